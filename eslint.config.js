@@ -1,0 +1,48 @@
+import js from "@eslint/js";
+import { defineConfig } from "eslint/config";
+import tseslint from "typescript-eslint";
+
+/** Imports point one way: hosts -> api -> engine <- resources -> providers. */
+const mayNotImport = {
+  "shared/common": ["api", "engine", "resources", "providers", "backends"],
+  "shared/engine": ["api", "resources", "providers", "backends"],
+  "shared/api": ["resources", "providers", "backends"],
+  "shared/resources": ["api", "backends"],
+  "shared/providers": ["api", "engine", "resources", "backends"],
+  "shared/backends": ["api", "resources"],
+  functions: [],
+};
+
+const importDirections = Object.entries(mayNotImport).map(([folder, layers]) => ({
+  files: [`${folder}/**/*.ts`],
+  rules: {
+    "no-restricted-imports": [
+      "error",
+      {
+        patterns: [...layers, "cli", "sandbox", "test"].map((layer) => ({
+          regex: `^(\\.\\./)+${layer}/`,
+          message: `${folder} may not depend on ${layer}.`,
+        })),
+      },
+    ],
+  },
+}));
+
+export default defineConfig(
+  { ignores: ["dist", "coverage"] },
+  js.configs.recommended,
+  tseslint.configs.recommended,
+  { rules: { "@typescript-eslint/no-unused-vars": ["error", { ignoreRestSiblings: true, argsIgnorePattern: "^_" }] } },
+  {
+    files: ["{cli,functions,sandbox,scripts,shared}/**/*.ts"],
+    extends: [tseslint.configs.recommendedTypeCheckedOnly],
+    languageOptions: { parserOptions: { projectService: true } },
+    rules: {
+      "@typescript-eslint/explicit-function-return-type": ["error", { allowExpressions: true }],
+      // An adapter over a synchronous library is async so that it rejects, as its port says, instead of throwing.
+      "@typescript-eslint/require-await": "off",
+    },
+  },
+  { files: ["test/**"], rules: { "@typescript-eslint/no-explicit-any": "off" } },
+  importDirections,
+);
