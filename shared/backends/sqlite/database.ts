@@ -1,0 +1,87 @@
+import { chmodSync, mkdirSync, writeFileSync } from "node:fs";
+import { dirname, resolve } from "node:path";
+import Database from "libsql";
+import { FleetsyncError } from "../../common/errors.ts";
+
+const FORMAT_VERSION = 1;
+const BUSY_TIMEOUT_MS = 10_000;
+const SCHEMA =
+  "CREATE TABLE IF NOT EXISTS rows (key TEXT PRIMARY KEY NOT NULL, etag TEXT NOT NULL, value TEXT NOT NULL)";
+
+/** Opens the file, or makes it, ready for durable writes by several processes. */
+export function openDatabase(file: string): Database.Database {
+  // An absolute path, because libsql reads some relative ones as URLs.
+  const path = resolve(file);
+  let database: Database.Database | undefined;
+  try {
+    createPrivately(path);
+    database = new Database(path);
+    database.exec(`PRAGMA busy_timeout = ${BUSY_TIMEOUT_MS}`);
+    const version = readFormatVersion(database);
+    if (version > FORMAT_VERSION) throw formatTooNew(path, version);
+    switchToWal(database);
+    database.exec("PRAGMA synchronous = FULL; PRAGMA journal_size_limit = 16777216");
+    if (version === 0) database.exec(`BEGIN IMMEDIATE; ${SCHEMA}; PRAGMA user_version = ${FORMAT_VERSION}; COMMIT`);
+    return database;
+  } catch (error) {
+    database?.close();
+    throw error instanceof FleetsyncError ? error : storeUnavailable(path, error);
+  }
+}
+
+export function storeUnavailable(file: string, cause: unknown): FleetsyncError {
+  const code = codeOf(cause);
+  return new FleetsyncError("StoreUnavailable", {
+    problem: `The store '${file}' cannot be used (${code}).`,
+    remedy: remedyFor(code),
+    transient: true,
+    cause,
+  });
+}
+
+function remedyFor(code: string): string {
+  if (/FULL|ENOSPC|EDQUOT|IOERR/.test(code)) return "Check that its disk has free space; nothing accepted is lost.";
+  if (/BUSY|LOCKED/.test(code)) return "Another process is holding it locked; try again.";
+  if (/NOTADB|CORRUPT/.test(code)) return "It is damaged or is not fleetsync's; restore it from a backup.";
+  return "Check that this user may read and write the file and its directory.";
+}
+
+function codeOf(error: unknown): string {
+  return (error as NodeJS.ErrnoException | undefined)?.code || "unknown error";
+}
+
+/** SQLite gives its journal files the mode of this one. */
+function createPrivately(path: string): void {
+  mkdirSync(dirname(path), { recursive: true, mode: 0o700 });
+  try {
+    // Never open a file that exists: closing it would drop every lock that this process holds on it.
+    writeFileSync(path, "", { flag: "wx", mode: 0o600 });
+  } catch (error) {
+    if (codeOf(error) !== "EEXIST") throw error;
+    chmodSync(path, 0o600);
+  }
+}
+
+function readFormatVersion(database: Database.Database): number {
+  return (database.prepare("PRAGMA user_version").get() as { user_version: number }).user_version;
+}
+
+/** When two processes switch a new file at once, SQLite refuses one at once, whatever the busy timeout. */
+function switchToWal(database: Database.Database): void {
+  const deadlineMs = Date.now() + BUSY_TIMEOUT_MS;
+  for (;;) {
+    try {
+      database.exec("PRAGMA journal_mode = WAL");
+      return;
+    } catch (error) {
+      if (!codeOf(error).startsWith("SQLITE_BUSY") || Date.now() > deadlineMs) throw error;
+    }
+  }
+}
+
+function formatTooNew(path: string, version: number): FleetsyncError {
+  return new FleetsyncError("StoreFormatTooNew", {
+    problem: `The store '${path}' has format ${version}, and this fleetsync reads formats up to ${FORMAT_VERSION}.`,
+    remedy: "Upgrade fleetsync, or choose another data directory.",
+  });
+}
