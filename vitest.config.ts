@@ -1,0 +1,33 @@
+import { defineConfig } from "vitest/config";
+import { failOnSkippedTests } from "./test/support/testbed-skips.ts";
+
+const needServers = "test/**/*.servers.test.ts";
+
+// Forks, because Node reads NODE_EXTRA_CA_CERTS and NODE_OPTIONS only when a process starts.
+const common = {
+  pool: "forks",
+  maxWorkers: 2,
+  testTimeout: 120_000,
+  hookTimeout: 180_000,
+  expect: { poll: { timeout: 60_000, interval: 50 } },
+} as const;
+
+export default defineConfig({
+  plugins: process.env.CI === "true" ? [failOnSkippedTests()] : [],
+  test: {
+    maxWorkers: common.maxWorkers,
+    teardownTimeout: 30_000,
+    globalSetup: "test/support/global-setup.ts",
+    projects: [
+      { test: { ...common, name: "light", include: ["test/**/*.test.ts"], exclude: [needServers] } },
+      {
+        test: {
+          ...common,
+          name: "servers",
+          include: [needServers],
+          globalSetup: "test/support/global-setup-servers.ts",
+        },
+      },
+    ],
+  },
+});
