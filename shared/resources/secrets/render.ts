@@ -1,0 +1,87 @@
+import { FleetsyncError } from "../../common/errors.ts";
+import { type Fault, readPem } from "../../common/pem.ts";
+import type { VaultObject } from "../../providers/key-vault/types.ts";
+import { readCertificateBundle } from "./certificates.ts";
+import { Memo } from "./memo.ts";
+import type { ClassObject } from "./objects.ts";
+import { asTlsHalf, type Source, type TlsHalf } from "./sources.ts";
+import { decodeValue, describeObject, isPfxTyped } from "./values.ts";
+
+const TLS_TYPE = "kubernetes.io/tls";
+const MAX_SECRET_BYTES = 1024 * 1024;
+const LONE_KEY = /^-----BEGIN ((?:RSA |EC )?PRIVATE KEY)-----\n[A-Za-z0-9+/=\n]+\n-----END \1-----\n*$/;
+
+const rendered = new Memo<VaultObject, string, Buffer>();
+const checkedPairs = new Memo<Buffer, Buffer, void>();
+
+/** The bytes for one key of a Secret. Targets that ask for the same thing share one Buffer, so never write to it. */
+export function renderValue(source: Source, fetched: VaultObject, target: { key: string; secretType: string }): Buffer {
+  const { format, encoding } = source.object;
+  const half = source.half ?? (target.secretType === TLS_TYPE ? asTlsHalf(target.key) : undefined);
+  return rendered.get(fetched, `${half ?? format} ${encoding}`, () => {
+    if (half) return renderHalf(fetched, encoding, half);
+    if (format === "pfx" || !isPfxTyped(fetched)) return decodeValue(fetched, encoding);
+    const { key, chain } = readCertificateBundle(fetched, encoding);
+    return Buffer.from((key?.reveal() ?? "") + (chain ?? ""));
+  });
+}
+
+function renderHalf(fetched: VaultObject, encoding: ClassObject["encoding"], half: TlsHalf): Buffer {
+  if (fetched.type === "key") throw missingHalf(fetched, half);
+  const { chain, key } = readCertificateBundle(fetched, encoding);
+  const pem = half === "tls.crt" ? chain : key?.reveal();
+  if (pem === undefined) throw missingHalf(fetched, half);
+  // A value that already is just this half keeps its bytes, so that adopting a Secret made from it changes nothing.
+  const stored = decodeValue(fetched, encoding);
+  const isReady = half === "tls.crt" ? stored.toString().trimEnd() === pem.trimEnd() : LONE_KEY.test(stored.toString());
+  return isReady ? stored : Buffer.from(pem);
+}
+
+function missingHalf(fetched: VaultObject, half: TlsHalf): FleetsyncError {
+  const remedy =
+    fetched.type === "secret"
+      ? `Map ${half} to a secret that holds it. A vault certificate gives its key only if that is exportable.`
+      : "Use objectType secret, which gives a vault certificate with its chain and its private key.";
+  return new FleetsyncError("InvalidCertificate", {
+    problem: `${describeObject(fetched)} holds no ${half === "tls.crt" ? "certificate" : "private key"} for ${half}.`,
+    remedy,
+  });
+}
+
+/** Refuses data that Kubernetes would refuse, or that it would accept although nothing could use it. */
+export function checkSecretData(secretType: string, data: ReadonlyMap<string, Buffer>): void {
+  checkSize(data);
+  if (secretType !== TLS_TYPE) return;
+  const [chain, key] = [data.get("tls.crt"), data.get("tls.key")];
+  if (!chain || !key) throw invalidPair(`A ${TLS_TYPE} Secret needs the key ${chain ? "tls.key" : "tls.crt"}.`);
+  checkedPairs.get(chain, key, () => checkPair(chain, key));
+}
+
+function checkSize(data: ReadonlyMap<string, Buffer>): void {
+  let bytes = 0;
+  for (const value of data.values()) bytes += value.length;
+  if (bytes <= MAX_SECRET_BYTES) return;
+  throw new FleetsyncError("SecretTooLarge", {
+    problem: `The Secret's values come to ${bytes} bytes, and Kubernetes holds at most ${MAX_SECRET_BYTES}.`,
+    remedy: "Spread the keys over several Secrets.",
+  });
+}
+
+function checkPair(chainPem: Buffer, keyPem: Buffer): void {
+  const faultIn =
+    (half: TlsHalf): Fault =>
+    (problem) =>
+      invalidPair(`The value for ${half} ${problem}.`);
+  const [leaf] = readPem(chainPem.toString(), faultIn("tls.crt")).certificates;
+  if (!leaf) throw faultIn("tls.crt")("holds no PEM certificate");
+  const [key] = readPem(keyPem.toString(), faultIn("tls.key")).keys;
+  if (!key) throw faultIn("tls.key")("holds no PEM private key");
+  if (!leaf.checkPrivateKey(key)) throw faultIn("tls.key")("does not match the first certificate in tls.crt");
+}
+
+function invalidPair(problem: string): FleetsyncError {
+  return new FleetsyncError("InvalidTlsPair", {
+    problem,
+    remedy: "Map tls.crt and tls.key to a certificate and its own private key.",
+  });
+}

@@ -1,0 +1,191 @@
+import { createPrivateKey } from "node:crypto";
+import { createSecureContext } from "node:tls";
+import { inspect } from "node:util";
+import fc from "fast-check";
+import { describe, expect, test } from "vitest";
+import { Sensitive } from "../../shared/common/sensitive.ts";
+import type { VaultObject } from "../../shared/providers/key-vault/types.ts";
+import { readCertificateBundle } from "../../shared/resources/secrets/certificates.ts";
+import type { ClassObject } from "../../shared/resources/secrets/objects.ts";
+import { checkSecretData, renderValue } from "../../shared/resources/secrets/render.ts";
+import type { TlsHalf } from "../../shared/resources/secrets/sources.ts";
+import {
+  ec,
+  intermediate,
+  pemFixture,
+  PFX_CONTENT_TYPE,
+  pfxFixture,
+  root,
+  rsa,
+  vaultCertificates,
+} from "../support/certificates.ts";
+import { refusal } from "../support/refusal.ts";
+
+const TLS = "kubernetes.io/tls";
+type Options = Partial<ClassObject> & { half?: TlsHalf; key?: string; secretType?: string };
+
+function stored(value: string, contentType?: string, type: VaultObject["type"] = "secret"): VaultObject {
+  return { type, name: "shop", version: "v1", value: new Sensitive(value), contentType };
+}
+function render(fetched: VaultObject, { half, key = "value", secretType = "Opaque", ...settings }: Options = {}) {
+  const object: ClassObject = {
+    name: "shop",
+    type: fetched.type,
+    history: 1,
+    format: "pem",
+    encoding: "utf-8",
+    ...settings,
+  };
+  return renderValue({ object, index: 0, half }, fetched, { key, secretType });
+}
+const tls = (fetched: VaultObject, key: string, options?: Options) =>
+  render(fetched, { ...options, key, secretType: TLS });
+const pairOf = (fetched: VaultObject, options?: Options) =>
+  ["tls.crt", "tls.key"].map((key) => tls(fetched, key, options).toString());
+const data = (entries: Record<string, string | Buffer>) =>
+  new Map(Object.entries(entries).map(([key, value]) => [key, Buffer.from(value)]));
+
+describe("bytes survive", () => {
+  test("base64 is decoded only when asked", () => {
+    const fetched = stored("AP+ACg==");
+    expect([...render(fetched, { encoding: "base64" })]).toEqual([0x00, 0xff, 0x80, 0x0a]);
+    expect(render(fetched).toString()).toBe("AP+ACg==");
+  });
+
+  test("text is not trimmed, added to or escaped", () => {
+    const property = fc.property(fc.string({ unit: "binary" }), (text) => {
+      expect(render(stored(text))).toEqual(Buffer.from(text));
+    });
+    fc.assert(property, { seed: 1, examples: [["a=1\r\nb=ü\n"], ["\uFEFF x "], [""], [rsa.key + root + rsa.leaf]] });
+  });
+
+  test("any bytes come back from base64 and hex, however they were wrapped", () => {
+    const encodings = fc.constantFrom("base64" as const, "hex" as const);
+    const breaks = fc.constantFrom("", "\n", "\r\n");
+    const property = fc.property(
+      fc.uint8Array({ maxLength: 200, size: "max" }),
+      encodings,
+      breaks,
+      (bytes, encoding, end) => {
+        const text = Buffer.from(bytes).toString(encoding).replace(/.{19}/g, `$&${end}`) + end;
+        expect(render(stored(text), { encoding })).toEqual(Buffer.from(bytes));
+      },
+    );
+    fc.assert(property, { seed: 1 });
+  });
+
+  test.each([
+    ...["AP+ACg", "AP-ACg==", "AP==ACg=", "A===", "pass word"].map((text) => ["base64", text] as const),
+    ...["abc", "0x00", "0g"].map((text) => ["hex", text] as const),
+  ])("%s refuses %j", (encoding, text) => {
+    expect(refusal(() => render(stored(text), { encoding })).code).toBe("InvalidSecretEncoding");
+  });
+});
+
+describe("certificates come out as a usable pair", () => {
+  test.each(Object.entries(vaultCertificates))("%s", (_name, { value, contentType, chain, key }) => {
+    const fetched = stored(value, contentType);
+    expect(pairOf(fetched)).toEqual([chain, key]);
+    expect(pairOf(stored(value))).toEqual([chain, key]);
+    expect(render(fetched, { half: "tls.key" }).toString()).toBe(key);
+    checkSecretData(TLS, data({ "tls.crt": chain, "tls.key": key }));
+    createSecureContext({ cert: chain, key });
+  });
+
+  test("PEM in any order, with repeats, saved in any way", () => {
+    const blocks = fc.shuffledSubarray([rsa.key, rsa.leaf, intermediate, root, root, "Bag Attributes\n"], {
+      minLength: 6,
+    });
+    const property = fc.property(
+      blocks,
+      fc.constantFrom("\n", "\r\n", " "),
+      fc.constantFrom("", "\uFEFF"),
+      (parts, end, bom) => {
+        const save = (texts: string[]) => stored(bom + texts.join("").replaceAll("\n", end));
+        expect(pairOf(save(parts))).toEqual([rsa.chain, rsa.key]);
+        expect(tls(save(parts.filter((part) => part !== rsa.key)), "tls.crt").toString()).toBe(rsa.chain);
+      },
+    );
+    fc.assert(property, { seed: 1, numRuns: 30 });
+  });
+
+  test("an encoded PEM or PFX is decoded first", () => {
+    const pfxAsHex = Buffer.from(pfxFixture("ec-aes"), "base64").toString("hex");
+    expect(pairOf(stored(pfxAsHex), { encoding: "hex" })).toEqual([ec.chain, ec.key]);
+    expect(pairOf(stored(btoa(ec.chain + ec.key)), { encoding: "base64" })).toEqual([ec.chain, ec.key]);
+  });
+
+  test("a whole PFX is key and chain as PEM, or itself with format pfx", () => {
+    const { value } = vaultCertificates.pfxRootFirst;
+    const fetched = stored(value, "Application/X-PKCS12");
+    expect(render(fetched, { key: "tls.crt" }).toString()).toBe(rsa.key + rsa.chain);
+    expect(render(fetched, { format: "pfx" }).toString()).toBe(value);
+    expect(render(fetched, { format: "pfx", encoding: "base64" })).toEqual(Buffer.from(value, "base64"));
+  });
+
+  test("a secret that is just one half keeps its bytes", () => {
+    const key = pemFixture("rsa-pkcs1.key").trimEnd();
+    expect(tls(stored(key), "tls.key").toString()).toBe(key);
+    expect(tls(stored(rsa.chain.trimEnd()), "tls.crt").toString()).toBe(rsa.chain.trimEnd());
+    expect(tls(stored(rsa.leaf, undefined, "cert"), "tls.crt").toString()).toBe(rsa.leaf);
+  });
+
+  test("targets of one vault object share the work", () => {
+    const fetched = stored(pfxFixture("ec-aes"), PFX_CONTENT_TYPE);
+    expect(tls(fetched, "tls.crt")).toBe(tls(fetched, "tls.crt"));
+    expect(readCertificateBundle(fetched)).toBe(readCertificateBundle(fetched));
+    expect(readCertificateBundle(fetched).expiresOn).toMatch(/^21\d\d-.*Z$/);
+  });
+});
+
+describe("errors name the object and the fault, and hold no value", () => {
+  const marker = "hunter2-marker!";
+  const locked = createPrivateKey(ec.key).export({
+    type: "pkcs8",
+    format: "pem",
+    cipher: "aes-128-cbc",
+    passphrase: "x",
+  });
+  const key: Options = { half: "tls.key" };
+
+  test.each<[string, VaultObject, Options]>([
+    ["not valid base64", stored(marker), { encoding: "base64" }],
+    ["not valid hex", stored(marker), { encoding: "hex" }],
+    ["marked as a PFX", stored(marker, PFX_CONTENT_TYPE), {}],
+    ["neither PEM nor", stored(marker), { key: "tls.crt", secretType: TLS }],
+    ["not a readable PFX", stored(pfxFixture("rsa-aes").slice(0, 400)), key],
+    ["PFX that is protected by a password", stored(pfxFixture("rsa-password")), key],
+    ["key that is protected by a password", stored(locked.toString()), key],
+    ["exportable", stored(pfxFixture("rsa-no-key")), key],
+    ["objectType secret", stored(rsa.leaf, undefined, "cert"), key],
+    ["no certificate", stored(rsa.key), { half: "tls.crt" }],
+    ["matches none", stored(ec.key + rsa.chain), key],
+    ["more than one private key", stored(ec.key + rsa.key + rsa.chain), key],
+    ["cut short", stored(rsa.key + rsa.chain.slice(0, -100)), key],
+    ["damaged certificate", stored(`-----BEGIN CERTIFICATE-----\n${marker}\n-----END CERTIFICATE-----`), key],
+  ])("%s", (cause, fetched, options) => {
+    const error = refusal(() => render(fetched, options));
+    expect(error.message).toContain("'shop'");
+    expect(error.message).toContain(cause);
+    expect(inspect(error)).not.toMatch(/hunter2|marker|MII|MIG/);
+  });
+
+  test.each([
+    ["needs the key tls.key", { "tls.crt": rsa.chain }],
+    ["needs the key tls.crt", { "tls.key": rsa.key }],
+    ["no PEM certificate", { "tls.crt": marker, "tls.key": rsa.key }],
+    ["no PEM private key", { "tls.crt": rsa.chain, "tls.key": "" }],
+    ["does not match", { "tls.crt": rsa.chain, "tls.key": ec.key }],
+    ["does not match", { "tls.crt": root + rsa.leaf, "tls.key": rsa.key }],
+  ])("a TLS Secret is refused every time: %s", (cause, entries) => {
+    const secret = data(entries);
+    for (let round = 0; round < 2; round++)
+      expect(refusal(() => checkSecretData(TLS, secret)).message).toContain(cause);
+  });
+
+  test("a Secret holds 1 MiB and no more", () => {
+    const full = { a: Buffer.alloc(1024 * 1024) };
+    checkSecretData("Opaque", data(full));
+    expect(refusal(() => checkSecretData("Opaque", data({ ...full, b: "x" }))).code).toBe("SecretTooLarge");
+  });
+});

@@ -1,0 +1,14 @@
+import { expect } from "vitest";
+import { FleetsyncError } from "../../shared/common/errors.ts";
+
+/** The permanent error that `action` must throw. */
+export function refusal(action: () => unknown): FleetsyncError {
+  try {
+    action();
+  } catch (error) {
+    if (!(error instanceof FleetsyncError)) throw error;
+    expect(error.transient).toBe(false);
+    return error;
+  }
+  throw new Error("It was not refused.");
+}
