@@ -44,7 +44,7 @@ export function readCertificateBundle(
 function unpack(fetched: VaultObject, encoding: ClassObject["encoding"], fault: Fault): KeyMaterial {
   const stored = decodeValue(fetched, encoding);
   const bytes = decodeBase64(stored.toString("utf8")) ?? stored;
-  // An unencrypted PFX may hold any text, so it is known by its long-form length, which text cannot have.
+  // A PFX starts with a SEQUENCE of long-form length. That is tested first, as its bytes may include any text.
   if (bytes[0] === DER_SEQUENCE && (bytes[1] ?? 0) >= 0x80) return readPfx(bytes, fault);
   if (bytes.includes("-----BEGIN ")) return readPem(bytes.toString("utf8"), fault);
   throw fault(isPfxTyped(fetched) ? "is marked as a PFX, but is not one" : "is neither PEM nor a base64 PFX");
