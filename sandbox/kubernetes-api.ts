@@ -144,7 +144,10 @@ export function kubeconfigFor(
   return stringify(kubeconfig, { lineWidth: 0 });
 }
 
-async function grantRules(cluster: Cluster, { namespace, name, rules, clusterWide }: ServiceAccountSpec): Promise<void> {
+async function grantRules(
+  cluster: Cluster,
+  { namespace, name, rules, clusterWide }: ServiceAccountSpec,
+): Promise<void> {
   const apiVersion = `${RBAC}/v1`;
   const [kind, roleName, stem] = clusterWide
     ? ["ClusterRole", `${namespace}.${name}`, `/apis/${apiVersion}/cluster`]

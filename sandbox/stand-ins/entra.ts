@@ -61,9 +61,7 @@ export class Entra {
     return `${this.url}/${this.tenantId}/v2.0`;
   }
 
-  stop(): Promise<void> {
-    return this.server.stop();
-  }
+  readonly stop = (): Promise<void> => this.server.stop();
 
   addApplication(given: Partial<Application> = {}): Application {
     const { clientId = randomUUID(), clientSecret = randomBytes(20).toString("hex"), objectId = randomUUID() } = given;
@@ -89,7 +87,9 @@ export class Entra {
   removeFederatedCredential(clientId: string, credential: FederatedCredential): FederatedCredential[] {
     const application = this.applications.get(clientId.toLowerCase());
     if (!application) {
-      throw new FleetsyncError("ApplicationNotFound", { problem: `The Entra stand-in has no application '${clientId}'.` });
+      throw new FleetsyncError("ApplicationNotFound", {
+        problem: `The Entra stand-in has no application '${clientId}'.`,
+      });
     }
     application.federated = application.federated.filter(
       (other) => issuerOf(other) !== issuerOf(credential) || other.subject !== credential.subject,

@@ -65,9 +65,7 @@ export class KeyVault extends VaultStore {
     return `${group}/providers/Microsoft.KeyVault/vaults/${this.name}`;
   }
 
-  stop(): Promise<void> {
-    return this.server.stop();
-  }
+  readonly stop = (): Promise<void> => this.server.stop();
 
   allow(clientId: string): void {
     this.allowed.add(clientId.toLowerCase());

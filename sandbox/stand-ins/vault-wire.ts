@@ -46,7 +46,11 @@ function describe(origin: string, kind: ObjectKind, stored: Version, withVersion
   const managed = stored.certificate && true;
   if (kind === "secret") return { id, ...common, contentType: stored.contentType, managed };
   if (kind === "key") return { kid: id, ...common, managed };
-  return { id, ...common, x5t: stored.certificate && createHash("sha1").update(stored.certificate.raw).digest("base64url") };
+  return {
+    id,
+    ...common,
+    x5t: stored.certificate && createHash("sha1").update(stored.certificate.raw).digest("base64url"),
+  };
 }
 
 function bundle(origin: string, kind: ObjectKind, stored: Version): object {
@@ -76,7 +80,13 @@ function list(store: VaultStore, url: URL, { kind, name }: Address): WireReply {
 function parseBody(body: string): { value?: string; properties: VersionProperties } | undefined {
   try {
     const { value, contentType, tags, attributes } = SecretBody.parse(JSON.parse(body));
-    const all = { contentType, tags, enabled: attributes?.enabled, expiresOn: attributes?.exp, notBefore: attributes?.nbf };
+    const all = {
+      contentType,
+      tags,
+      enabled: attributes?.enabled,
+      expiresOn: attributes?.exp,
+      notBefore: attributes?.nbf,
+    };
     const given = Object.entries(all).filter(([, each]) => each !== undefined && each !== null);
     return { value, properties: Object.fromEntries(given) };
   } catch {

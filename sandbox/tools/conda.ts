@@ -14,7 +14,16 @@ export async function installFromConda(tool: Tool, installer: string, directory:
   await runProcess({
     name: `Installing ${name} with ${installer}`,
     command: installer,
-    args: ["create", "--yes", "--prefix", prefix, "--override-channels", "--channel", "conda-forge", `${name}=${version}`],
+    args: [
+      "create",
+      "--yes",
+      "--prefix",
+      prefix,
+      "--override-channels",
+      "--channel",
+      "conda-forge",
+      `${name}=${version}`,
+    ],
   });
   const program = join(prefix, "bin", tool.name);
   if (!env) return program;

@@ -59,7 +59,8 @@ function sourcesOf(tool: Tool, platform: Platform, env: NodeJS.ProcessEnv): Sour
 
 /** Returns false if another install got there first. */
 async function publish(program: string, link: string): Promise<boolean> {
-  if (!isProgram(program)) throw new FleetsyncError("ToolUnavailable", { problem: `It left no program at ${program}.` });
+  if (!isProgram(program))
+    throw new FleetsyncError("ToolUnavailable", { problem: `It left no program at ${program}.` });
   try {
     await symlink(program, link);
     return true;
@@ -79,7 +80,10 @@ async function installFrom(source: Source, tool: Tool, link: string, report: (li
   const startedAtMs = Date.now();
   const elapsed = (): string => `${Math.round((Date.now() - startedAtMs) / 1000)} s`;
   let received = "";
-  const ticker = setInterval(() => report(`Still installing ${tool.name} (${elapsed()}${received})`), PROGRESS_EVERY_MS);
+  const ticker = setInterval(
+    () => report(`Still installing ${tool.name} (${elapsed()}${received})`),
+    PROGRESS_EVERY_MS,
+  );
   let published = false;
   try {
     const program = await source.install(directory.path, (bytes) => (received = `, ${Math.round(bytes / 1e6)} MB`));
@@ -93,7 +97,9 @@ async function installFrom(source: Source, tool: Tool, link: string, report: (li
 }
 
 function toolUnavailable(tool: Tool, { os, arch }: Platform, failures: string[]): FleetsyncError {
-  const why = failures.length ? `could not be installed.\n${failures.join("\n")}\n` : `has no download for ${os}/${arch}.`;
+  const why = failures.length
+    ? `could not be installed.\n${failures.join("\n")}\n`
+    : `has no download for ${os}/${arch}.`;
   const conda = `install one of ${CONDA_INSTALLERS.join(", ")} so that it can come from conda-forge`;
   return new FleetsyncError("ToolUnavailable", {
     problem: `${tool.name} is not on PATH and ${why}`,

@@ -22,7 +22,9 @@ export type ClusterProxy = Awaited<ReturnType<typeof startClusterProxy>>;
 function matches(match: RequestMatch, request: ProxiedRequest): boolean {
   if (typeof match === "function") return match(request);
   const { method = request.method, path = "" } = match;
-  return method === request.method && (typeof path === "string" ? request.path.includes(path) : path.test(request.path));
+  return (
+    method === request.method && (typeof path === "string" ? request.path.includes(path) : path.test(request.path))
+  );
 }
 
 /** Stands in front of a real API server to inject faults. It ends TLS, so tokens pass and client certificates do not. */
