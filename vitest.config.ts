@@ -12,15 +12,17 @@ const common = {
   expect: { poll: { timeout: 60_000, interval: 50 } },
 } as const;
 
+const plugins = process.env.CI === "true" ? [failOnSkippedTests()] : [];
+
 export default defineConfig({
-  plugins: process.env.CI === "true" ? [failOnSkippedTests()] : [],
   test: {
     maxWorkers: common.maxWorkers,
     teardownTimeout: 30_000,
     globalSetup: "test/support/global-setup.ts",
     projects: [
-      { test: { ...common, name: "light", include: ["test/**/*.test.ts"], exclude: [needServers] } },
+      { plugins, test: { ...common, name: "light", include: ["test/**/*.test.ts"], exclude: [needServers] } },
       {
+        plugins,
         test: {
           ...common,
           name: "servers",

@@ -1,0 +1,32 @@
+import { mkdirSync, writeFileSync } from "node:fs";
+import { join, resolve } from "node:path";
+import { expect, onTestFinished, test } from "vitest";
+import { createScratchDirectory } from "../../sandbox/cleanup.ts";
+import { startProcess } from "../../sandbox/processes.ts";
+
+/** Runs the project's own vitest configuration, as CI does, over one file. */
+async function runInCi(source: string) {
+  const { path, remove } = await createScratchDirectory("fleetsync-skips");
+  onTestFinished(remove);
+  mkdirSync(join(path, "test/support"), { recursive: true });
+  writeFileSync(join(path, "test/support/global-setup.ts"), "export default () => {};");
+  writeFileSync(join(path, "test/demo.test.ts"), `const { test, describe } = await import("vitest"); ${source}`);
+  const args = ["run", "--root", path, "--config", resolve("vitest.config.ts"), "--reporter=dot"];
+  const env = { ...process.env, CI: "true" };
+  const vitest = startProcess({ name: "vitest", command: resolve("node_modules/.bin/vitest"), args, env });
+  return { status: await vitest.exited, log: vitest.logTail() };
+}
+
+test("CI fails on a skipped test or suite, and names it", async () => {
+  const { status, log } = await runInCi(`
+    test("at run time", (context) => context.skip());
+    describe.skipIf(true)("suite", () => test("inner", () => {}));`);
+  expect(log).toContain("demo.test.ts > at run time");
+  expect(log).toContain("demo.test.ts > suite > inner");
+  expect(status).toBe(1);
+});
+
+test("CI lets a test be skipped if it is marked as optional", async () => {
+  const source = `test("runs", () => {}); describe.skip("extra (optional)", () => test("inner", () => {}));`;
+  expect(await runInCi(source)).toMatchObject({ status: 0 });
+});
