@@ -1,0 +1,110 @@
+import { jsonBytes } from "../common/json.ts";
+import type { Core } from "./core.ts";
+import { wakeSlot, type Change } from "./outbox.ts";
+import { STORE_LIMITS, StoreConflict } from "./ports.ts";
+import { bytesOf } from "./rows.ts";
+
+/** How long a finished pass waits for the others of its job, so that they share a commit. */
+export const RESULT_DELAY_MS = 400;
+/** The same for a pass that cannot go on until its commit is made. */
+export const CHECKPOINT_DELAY_MS = 10;
+
+interface Entry {
+  change: Change;
+  resolve(etags: Map<string, string>): void;
+  reject(error: unknown): void;
+}
+
+/** Lets the passes of one job share commits. Each change is still all or nothing, and conflicts on its own. */
+export class CommitBatch {
+  readonly #core: Core;
+  readonly #correlationId: string;
+  #waiting: Entry[] = [];
+  #running = 0;
+  #timer: NodeJS.Timeout | undefined;
+  #flushAt = Infinity;
+
+  constructor(core: Core, correlationId: string) {
+    this.#core = core;
+    this.#correlationId = correlationId;
+  }
+
+  /** Runs a pass. Nothing waits for the timer once every running pass is waiting. */
+  async track(run: () => Promise<void>): Promise<void> {
+    this.#running++;
+    try {
+      await run();
+    } finally {
+      this.#running--;
+      if (this.#waiting.length >= this.#running) this.#flush();
+    }
+  }
+
+  commit(change: Change, withinMs: number): Promise<Map<string, string>> {
+    return new Promise((resolve, reject) => {
+      this.#waiting.push({ change, resolve, reject });
+      const flushAt = performance.now() + withinMs;
+      if (this.#waiting.length >= this.#running) this.#flush();
+      else if (flushAt < this.#flushAt) {
+        clearTimeout(this.#timer);
+        this.#flushAt = flushAt;
+        this.#timer = setTimeout(() => this.#flush(), withinMs);
+      }
+    });
+  }
+
+  #flush(): void {
+    clearTimeout(this.#timer);
+    this.#flushAt = Infinity;
+    const entries = this.#waiting;
+    this.#waiting = [];
+    for (const group of pack(entries, this.#core.outbox.rowsForEvents)) void this.#commitGroup(group);
+  }
+
+  async #commitGroup(group: readonly Entry[]): Promise<void> {
+    try {
+      const changes = group.map((entry) => entry.change);
+      const etags = await this.#core.outbox.commit(changes, this.#correlationId);
+      for (const entry of group) entry.resolve(etags);
+    } catch (error) {
+      const innocent = group.length > 1 && error instanceof StoreConflict ? await this.#stillCurrent(group) : [];
+      for (const entry of group) if (!innocent.includes(entry)) entry.reject(error);
+      if (innocent.length > 0) await this.#commitGroup(innocent);
+    }
+  }
+
+  /** The entries that did not cause the conflict; none if the one that did cannot be found. */
+  async #stillCurrent(group: readonly Entry[]): Promise<Entry[]> {
+    const guards = (entry: Entry): { key: string; etag?: string }[] =>
+      entry.change.writes.filter((write) => write.kind === "replace" || write.kind === "create");
+    const guarded = group.flatMap(guards).map((guard) => guard.key);
+    const rows = await this.#core.store.getMany(guarded).catch(() => undefined);
+    const current = group.filter((entry) => guards(entry).every(({ key, etag }) => rows?.get(key)?.etag === etag));
+    return rows && current.length < group.length ? current : [];
+  }
+}
+
+/** Splits entries into groups that each fit one commit, counting the rows that the outbox will add. */
+function pack(entries: readonly Entry[], rowsForEvents: number): Entry[][] {
+  const groups: { entries: Entry[]; rows: Set<string>; bytes: number }[] = [];
+  for (const entry of entries) {
+    const { writes, wakes = [], signals = [], events = [] } = entry.change;
+    const rows = [...writes.map((write) => write.key), ...wakes.map(wakeSlot), ...signals];
+    const bytes = bytesOf(writes) + jsonBytes(events);
+    let group = groups.at(-1);
+    const added = rows.filter((row) => !group?.rows.has(row)).length;
+    // Events share one row, so a row's size limit bounds the whole group.
+    if (
+      !group ||
+      group.rows.size + added + rowsForEvents > STORE_LIMITS.writesPerCommit ||
+      group.bytes + bytes > STORE_LIMITS.bytesPerRow ||
+      writes.some((write) => group?.rows.has(write.key))
+    ) {
+      groups.push((group = { entries: [], rows: new Set(), bytes: 0 }));
+    }
+    group.entries.push(entry);
+    group.bytes += bytes;
+    for (const row of rows) group.rows.add(row);
+  }
+  return groups.map((group) => group.entries);
+}

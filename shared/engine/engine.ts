@@ -1,0 +1,131 @@
+import type { JsonObject } from "../common/json.ts";
+import type { Logger } from "../common/log.ts";
+import { acceptDelete, acceptWrite, type Accepted } from "./accept.ts";
+import { invoke, type ActionResult, type InvokeRequest } from "./actions.ts";
+import { ReadContext, type Context } from "./context.ts";
+import type { Core } from "./core.ts";
+import type { WriteRequest } from "./draft.ts";
+import { listEvents } from "./events.ts";
+import { LOST_AFTER_MS, resend } from "./housekeeping.ts";
+import { signalJob } from "./jobs.ts";
+import { Outbox } from "./outbox.ts";
+import type { Page } from "./paging.ts";
+import type { CloudEvent, Delivery, EventSink, Keyring, Queue, Settlement, Store } from "./ports.ts";
+import { getOperation, getResource, listResources, readView, render, type ListRequest } from "./reads.ts";
+import { claimFormat, type Operation, type ResourceRecord } from "./records.ts";
+import { Registry } from "./registry.ts";
+import type { ResourceRequest } from "./requests.ts";
+import type { ResourceType } from "./resource-type.ts";
+import { Loader } from "./rows.ts";
+import { Digester, Sealer } from "./sealer.ts";
+import { startSweep } from "./sweep.ts";
+import { Worker } from "./worker.ts";
+
+export interface EngineOptions {
+  store: Store;
+  queue: Queue;
+  sinks: readonly EventSink[];
+  keyring: Keyring;
+  types: readonly ResourceType[];
+  ports: unknown;
+  log: Logger;
+  sweepMs: number;
+  operationTimeoutMs: number;
+}
+
+type RequestOf<Run extends (core: Core, request: never) => unknown> = Parameters<Run>[1];
+
+/** The engine as its hosts and the API see it. Any number of these may share one store and one queue. */
+export class Engine {
+  readonly #core: Core;
+  readonly #worker: Worker;
+
+  /** Refuses a store that a newer release has written. */
+  static async open(options: EngineOptions): Promise<Engine> {
+    await claimFormat(options.store);
+    return new Engine(options);
+  }
+
+  private constructor(options: EngineOptions) {
+    const sealer = new Sealer(options.keyring);
+    this.#core = {
+      ...options,
+      types: new Registry(options.types),
+      loader: new Loader(options.store),
+      outbox: new Outbox(options),
+      sealer,
+      digester: new Digester(options.store, sealer),
+    };
+    this.#worker = new Worker(this.#core);
+  }
+
+  get types(): Registry {
+    return this.#core.types;
+  }
+
+  /** Reads with no check of rights, for the service's own use. */
+  context(): Context {
+    return new ReadContext(this.#core);
+  }
+
+  write(request: WriteRequest): Promise<Accepted> {
+    return acceptWrite(this.#core, request);
+  }
+
+  async delete(request: ResourceRequest & { force: boolean }): Promise<Accepted | undefined> {
+    return acceptDelete(this.#core, request);
+  }
+
+  invoke(request: InvokeRequest): Promise<ActionResult> {
+    return invoke(this.#core, request);
+  }
+
+  get(request: RequestOf<typeof getResource>): Promise<ResourceRecord> {
+    return getResource(this.#core, request);
+  }
+
+  render(record: ResourceRecord, apiVersion: string | undefined): Promise<JsonObject> {
+    return render(this.#core, record, apiVersion);
+  }
+
+  list(request: ListRequest): Promise<Page<JsonObject>> {
+    return listResources(this.#core, request);
+  }
+
+  view(request: RequestOf<typeof readView>): Promise<{ body: unknown } | undefined> {
+    return readView(this.#core, request);
+  }
+
+  operation(request: RequestOf<typeof getOperation>): Promise<Operation> {
+    return getOperation(this.#core, request);
+  }
+
+  events(request: RequestOf<typeof listEvents>): Promise<Page<CloudEvent>> {
+    return listEvents(this.#core, request);
+  }
+
+  /** Resolves once it is durable that the watchers of these topics are due a pass. */
+  async signal(topics: readonly string[], correlationId: string): Promise<void> {
+    const distinct = new Set(topics.map((topic) => topic.toLowerCase()));
+    await this.#core.outbox.enqueue([...distinct].map((topic) => signalJob(topic, correlationId)));
+  }
+
+  work(delivery: Delivery): Promise<Settlement> {
+    return this.#worker.handle(delivery);
+  }
+
+  /** For a queue that does not outlive its process: sends every stored job again. */
+  resume(): Promise<void> {
+    return resend(this.#core);
+  }
+
+  /**
+   * Resends lost work and starts a sweep when one is due. Call it at least every 30 seconds. A host with a fixed
+   * schedule passes the `slackMs` by which its timer may be early. Resolves to the time until the next sweep.
+   */
+  async tick(slackMs = 0): Promise<number> {
+    await claimFormat(this.#core.store);
+    await resend(this.#core, Date.now() - LOST_AFTER_MS);
+    return startSweep(this.#core, slackMs);
+  }
+}

@@ -1,0 +1,26 @@
+const JOBS_PER_LANE = 8;
+const SHORTEST_DEFERRAL_MS = 50;
+const LONGEST_DEFERRAL_MS = 2000;
+
+/** Keeps one cluster's jobs from taking all of an instance's places, however slow that cluster is. */
+export class Lanes {
+  /** For each lane, when each of its running jobs began, oldest first. */
+  readonly #running = new Map<string, Map<string, number>>();
+
+  /** Takes a place, or gives the time after which to try again: the slower the lane, the longer. */
+  enter(lane: string, job: string): number | undefined {
+    const jobs = this.#running.get(lane) ?? new Map<string, number>();
+    this.#running.set(lane, jobs);
+    if (jobs.size < JOBS_PER_LANE) return void jobs.set(job, performance.now());
+    const [oldest = 0] = jobs.values();
+    const waitMs = Math.min(Math.max(performance.now() - oldest, SHORTEST_DEFERRAL_MS), LONGEST_DEFERRAL_MS);
+    // Spread out, or a backlog would come back all at once and leave the lane idle in between.
+    return waitMs * (0.5 + Math.random() / 2);
+  }
+
+  leave(lane: string, job: string): void {
+    const jobs = this.#running.get(lane);
+    jobs?.delete(job);
+    if (jobs?.size === 0) this.#running.delete(lane);
+  }
+}

@@ -1,0 +1,97 @@
+import { FleetsyncError } from "../common/errors.ts";
+import { isObject, jsonBytes, type JsonObject } from "../common/json.ts";
+import { requireRight, type Caller } from "./caller.ts";
+import { ReadContext } from "./context.ts";
+import type { Core } from "./core.ts";
+import { keys } from "./keys.ts";
+import { readCursor, writeCursor, type Page, type PageRequest } from "./paging.ts";
+import { eTagOf, liveRecord, type Operation, type ResourceRecord } from "./records.ts";
+import { missing } from "./references.ts";
+import { checkApiVersion, member } from "./registry.ts";
+import { notFound, resolveType, type ResourceRequest } from "./requests.ts";
+import { isWithin, type ResourceId, type Scope } from "./resource-id.ts";
+
+/** Keeps a page well below the 8 MB that ARM's clients take. */
+const MAX_PAGE_BYTES = 3_000_000;
+
+type ReadRequest = Pick<ResourceRequest, "id" | "apiVersion" | "caller">;
+
+export interface ListRequest extends PageRequest {
+  type: string;
+  scope: Scope;
+  parent?: ResourceId;
+  apiVersion: string | undefined;
+  caller: Caller;
+}
+
+/** The body that a client sees. */
+export async function render(core: Core, record: ResourceRecord, apiVersion: string | undefined): Promise<JsonObject> {
+  const type = core.types.find(record.type);
+  if (!type) throw notFound(record.id);
+  const { id, name, location, tags, spec, provisioningState, systemData } = record;
+  const shown = await type.present?.(record, new ReadContext(core));
+  const body = {
+    ...{ id, name, type: type.type, location, tags, eTag: type.eTagInBody ? eTagOf(record) : undefined },
+    ...spec,
+    properties: { ...(isObject(spec.properties) && spec.properties), ...shown, provisioningState },
+    systemData,
+  };
+  const converter = type.apiVersions[checkApiVersion(Object.keys(type.apiVersions), apiVersion)];
+  return converter?.fromStored(structuredClone(body)) ?? body;
+}
+
+export async function getResource(core: Core, request: ReadRequest): Promise<ResourceRecord> {
+  resolveType(core, request);
+  requireRight(request.caller, "read", request.id.id);
+  const record = liveRecord(await core.store.get<ResourceRecord>(keys.resource(request.id)));
+  if (!record) throw notFound(request.id.id);
+  return record;
+}
+
+/** A page holds only what the caller may read, so it can be short, or empty, and still not be the last. */
+export async function listResources(core: Core, request: ListRequest): Promise<Page<JsonObject>> {
+  const { scope, parent, caller, top } = request;
+  const type = core.types.at(request.type, parent);
+  const apiVersion = checkApiVersion(Object.keys(type.apiVersions), request.apiVersion);
+  if (parent && core.types.find(parent.type) && caller.may("read", parent.id)) {
+    if (!(await new ReadContext(core).get(parent.id))) throw missing({ id: parent.id });
+  }
+  const prefix = keys.collection(type.type, scope, parent);
+  const after = readCursor(request.skipToken, prefix)?.key;
+  const rows = await core.store.scan<ResourceRecord>({ prefix, after, limit: top + 1 });
+  let bytes = 0;
+  const page = rows.slice(0, top).filter((row, index) => (bytes += jsonBytes(row.value)) <= MAX_PAGE_BYTES || !index);
+  const records = page.flatMap((row) => liveRecord(row) ?? []).filter((record) => caller.may("read", record.id));
+  const last = page.length < rows.length ? page.at(-1) : undefined;
+  return {
+    items: await Promise.all(records.map((record) => render(core, record, apiVersion))),
+    skipToken: last && writeCursor({ key: last.key }),
+  };
+}
+
+/** Resolves to nothing when the type has no view of that name. */
+export async function readView(
+  core: Core,
+  request: ReadRequest & { path: readonly string[]; query: URLSearchParams },
+): Promise<{ body: unknown } | undefined> {
+  const [name = "", ...path] = request.path;
+  const [, view] = member(resolveType(core, request).type.views, name) ?? [];
+  if (!view) return undefined;
+  const { query, caller } = request;
+  return { body: await view.read(await getResource(core, request), { path, query, caller }, new ReadContext(core)) };
+}
+
+/** `within` is the scope or the resource under which the caller asked for it. */
+export async function getOperation(
+  core: Core,
+  { operationId, within, caller }: { operationId: string; within: string; caller: Caller },
+): Promise<Operation> {
+  const operation = (await core.store.get<Operation>(keys.operation(operationId)))?.value;
+  if (operation && isWithin(operation.resourceId, within)) {
+    // An operation's URL does not show its resource, so a refusal must not name it either.
+    if (caller.may("read", operation.resourceId)) return operation;
+    requireRight(caller, "read", within);
+  }
+  const problem = "There is no such operation. Operations are kept for seven days after they end.";
+  throw new FleetsyncError("OperationNotFound", { problem, status: 404 });
+}

@@ -1,0 +1,188 @@
+import type { z } from "zod";
+import type { ErrorBody, FleetsyncError } from "../common/errors.ts";
+import type { JsonObject } from "../common/json.ts";
+import type { Caller, Right } from "./caller.ts";
+import type { Context, Pass } from "./context.ts";
+import type { ResourceId } from "./resource-id.ts";
+
+/** A stored resource, as a type's own code sees it. Passes share these objects: never change one. */
+export interface Resource<Spec = JsonObject, State = unknown> {
+  readonly id: string;
+  readonly name: string;
+  readonly type: string;
+  /** New for each creation, so it tells a resource from an earlier one with the same id. */
+  readonly uid: string;
+  /** Grows when the spec or a write-only field changes. */
+  readonly generation: number;
+  /** What the user wrote, without `location`, `tags` and the write-only fields. */
+  readonly spec: Spec;
+  /** What the reconciler last reported. It is private until `present` shows it. */
+  readonly state?: State;
+  readonly provisioningState: string;
+  /** Why the last pass failed, if it did. */
+  readonly problem?: ErrorBody;
+  readonly deleting?: { force: boolean };
+  /** Set on a tombstone: the resource is deleted, and only what a late worker made is left to undo. */
+  readonly goneAtMs?: number;
+}
+
+export interface DomainEvent {
+  type: string;
+  data: JsonObject;
+}
+
+/** A row of a resource's own, for progress too large or too busy for its state. No value deletes the row. */
+export interface Part {
+  kind: string;
+  name: string;
+  value?: unknown;
+}
+
+/** What a pass or an action stores. It commits as one, except that parts past the last 80 commit just before. */
+export interface Report<State> {
+  /** Omitted: the state stays as it is. */
+  state?: State;
+  events?: readonly DomainEvent[];
+  /** Topics whose watchers should have a pass. A resource's id is a topic. */
+  signals?: readonly string[];
+  parts?: readonly Part[];
+}
+
+/** Throwing an error is the same as returning `failed` with it. */
+export type Outcome<State> = Report<State> &
+  (
+    | { kind: "done"; /** Ends the operation, yet asks for another pass. */ againAfterMs?: number }
+    | {
+        kind: "again";
+        afterMs: number;
+        waitingFor: string;
+        /** The other side reports progress, or the type keeps its own deadline: the operation timeout is off. */
+        patient?: boolean;
+      }
+    /** A transient error is retried until the operation timeout; after that, and for any other, each sweep tries. */
+    | { kind: "failed"; error: FleetsyncError }
+  );
+
+/** Another resource that this one needs. It cannot be deleted meanwhile, and a writer needs rights on it. */
+export interface Reference {
+  id: string;
+  /** The field that names it; none for the parent, whose absence is a 404. */
+  field?: string;
+  /** It may be made later. */
+  optional?: boolean;
+}
+
+/** Where a resource's remote object lives. It is fixed at creation. */
+export interface Place {
+  /** The cluster's id. Work is batched by lane, and a slow lane delays no other. */
+  lane: string;
+  /** What one listing covers, such as a namespace. */
+  group: string;
+}
+
+export interface Survey<R> {
+  /** Those that need a pass. */
+  stale: readonly R[];
+  /** Whether all the others were really seen to be right. */
+  verified: boolean;
+}
+
+/** Converts between one api-version and the stored model. Both sides may be partial, and neither is validated yet. */
+export interface VersionConverter {
+  fromStored(body: JsonObject): JsonObject;
+  /** `stored` is the present spec, from which to keep what this version cannot express. */
+  toStored(body: JsonObject, stored: JsonObject | undefined): JsonObject;
+}
+
+export interface ActionRequest<Input> {
+  input: Input;
+  caller: Caller;
+  apiVersion: string;
+}
+
+/** `POST {id}/{name}`, answered with a 200. */
+export interface Action<Spec, State, Ports, Input = unknown> {
+  right: Right;
+  input: z.ZodType<Input>;
+  /** Default: all of the type's. */
+  apiVersions?: readonly string[];
+  /** A `reply` is returned and never stored. A `change` is stored, starts a pass, and the resource is returned. */
+  run(
+    resource: Resource<Spec, State>,
+    request: ActionRequest<Input>,
+    context: Context<Ports>,
+  ): Promise<{ reply: unknown } | { change: Report<State> }>;
+}
+
+/** `GET {id}/{name}[/...]`. */
+export interface View<Spec, State, Ports> {
+  read(
+    resource: Resource<Spec, State>,
+    request: { path: readonly string[]; query: URLSearchParams; caller: Caller },
+    context: Context<Ports>,
+  ): Promise<unknown>;
+}
+
+export interface PlannedChange {
+  target: string;
+  action: string;
+  keys?: string[];
+  restarts?: string[];
+}
+
+/** All that is particular to one type. Field paths are dotted, from the top of the body. */
+export interface ResourceType<Spec = JsonObject, State = unknown, Ports = unknown> {
+  type: string;
+  /** Each with its converter, or null where the version has the stored model's shape. The newest comes last. */
+  apiVersions: Readonly<Record<string, VersionConverter | null>>;
+  /** It has `location` and `tags`. */
+  tracked: boolean;
+  /** For an extension resource: whether it may hang on this resource, or on a bare scope when there is none. */
+  extends?(parent: ResourceId | undefined): boolean;
+  name?: z.ZodType<string>;
+  /** The body without `location` and `tags`. Parsing its own output must change nothing. */
+  schema: z.ZodType<Spec>;
+  /** Values for omitted fields that depend on the id. */
+  defaults?(id: ResourceId): JsonObject;
+  /** Ignored in a request. */
+  readOnly?: readonly string[];
+  createOnly?: readonly string[];
+  /** Fields that typed SDKs do not know. A PUT keeps those that it omits, and `null` clears one. */
+  additions?: readonly string[];
+  /** Sealed and never returned. Each is listed with the fields that decide where it is sent. */
+  writeOnly?: Readonly<Record<string, readonly string[]>>;
+  /** Groups of kept fields of which only one may be set: sending one drops the others. */
+  alternatives?: readonly (readonly string[])[];
+  /** How PATCH answers: 202 (the default), 200 once done, or 405. */
+  patch?: "async" | "sync" | "none";
+  /** Whether the body repeats the ETag, as `eTag`. */
+  eTagInBody?: boolean;
+  /** Where `provisioningState` is not Creating, Updating and Deleting. */
+  busyStates?: { creating?: string; updating?: string; deleting?: string };
+  /** Default: `write`. */
+  writeRight?: Right;
+  /** Other resources watch this type's ids, so each change of its spec is signalled. */
+  watched?: boolean;
+
+  /** A child's parent is implied. An extension lists what it hangs on itself. */
+  references?(spec: Spec, id: ResourceId): Reference[];
+  /** Checks that need the store or the settings, given the spec with its write-only fields. Throws a 4xx. */
+  admit?(draft: Resource<Spec, State>, context: Context<Ports>, previous?: Resource<Spec, State>): Promise<void>;
+  place?(draft: Resource<Spec, State>, context: Context<Ports>): Promise<Place>;
+  /** Secrets that fleetsync makes for a resource, given those it made before. They are sealed with the write. */
+  generate?(spec: Spec, generated: Readonly<Record<string, string>>): Record<string, string>;
+
+  /** Looks, acts and reports. It may run any number of times, also twice at once. */
+  reconcile?(resource: Resource<Spec, State>, pass: Pass<Ports, State>): Promise<Outcome<State>>;
+  /** Also runs on tombstones, so it must remove only what this uid made. */
+  remove?(resource: Resource<Spec, State>, pass: Pass<Ports, State>): Promise<Outcome<State>>;
+  /** The sweep's cheap look at healthy resources and tombstones of one place. Without it, each gets a pass. */
+  survey?(resources: readonly Resource<Spec, State>[], context: Context<Ports>): Promise<Survey<Resource<Spec, State>>>;
+
+  /** The read-only members of `properties`. */
+  present?(resource: Resource<Spec, State>, context: Context<Ports>): JsonObject | Promise<JsonObject>;
+  actions?: Readonly<Record<string, Action<Spec, State, Ports>>>;
+  views?: Readonly<Record<string, View<Spec, State, Ports>>>;
+  /** What a PUT of this draft would do. The draft has its write-only fields. It must change nothing. */
+  whatIf?(draft: Resource<Spec, State>, context: Context<Ports>): Promise<PlannedChange[]>;
+}

@@ -1,0 +1,42 @@
+import { chunks, groupBy } from "../common/collections.ts";
+import type { Core } from "./core.ts";
+import { newJob, type Job } from "./jobs.ts";
+import { keys } from "./keys.ts";
+import type { PassGroup } from "./pass-context.ts";
+import type { Passes, Target } from "./passes.ts";
+import { STORE_LIMITS, type Write } from "./ports.ts";
+import type { WatchRow } from "./records.ts";
+
+/** So that one job's results, with their events, fit one commit. */
+const TARGETS_PER_JOB = 95;
+
+/** Turns one page of a topic's watchers into jobs, each for one lane. */
+export async function fanOut(core: Core, job: Job<"signal">): Promise<void> {
+  const { topic, cause, correlationId } = job;
+  const rows = await core.store.scan<WatchRow>({ prefix: keys.watches(topic), after: job.after });
+  const watchers = rows.map(({ key, value }) => ({ ...value, row: key }));
+  const jobs = [...groupBy(watchers, (watcher) => watcher.lane)].flatMap(([lane, inLane]) =>
+    chunks(inLane, TARGETS_PER_JOB).map((some) => {
+      const targets = some.map(({ key, uid, row }) => ({ key, uid, row }));
+      return newJob({ kind: "react", topic, cause, targets }, { correlationId, lane });
+    }),
+  );
+  if (rows.length === STORE_LIMITS.rowsPerScan) {
+    jobs.push(newJob({ kind: "signal", topic, cause, after: rows.at(-1)?.key }, { correlationId }));
+  }
+  await core.outbox.enqueue(jobs, [{ kind: "delete", key: job.key }]);
+}
+
+/** Gives each watcher a pass. Resolves to the deletion of the index rows whose resource no longer exists. */
+export async function react(passes: Passes, job: Job<"react">, group: PassGroup): Promise<Write[]> {
+  const stale: Write[] = [];
+  const targets = job.targets.map(({ key, uid, row }): Target => ({
+    key,
+    wanted(record) {
+      if (record?.uid !== uid) stale.push({ kind: "delete", key: row });
+      return record?.uid === uid;
+    },
+  }));
+  await passes.run(targets, { ...group, topic: job.topic });
+  return stale;
+}
