@@ -1,0 +1,120 @@
+import { isUtf8 } from "node:buffer";
+import { setMaxListeners } from "node:events";
+import { setImmediate as nextMacrotask, setTimeout as sleep } from "node:timers/promises";
+import type { ServiceBusClient, ServiceBusReceivedMessage, ServiceBusReceiver } from "@azure/service-bus";
+import pLimit from "p-limit";
+import type { Logger } from "../../common/log.ts";
+import type { MessageHandler, Settlement, Subscription } from "../../engine/ports.ts";
+import { queueUnavailable } from "./bus-errors.ts";
+
+const MAX_HANDLERS = 128;
+const MAX_LOCK_RENEWAL_MS = 30 * 60_000;
+const FIRST_REDELIVERY_MS = 100;
+const MAX_REDELIVERY_MS = 15_000;
+/** The service's limit on a dead letter's reason and on its description. */
+const MAX_DEAD_LETTER_TEXT = 4096;
+
+type Outcome = Settlement | { kind: "abandon" };
+
+/** Receives a queue's messages under renewed locks. The SDK reconnects by itself, for as long as it takes. */
+export class BusSubscription implements Subscription {
+  readonly #queueName: string;
+  readonly #handler: MessageHandler;
+  readonly #log: Logger | undefined;
+  readonly #receiver: ServiceBusReceiver;
+  readonly #stream: { close(): Promise<void> };
+  /** The SDK's own limit is not enough: it grants its full credit again on each new connection. */
+  readonly #limit = pLimit(MAX_HANDLERS);
+  readonly #running = new Set<Promise<void>>();
+  readonly #draining = new AbortController();
+  #drained: Promise<void> | undefined;
+
+  constructor(client: ServiceBusClient, queueName: string, handler: MessageHandler, log: Logger | undefined) {
+    this.#queueName = queueName;
+    this.#handler = handler;
+    this.#log = log;
+    setMaxListeners(0, this.#draining.signal);
+    this.#receiver = client.createReceiver(queueName, {
+      receiveMode: "peekLock",
+      maxAutoLockRenewalDurationInMs: MAX_LOCK_RENEWAL_MS,
+      skipParsingBodyAsJson: true,
+    });
+    this.#stream = this.#receiver.subscribe(
+      { processMessage: (message) => this.#receive(message), processError: async ({ error }) => this.#warn(error) },
+      // The signal ends the SDK's attempts to connect, which a drain would otherwise wait for.
+      { autoCompleteMessages: false, maxConcurrentCalls: MAX_HANDLERS, abortSignal: this.#draining.signal },
+    );
+  }
+
+  drain(): Promise<void> {
+    return (this.#drained ??= this.#drain());
+  }
+
+  async #drain(): Promise<void> {
+    this.#draining.abort();
+    await this.#stream.close().catch((error) => this.#warn(error));
+    while (this.#running.size > 0) await Promise.all(this.#running);
+    await this.#receiver.close().catch((error) => this.#warn(error));
+  }
+
+  #receive(message: ServiceBusReceivedMessage): Promise<void> {
+    const run = this.#limit(() => this.#handle(message))
+      .then((outcome) => this.#settle(message, outcome))
+      // A message that could not be settled comes again when its lock ends, and handlers are safe to repeat.
+      .catch((error) => this.#warn(error))
+      .finally(() => this.#running.delete(run));
+    this.#running.add(run);
+    return run;
+  }
+
+  async #handle(message: ServiceBusReceivedMessage): Promise<Outcome> {
+    const { signal } = this.#draining;
+    if (signal.aborted) return { kind: "abandon" };
+    // AMQP counts the deliveries before this one.
+    const deliveryCount = (message.deliveryCount ?? 0) + 1;
+    try {
+      return await this.#handler({ body: decodeBody(message.body), deliveryCount });
+    } catch (error) {
+      this.#log?.warn("A message will be delivered again.", { queue: this.#queueName, deliveryCount, error });
+      // An abandoned message returns at once, so without a pause a brief outage would use up all its deliveries.
+      const delayMs = Math.min(FIRST_REDELIVERY_MS * 2 ** (deliveryCount - 1), MAX_REDELIVERY_MS);
+      await sleep(delayMs, undefined, { signal }).catch(() => undefined);
+      return { kind: "abandon" };
+    }
+  }
+
+  async #settle(message: ServiceBusReceivedMessage, outcome: Outcome): Promise<void> {
+    // The SDK gives neighbouring messages that are settled in one tick the outcome of the first, so each gets its own.
+    await nextMacrotask();
+    // Its lock ended with its connection. The SDK would write to the dead socket, and wait out each of its retries.
+    if (lostItsConnection(message)) return;
+    if (outcome.kind === "complete") return this.#receiver.completeMessage(message);
+    if (outcome.kind === "abandon") return this.#receiver.abandonMessage(message);
+    return this.#receiver.deadLetterMessage(message, {
+      deadLetterReason: outcome.reason.slice(0, MAX_DEAD_LETTER_TEXT),
+      deadLetterErrorDescription: outcome.description.slice(0, MAX_DEAD_LETTER_TEXT),
+    });
+  }
+
+  #warn(cause: unknown): void {
+    if (this.#draining.signal.aborted && (cause as Error | undefined)?.name === "AbortError") return;
+    this.#log?.warn("Service Bus reported a fault.", { error: queueUnavailable(this.#queueName, cause) });
+  }
+}
+
+/** The SDK's types leave out the AMQP delivery. Should it ever be gone, settling is merely slow to fail. */
+function lostItsConnection(message: ServiceBusReceivedMessage): boolean {
+  const { delivery } = message as { delivery?: { link?: { connection?: { is_open?(): boolean } } } };
+  return delivery?.link?.connection?.is_open?.() === false;
+}
+
+/** Senders use bytes or an AMQP string, and some begin with a byte order mark. */
+function decodeBody(body: unknown): unknown {
+  const text = Buffer.isBuffer(body) && isUtf8(body) ? body.toString() : body;
+  if (typeof text !== "string") return body;
+  try {
+    return JSON.parse(text.replace(/^\uFEFF/, ""));
+  } catch {
+    return text;
+  }
+}

@@ -1,0 +1,142 @@
+import { randomUUID } from "node:crypto";
+import { RetryMode, ServiceBusClient, type ServiceBusMessage, type ServiceBusSender } from "@azure/service-bus";
+import { FleetsyncError } from "../../common/errors.ts";
+import type { Logger } from "../../common/log.ts";
+import type { CloudEvent, EventSink, MessageHandler, OutgoingMessage } from "../../engine/ports.ts";
+import type { Queue, Subscription } from "../../engine/ports.ts";
+import { BUS_SETTING, queueUnavailable } from "./bus-errors.ts";
+import { BusSubscription } from "./bus-subscription.ts";
+import { EVENTS_TOPIC, WORK_QUEUE, type EntityName, type QueueName } from "./names.ts";
+import { connectionFields, invalidSetting, isLoopback, parseUrl, type AzureTarget } from "./targets.ts";
+
+/** Brief, where the SDK would wait 30 s between tries: the outbox sends again whatever fails here. */
+const RETRY_OPTIONS = {
+  mode: RetryMode.Exponential,
+  maxRetries: 3,
+  retryDelayInMs: 100,
+  maxRetryDelayInMs: 10_000,
+  timeoutInMs: 10_000,
+};
+const CALL_TIMEOUT_MS = 20_000;
+const MAX_MESSAGE_ID_LENGTH = 128;
+
+export interface ServiceBus {
+  queue: Queue;
+  events: EventSink;
+  subscribe(queueName: QueueName, handler: MessageHandler): Subscription;
+  /**
+   * Resolves if the entity exists and allows what fleetsync does with it, and otherwise rejects with a remedy.
+   * It sends and locks nothing, and does not ask for the entity's depth, which would need the right to manage it.
+   */
+  check(entityName: EntityName): Promise<void>;
+  /** Drains the subscriptions, then disconnects. */
+  close(): Promise<void>;
+}
+
+/** Connects on first use. `log` hears of faults that the subscriptions ride out. */
+export function openServiceBus({ log, ...target }: AzureTarget & { log?: Logger }): ServiceBus {
+  const client = createClient(target);
+  const work = client.createSender(WORK_QUEUE);
+  const events = client.createSender(EVENTS_TOPIC);
+  const subscriptions: Subscription[] = [];
+  return {
+    queue: { send: (messages) => sendWork(work, messages) },
+    events: { name: "servicebus", publish: (published) => sendInBatches(events, published.map(toEventMessage)) },
+    subscribe(queueName, handler) {
+      const subscription = new BusSubscription(client, queueName, handler, log);
+      subscriptions.push(subscription);
+      return subscription;
+    },
+    check: (entityName) => checkEntity(client, entityName),
+    async close() {
+      await Promise.all(subscriptions.map((subscription) => subscription.drain()));
+      await client.close();
+    },
+  };
+}
+
+async function sendWork(sender: ServiceBusSender, messages: readonly OutgoingMessage[]): Promise<void> {
+  const nowMs = Date.now();
+  const all = messages.map(({ body, notBeforeMs = 0 }) => ({
+    body,
+    contentType: "application/json",
+    // Never the job's id: were duplicate detection on, it would silently drop a job that is sent again.
+    messageId: randomUUID(),
+    ...(notBeforeMs > nowMs && { scheduledEnqueueTimeUtc: new Date(Math.ceil(notBeforeMs)) }),
+  }));
+  // A batch's envelope copies its first message's schedule, so work that is due now travels apart.
+  const due = all.filter((message) => !message.scheduledEnqueueTimeUtc);
+  const scheduled = all.filter((message) => message.scheduledEnqueueTimeUtc);
+  await sendInBatches(sender, due);
+  await sendInBatches(sender, scheduled);
+}
+
+function toEventMessage(event: CloudEvent): ServiceBusMessage {
+  return {
+    body: event,
+    contentType: "application/cloudevents+json; charset=utf-8",
+    messageId: event.id.length <= MAX_MESSAGE_ID_LENGTH ? event.id : randomUUID(),
+    subject: event.type,
+  };
+}
+
+/** A message that fits in no batch is reported last, so that it holds up none of the others. */
+async function sendInBatches(sender: ServiceBusSender, messages: ServiceBusMessage[]): Promise<void> {
+  let oversized: ServiceBusMessage | undefined;
+  try {
+    for (let next = 0; next < messages.length;) {
+      const options = { abortSignal: AbortSignal.timeout(CALL_TIMEOUT_MS) };
+      const batch = await sender.createMessageBatch(options);
+      for (const message of messages.slice(next)) if (!batch.tryAddMessage(message)) break;
+      if (batch.count > 0) await sender.sendMessages(batch, options);
+      else oversized = messages[next];
+      next += Math.max(batch.count, 1);
+    }
+  } catch (error) {
+    throw queueUnavailable(sender.entityPath, error);
+  }
+  if (!oversized) return;
+  throw new FleetsyncError("MessageTooLarge", {
+    problem: `The message '${String(oversized.messageId)}' is larger than '${sender.entityPath}' allows.`,
+  });
+}
+
+async function checkEntity(client: ServiceBusClient, entityName: EntityName): Promise<void> {
+  const options = { abortSignal: AbortSignal.timeout(CALL_TIMEOUT_MS) };
+  const sender = entityName === WORK_QUEUE || entityName === EVENTS_TOPIC ? client.createSender(entityName) : undefined;
+  const receiver = entityName === EVENTS_TOPIC ? undefined : client.createReceiver(entityName);
+  try {
+    // Making a batch opens the link, since it needs the entity's size limit.
+    await sender?.createMessageBatch(options);
+    await receiver?.peekMessages(1, options);
+  } catch (error) {
+    throw queueUnavailable(entityName, error);
+  } finally {
+    await Promise.allSettled([sender?.close(), receiver?.close()]);
+  }
+}
+
+function createClient({ target, credential }: AzureTarget): ServiceBusClient {
+  const text = target.trim();
+  const options = { retryOptions: { ...RETRY_OPTIONS } };
+  const fields = connectionFields(text);
+  if (!fields) return new ServiceBusClient(namespaceHost(text), credential(), options);
+
+  const endpoint = parseUrl(BUS_SETTING, fields.get("endpoint") ?? "");
+  if (fields.has("entitypath")) throw invalidSetting(BUS_SETTING, "must be for a namespace, with no EntityPath");
+  if (fields.has("usedevelopmentemulator") && !isLoopback(endpoint)) {
+    throw invalidSetting(BUS_SETTING, "may use UseDevelopmentEmulator, which turns TLS off, only on loopback");
+  }
+  try {
+    return new ServiceBusClient(text, options);
+  } catch {
+    throw invalidSetting(BUS_SETTING, "is not a Service Bus connection string with a key or a signature");
+  }
+}
+
+/** Azure shows a namespace as a host name, as `sb://host/` and as `https://host:443/`. */
+function namespaceHost(text: string): string {
+  const host = /^(?:(?:sb|amqps|https):\/\/)?([a-z0-9-]+(?:\.[a-z0-9-]+)+)(?::443|:5671)?\/?$/i.exec(text)?.[1];
+  if (host) return host.toLowerCase();
+  throw invalidSetting(BUS_SETTING, "must be a host such as NAME.servicebus.windows.net, or a connection string");
+}

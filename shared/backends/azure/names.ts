@@ -1,0 +1,15 @@
+export const TABLE_NAME = "fleetsync";
+
+/** The engine's own queue. */
+export const WORK_QUEUE = "work";
+/** Resource requests from other systems. */
+export const REQUESTS_QUEUE = "requests";
+/** Key Vault's events, which Event Grid delivers. */
+export const VAULT_EVENTS_QUEUE = "vault-events";
+/** Where fleetsync's own events are published. */
+export const EVENTS_TOPIC = "events";
+
+export const QUEUE_NAMES = [WORK_QUEUE, REQUESTS_QUEUE, VAULT_EVENTS_QUEUE] as const;
+
+export type QueueName = (typeof QUEUE_NAMES)[number];
+export type EntityName = QueueName | typeof EVENTS_TOPIC;

@@ -1,0 +1,68 @@
+import type { Range, Row, Store, Write } from "../../engine/ports.ts";
+import { checkKey, checkRange, checkWrites } from "../limits.ts";
+import { failureOf } from "./failures.ts";
+import { isRowMissing, storeUnavailable, Table } from "./table-client.ts";
+import { commitWrites } from "./table-commit.ts";
+import { readRange, readRow, readRows } from "./table-reads.ts";
+import { isTableEtag, PARTITION, toRow } from "./table-rows.ts";
+import type { AzureTarget } from "./targets.ts";
+
+export interface TableStoreOptions extends AzureTarget {
+  /** For each request. Default: 15 s. */
+  timeoutMs?: number;
+}
+
+/** The store on Table Storage. It creates its table when that is missing. */
+export async function openTableStore({ timeoutMs = 15_000, ...target }: TableStoreOptions): Promise<Store> {
+  const table = new Table(target, timeoutMs);
+  await table.repeatable((client, request) => client.createTable(request)).catch(unavailable);
+  return new TableStore(table);
+}
+
+class TableStore implements Store {
+  readonly #table: Table;
+
+  constructor(table: Table) {
+    this.#table = table;
+  }
+
+  async get<Value>(key: string): Promise<Row<Value> | undefined> {
+    checkKey(key);
+    const stored = await readRow(this.#table, key).catch(unavailable);
+    return stored && toRow<Value>(stored);
+  }
+
+  async getMany<Value>(keys: readonly string[]): Promise<Map<string, Row<Value>>> {
+    keys.forEach(checkKey);
+    const rows = await readRows(this.#table, keys).catch(unavailable);
+    return new Map(rows.map((stored) => [stored.rowKey, toRow<Value>(stored)]));
+  }
+
+  async scan<Value>(range: Range): Promise<Row<Value>[]> {
+    const rows = await readRange(this.#table, checkRange(range)).catch(unavailable);
+    return rows.map((stored) => toRow<Value>(stored));
+  }
+
+  async commit(writes: readonly Write[]): Promise<Map<string, string>> {
+    return commitWrites(this.#table, checkWrites(writes)).catch(unavailable);
+  }
+
+  async removeIfUnchanged(key: string, etag: string): Promise<void> {
+    checkKey(key);
+    if (!isTableEtag(etag)) return;
+    try {
+      await this.#table.repeatable((client, request) => client.deleteEntity(PARTITION, key, { ...request, etag }));
+    } catch (error) {
+      const failure = failureOf(error);
+      if (failure.status !== 412 && !isRowMissing(failure)) unavailable(error);
+    }
+  }
+
+  async close(): Promise<void> {
+    // The SDK has nothing to close: its idle connections do not keep the process alive.
+  }
+}
+
+function unavailable(error: unknown): never {
+  throw storeUnavailable(error);
+}
