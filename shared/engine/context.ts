@@ -12,11 +12,14 @@ import { unsealSpec } from "./sealed-fields.ts";
 export interface Context<Ports = unknown> {
   readonly ports: Ports;
   readonly log: Logger;
+  readonly operationTimeoutMs: number;
   /** A read of the outside that began after this `performance.now()` is new enough to be shared with this work. */
   readonly freshAfter: number;
   get<R extends Resource<unknown>>(id: string): Promise<R | undefined>;
   /** Every resource of this type under a parent resource. */
   children<R extends Resource<unknown>>(parentId: string, type: string): Promise<R[]>;
+  /** The id of every resource that refers to this one, whatever its type. */
+  referrers(id: string): Promise<string[]>;
   /** The live resources that watch a topic. */
   watchers<R extends Resource<unknown>>(topic: string): Promise<R[]>;
   /** In the order of their names, where those are short, plain and in lower case. */
@@ -63,6 +66,10 @@ export class ReadContext implements Context {
     return this.core.ports;
   }
 
+  get operationTimeoutMs(): number {
+    return this.core.operationTimeoutMs;
+  }
+
   get log(): Logger {
     return this.core.log;
   }
@@ -75,6 +82,10 @@ export class ReadContext implements Context {
     const parent = parseResourceId(parentId);
     const rows = await scanAll<ResourceRecord>(this.core.store, { prefix: keys.collection(type, parent, parent) });
     return rows.flatMap((row) => liveRecord(row) ?? []) as Resource<unknown>[] as R[];
+  }
+
+  async referrers(id: string): Promise<string[]> {
+    return (await scanAll<string>(this.core.store, { prefix: keys.references(id) })).map((row) => row.value);
   }
 
   async watchers<R extends Resource<unknown>>(topic: string): Promise<R[]> {

@@ -2,6 +2,7 @@ import type { JsonObject } from "../common/json.ts";
 import type { Logger } from "../common/log.ts";
 import { acceptDelete, acceptWrite, type Accepted } from "./accept.ts";
 import { invoke, type ActionResult, type InvokeRequest } from "./actions.ts";
+import { conclude } from "./conclude.ts";
 import { ReadContext, type Context } from "./context.ts";
 import type { Core } from "./core.ts";
 import type { WriteRequest } from "./draft.ts";
@@ -11,7 +12,7 @@ import { signalJob } from "./jobs.ts";
 import { Outbox } from "./outbox.ts";
 import type { Page } from "./paging.ts";
 import type { CloudEvent, Delivery, EventSink, Keyring, Queue, Settlement, Store } from "./ports.ts";
-import { getOperation, getResource, listResources, readView, render, type ListRequest } from "./reads.ts";
+import { getOperation, getResource, listResources, listTracked, readView, render, type ListRequest } from "./reads.ts";
 import { claimFormat, type Operation, type ResourceRecord } from "./records.ts";
 import { Registry } from "./registry.ts";
 import type { ResourceRequest } from "./requests.ts";
@@ -80,6 +81,11 @@ export class Engine {
     return invoke(this.#core, request);
   }
 
+  /** Ends a queued request that starts no operation of its own, because it was refused or had nothing to do. */
+  conclude(request: RequestOf<typeof conclude>): Promise<void> {
+    return conclude(this.#core, request);
+  }
+
   get(request: RequestOf<typeof getResource>): Promise<ResourceRecord> {
     return getResource(this.#core, request);
   }
@@ -90,6 +96,10 @@ export class Engine {
 
   list(request: ListRequest): Promise<Page<JsonObject>> {
     return listResources(this.#core, request);
+  }
+
+  listTracked(request: RequestOf<typeof listTracked>): Promise<Page<JsonObject>> {
+    return listTracked(this.#core, request);
   }
 
   view(request: RequestOf<typeof readView>): Promise<{ body: unknown } | undefined> {

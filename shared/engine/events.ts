@@ -1,4 +1,5 @@
 import { randomUUID } from "node:crypto";
+import { hasCode } from "../common/errors.ts";
 import type { Caller } from "./caller.ts";
 import type { Core } from "./core.ts";
 import { newJob, type Job } from "./jobs.ts";
@@ -35,13 +36,14 @@ export async function publish(core: Core, job: Job<"publish">): Promise<void> {
     if (row) await sink.publish(row.value);
   } catch (error) {
     const { correlationId, lane, attempts } = job;
-    core.log.warn("Events could not be published; they will be offered again.", {
+    core.log.warn("Events could not be published.", {
       sink: job.sink,
       error,
       correlationId,
     });
     const dueAtMs = Date.now() + Math.min(500 * 2 ** attempts, MAX_PUBLISH_DELAY_MS);
-    retries.push(newJob({ ...job, attempts: attempts + 1 }, { correlationId, lane, dueAtMs }));
+    if (!hasCode(error, "MessageTooLarge"))
+      retries.push(newJob({ ...job, attempts: attempts + 1 }, { correlationId, lane, dueAtMs }));
   }
   await core.outbox.enqueue(retries, [{ kind: "delete", key: job.key }]);
 }

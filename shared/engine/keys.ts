@@ -33,6 +33,7 @@ export const keys = {
   lastSweep: "meta!sweep",
   digestKey: "meta!digest",
 
+  resources: "res!",
   collection,
   resource,
   resourceOf: (id: string): string => resource(parseResourceId(id)),

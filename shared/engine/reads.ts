@@ -5,11 +5,12 @@ import { ReadContext } from "./context.ts";
 import type { Core } from "./core.ts";
 import { keys } from "./keys.ts";
 import { readCursor, writeCursor, type Page, type PageRequest } from "./paging.ts";
+import type { Row } from "./ports.ts";
 import { eTagOf, liveRecord, type Operation, type ResourceRecord } from "./records.ts";
 import { missing } from "./references.ts";
 import { checkApiVersion, member } from "./registry.ts";
 import { notFound, resolveType, type ResourceRequest } from "./requests.ts";
-import { isWithin, type ResourceId, type Scope } from "./resource-id.ts";
+import { isWithin, sameText, type ResourceId, type Scope } from "./resource-id.ts";
 
 /** Keeps a page well below the 8 MB that ARM's clients take. */
 const MAX_PAGE_BYTES = 3_000_000;
@@ -59,12 +60,37 @@ export async function listResources(core: Core, request: ListRequest): Promise<P
   const prefix = keys.collection(type.type, scope, parent);
   const after = readCursor(request.skipToken, prefix)?.key;
   const rows = await core.store.scan<ResourceRecord>({ prefix, after, limit: top + 1 });
+  const { items, skipToken } = pageOf(rows, top, caller);
+  return { items: await Promise.all(items.map((record) => render(core, record, apiVersion))), skipToken };
+}
+
+/** The tracked resources of every type in a scope, type after type, each without its `properties`. */
+export async function listTracked(
+  core: Core,
+  request: PageRequest & { scope: Scope; caller: Caller; only?: string },
+): Promise<Page<JsonObject>> {
+  const { scope, caller, only } = request;
+  const prefixes = core.types.all
+    .filter((type) => type.tracked && (only === undefined || sameText(type.type, only)))
+    .map((type) => keys.collection(type.type, scope))
+    .sort();
+  const after = readCursor(request.skipToken, keys.resources)?.key ?? "";
+  const rows: Row<ResourceRecord>[] = [];
+  for (const prefix of prefixes.filter((prefix) => prefix > after || after.startsWith(prefix))) {
+    const range = { prefix, after: after.startsWith(prefix) ? after : undefined, limit: request.top + 1 - rows.length };
+    if (range.limit > 0) rows.push(...(await core.store.scan<ResourceRecord>(range)));
+  }
+  const { items, skipToken } = pageOf(rows, request.top, caller);
+  return { items: items.map(({ id, name, type, location, tags }) => ({ id, name, type, location, tags })), skipToken };
+}
+
+/** `rows` holds one more than `top` when there is a further page. */
+function pageOf(rows: readonly Row<ResourceRecord>[], top: number, caller: Caller): Page<ResourceRecord> {
   let bytes = 0;
   const page = rows.slice(0, top).filter((row, index) => (bytes += jsonBytes(row.value)) <= MAX_PAGE_BYTES || !index);
-  const records = page.flatMap((row) => liveRecord(row) ?? []).filter((record) => caller.may("read", record.id));
   const last = page.length < rows.length ? page.at(-1) : undefined;
   return {
-    items: await Promise.all(records.map((record) => render(core, record, apiVersion))),
+    items: page.flatMap((row) => liveRecord(row) ?? []).filter((record) => caller.may("read", record.id)),
     skipToken: last && writeCursor({ key: last.key }),
   };
 }

@@ -19,6 +19,8 @@ export interface Resource<Spec = JsonObject, State = unknown> {
   /** What the reconciler last reported. It is private until `present` shows it. */
   readonly state?: State;
   readonly provisioningState: string;
+  /** With its lane in lower case. */
+  readonly place?: Place;
   /** Why the last pass failed, if it did. */
   readonly problem?: ErrorBody;
   readonly deleting?: { force: boolean };

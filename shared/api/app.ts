@@ -1,0 +1,116 @@
+import { randomUUID } from "node:crypto";
+import { Hono, type Context } from "hono";
+import { asFleetsyncError } from "../common/errors.ts";
+import type { Logger } from "../common/log.ts";
+import type { Engine } from "../engine/engine.ts";
+import { listProviderOperations, routeArm } from "./arm-routes.ts";
+import { authenticate, type Authenticator } from "./authentication.ts";
+import { allowOrigin, routeEvents } from "./events.ts";
+import { callerUrl, json, noRoute, type Exchange } from "./exchange.ts";
+import type { TopicsOf } from "./inbound-events.ts";
+
+export interface ApiOptions {
+  engine: Engine;
+  authenticators: readonly Authenticator[];
+  topicsOf: TopicsOf;
+  log: Logger;
+}
+
+export type Api = (request: Request) => Promise<Response>;
+
+interface Env {
+  Variables: { correlationId: string; requestId: string; exchange?: Exchange };
+}
+
+/** The first segments of all routes. The Functions host needs a named route for each. */
+export const ROUTE_ROOTS = ["subscriptions", "providers", "events", "healthz"] as const;
+
+const PLAIN_ID = /^[\w.:{}-]{1,128}$/;
+
+/** The whole HTTP surface, as a function from request to response. */
+export function createApi({ engine, authenticators, topicsOf, log }: ApiOptions): Api {
+  const app = new Hono<Env>({ getPath: routedPath });
+
+  const signedIn =
+    (handle: (exchange: Exchange, c: Context<Env>) => Response | Promise<Response>) =>
+    async (c: Context<Env>): Promise<Response> => {
+      const request = c.req.raw;
+      const caller = await authenticate(request, authenticators);
+      const exchange = { engine, request, caller, url: callerUrl(request), correlationId: c.var.correlationId };
+      c.set("exchange", exchange);
+      return handle(exchange, c);
+    };
+
+  app.use(async (c, next) => {
+    const startedAt = performance.now();
+    c.set("requestId", randomUUID());
+    c.set("correlationId", plainHeader(c, "x-ms-correlation-request-id") ?? randomUUID());
+    await next();
+    addStandardHeaders(c);
+    if (c.req.path !== "/healthz") logRequest(log, c, performance.now() - startedAt);
+  });
+  app.get("/healthz", () => json(200, { status: "ok" }));
+  app.options("/events", (c) => allowOrigin(c.req.raw));
+  app.all(
+    "/events",
+    signedIn((exchange) => routeEvents(exchange, topicsOf)),
+  );
+  app.all("/subscriptions/*", signedIn(routeArm));
+  app.get(
+    "/providers/:namespace/operations",
+    signedIn((_, c) => listProviderOperations(engine.types, c.req.param("namespace") ?? "")),
+  );
+  app.all(
+    "*",
+    signedIn(() => Promise.reject(noRoute())),
+  );
+  app.onError((error) => errorResponse(error));
+  return async (request) => app.fetch(request);
+}
+
+/** For choosing a route only: handlers read the URL itself. */
+function routedPath(request: Request): string {
+  return `/${new URL(request.url).pathname.toLowerCase().split("/").filter(Boolean).join("/")}`;
+}
+
+export function errorResponse(thrown: unknown): Response {
+  const error = asFleetsyncError(thrown);
+  const headers: Record<string, string> = { "x-ms-error-code": error.code };
+  if (error.status === 401) headers["www-authenticate"] = 'Bearer realm="fleetsync"';
+  if (error.status === 503) headers["retry-after"] = String(Math.ceil((error.retryAfterMs ?? 1000) / 1000));
+  return json(error.status, { error: error.toBody() }, headers);
+}
+
+function plainHeader(c: Context<Env>, name: string): string | undefined {
+  return PLAIN_ID.exec(c.req.header(name) ?? "")?.[0];
+}
+
+function addStandardHeaders(c: Context<Env>): void {
+  const { headers } = c.res;
+  headers.set("x-ms-request-id", c.var.requestId);
+  headers.set("x-ms-correlation-request-id", c.var.correlationId);
+  headers.set("date", new Date().toUTCString());
+  headers.set("x-content-type-options", "nosniff");
+  if (!headers.has("cache-control")) headers.set("cache-control", "no-store");
+  const clientRequestId = plainHeader(c, "x-ms-client-request-id");
+  if (clientRequestId && c.req.header("x-ms-return-client-request-id")?.toLowerCase() === "true") {
+    headers.set("x-ms-client-request-id", clientRequestId);
+  }
+}
+
+/** Without the query or the body, and of a refusal only its code. */
+function logRequest(log: Logger, c: Context<Env>, durationMs: number): void {
+  const { status } = c.res;
+  log[status >= 500 ? "error" : "info"]("A request was answered.", {
+    method: c.req.raw.method,
+    path: new URL(c.req.url).pathname.slice(0, 1000),
+    status,
+    durationMs: Math.round(durationMs),
+    caller: c.var.exchange?.caller.id,
+    requestId: c.var.requestId,
+    correlationId: c.var.correlationId,
+    clientRequestId: plainHeader(c, "x-ms-client-request-id"),
+    code: c.res.headers.get("x-ms-error-code") ?? undefined,
+    error: status >= 500 ? c.error : undefined,
+  });
+}
