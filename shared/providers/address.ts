@@ -108,3 +108,7 @@ function addressRefused(hostname: string): FleetsyncError {
     remedy: "Correct the address or its DNS record.",
   });
 }
+
+export function isLoopback({ hostname }: URL): boolean {
+  return /^(localhost|127(\.\d{1,3}){3}|\[::1\])$/i.test(hostname);
+}

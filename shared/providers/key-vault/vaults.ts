@@ -1,0 +1,100 @@
+import { LRUCache } from "lru-cache";
+import { CALL_TIMEOUT_MS, Gate } from "../gate.ts";
+import type { Identity } from "../identity.ts";
+import { SharedReads } from "../shared-reads.ts";
+import type { VaultAddresses } from "./addresses.ts";
+import { vaultError } from "./errors.ts";
+import { openObjectClient, type ObjectClient } from "./sdk.ts";
+import type { VaultObject, VaultObjectType } from "./types.ts";
+
+const CALLS_PER_VAULT = 16;
+const NOUNS = { secret: "secret", cert: "certificate", key: "key" };
+
+export interface VaultRead {
+  vault: string;
+  type: VaultObjectType;
+  name: string;
+  identity: Identity;
+  /** A `performance.now()`. A read by the same principal that began after it is shared. */
+  freshAfter: number;
+}
+
+export interface EnabledVersion {
+  version: string;
+  /** The vault keeps whole seconds, so two versions can tie. */
+  createdMs: number;
+}
+
+/** Reads from any number of vaults, as any number of identities. */
+export class Vaults {
+  readonly addresses: VaultAddresses;
+  readonly #objects = new SharedReads<VaultObject>();
+  readonly #versions = new SharedReads<EnabledVersion[]>();
+  readonly #gates = new LRUCache<string, Gate>({ max: 5000 });
+  /** A client remembers its vault's challenge, which saves a round trip on each read. */
+  readonly #clients = new LRUCache<string, { client: Promise<ObjectClient>; identity: Identity }>({ max: 2000 });
+
+  constructor(addresses: VaultAddresses) {
+    this.addresses = addresses;
+  }
+
+  /** Without a version, the newest. */
+  get(read: VaultRead, version?: string): Promise<VaultObject> {
+    const what = `${NOUNS[read.type]} '${read.name}'${version ? ` at version ${version}` : ""}`;
+    return this.#share(this.#objects, read, what, (client) => client.get(read.name, version, timeout()));
+  }
+
+  /** In no particular order. */
+  enabledVersions(read: VaultRead): Promise<EnabledVersion[]> {
+    return this.#share(this.#versions, read, `${NOUNS[read.type]} '${read.name}'`, async (client) => {
+      const versions: EnabledVersion[] = [];
+      for await (const { version, enabled, createdOn } of client.versions(read.name, timeout(3))) {
+        if (version && enabled !== false) versions.push({ version, createdMs: createdOn?.getTime() ?? 0 });
+      }
+      return versions;
+    });
+  }
+
+  async #share<Value>(
+    shared: SharedReads<Value>,
+    read: VaultRead,
+    what: string,
+    call: (client: ObjectClient) => Promise<Value>,
+  ): Promise<Value> {
+    const { vault, identity, freshAfter } = read;
+    const url = this.addresses.url(vault);
+    // Only a caller who can sign in as the principal gets the benefit of that principal's reads.
+    await identity.token(this.#scope);
+    return shared.read(`${identity.principal} ${url} ${what.toLowerCase()}`, freshAfter, async () => {
+      const client = await this.#client(url, read);
+      return this.#gate(url).run(() => call(client).catch((error) => Promise.reject(vaultError(error, vault, what))));
+    });
+  }
+
+  /** Fixed, and not taken from the challenge, so that no vault can ask for a token to something else. */
+  get #scope(): string {
+    return `https://${this.addresses.suffix}/.default`;
+  }
+
+  #gate(url: string): Gate {
+    const gate = this.#gates.get(url) ?? new Gate(CALLS_PER_VAULT);
+    this.#gates.set(url, gate);
+    return gate;
+  }
+
+  #client(url: string, { type, identity }: VaultRead): Promise<ObjectClient> {
+    const key = `${identity.id} ${url} ${type}`;
+    const credential = { getToken: () => entry.identity.token(this.#scope) };
+    const entry: { client: Promise<ObjectClient>; identity: Identity } = this.#clients.get(key) ?? {
+      client: openObjectClient(type, url, credential),
+      identity,
+    };
+    entry.identity = identity;
+    this.#clients.set(key, entry);
+    return entry.client;
+  }
+}
+
+function timeout(calls = 1): { abortSignal: AbortSignal } {
+  return { abortSignal: AbortSignal.timeout(calls * CALL_TIMEOUT_MS) };
+}

@@ -1,0 +1,3 @@
+import type { HostKind } from "../clusters/hosts.ts";
+
+export const aksHostKinds: readonly HostKind[] = [];

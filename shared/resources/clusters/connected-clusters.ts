@@ -1,0 +1,54 @@
+import { withoutFields } from "../../engine/versions.ts";
+import { checkAddress } from "../../providers/address.ts";
+import { parseKubeconfig } from "../../providers/kubernetes/kubeconfig.ts";
+import { defineResourceType, type ResourceContext } from "../define.ts";
+import { inProperties, SYSTEM_IDENTITY_READ_ONLY } from "../fields.ts";
+import { CONNECTED_CLUSTERS, ConnectedClusterSpec, type ConnectedCluster } from "./connected-schema.ts";
+import { credentialAddress } from "./connection.ts";
+import { probe } from "./probe.ts";
+
+const ADDED_IN_2024 = [
+  "kind",
+  ...inProperties("distributionVersion", "privateLinkState", "privateLinkScopeResourceId", "azureHybridBenefit"),
+  ...inProperties("aadProfile", "arcAgentProfile"),
+];
+
+export const connectedClusters = defineResourceType({
+  type: CONNECTED_CLUSTERS,
+  apiVersions: { "2021-10-01": withoutFields(ADDED_IN_2024), "2024-01-01": null },
+  tracked: true,
+  schema: ConnectedClusterSpec,
+  readOnly: [
+    ...SYSTEM_IDENTITY_READ_ONLY,
+    ...inProperties(
+      "kubernetesVersion",
+      "connectivityStatus",
+      "lastConnectivityTime",
+      "credentialExpiresOn",
+      "lastError",
+    ),
+    ...inProperties("totalNodeCount", "totalCoreCount", "agentVersion", "offering", "miscellaneousProperties"),
+    "properties.managedIdentityCertificateExpirationTime",
+  ],
+  additions: inProperties("kubeconfigSecretUri", "proxyUrl", "allowedVaults"),
+  writeOnly: { "properties.kubeconfig": ["properties.proxyUrl"] },
+  alternatives: [inProperties("kubeconfig", "kubeconfigSecretUri")],
+  patch: "sync",
+  busyStates: { creating: "Provisioning" },
+  writeRight: "own",
+  watched: true,
+  admit: checkAddresses,
+  place: async ({ id }) => ({ lane: id, group: "" }),
+  reconcile: probe,
+  present({ state, problem }) {
+    const { credentialVersion, ...shown } = state ?? { connectivityStatus: "Connecting" };
+    return { ...shown, lastError: problem };
+  },
+});
+
+async function checkAddresses(draft: ConnectedCluster, context: ResourceContext): Promise<void> {
+  const { kubeconfig, proxyUrl } = draft.spec.properties;
+  if (kubeconfig !== undefined) parseKubeconfig(kubeconfig, "properties.kubeconfig");
+  if (proxyUrl !== undefined) checkAddress(proxyUrl, "properties.proxyUrl", { protocols: ["http", "https"] });
+  credentialAddress(draft, context);
+}

@@ -1,0 +1,85 @@
+import { z } from "zod";
+import { validate } from "../../common/validate.ts";
+import { missing } from "../../engine/references.ts";
+import { parseResourceId } from "../../engine/resource-id.ts";
+import type { Place, Reference, Resource } from "../../engine/resource-type.ts";
+import { defineResourceType, type ResourceContext } from "../define.ts";
+import { dnsLabel, inProperties, resourceIdOf, SYSTEM_IDENTITY_READ_ONLY, systemIdentity } from "../fields.ts";
+import { HOST_TYPES, hostKind, registrationId } from "./hosts.ts";
+
+const CUSTOM_LOCATIONS = "Microsoft.ExtendedLocation/customLocations";
+const SECRET_TYPES = ["azureKeyVaultSecretProviderClasses", "secretSyncs"];
+
+const CustomLocationSpec = z.strictObject({
+  identity: systemIdentity.optional(),
+  properties: z.strictObject({
+    hostResourceId: resourceIdOf(...HOST_TYPES).describe("The cluster."),
+    namespace: z.string().regex(/^[A-Za-z0-9-]{1,128}$/, "must be a namespace's name"),
+    hostType: z.literal("Kubernetes").optional(),
+    displayName: z.string().max(260).optional(),
+    clusterExtensionIds: z.array(z.string().max(2000)).max(100).optional(),
+    authentication: z
+      .strictObject({ type: z.string().max(100), value: z.string() })
+      .partial()
+      .optional(),
+  }),
+});
+type CustomLocation = Resource<z.output<typeof CustomLocationSpec>, undefined>;
+
+export const customLocations = defineResourceType({
+  type: CUSTOM_LOCATIONS,
+  apiVersions: { "2021-08-15": null, "2021-08-31-preview": null },
+  tracked: true,
+  name: z
+    .string()
+    .regex(/^[A-Za-z0-9](?:[\w-]{0,61}[A-Za-z0-9])?$/, "must be 1 to 63 letters, digits and inner - or _"),
+  schema: CustomLocationSpec,
+  readOnly: SYSTEM_IDENTITY_READ_ONLY,
+  createOnly: inProperties("hostResourceId", "namespace"),
+  writeOnly: { "properties.authentication.value": [] },
+  patch: "sync",
+  writeRight: "own",
+  references: ({ properties }) => [
+    { id: registrationId(properties.hostResourceId), field: "properties.hostResourceId" },
+  ],
+  async admit({ spec: { properties } }) {
+    if (hostKind(properties.hostResourceId).platform !== "kubernetes") return;
+    validate(dnsLabel(), properties.namespace, "properties.namespace");
+  },
+  views: { enabledResourceTypes: { read: async (location) => ({ value: [enabledResourceTypes(location)] }) } },
+});
+
+function enabledResourceTypes({ id }: CustomLocation): unknown {
+  const typesMetadata = SECRET_TYPES.map((resourceType) => ({
+    resourceProviderNamespace: "Microsoft.SecretSyncController",
+    resourceType,
+    apiVersion: "2024-08-21-preview",
+  }));
+  return {
+    id: `${id}/enabledResourceTypes/fleetsync`,
+    name: "fleetsync",
+    type: `${CUSTOM_LOCATIONS}/enabledResourceTypes`,
+    properties: { extensionType: "fleetsync", typesMetadata },
+  };
+}
+
+/** How a resource says which custom location it is in. */
+export const extendedLocation = z.strictObject({
+  name: resourceIdOf(CUSTOM_LOCATIONS).describe("The id of a custom location."),
+  type: z.literal("CustomLocation"),
+});
+
+export function locationReference({ name }: z.output<typeof extendedLocation>): Reference {
+  return { id: name, field: "extendedLocation.name" };
+}
+
+/** The cluster as the lane, and the namespace as the group. */
+export async function placeOfLocation(
+  named: z.output<typeof extendedLocation>,
+  context: ResourceContext,
+): Promise<Place> {
+  const location = await context.get<CustomLocation>(named.name);
+  if (!location) throw missing(locationReference(named));
+  const { hostResourceId, namespace } = location.spec.properties;
+  return { lane: parseResourceId(hostResourceId).id, group: namespace };
+}

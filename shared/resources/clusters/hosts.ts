@@ -1,0 +1,74 @@
+import { FleetsyncError } from "../../common/errors.ts";
+import { parseResourceId, sameText } from "../../engine/resource-id.ts";
+import type { Resource } from "../../engine/resource-type.ts";
+import type { KubernetesClient } from "../../providers/kubernetes/client.ts";
+import { aksHostKinds } from "../aks/host.ts";
+import type { ResourceContext } from "../define.ts";
+import type { AllowedVaults } from "./allowed-vaults.ts";
+import { CONNECTED_CLUSTERS, type ConnectedCluster } from "./connected-schema.ts";
+import { connect } from "./connection.ts";
+
+/** A cluster that things can be delivered to, of whatever kind. */
+export interface Host {
+  platform: "kubernetes";
+  id: string;
+  name: string;
+  /** Changes whenever the way of reaching the cluster may have. */
+  revision: string;
+  allowedVaults: AllowedVaults;
+  client: KubernetesClient;
+}
+
+/** One kind of cluster. `Registration` is the stored resource that opens such a cluster to fleetsync. */
+export interface HostKind<Registration extends Resource<unknown> = Resource<unknown>> {
+  /** The type in the cluster's id. */
+  type: string;
+  platform: Host["platform"];
+  /** Default: the cluster's own id. */
+  registrationId?(clusterId: string): string;
+  open(registration: Registration, context: ResourceContext): Promise<Host>;
+}
+
+const connectedHosts: HostKind<ConnectedCluster> = {
+  type: CONNECTED_CLUSTERS,
+  platform: "kubernetes",
+  open: async (cluster, context) => ({
+    platform: "kubernetes",
+    id: cluster.id,
+    name: cluster.name,
+    revision: `${cluster.uid} ${cluster.generation} ${cluster.state?.credentialVersion}`,
+    allowedVaults: cluster.spec.properties.allowedVaults,
+    client: await connect(cluster, context),
+  }),
+};
+
+const HOST_KINDS: readonly HostKind[] = [connectedHosts, ...aksHostKinds];
+
+export const HOST_TYPES = HOST_KINDS.map((kind) => kind.type);
+
+export function hostKind(clusterId: string): HostKind {
+  const { type } = parseResourceId(clusterId);
+  const kind = HOST_KINDS.find((candidate) => sameText(candidate.type, type));
+  if (kind) return kind;
+  throw new FleetsyncError("InvalidResourceType", {
+    problem: `'${clusterId}' is not a cluster that fleetsync can reach.`,
+  });
+}
+
+/** The resource to refer to, and to watch, for a cluster. */
+export function registrationId(clusterId: string): string {
+  return hostKind(clusterId).registrationId?.(clusterId) ?? clusterId;
+}
+
+/** Resolves to nothing when the cluster is no longer registered. */
+export async function findHost(clusterId: string, context: ResourceContext): Promise<Host | undefined> {
+  const registration = await context.get(registrationId(clusterId));
+  return registration && hostKind(clusterId).open(registration, context);
+}
+
+export async function openHost(clusterId: string, context: ResourceContext): Promise<Host> {
+  const host = await findHost(clusterId, context);
+  if (host) return host;
+  const problem = `The cluster '${clusterId}' is not registered.`;
+  throw new FleetsyncError("ClusterNotRegistered", { problem, remedy: `Create '${registrationId(clusterId)}'.` });
+}

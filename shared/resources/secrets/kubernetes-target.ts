@@ -1,0 +1,173 @@
+import { FleetsyncError } from "../../common/errors.ts";
+import { EXCHANGE_AUDIENCE } from "../../providers/identity.ts";
+import { kubePath, type KubeCall, type KubernetesClient, type ObjectMeta } from "../../providers/kubernetes/client.ts";
+import { isReply } from "../../providers/kubernetes/errors.ts";
+import { targetChanged, type Contents, type Fence, type Known, type Observed } from "./target.ts";
+import type { SecretSpace, SecretTarget } from "./target.ts";
+
+// These names are stored in users' clusters, so they are part of the stored format.
+export const OWNER_UID_LABEL = "fleetsync/owner-uid";
+export const OWNER_ANNOTATION = "fleetsync/owner";
+const REVISION_ANNOTATION = "fleetsync/revision";
+const KEYS_ANNOTATION = "fleetsync/keys";
+
+interface KubeSecret {
+  metadata: ObjectMeta;
+  type?: string;
+  immutable?: boolean;
+  data?: Record<string, string | null>;
+}
+
+export function kubernetesSpace(
+  host: { name: string; revision: string; client: KubernetesClient },
+  namespace: string,
+): SecretSpace {
+  const { client } = host;
+  return {
+    target: (name) => new KubernetesSecret(host, namespace, name),
+    async list() {
+      const secrets = await client.list<KubeSecret>({
+        what: `list the Secrets in '${namespace}'`,
+        path: kubePath`/api/v1/namespaces/${namespace}/secrets`,
+        query: { labelSelector: OWNER_UID_LABEL },
+        metadataOnly: true,
+      });
+      return new Map(
+        secrets.map(({ metadata }) => [
+          metadata.name,
+          { fence: fenceOf(metadata), ownerUid: metadata.labels?.[OWNER_UID_LABEL] },
+        ]),
+      );
+    },
+    federation: (name) => ({
+      subject: `the ServiceAccount '${namespace}/${name}' of the cluster '${host.name}'`,
+      subjectKey: `${host.revision} ${namespace} ${name}`,
+      async assertion() {
+        const spec = { audiences: [EXCHANGE_AUDIENCE], expirationSeconds: 600 };
+        return (await client.serviceAccountToken({ namespace, name }, spec)).token;
+      },
+    }),
+  };
+}
+
+/**
+ * Creates by POST and updates by merge patch, not by server-side apply. An apply ignores its precondition when the
+ * object is absent, and cannot in the same write remove a key or an owner reference that another manager shares.
+ */
+class KubernetesSecret implements SecretTarget {
+  readonly holdsMarks = true;
+  readonly description: string;
+  readonly #client: KubernetesClient;
+  readonly #name: string;
+  readonly #subject: string;
+  readonly #collection: string;
+  readonly #path: string;
+
+  constructor(host: { name: string; client: KubernetesClient }, namespace: string, name: string) {
+    this.#client = host.client;
+    this.#name = name;
+    this.#subject = `Secret '${namespace}/${name}'`;
+    this.description = `${this.#subject} in the cluster '${host.name}'`;
+    this.#collection = kubePath`/api/v1/namespaces/${namespace}/secrets`;
+    this.#path = this.#collection + kubePath`/${name}`;
+  }
+
+  async read(): Promise<Observed | undefined> {
+    const secret = await this.#client.find<KubeSecret>({ what: `read the ${this.#subject}`, path: this.#path });
+    if (!secret) return undefined;
+    const { labels = {}, annotations = {} } = secret.metadata;
+    const [id, uid] = [annotations[OWNER_ANNOTATION], labels[OWNER_UID_LABEL]];
+    const data = new Map(
+      Object.entries(secret.data ?? {}).map(([key, text]) => [key, Buffer.from(text ?? "", "base64")]),
+    );
+    return {
+      fence: fenceOf(secret.metadata),
+      owner: id && uid ? { id, uid } : undefined,
+      revision: annotations[REVISION_ANNOTATION],
+      keys: annotations[KEYS_ANNOTATION]?.split(",").filter(Boolean) ?? [],
+      data,
+      checkWritable: (contents) => this.#checkWritable(secret, data, contents),
+    };
+  }
+
+  create(contents: Contents): Promise<Fence> {
+    const metadata = { name: this.#name, ...marks(contents) };
+    const body = { apiVersion: "v1", kind: "Secret", metadata, type: contents.type, data: encode(contents, []) };
+    return this.#write({ what: `create the ${this.#subject}`, method: "POST", path: this.#collection, body });
+  }
+
+  update(contents: Contents, { fence, keys }: Known, options?: { adopting: boolean }): Promise<Fence> {
+    const metadata = {
+      ...precondition(fence),
+      ...marks(contents),
+      ...(options?.adopting && { ownerReferences: null }),
+    };
+    return this.#patch({ metadata, data: encode(contents, keys) });
+  }
+
+  async remove(fence: Fence): Promise<void> {
+    const body = { preconditions: precondition(fence) };
+    await this.#fenced({ what: `delete the ${this.#subject}`, method: "DELETE", path: this.#path, body });
+  }
+
+  async release({ fence }: Observed): Promise<void> {
+    const annotations = { [OWNER_ANNOTATION]: null, [REVISION_ANNOTATION]: null, [KEYS_ANNOTATION]: null };
+    await this.#patch({ metadata: { ...precondition(fence), labels: { [OWNER_UID_LABEL]: null }, annotations } });
+  }
+
+  #patch(body: object): Promise<Fence> {
+    return this.#write({ what: `update the ${this.#subject}`, method: "PATCH", path: this.#path, body });
+  }
+
+  async #write(call: KubeCall): Promise<Fence> {
+    return fenceOf((await this.#fenced({ ...call, metadataOnly: true })).metadata);
+  }
+
+  async #fenced(call: KubeCall): Promise<KubeSecret> {
+    try {
+      return await this.#client.call<KubeSecret>(call);
+    } catch (error) {
+      const changed = isReply(error, 409) || (call.method !== "POST" && isReply(error, 404));
+      throw changed ? targetChanged(this.description) : error;
+    }
+  }
+
+  #checkWritable(secret: KubeSecret, data: ReadonlyMap<string, Buffer>, contents: Contents): void {
+    const remedy = "Kubernetes cannot change that, so delete the Secret and fleetsync will make it anew.";
+    const type = secret.type ?? "Opaque";
+    if (type !== contents.type) {
+      const problem = `The ${this.description} has the type ${type}, not ${contents.type}.`;
+      throw new FleetsyncError("TargetTypeMismatch", { problem, remedy });
+    }
+    if (secret.immutable && [...contents.data].some(([key, value]) => !data.get(key)?.equals(value))) {
+      throw new FleetsyncError("TargetImmutable", { problem: `The ${this.description} is immutable.`, remedy });
+    }
+  }
+}
+
+function fenceOf({ uid, resourceVersion }: ObjectMeta): Fence {
+  return { uid, version: resourceVersion };
+}
+
+function precondition({ uid, version }: Fence): { uid: string; resourceVersion: string } {
+  return { uid, resourceVersion: version };
+}
+
+function marks({ owner, revision, data }: Contents): Pick<ObjectMeta, "labels" | "annotations"> {
+  return {
+    labels: { [OWNER_UID_LABEL]: owner.uid },
+    annotations: {
+      [OWNER_ANNOTATION]: owner.id,
+      [REVISION_ANNOTATION]: revision,
+      [KEYS_ANNOTATION]: [...data.keys()].join(","),
+    },
+  };
+}
+
+/** In a merge patch, null removes a key. */
+function encode({ data }: Contents, formerKeys: readonly string[]): Record<string, string | null> {
+  return Object.fromEntries([
+    ...formerKeys.map((key): [string, string | null] => [key, null]),
+    ...[...data].map(([key, value]): [string, string | null] => [key, value.toString("base64")]),
+  ]);
+}

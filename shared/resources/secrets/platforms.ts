@@ -1,0 +1,14 @@
+import { hostKind, type Host } from "../clusters/hosts.ts";
+import { dnsSubdomain } from "../fields.ts";
+import { kubernetesSpace } from "./kubernetes-target.ts";
+import type { PlatformRules, SecretSpace } from "./target.ts";
+
+const RULES: Record<Host["platform"], PlatformRules> = { kubernetes: { targetName: dnsSubdomain } };
+
+export function rulesOf(clusterId: string): PlatformRules {
+  return RULES[hostKind(clusterId).platform];
+}
+
+export function secretSpace(host: Host, namespace: string): SecretSpace {
+  return kubernetesSpace(host, namespace);
+}

@@ -1,0 +1,59 @@
+import { FleetsyncError } from "../../common/errors.ts";
+import { groupId, parseResourceId } from "../../engine/resource-id.ts";
+import type { Place, Resource } from "../../engine/resource-type.ts";
+import { openHost } from "../clusters/hosts.ts";
+import type { ResourceContext } from "../define.ts";
+import type { DeliveryPlan } from "./delivery.ts";
+import { targetTopic } from "./ownership.ts";
+import { secretSpace } from "./platforms.ts";
+import { objectsOf, PROVIDER_CLASSES, type ProviderClass } from "./provider-classes.ts";
+import { resolveSource } from "./sources.ts";
+import type { SecretSync, SecretSyncSpec } from "./sync-schema.ts";
+
+export function classId(syncId: string, { properties }: SecretSyncSpec): string {
+  return `${groupId(parseResourceId(syncId))}/providers/${PROVIDER_CLASSES}/${properties.secretProviderClassName}`;
+}
+
+export function placeOf({ place, id }: Resource<unknown>): Place {
+  if (place) return place;
+  throw new FleetsyncError("InternalServerError", { problem: `'${id}' was stored without its cluster.`, status: 500 });
+}
+
+/** Joins a sync with its class and its cluster. It reads only the store. */
+export async function planSync(sync: SecretSync, context: ResourceContext): Promise<DeliveryPlan> {
+  const { lane: clusterId, group: namespace } = placeOf(sync);
+  const { properties } = sync.spec;
+  const [providerClass, host] = await Promise.all([classOf(sync, context), openHost(clusterId, context)]);
+  const { keyvaultName: vault, clientId, tenantId } = providerClass.spec.properties;
+  const { identities } = context.ports;
+  const space = secretSpace(host, namespace);
+  const identity = identities.isService(clientId)
+    ? identities.service
+    : identities.federated({ tenantId, clientId, ...space.federation(properties.serviceAccountName) });
+  const objects = objectsOf(providerClass);
+  return {
+    owner: { id: sync.id, uid: sync.uid },
+    target: space.target(properties.targetName),
+    topic: targetTopic(clusterId, namespace, properties.targetName),
+    adopt: properties.adopt,
+    partialSync: properties.partialSync,
+    recipe: {
+      access: { vault, identity, host, namespace },
+      secretType: properties.kubernetesSecretType,
+      mappings: properties.objectSecretMapping.map(({ sourcePath, targetKey }) => ({
+        key: targetKey,
+        source: resolveSource(sourcePath, objects),
+      })),
+      specRevision: `${sync.generation} ${providerClass.uid} ${providerClass.generation}`,
+    },
+  };
+}
+
+async function classOf(sync: SecretSync, context: ResourceContext): Promise<ProviderClass> {
+  const providerClass = await context.get<ProviderClass>(classId(sync.id, sync.spec));
+  if (providerClass) return providerClass;
+  throw new FleetsyncError("ProviderClassNotFound", {
+    problem: `The sync's resource group has no provider class '${sync.spec.properties.secretProviderClassName}'.`,
+    remedy: "Create it, or correct properties.secretProviderClassName.",
+  });
+}
