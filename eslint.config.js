@@ -29,7 +29,7 @@ const importDirections = Object.entries(mayNotImport).map(([folder, layers]) => 
 }));
 
 export default defineConfig(
-  { ignores: ["dist", "coverage"] },
+  { ignores: ["dist", ".build", "coverage"] },
   js.configs.recommended,
   tseslint.configs.recommended,
   { rules: { "@typescript-eslint/no-unused-vars": ["error", { ignoreRestSiblings: true, argsIgnorePattern: "^_" }] } },

@@ -13,6 +13,8 @@ export interface ProcessSpec {
   /** The whole environment. Default: ours. */
   env?: NodeJS.ProcessEnv;
   cwd?: string;
+  /** Hears all that it prints. */
+  onOutput?: (text: string) => void;
 }
 
 export interface RunningProcess {
@@ -39,12 +41,13 @@ function signalGroup(pid: number | undefined, signal: NodeJS.Signals): void {
 }
 
 /** Starts a program that cannot outlive us. It gets a process group of its own, so that its children end with it. */
-export function startProcess({ name, command, args = [], env, cwd }: ProcessSpec): RunningProcess {
+export function startProcess({ name, command, args = [], env, cwd, onOutput }: ProcessSpec): RunningProcess {
   const child = spawn(command, args, { env, cwd, detached: true, stdio: ["ignore", "pipe", "pipe"] });
   const { pid } = child;
   let log = "";
   for (const stream of [child.stdout, child.stderr]) {
     stream.setEncoding("utf8").on("data", (text: string) => (log = (log + text).slice(-LOG_TAIL_CHARS)));
+    if (onOutput) stream.on("data", onOutput);
   }
   if (pid !== undefined) {
     const cancelCleanup = afterExit('kill -s KILL -- "-$1"', String(pid));

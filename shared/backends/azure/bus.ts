@@ -4,10 +4,11 @@ import { FleetsyncError } from "../../common/errors.ts";
 import type { Logger } from "../../common/log.ts";
 import type { CloudEvent, EventSink, MessageHandler, OutgoingMessage } from "../../engine/ports.ts";
 import type { Queue, Subscription } from "../../engine/ports.ts";
+import { isLoopback } from "../../providers/address.ts";
 import { BUS_SETTING, queueUnavailable } from "./bus-errors.ts";
 import { BusSubscription } from "./bus-subscription.ts";
 import { EVENTS_TOPIC, WORK_QUEUE, type EntityName, type QueueName } from "./names.ts";
-import { connectionFields, invalidSetting, isLoopback, parseUrl, type AzureTarget } from "./targets.ts";
+import { connectionFields, invalidSetting, parseUrl, type AzureTarget } from "./targets.ts";
 
 /** Brief, where the SDK would wait 30 s between tries: the outbox sends again whatever fails here. */
 const RETRY_OPTIONS = {

@@ -1,5 +1,6 @@
 import type { TokenCredential } from "@azure/core-auth";
 import { FleetsyncError } from "../../common/errors.ts";
+import { isLoopback } from "../../providers/address.ts";
 
 export interface AzureTarget {
   /** An endpoint, or a connection string. */
@@ -18,10 +19,6 @@ export function connectionFields(target: string): Map<string, string> | undefine
 export function parseUrl(setting: string, text: string): URL {
   if (!URL.canParse(text)) throw invalidSetting(setting, "does not hold a valid URL");
   return new URL(text);
-}
-
-export function isLoopback({ hostname }: URL): boolean {
-  return /^(localhost|127(\.\d{1,3}){3}|\[::1\])$/i.test(hostname);
 }
 
 /** Whether the URL is plain http, which is allowed only where nothing crosses a network. */

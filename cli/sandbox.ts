@@ -1,0 +1,5 @@
+export interface SandboxOptions {
+  once?: boolean;
+}
+
+export async function sandbox(_options: SandboxOptions): Promise<void> {}

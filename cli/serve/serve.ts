@@ -1,0 +1,89 @@
+import { once } from "node:events";
+import { accessSync, constants, mkdirSync } from "node:fs";
+import { join } from "node:path";
+import { setTimeout as sleep } from "node:timers/promises";
+import type { Backend } from "../../shared/backends/backend.ts";
+import { endedOrAfter } from "../../shared/common/collections.ts";
+import { jsonLogger, type Logger } from "../../shared/common/log.ts";
+import type { Engine } from "../../shared/engine/engine.ts";
+import { azureBackend, openService, type BackendParts } from "../../shared/service.ts";
+import { readSettings } from "../../shared/settings.ts";
+import { badOption, prepareListener, type ListenOptions } from "./listener.ts";
+import { tokenFromFile } from "./token-file.ts";
+
+const TICK_MS = 10_000;
+/** Within the 30 s that Kubernetes and systemd users commonly allow. What is cut short is durable, and is redone. */
+const DRAIN_MS = 25_000;
+
+export interface ServeOptions extends ListenOptions {
+  data: string;
+  backend: "sqlite" | "azure";
+}
+
+export async function serve(options: ServeOptions): Promise<void> {
+  const settings = readSettings(process.env);
+  const listen = prepareListener(options);
+  // A log reader that goes away must not take the service with it.
+  process.stdout.on("error", () => undefined);
+  const log = jsonLogger((line) => process.stdout.write(`${line}\n`));
+  const tokenFile = settings.env.FLEETSYNC_TOKEN ? undefined : join(dataDirectory(options), "token");
+  const token = tokenFile ? tokenFromFile(tokenFile) : settings.env.FLEETSYNC_TOKEN;
+
+  const openBackend =
+    options.backend === "azure" ? azureBackend : (parts: BackendParts) => sqliteBackend(options, parts);
+  const { engine, backend, api, handlers } = await openService({ settings, log, token, openBackend });
+  await backend.keyring.current();
+  const stop = stopSignal();
+  const listener = await listen(api);
+  const consumer = backend.consume(handlers);
+  if (!backend.durableQueue) await engine.resume();
+  log.info("fleetsync is listening.", { url: listener.url, backend: options.backend, tokenFile });
+
+  const housekeeping = keepHouse(engine, log, stop);
+  if (!stop.aborted) await once(stop, "abort");
+  log.info("fleetsync is draining.");
+  // Requests first, since a request under way may be waiting for a worker.
+  const drained = Promise.all([listener.drain(), housekeeping]).then(() => consumer.drain());
+  await endedOrAfter(
+    drained.then(() => backend.close()),
+    DRAIN_MS,
+  );
+  log.info("fleetsync has stopped.");
+  process.stdout.write("", () => process.exit(0));
+}
+
+async function sqliteBackend(options: ServeOptions, { vaultKeyring }: BackendParts): Promise<Backend> {
+  const { openSqliteBackend } = await import("../../shared/backends/sqlite/backend.ts");
+  return openSqliteBackend(dataDirectory(options), vaultKeyring);
+}
+
+function dataDirectory({ data }: ServeOptions): string {
+  try {
+    mkdirSync(data, { recursive: true, mode: 0o700 });
+    accessSync(data, constants.W_OK);
+    return data;
+  } catch (error) {
+    throw badOption(`--data: cannot write in '${data}' (${(error as NodeJS.ErrnoException).code}).`);
+  }
+}
+
+/** A second signal of the same kind ends the process at once. */
+function stopSignal(): AbortSignal {
+  const stop = new AbortController();
+  for (const signal of ["SIGTERM", "SIGINT"]) process.once(signal, () => stop.abort());
+  return stop.signal;
+}
+
+async function keepHouse(engine: Engine, log: Logger, stop: AbortSignal): Promise<void> {
+  for (let failures = 0; !stop.aborted;) {
+    let waitMs: number;
+    try {
+      waitMs = await engine.tick();
+      failures = 0;
+    } catch (error) {
+      log.error("Housekeeping failed.", { error });
+      waitMs = 500 * 2 ** failures++;
+    }
+    await sleep(Math.min(waitMs, TICK_MS), undefined, { signal: stop }).catch(() => undefined);
+  }
+}

@@ -1,0 +1,29 @@
+import { chmodSync, rmSync } from "node:fs";
+import { join } from "node:path";
+import { build, type BuildOptions } from "esbuild";
+
+/** Builds into the given directory, or into `dist`. */
+const outdir = process.argv[2] ?? "dist";
+const common: BuildOptions = { bundle: true, platform: "node", target: "node20", logLevel: "warning" };
+
+rmSync(outdir, { recursive: true, force: true });
+await Promise.all([
+  // Split at each dynamic import, so that a command loads only what it uses.
+  build({
+    ...common,
+    entryPoints: ["cli/fleetsync.ts"],
+    outdir: join(outdir, "cli"),
+    format: "esm",
+    splitting: true,
+    packages: "external",
+  }),
+  // One file with no node_modules beside it, which is what keeps a cold start short. The worker supplies the external.
+  build({
+    ...common,
+    entryPoints: ["functions/index.ts"],
+    outfile: join(outdir, "functions.cjs"),
+    format: "cjs",
+    external: ["@azure/functions-core"],
+  }),
+]);
+chmodSync(join(outdir, "cli/fleetsync.js"), 0o755);

@@ -1,0 +1,18 @@
+import type { EventSink, Keyring, MessageHandler, Queue, Store, Subscription } from "../engine/ports.ts";
+
+export interface Handlers {
+  work: MessageHandler;
+}
+
+/** Where one installation keeps its state and its messages. */
+export interface Backend {
+  store: Store;
+  queue: Queue;
+  /** Whether messages outlive the process. If not, the host sends all stored work again when it starts. */
+  durableQueue: boolean;
+  sinks: EventSink[];
+  keyring: Keyring;
+  /** For a host that receives messages itself. The Functions host has triggers instead. */
+  consume(handlers: Handlers): Subscription;
+  close(): Promise<void>;
+}

@@ -1,0 +1,30 @@
+import { existsSync, mkdirSync } from "node:fs";
+import { join } from "node:path";
+import type { Keyring } from "../../engine/ports.ts";
+import type { Backend } from "../backend.ts";
+import { openFileKeyring } from "./keyring.ts";
+import { LocalQueue } from "./queue.ts";
+import { openSqliteStore } from "./store.ts";
+
+/** Everything in one directory. Given a vault's keyring, a key file there serves only to open what it sealed. */
+export function openSqliteBackend(directory: string, vaultKeyring: Keyring | undefined): Backend {
+  mkdirSync(directory, { recursive: true, mode: 0o700 });
+  const store = openSqliteStore(join(directory, "fleetsync.db"));
+  const queue = new LocalQueue();
+  const keyFile = join(directory, "sealing.key");
+  return {
+    store,
+    queue,
+    durableQueue: false,
+    sinks: [],
+    keyring: vaultKeyring ? withFormerFile(vaultKeyring, keyFile) : openFileKeyring(keyFile),
+    consume: ({ work }) => queue.subscribe(work),
+    close: () => store.close(),
+  };
+}
+
+function withFormerFile(keyring: Keyring, keyFile: string): Keyring {
+  if (!existsSync(keyFile)) return keyring;
+  const former = openFileKeyring(keyFile);
+  return { current: () => keyring.current(), byId: (id) => former.byId(id).catch(() => keyring.byId(id)) };
+}

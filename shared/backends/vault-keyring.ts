@@ -1,0 +1,62 @@
+import { asFleetsyncError, FleetsyncError } from "../common/errors.ts";
+import type { KeyMaterial, Keyring } from "../engine/ports.ts";
+import type { Identity } from "../providers/identity.ts";
+import type { SecretAddress } from "../providers/key-vault/addresses.ts";
+import type { Vaults } from "../providers/key-vault/vaults.ts";
+
+const MIN_KEY_LENGTH = 32;
+
+/** The sealing key's versions, from a Key Vault secret. The newest seals, and is looked for again after `refreshMs`. */
+export class VaultKeyring implements Keyring {
+  readonly #source: { vaults: Vaults; identity: Identity; address: SecretAddress; refreshMs: number };
+  readonly #known = new Map<string, KeyMaterial>();
+  #current: KeyMaterial | undefined;
+  #checkedAt = -Infinity;
+
+  constructor(source: { vaults: Vaults; identity: Identity; address: SecretAddress; refreshMs: number }) {
+    this.#source = source;
+  }
+
+  async current(): Promise<KeyMaterial> {
+    if (this.#current && performance.now() - this.#checkedAt < this.#source.refreshMs) return this.#current;
+    this.#checkedAt = performance.now();
+    try {
+      this.#current = await this.#read(undefined);
+    } catch (error) {
+      // An outage of the vault, or an unusable new version, must not stop a service that has a good key.
+      if (!this.#current) throw error;
+    }
+    return this.#current;
+  }
+
+  async byId(id: string): Promise<KeyMaterial> {
+    const known = this.#known.get(id);
+    if (known) return known;
+    // Another instance may have seen a rotation first. Were we to miss it, we would seal its data back under the old key.
+    this.#checkedAt = -Infinity;
+    return this.#read(id);
+  }
+
+  async #read(version: string | undefined): Promise<KeyMaterial> {
+    const { vaults, identity, address } = this.#source;
+    const read = { ...address, type: "secret", identity, freshAfter: performance.now() } as const;
+    const secret = await vaults.get(read, version).catch((thrown: unknown) => {
+      const { message, transient } = asFleetsyncError(thrown);
+      throw unavailable(`cannot be read. ${message}`, transient);
+    });
+    const key = { id: secret.version, secret: secret.value.reveal() };
+    if (key.secret.length < MIN_KEY_LENGTH) throw unavailable(`has fewer than ${MIN_KEY_LENGTH} characters.`, false);
+    this.#known.set(key.id, key);
+    return key;
+  }
+}
+
+function unavailable(problem: string, transient: boolean): FleetsyncError {
+  const target = "FLEETSYNC_SEALING_KEY_URI";
+  return new FleetsyncError("SealingKeyUnavailable", {
+    problem: `The sealing key at ${target} ${problem}`,
+    transient,
+    status: 503,
+    target,
+  });
+}
