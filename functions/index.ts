@@ -1,1 +1,4 @@
+import "./event-grid.ts";
 import "./http.ts";
+import "./queues.ts";
+import "./timer.ts";

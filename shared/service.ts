@@ -1,12 +1,19 @@
 import { createApi, type Api } from "./api/app.ts";
-import { staticToken } from "./api/authentication.ts";
+import { staticToken, type Authenticator, type Principal } from "./api/authentication.ts";
+import { EntraTokens } from "./api/entra-tokens.ts";
+import { eventMessages } from "./api/inbound-events.ts";
+import { requestMessages } from "./api/queued-requests.ts";
+import type { AzureBackend } from "./backends/azure/backend.ts";
 import type { Backend, Handlers } from "./backends/backend.ts";
 import { VaultKeyring } from "./backends/vault-keyring.ts";
 import type { Logger } from "./common/log.ts";
+import type { Caller } from "./engine/caller.ts";
 import { Engine } from "./engine/engine.ts";
 import type { EventSink, Keyring } from "./engine/ports.ts";
 import { Identities } from "./providers/identity.ts";
 import { Vaults } from "./providers/key-vault/vaults.ts";
+import { grantsOf } from "./resources/authorization/grants.ts";
+import { permits, QUEUE_PRINCIPAL } from "./resources/authorization/roles.ts";
 import { resourceTypes } from "./resources/index.ts";
 import type { Ports } from "./resources/ports.ts";
 import { topicsOfVaultEvent } from "./resources/topics.ts";
@@ -23,24 +30,24 @@ export interface BackendParts {
   log: Logger;
 }
 
-export interface ServiceOptions {
+export interface ServiceOptions<Opened extends Backend> {
   settings: Settings;
   log: Logger;
-  openBackend(parts: BackendParts): Promise<Backend>;
+  openBackend(parts: BackendParts): Promise<Opened>;
   /** A static bearer token with the Owner role. */
   token?: string;
 }
 
 /** The one core that both hosts run. */
-export interface Service {
+export interface Service<Opened extends Backend = Backend> {
   engine: Engine;
-  backend: Backend;
+  backend: Opened;
   api: Api;
   handlers: Handlers;
 }
 
 /** The composition root: the only place that knows the API, the engine, the types and the providers together. */
-export async function openService(options: ServiceOptions): Promise<Service> {
+export async function openService<Opened extends Backend>(options: ServiceOptions<Opened>): Promise<Service<Opened>> {
   const { settings, log, token } = options;
   const parts = backendParts(settings, log);
   const { ports } = parts;
@@ -55,13 +62,36 @@ export async function openService(options: ServiceOptions): Promise<Service> {
       sweepMs: settings.env.FLEETSYNC_SWEEP_SECONDS * 1000,
       operationTimeoutMs: settings.env.FLEETSYNC_OPERATION_TIMEOUT_SECONDS * 1000,
     });
-    const authenticators = token ? [staticToken(token)] : [];
-    const api = createApi({ engine, authenticators, topicsOf: topicsOfVaultEvent, log });
-    return { engine, backend, api, handlers: { work: (delivery) => engine.work(delivery) } };
+    const authenticators = [...(token ? [staticToken(token)] : []), ...entraAuthenticators(engine, settings)];
+    const inbound = { engine, topicsOf: topicsOfVaultEvent, log };
+    const queueCaller = (): Promise<Caller> =>
+      withRoles({ id: QUEUE_PRINCIPAL, type: "Application" }, engine, settings);
+    const handlers: Handlers = {
+      work: (delivery) => engine.work(delivery),
+      requests: requestMessages({ engine, log, caller: queueCaller }),
+      "vault-events": eventMessages(inbound),
+    };
+    return { engine, backend, handlers, api: createApi({ ...inbound, authenticators }) };
   } catch (error) {
     await backend.close();
     throw error;
   }
+}
+
+/** Set when FLEETSYNC_API_AUDIENCE is. */
+export function entraTokens({ env }: Settings): EntraTokens | undefined {
+  const { FLEETSYNC_API_AUDIENCE: audience, AZURE_TENANT_ID: tenant, AZURE_AUTHORITY_HOST: authorityHost } = env;
+  return audience && tenant ? new EntraTokens({ audience, tenant, authorityHost }) : undefined;
+}
+
+function entraAuthenticators(engine: Engine, settings: Settings): Authenticator[] {
+  const tokens = entraTokens(settings);
+  return tokens ? [async (token) => withRoles(await tokens.verify(token), engine, settings)] : [];
+}
+
+async function withRoles(who: Pick<Caller, "id" | "type">, engine: Engine, { env }: Settings): Promise<Principal> {
+  const grants = await grantsOf(who.id, env.FLEETSYNC_OWNERS, engine.context());
+  return { ...who, hasRole: grants.length > 0, may: (right, id) => permits(grants, right, id) };
 }
 
 export function backendParts(settings: Settings, log: Logger): BackendParts {
@@ -80,14 +110,20 @@ export function backendParts(settings: Settings, log: Logger): BackendParts {
 }
 
 /** The Azure SDKs are loaded only by a service that uses them. */
-export async function azureBackend({ settings: { env }, ports, vaultKeyring, log }: BackendParts): Promise<Backend> {
+export async function azureBackend({ settings, ports, vaultKeyring, log }: BackendParts): Promise<AzureBackend> {
+  const { tables, serviceBus } = azureTargets(settings);
+  const { openAzureBackend } = await import("./backends/azure/backend.ts");
+  const credential = (): Ports["identities"]["credential"] => ports.identities.credential;
+  return openAzureBackend({ tables, serviceBus, keyring: vaultKeyring as Keyring, credential, log });
+}
+
+/** Throws unless all that the Azure backend needs is set. */
+export function azureTargets({ env }: Settings): { tables: string; serviceBus: string } {
   const when = "with the Azure backend";
   const tables = requireSetting(env, "FLEETSYNC_TABLES", when);
   const serviceBus = requireSetting(env, "FLEETSYNC_SERVICEBUS", when);
   requireSetting(env, "FLEETSYNC_SEALING_KEY_URI", when);
-  const { openAzureBackend } = await import("./backends/azure/backend.ts");
-  const credential = (): Ports["identities"]["credential"] => ports.identities.credential;
-  return openAzureBackend({ tables, serviceBus, keyring: vaultKeyring as Keyring, credential, log });
+  return { tables, serviceBus };
 }
 
 async function eventGrid({ settings: { env }, ports }: BackendParts): Promise<EventSink[]> {

@@ -4,6 +4,7 @@ import { validate } from "./common/validate.ts";
 import { isLoopback } from "./providers/address.ts";
 import type { IdentitySettings } from "./providers/identity.ts";
 import { VaultAddresses, type SecretAddress } from "./providers/key-vault/addresses.ts";
+import { principalId } from "./resources/authorization/roles.ts";
 import { guid, vaultName } from "./resources/fields.ts";
 
 function seconds(fallback: number): z.ZodType<number> {
@@ -49,6 +50,15 @@ export const Environment = z.object({
     .string()
     .regex(/^[!-~]+$/, "must be printable ASCII with no spaces")
     .optional(),
+  FLEETSYNC_API_AUDIENCE: z
+    .string()
+    .regex(/^[^\s,]+$/, "must be one application's client id or its api:// URI")
+    .optional(),
+  FLEETSYNC_OWNERS: z
+    .string()
+    .transform((list) => list.split(/[\s,]+/).filter(Boolean))
+    .pipe(z.array(principalId))
+    .default([]),
   FLEETSYNC_VAULTS: jsonText.pipe(z.record(vaultName, url({ plainOnLoopback: true }))).optional(),
   FLEETSYNC_VAULT_SUFFIX: z
     .string()
@@ -87,12 +97,19 @@ export function readSettings(variables: Record<string, string | undefined>): Set
   try {
     const env = validate(Environment, Object.fromEntries(given));
     if (env.FLEETSYNC_EVENTGRID_KEY) requireSetting(env, "FLEETSYNC_EVENTGRID_URL", "with FLEETSYNC_EVENTGRID_KEY");
+    if (env.FLEETSYNC_API_AUDIENCE) requireSetting(env, "AZURE_TENANT_ID", "with FLEETSYNC_API_AUDIENCE");
     const vaults = new VaultAddresses(env.FLEETSYNC_VAULTS ?? {}, env.FLEETSYNC_VAULT_SUFFIX);
     return { env, vaults, identity: chooseIdentity(env), sealingKey: sealingKeyOf(env, vaults) };
   } catch (error) {
     if (!(error instanceof FleetsyncError)) throw error;
     throw new FleetsyncError("InvalidSetting", { problem: error.message, target: error.target });
   }
+}
+
+/** For a host that needs the period before it may fail on a setting. A bad one is refused when the service opens. */
+export function sweepSecondsOrDefault(variables: Record<string, string | undefined>): number {
+  const schema = Environment.shape.FLEETSYNC_SWEEP_SECONDS;
+  return schema.safeParse(variables.FLEETSYNC_SWEEP_SECONDS?.trim()).data ?? schema.parse(undefined);
 }
 
 /** `when` completes "is required ...". */

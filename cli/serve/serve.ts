@@ -29,8 +29,8 @@ export async function serve(options: ServeOptions): Promise<void> {
   const tokenFile = settings.env.FLEETSYNC_TOKEN ? undefined : join(dataDirectory(options), "token");
   const token = tokenFile ? tokenFromFile(tokenFile) : settings.env.FLEETSYNC_TOKEN;
 
-  const openBackend =
-    options.backend === "azure" ? azureBackend : (parts: BackendParts) => sqliteBackend(options, parts);
+  const openBackend = (parts: BackendParts): Promise<Backend> =>
+    options.backend === "azure" ? azureBackend(parts) : sqliteBackend(options, parts);
   const { engine, backend, api, handlers } = await openService({ settings, log, token, openBackend });
   await backend.keyring.current();
   const stop = stopSignal();

@@ -4,7 +4,7 @@ import { asFleetsyncError } from "../common/errors.ts";
 import type { Logger } from "../common/log.ts";
 import type { Engine } from "../engine/engine.ts";
 import { listProviderOperations, routeArm } from "./arm-routes.ts";
-import { authenticate, type Authenticator } from "./authentication.ts";
+import { authenticate, requireSomeRole, type Authenticator } from "./authentication.ts";
 import { allowOrigin, routeEvents } from "./events.ts";
 import { callerUrl, json, noRoute, type Exchange } from "./exchange.ts";
 import type { TopicsOf } from "./inbound-events.ts";
@@ -38,6 +38,7 @@ export function createApi({ engine, authenticators, topicsOf, log }: ApiOptions)
       const caller = await authenticate(request, authenticators);
       const exchange = { engine, request, caller, url: callerUrl(request), correlationId: c.var.correlationId };
       c.set("exchange", exchange);
+      requireSomeRole(caller);
       return handle(exchange, c);
     };
 

@@ -1,4 +1,5 @@
 import { FleetsyncError } from "../common/errors.ts";
+import { requireRight } from "../engine/caller.ts";
 import type { Registry } from "../engine/registry.ts";
 import { methodNotAllowed } from "../engine/requests.ts";
 import { sameText, splitPath, type ResourceId, type Scope, type SplitPath } from "../engine/resource-id.ts";
@@ -16,10 +17,18 @@ export function pathSegments(path: string): string[] {
   }
 }
 
+/** Only an extension can be directly under a subscription: every other type lives in a group. */
+export function readPath(types: Registry, segments: readonly string[]): SplitPath {
+  const path = splitPath(segments, types.spelling);
+  if (!path.resource || path.resource.group || types.find(path.resource.type)?.extends) return path;
+  const problem = `The resource type '${path.resource.type}' is served only in a resource group.`;
+  throw new FleetsyncError("InvalidResourceType", { problem, status: 404 });
+}
+
 /** Everything under `/subscriptions`. */
 export async function routeArm(exchange: Exchange): Promise<Response> {
   const { engine, url, request } = exchange;
-  const path = splitPath(pathSegments(url.pathname), engine.types.spelling);
+  const path = readPath(engine.types, pathSegments(url.pathname));
   const { scope, resource, rest } = path;
   if (rest.length === 0) return resource ? handleResource(exchange, resource) : describeScope(exchange, scope);
 
@@ -71,7 +80,8 @@ function typeFilter(url: URL): string | undefined {
 }
 
 /** Any well-formed group exists, so a script that first creates its group works unchanged, and nothing is stored. */
-function describeScope({ request }: Exchange, { id, subscription, group }: Scope): Response {
+function describeScope({ request, caller }: Exchange, { id, subscription, group }: Scope): Response {
+  if (group) requireRight(caller, request.method === "PUT" ? "write" : "read", id);
   if (request.method === "HEAD") return empty(204);
   if (request.method !== "GET" && !(request.method === "PUT" && group)) throw methodNotAllowed(request.method);
   if (group === undefined) return json(200, { id, subscriptionId: subscription, state: "Enabled" });

@@ -2,17 +2,23 @@ import { createHash, timingSafeEqual } from "node:crypto";
 import { FleetsyncError } from "../common/errors.ts";
 import type { Caller } from "../engine/caller.ts";
 
+/** A caller whose roles have been looked up. */
+export interface Principal extends Caller {
+  /** Whether it has any role, on any scope. */
+  hasRole: boolean;
+}
+
 /** Resolves to nothing for a token that is not of its kind, so that the next authenticator may try. */
-export type Authenticator = (token: string) => Promise<Caller | undefined>;
+export type Authenticator = (token: string) => Promise<Principal | undefined>;
 
 /** `FLEETSYNC_TOKEN`, which has the Owner role. */
 export function staticToken(expected: string): Authenticator {
   const digest = (text: string): Buffer => createHash("sha256").update(text).digest();
-  const owner: Caller = { id: "token", type: "Key", may: () => true };
+  const owner: Principal = { id: "token", type: "Key", hasRole: true, may: () => true };
   return async (token) => (timingSafeEqual(digest(token), digest(expected)) ? owner : undefined);
 }
 
-export async function authenticate(request: Request, authenticators: readonly Authenticator[]): Promise<Caller> {
+export async function authenticate(request: Request, authenticators: readonly Authenticator[]): Promise<Principal> {
   const token = /^Bearer +(\S+)$/i.exec(request.headers.get("authorization") ?? "")?.[1];
   if (!token) {
     const problem = "The request has no Authorization header with a bearer token.";
@@ -23,4 +29,14 @@ export async function authenticate(request: Request, authenticators: readonly Au
     if (caller) return caller;
   }
   throw new FleetsyncError("InvalidAuthenticationToken", { problem: "The bearer token is not accepted.", status: 401 });
+}
+
+/** Anyone in the tenant may be able to get a token, so a token alone opens nothing, not even an empty list. */
+export function requireSomeRole({ id, hasRole }: Principal): void {
+  if (hasRole) return;
+  throw new FleetsyncError("AuthorizationFailed", {
+    problem: `The principal '${id}' has no role.`,
+    remedy: "Ask an Owner for one.",
+    status: 403,
+  });
 }

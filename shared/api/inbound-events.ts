@@ -1,8 +1,13 @@
+import { randomUUID } from "node:crypto";
 import { z } from "zod";
 import { asFleetsyncError, type FleetsyncError } from "../common/errors.ts";
-import { isObject } from "../common/json.ts";
+import { checkShape, isObject, jsonBytes } from "../common/json.ts";
+import type { Logger } from "../common/log.ts";
 import { validate } from "../common/validate.ts";
 import type { Engine } from "../engine/engine.ts";
+import { tooLarge } from "../engine/intent.ts";
+import type { MessageHandler } from "../engine/ports.ts";
+import { refusalOf } from "./refusals.ts";
 
 export const MAX_EVENT_BATCH_BYTES = 1024 * 1024;
 
@@ -58,4 +63,21 @@ export async function receiveEvents(
   await engine.signal(topics, correlationId);
   if (firstFault) throw firstFault;
   return { validationResponse };
+}
+
+/** The same for events that come as a message, which the platform has authenticated. */
+export function eventMessages(parts: { engine: Engine; topicsOf: TopicsOf; log: Logger }): MessageHandler {
+  return async ({ body }) => {
+    const correlationId = randomUUID();
+    try {
+      checkShape(body);
+      if (jsonBytes(body) > MAX_EVENT_BATCH_BYTES) throw tooLarge("The message", MAX_EVENT_BATCH_BYTES);
+      await receiveEvents(parts, body, correlationId);
+      return { kind: "complete" };
+    } catch (thrown) {
+      const error = refusalOf(thrown);
+      parts.log.warn("An event was refused.", { error, correlationId });
+      return { kind: "deadLetter", reason: error.code, description: error.message };
+    }
+  };
 }

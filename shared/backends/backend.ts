@@ -1,8 +1,8 @@
 import type { EventSink, Keyring, MessageHandler, Queue, Store, Subscription } from "../engine/ports.ts";
+import type { QueueName } from "./azure/names.ts";
 
-export interface Handlers {
-  work: MessageHandler;
-}
+/** By the name of the queue. Only the Azure backend has any but `work`. */
+export type Handlers = Record<QueueName, MessageHandler>;
 
 /** Where one installation keeps its state and its messages. */
 export interface Backend {

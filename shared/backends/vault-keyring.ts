@@ -12,13 +12,20 @@ export class VaultKeyring implements Keyring {
   readonly #known = new Map<string, KeyMaterial>();
   #current: KeyMaterial | undefined;
   #checkedAt = -Infinity;
+  #checking: Promise<KeyMaterial> | undefined;
 
   constructor(source: { vaults: Vaults; identity: Identity; address: SecretAddress; refreshMs: number }) {
     this.#source = source;
   }
 
   async current(): Promise<KeyMaterial> {
-    if (this.#current && performance.now() - this.#checkedAt < this.#source.refreshMs) return this.#current;
+    const fresh = performance.now() - this.#checkedAt < this.#source.refreshMs;
+    // Whoever asks during a check waits for it, or they would seal under the version that it is about to replace.
+    if (this.#current && fresh && !this.#checking) return this.#current;
+    return (this.#checking ??= this.#check().finally(() => (this.#checking = undefined)));
+  }
+
+  async #check(): Promise<KeyMaterial> {
     this.#checkedAt = performance.now();
     try {
       this.#current = await this.#read(undefined);

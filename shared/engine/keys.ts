@@ -24,7 +24,8 @@ function collection(type: string, { subscription, group }: Scope, parent?: Resou
 }
 
 function resource(id: ResourceId): string {
-  return collection(id.type, id, id.parent) + segment(id.name);
+  // What is directly under a subscription lies in that subscription's list, in a place that no group's name gives.
+  return collection(id.type, id, id.parent) + (id.group ? "" : "~!") + segment(id.name);
 }
 
 /** The layout of stored format 1. Changing any of it needs a new format version and a migration. */

@@ -5,7 +5,7 @@ import { ReadContext } from "./context.ts";
 import type { Core } from "./core.ts";
 import { keys } from "./keys.ts";
 import { readCursor, writeCursor, type Page, type PageRequest } from "./paging.ts";
-import type { Row } from "./ports.ts";
+import type { Range, Row } from "./ports.ts";
 import { eTagOf, liveRecord, type Operation, type ResourceRecord } from "./records.ts";
 import { missing } from "./references.ts";
 import { checkApiVersion, member } from "./registry.ts";
@@ -14,6 +14,7 @@ import { isWithin, sameText, type ResourceId, type Scope } from "./resource-id.t
 
 /** Keeps a page well below the 8 MB that ARM's clients take. */
 const MAX_PAGE_BYTES = 3_000_000;
+const ROWS_PER_FURTHER_READ = 200;
 
 type ReadRequest = Pick<ResourceRequest, "id" | "apiVersion" | "caller">;
 
@@ -49,7 +50,7 @@ export async function getResource(core: Core, request: ReadRequest): Promise<Res
   return record;
 }
 
-/** A page holds only what the caller may read, so it can be short, or empty, and still not be the last. */
+/** A page holds only what the caller may read. */
 export async function listResources(core: Core, request: ListRequest): Promise<Page<JsonObject>> {
   const { scope, parent, caller, top } = request;
   const type = core.types.at(request.type, parent);
@@ -59,8 +60,7 @@ export async function listResources(core: Core, request: ListRequest): Promise<P
   }
   const prefix = keys.collection(type.type, scope, parent);
   const after = readCursor(request.skipToken, prefix)?.key;
-  const rows = await core.store.scan<ResourceRecord>({ prefix, after, limit: top + 1 });
-  const { items, skipToken } = pageOf(rows, top, caller);
+  const { items, skipToken } = pageOf(await readableRows(core, { prefix, after, limit: top + 1 }, caller), top);
   return { items: await Promise.all(items.map((record) => render(core, record, apiVersion))), skipToken };
 }
 
@@ -78,19 +78,34 @@ export async function listTracked(
   const rows: Row<ResourceRecord>[] = [];
   for (const prefix of prefixes.filter((prefix) => prefix > after || after.startsWith(prefix))) {
     const range = { prefix, after: after.startsWith(prefix) ? after : undefined, limit: request.top + 1 - rows.length };
-    if (range.limit > 0) rows.push(...(await core.store.scan<ResourceRecord>(range)));
+    if (range.limit > 0) rows.push(...(await readableRows(core, range, caller)));
   }
-  const { items, skipToken } = pageOf(rows, request.top, caller);
+  const { items, skipToken } = pageOf(rows, request.top);
   return { items: items.map(({ id, name, type, location, tags }) => ({ id, name, type, location, tags })), skipToken };
 }
 
+/** Reads on past what the caller may not see, because a skip token shows the name of the row that it follows. */
+async function readableRows(
+  { store }: Core,
+  range: Range & { limit: number },
+  caller: Caller,
+): Promise<Row<ResourceRecord>[]> {
+  const found: Row<ResourceRecord>[] = [];
+  for (let { after, limit } = range; ; limit = Math.max(limit, ROWS_PER_FURTHER_READ)) {
+    const rows = await store.scan<ResourceRecord>({ ...range, after, limit });
+    found.push(...rows.filter((row) => liveRecord(row) && caller.may("read", row.value.id)));
+    if (found.length >= range.limit || rows.length < limit) return found.slice(0, range.limit);
+    after = rows.at(-1)?.key;
+  }
+}
+
 /** `rows` holds one more than `top` when there is a further page. */
-function pageOf(rows: readonly Row<ResourceRecord>[], top: number, caller: Caller): Page<ResourceRecord> {
+function pageOf(rows: readonly Row<ResourceRecord>[], top: number): Page<ResourceRecord> {
   let bytes = 0;
   const page = rows.slice(0, top).filter((row, index) => (bytes += jsonBytes(row.value)) <= MAX_PAGE_BYTES || !index);
   const last = page.length < rows.length ? page.at(-1) : undefined;
   return {
-    items: page.flatMap((row) => liveRecord(row) ?? []).filter((record) => caller.may("read", record.id)),
+    items: page.map((row) => row.value),
     skipToken: last && writeCursor({ key: last.key }),
   };
 }

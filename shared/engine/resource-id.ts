@@ -4,6 +4,7 @@ export interface ResourceId {
   /** With Azure's spelling of the fixed words, and names as the caller wrote them. */
   id: string;
   subscription: string;
+  /** Empty for a resource directly under a subscription. */
   group: string;
   /** Such as `Microsoft.ContainerService/fleets/members`. */
   type: string;
@@ -48,20 +49,22 @@ export function groupId({ subscription, group }: ResourceId): string {
   return `/subscriptions/${subscription}/resourceGroups/${group}`;
 }
 
-export function splitPath(segments: readonly string[], spelling: TypeSpelling = () => undefined): SplitPath {
+export function splitPath(segments: readonly string[], spelling?: TypeSpelling): SplitPath {
   if (segments.length > MAX_SEGMENTS) throw invalidId("InvalidResourceId", "The path has too many segments.");
   const scope = readScope(segments);
-  const { subscription, group } = scope;
-  let rest = segments.slice(group === undefined ? 2 : 4);
+  const { subscription, group = "" } = scope;
+  let rest = segments.slice(group ? 4 : 2);
   let resource: ResourceId | undefined;
-  while (group !== undefined) {
+  // Nothing hangs on a resource that is directly under a subscription.
+  while (group || !resource) {
     const provided = sameText(rest[0], "providers");
     const [owner, word, name] = provided ? rest.slice(1) : [resource?.type, ...rest];
     if (owner === undefined || word === undefined || name === undefined) break;
     if (!TYPE_WORD.test(word) || (provided && !TYPE_WORD.test(owner))) break;
-    // Below a served type, a word that names no child type begins an action or a view.
-    if (!provided && spelling(owner) && !spelling(`${owner}/${word}`)) break;
-    const type = spelling(`${owner}/${word}`) ?? `${owner}/${word}`;
+    const served = spelling?.(`${owner}/${word}`);
+    // Below a served type, a word that names no child type begins an action or a view; below a subscription, a route.
+    if (spelling && !served && (!group || (!provided && spelling(owner)))) break;
+    const type = served ?? `${owner}/${word}`;
     const step = provided ? `providers/${type}` : type.slice(type.lastIndexOf("/") + 1);
     const id = `${resource?.id ?? scope.id}/${step}/${checkName(name)}`;
     resource = { id, subscription, group, type, name, parent: resource };

@@ -1,9 +1,10 @@
 import type { TokenCredential } from "@azure/core-auth";
 import type { Logger } from "../../common/log.ts";
-import type { Keyring } from "../../engine/ports.ts";
-import type { Backend } from "../backend.ts";
-import { openServiceBus } from "./bus.ts";
-import { WORK_QUEUE } from "./names.ts";
+import type { Keyring, Subscription } from "../../engine/ports.ts";
+import type { Backend, Handlers } from "../backend.ts";
+import { openServiceBus, type ServiceBus } from "./bus.ts";
+import { readNotice, withNotices, type SendNotice } from "./dead-letters.ts";
+import { REQUESTS_QUEUE, VAULT_EVENTS_QUEUE, WORK_QUEUE } from "./names.ts";
 import { openTableStore } from "./store.ts";
 
 export interface AzureBackendOptions {
@@ -14,13 +15,17 @@ export interface AzureBackendOptions {
   log: Logger;
 }
 
+export interface AzureBackend extends Backend {
+  sendNotice: SendNotice;
+}
+
 export async function openAzureBackend({
   tables,
   serviceBus,
   keyring,
   credential,
   log,
-}: AzureBackendOptions): Promise<Backend> {
+}: AzureBackendOptions): Promise<AzureBackend> {
   const bus = openServiceBus({ target: serviceBus, credential, log });
   const store = await openTableStore({ target: tables, credential });
   return {
@@ -29,10 +34,24 @@ export async function openAzureBackend({
     durableQueue: true,
     sinks: [bus.events],
     keyring,
-    consume: ({ work }) => bus.subscribe(WORK_QUEUE, work),
+    sendNotice: bus.sendNotice,
+    consume: (handlers) => consume(bus, handlers),
     async close() {
       await bus.close();
       await store.close();
     },
   };
+}
+
+function consume(bus: ServiceBus, handlers: Handlers): Subscription {
+  const subscriptions = [
+    bus.subscribe(WORK_QUEUE, async (delivery) => {
+      const notice = readNotice(delivery.body);
+      return notice ? { kind: "deadLetter", ...notice } : handlers.work(delivery);
+    }),
+    // A request may hold a credential, which a dead letter would keep for good.
+    bus.subscribe(REQUESTS_QUEUE, withNotices(REQUESTS_QUEUE, handlers.requests, bus.sendNotice)),
+    bus.subscribe(VAULT_EVENTS_QUEUE, handlers[VAULT_EVENTS_QUEUE]),
+  ];
+  return { drain: async () => void (await Promise.all(subscriptions.map((subscription) => subscription.drain()))) };
 }

@@ -1,4 +1,3 @@
-import { isUtf8 } from "node:buffer";
 import { setMaxListeners } from "node:events";
 import { setImmediate as nextMacrotask, setTimeout as sleep } from "node:timers/promises";
 import type { ServiceBusClient, ServiceBusReceivedMessage, ServiceBusReceiver } from "@azure/service-bus";
@@ -6,11 +5,10 @@ import pLimit from "p-limit";
 import type { Logger } from "../../common/log.ts";
 import type { MessageHandler, Settlement, Subscription } from "../../engine/ports.ts";
 import { queueUnavailable } from "./bus-errors.ts";
+import { decodeBody, redeliveryPauseMs } from "./deliveries.ts";
 
 const MAX_HANDLERS = 128;
 const MAX_LOCK_RENEWAL_MS = 30 * 60_000;
-const FIRST_REDELIVERY_MS = 100;
-const MAX_REDELIVERY_MS = 15_000;
 /** The service's limit on a dead letter's reason and on its description. */
 const MAX_DEAD_LETTER_TEXT = 4096;
 
@@ -76,9 +74,7 @@ export class BusSubscription implements Subscription {
       return await this.#handler({ body: decodeBody(message.body), deliveryCount });
     } catch (error) {
       this.#log?.warn("A message will be delivered again.", { queue: this.#queueName, deliveryCount, error });
-      // An abandoned message returns at once, so without a pause a brief outage would use up all its deliveries.
-      const delayMs = Math.min(FIRST_REDELIVERY_MS * 2 ** (deliveryCount - 1), MAX_REDELIVERY_MS);
-      await sleep(delayMs, undefined, { signal }).catch(() => undefined);
+      await sleep(redeliveryPauseMs(deliveryCount), undefined, { signal }).catch(() => undefined);
       return { kind: "abandon" };
     }
   }
@@ -106,15 +102,4 @@ export class BusSubscription implements Subscription {
 function lostItsConnection(message: ServiceBusReceivedMessage): boolean {
   const { delivery } = message as { delivery?: { link?: { connection?: { is_open?(): boolean } } } };
   return delivery?.link?.connection?.is_open?.() === false;
-}
-
-/** Senders use bytes or an AMQP string, and some begin with a byte order mark. */
-function decodeBody(body: unknown): unknown {
-  const text = Buffer.isBuffer(body) && isUtf8(body) ? body.toString() : body;
-  if (typeof text !== "string") return body;
-  try {
-    return JSON.parse(text.replace(/^\uFEFF/, ""));
-  } catch {
-    return text;
-  }
 }

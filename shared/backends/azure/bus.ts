@@ -7,6 +7,7 @@ import type { Queue, Subscription } from "../../engine/ports.ts";
 import { isLoopback } from "../../providers/address.ts";
 import { BUS_SETTING, queueUnavailable } from "./bus-errors.ts";
 import { BusSubscription } from "./bus-subscription.ts";
+import type { SendNotice } from "./dead-letters.ts";
 import { EVENTS_TOPIC, WORK_QUEUE, type EntityName, type QueueName } from "./names.ts";
 import { connectionFields, invalidSetting, parseUrl, type AzureTarget } from "./targets.ts";
 
@@ -24,12 +25,15 @@ const MAX_MESSAGE_ID_LENGTH = 128;
 export interface ServiceBus {
   queue: Queue;
   events: EventSink;
+  sendNotice: SendNotice;
   subscribe(queueName: QueueName, handler: MessageHandler): Subscription;
   /**
    * Resolves if the entity exists and allows what fleetsync does with it, and otherwise rejects with a remedy.
    * It sends and locks nothing, and does not ask for the entity's depth, which would need the right to manage it.
    */
   check(entityName: EntityName): Promise<void>;
+  /** How many dead letters the queue holds, counted no further than `limit`. It locks none. */
+  countDeadLetters(queueName: QueueName, limit: number): Promise<number>;
   /** Drains the subscriptions, then disconnects. */
   close(): Promise<void>;
 }
@@ -43,12 +47,14 @@ export function openServiceBus({ log, ...target }: AzureTarget & { log?: Logger 
   return {
     queue: { send: (messages) => sendWork(work, messages) },
     events: { name: "servicebus", publish: (published) => sendInBatches(events, published.map(toEventMessage)) },
+    sendNotice: (deadLetter) => sendInBatches(work, [jsonMessage({ deadLetter })]),
     subscribe(queueName, handler) {
       const subscription = new BusSubscription(client, queueName, handler, log);
       subscriptions.push(subscription);
       return subscription;
     },
     check: (entityName) => checkEntity(client, entityName),
+    countDeadLetters: (queueName, limit) => countDeadLetters(client, queueName, limit),
     async close() {
       await Promise.all(subscriptions.map((subscription) => subscription.drain()));
       await client.close();
@@ -59,10 +65,7 @@ export function openServiceBus({ log, ...target }: AzureTarget & { log?: Logger 
 async function sendWork(sender: ServiceBusSender, messages: readonly OutgoingMessage[]): Promise<void> {
   const nowMs = Date.now();
   const all = messages.map(({ body, notBeforeMs = 0 }) => ({
-    body,
-    contentType: "application/json",
-    // Never the job's id: were duplicate detection on, it would silently drop a job that is sent again.
-    messageId: randomUUID(),
+    ...jsonMessage(body),
     ...(notBeforeMs > nowMs && { scheduledEnqueueTimeUtc: new Date(Math.ceil(notBeforeMs)) }),
   }));
   // A batch's envelope copies its first message's schedule, so work that is due now travels apart.
@@ -70,6 +73,11 @@ async function sendWork(sender: ServiceBusSender, messages: readonly OutgoingMes
   const scheduled = all.filter((message) => message.scheduledEnqueueTimeUtc);
   await sendInBatches(sender, due);
   await sendInBatches(sender, scheduled);
+}
+
+function jsonMessage(body: object): ServiceBusMessage {
+  // Never the job's id: were duplicate detection on, it would silently drop a job that is sent again.
+  return { body, contentType: "application/json", messageId: randomUUID() };
 }
 
 function toEventMessage(event: CloudEvent): ServiceBusMessage {
@@ -114,6 +122,17 @@ async function checkEntity(client: ServiceBusClient, entityName: EntityName): Pr
     throw queueUnavailable(entityName, error);
   } finally {
     await Promise.allSettled([sender?.close(), receiver?.close()]);
+  }
+}
+
+async function countDeadLetters(client: ServiceBusClient, queueName: QueueName, limit: number): Promise<number> {
+  const receiver = client.createReceiver(queueName, { subQueueType: "deadLetter" });
+  try {
+    return (await receiver.peekMessages(limit, { abortSignal: AbortSignal.timeout(CALL_TIMEOUT_MS) })).length;
+  } catch (error) {
+    throw queueUnavailable(queueName, error);
+  } finally {
+    await receiver.close().catch(() => undefined);
   }
 }
 

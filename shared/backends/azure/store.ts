@@ -10,12 +10,15 @@ import type { AzureTarget } from "./targets.ts";
 export interface TableStoreOptions extends AzureTarget {
   /** For each request. Default: 15 s. */
   timeoutMs?: number;
+  /** Default: true. */
+  createTable?: boolean;
 }
 
 /** The store on Table Storage. It creates its table when that is missing. */
-export async function openTableStore({ timeoutMs = 15_000, ...target }: TableStoreOptions): Promise<Store> {
+export async function openTableStore(options: TableStoreOptions): Promise<Store> {
+  const { timeoutMs = 15_000, createTable = true, ...target } = options;
   const table = new Table(target, timeoutMs);
-  await table.repeatable((client, request) => client.createTable(request)).catch(unavailable);
+  if (createTable) await table.repeatable((client, request) => client.createTable(request)).catch(unavailable);
   return new TableStore(table);
 }
 

@@ -1,0 +1,70 @@
+import { decodeProtectedHeader, errors, jwtVerify, type JWTPayload } from "jose";
+import { FleetsyncError } from "../common/errors.ts";
+import type { Caller } from "../engine/caller.ts";
+import { TenantKeys, type Published } from "./entra-keys.ts";
+
+const PUBLIC_AUTHORITY = "https://login.microsoftonline.com";
+const ALGORITHM = "RS256";
+const GUID = /^[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}$/i;
+
+/** Checks the access tokens that one Entra tenant issues for this API. */
+export class EntraTokens {
+  readonly keys: TenantKeys;
+  readonly #audiences: string[];
+
+  constructor({ audience, tenant, authorityHost }: { audience: string; tenant: string; authorityHost?: string }) {
+    this.keys = new TenantKeys(authorityHost ?? PUBLIC_AUTHORITY, tenant);
+    // Version 1 tokens name an application by its URI, and version 2 tokens by its client id.
+    const clientId = audience.replace(/^api:\/\//i, "").toLowerCase();
+    this.#audiences = GUID.test(clientId) ? [audience, clientId, `api://${clientId}`] : [audience];
+  }
+
+  /** Who holds the token. Throws a 401 unless it is good, and a 503 when that cannot be told. */
+  async verify(token: string): Promise<Pick<Caller, "id" | "type">> {
+    if (algorithmOf(token) !== ALGORITHM) throw notAccepted(`it is not a JWT signed with ${ALGORITHM}`);
+    const { oid, scp } = await this.#claims(token).catch((error: unknown) => {
+      throw error instanceof FleetsyncError ? error : notAccepted(reasonFor(error));
+    });
+    // Only a GUID, so that no token can stand for one of the service's own principals.
+    if (typeof oid !== "string" || !GUID.test(oid)) throw notAccepted("it has no object id");
+    return { id: oid.toLowerCase(), type: scp === undefined ? "Application" : "User" };
+  }
+
+  async #claims(token: string): Promise<JWTPayload> {
+    const check = async ({ issuer, keys }: Published): Promise<JWTPayload> => {
+      const expected = { issuer: issuersOf(issuer), audience: this.#audiences, requiredClaims: ["exp"] };
+      return (await jwtVerify(token, keys, { ...expected, algorithms: [ALGORITHM] })).payload;
+    };
+    try {
+      return await check(await this.keys.current());
+    } catch (error) {
+      if (!(error instanceof errors.JWKSNoMatchingKey)) throw error;
+      return check(await this.keys.refresh());
+    }
+  }
+}
+
+/** An application gets version 1 tokens, which have another issuer, unless its manifest asks for version 2. */
+function issuersOf(issuer: string): string[] {
+  return [issuer, `https://sts.windows.net/${new URL(issuer).pathname.split("/")[1]}/`];
+}
+
+function algorithmOf(token: string): string | undefined {
+  try {
+    return decodeProtectedHeader(token).alg;
+  } catch {
+    return undefined;
+  }
+}
+
+/** Claims are judged only once the signature holds, so a forger learns nothing from these. */
+function reasonFor(error: unknown): string {
+  if (error instanceof errors.JWTExpired) return "it has expired";
+  if (error instanceof errors.JWTClaimValidationFailed) return `its claim '${error.claim}' is missing or wrong`;
+  return "the tenant did not sign it";
+}
+
+function notAccepted(reason: string): FleetsyncError {
+  const problem = `The bearer token is not accepted: ${reason}.`;
+  return new FleetsyncError("InvalidAuthenticationToken", { problem, status: 401 });
+}

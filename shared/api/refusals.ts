@@ -1,0 +1,16 @@
+import { asFleetsyncError, type ErrorBody } from "../common/errors.ts";
+import { excerpt } from "../common/text.ts";
+
+const MESSAGE_LENGTH = 2000;
+const TARGET_LENGTH = 300;
+
+/**
+ * Why a message is refused, cut to a size that any event can carry. A fault of the service's own is no verdict on the
+ * message, so it is thrown again, and the message comes back.
+ */
+export function refusalOf(thrown: unknown): ErrorBody {
+  const error = asFleetsyncError(thrown);
+  if (error.transient || error.status >= 500) throw error;
+  const { code, message, target } = error;
+  return { code, message: excerpt(message, MESSAGE_LENGTH), target: target && excerpt(target, TARGET_LENGTH) };
+}

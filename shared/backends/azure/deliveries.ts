@@ -1,0 +1,23 @@
+import { decodeText } from "../../common/text.ts";
+
+const FIRST_PAUSE_MS = 100;
+const LONGEST_PAUSE_MS = 60_000;
+
+/** Parsed JSON when the body holds that. Senders use bytes or an AMQP string, and some begin with a byte order mark. */
+export function decodeBody(body: unknown): unknown {
+  const text = Buffer.isBuffer(body) ? decodeText(body) : body;
+  if (typeof text !== "string") return body;
+  try {
+    return JSON.parse(text.replace(/^\uFEFF/, ""));
+  } catch {
+    return text;
+  }
+}
+
+/**
+ * How long to hold a message whose handler failed. An abandoned one returns at once, so without a pause a brief
+ * outage would use up all its deliveries. With it, ten deliveries span over three minutes.
+ */
+export function redeliveryPauseMs(deliveryCount: number): number {
+  return Math.min(FIRST_PAUSE_MS * 3 ** (deliveryCount - 1), LONGEST_PAUSE_MS);
+}
