@@ -2,22 +2,36 @@ import { FleetsyncError } from "../../common/errors.ts";
 import { parseResourceId, sameText } from "../../engine/resource-id.ts";
 import type { Resource } from "../../engine/resource-type.ts";
 import type { KubernetesClient } from "../../providers/kubernetes/client.ts";
+import type { NomadClient } from "../../providers/nomad/client.ts";
 import { aksHostKinds } from "../aks/host.ts";
 import type { ResourceContext } from "../define.ts";
+import { nomadHosts } from "../nomad/host.ts";
 import type { AllowedVaults } from "./allowed-vaults.ts";
 import { CONNECTED_CLUSTERS, type ConnectedCluster } from "./connected-schema.ts";
 import { connect } from "./connection.ts";
 
-/** A cluster that things can be delivered to, of whatever kind. */
-export interface Host {
-  platform: "kubernetes";
+interface HostBase {
   id: string;
   name: string;
   /** Changes whenever the way of reaching the cluster may have. */
   revision: string;
   allowedVaults: AllowedVaults;
+}
+
+export interface KubernetesHost extends HostBase {
+  platform: "kubernetes";
   client: KubernetesClient;
 }
+
+export interface NomadHost extends HostBase {
+  platform: "nomad";
+  client: NomadClient;
+  /** A keyed hash, which may be stored in the cluster. */
+  digest: (data: string) => Promise<string>;
+}
+
+/** A cluster that things can be delivered to, of whatever kind. */
+export type Host = KubernetesHost | NomadHost;
 
 /** One kind of cluster. `Registration` is the stored resource that opens such a cluster to fleetsync. */
 export interface HostKind<Registration extends Resource<unknown> = Resource<unknown>> {
@@ -42,7 +56,7 @@ const connectedHosts: HostKind<ConnectedCluster> = {
   }),
 };
 
-const HOST_KINDS: readonly HostKind[] = [connectedHosts, ...aksHostKinds];
+const HOST_KINDS: readonly HostKind[] = [connectedHosts, ...aksHostKinds, nomadHosts];
 
 export const HOST_TYPES = HOST_KINDS.map((kind) => kind.type);
 
@@ -71,4 +85,12 @@ export async function openHost(clusterId: string, context: ResourceContext): Pro
   if (host) return host;
   const problem = `The cluster '${clusterId}' is not registered.`;
   throw new FleetsyncError("ClusterNotRegistered", { problem, remedy: `Create '${registrationId(clusterId)}'.` });
+}
+
+/** For what only Kubernetes has. */
+export function asKubernetes(host: Host): KubernetesHost {
+  if (host.platform === "kubernetes") return host;
+  throw new FleetsyncError("PlatformNotSupported", {
+    problem: `The cluster '${host.name}' runs Nomad, not Kubernetes.`,
+  });
 }
