@@ -10,8 +10,14 @@ export function vaultTopic(vault: string, objectName: string): string {
   return `vault:${vault}/${objectName}`;
 }
 
-export function isVaultTopic(topic: string | undefined): boolean {
-  return topic?.startsWith("vault:") ?? false;
+/** For those who cannot know the names that they are waiting for. */
+export function wholeVaultTopic(vault: string): string {
+  return vaultTopic(vault, "*");
+}
+
+/** The name of the vault object that a signal was about, if it was about one. */
+export function signalledObject(topic: string | undefined): string | undefined {
+  return /^vault:[^/]+\/([^*]+)$/.exec(topic ?? "")?.[1];
 }
 
 /** Never signalled: its watchers are the clusters whose credential this vault secret is. */
@@ -38,5 +44,5 @@ export function topicsOfVaultEvent(event: { type: string; source?: string; data:
   if (source && !sameText(source, VaultName)) {
     throw invalidField(`${event.field}.data.VaultName`, "is not the vault that the event came from");
   }
-  return [vaultTopic(VaultName, ObjectName)];
+  return [vaultTopic(VaultName, ObjectName), wholeVaultTopic(VaultName)];
 }

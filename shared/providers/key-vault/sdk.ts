@@ -16,6 +16,7 @@ export interface VersionProperties {
   expiresOn?: Date;
   notBefore?: Date;
   contentType?: string;
+  tags?: Record<string, string>;
 }
 
 type CallOptions = { abortSignal: AbortSignal };
@@ -24,6 +25,8 @@ type CallOptions = { abortSignal: AbortSignal };
 export interface ObjectClient {
   get(name: string, version: string | undefined, options: CallOptions): Promise<VaultObject>;
   versions(name: string, options: CallOptions): AsyncIterable<VersionProperties>;
+  /** Every object, as its newest version describes it, but with no version id. */
+  all(options: CallOptions): AsyncIterable<VersionProperties>;
 }
 
 export async function openObjectClient(
@@ -43,6 +46,7 @@ export async function openObjectClient(
     const client = new SecretClient(url, credential, options);
     return {
       versions: (name, call) => client.listPropertiesOfSecretVersions(name, call),
+      all: (call) => client.listPropertiesOfSecrets(call),
       async get(name, version, call) {
         const { properties, value = "" } = await client.getSecret(name, { ...call, version });
         return toObject(type, name, properties, value);
@@ -54,6 +58,7 @@ export async function openObjectClient(
     const client = new (await import("@azure/keyvault-certificates")).CertificateClient(url, credential, options);
     return {
       versions: (name, call) => client.listPropertiesOfCertificateVersions(name, call),
+      all: (call) => client.listPropertiesOfCertificates(call),
       async get(name, version, call) {
         const { properties, cer } = await (version
           ? client.getCertificateVersion(name, version, call)
@@ -66,6 +71,7 @@ export async function openObjectClient(
   const client = new (await import("@azure/keyvault-keys")).KeyClient(url, credential, options);
   return {
     versions: (name, call) => client.listPropertiesOfKeyVersions(name, call),
+    all: (call) => client.listPropertiesOfKeys(call),
     async get(name, version, call) {
       const { properties, key } = await client.getKey(name, { ...call, version });
       return toObject(
@@ -85,6 +91,7 @@ function toObject(type: VaultObjectType, name: string, properties: VersionProper
     version: properties.version ?? "",
     value: new Sensitive(value),
     contentType: properties.contentType,
+    tags: properties.tags ?? undefined,
     expiresOn: properties.expiresOn?.toISOString(),
     notBefore: properties.notBefore?.toISOString(),
   };

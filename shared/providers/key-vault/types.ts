@@ -10,6 +10,7 @@ export interface VaultObject {
   /** A secret as stored; for `cert` the public certificate as PEM; for `key` the public key as SPKI PEM. */
   value: Sensitive<string>;
   contentType?: string;
+  tags?: Record<string, string>;
   /** ISO 8601. */
   expiresOn?: string;
   /** ISO 8601. */

@@ -10,13 +10,21 @@ import type { VaultObject, VaultObjectType } from "./types.ts";
 const CALLS_PER_VAULT = 16;
 const NOUNS = { secret: "secret", cert: "certificate", key: "key" };
 
-export interface VaultRead {
+export interface VaultCall {
   vault: string;
-  type: VaultObjectType;
-  name: string;
   identity: Identity;
   /** A `performance.now()`. A read by the same principal that began after it is shared. */
   freshAfter: number;
+}
+
+export interface VaultRead extends VaultCall {
+  type: VaultObjectType;
+  name: string;
+}
+
+export interface ListedSecret {
+  name: string;
+  tags?: Record<string, string>;
 }
 
 export interface EnabledVersion {
@@ -30,6 +38,7 @@ export class Vaults {
   readonly addresses: VaultAddresses;
   readonly #objects = new SharedReads<VaultObject>();
   readonly #versions = new SharedReads<EnabledVersion[]>();
+  readonly #listings = new SharedReads<ListedSecret[]>();
   readonly #gates = new LRUCache<string, Gate>({ max: 5000 });
   /** A client remembers its vault's challenge, which saves a round trip on each read. */
   readonly #clients = new LRUCache<string, { client: Promise<ObjectClient>; identity: Identity }>({ max: 2000 });
@@ -42,6 +51,26 @@ export class Vaults {
   get(read: VaultRead, version?: string): Promise<VaultObject> {
     const what = `${NOUNS[read.type]} '${read.name}'${version ? ` at version ${version}` : ""}`;
     return this.#share(this.#objects, read, what, (client) => client.get(read.name, version, timeout()));
+  }
+
+  /**
+   * A version's value never changes, so any read of it since `sinceMs` (a `Date.now()`) will do. A failure may have
+   * passed, so it counts only if it is as fresh as the caller asks.
+   */
+  getPinned(read: VaultRead, version: string, sinceMs: number): Promise<VaultObject> {
+    const freshAfter = Math.min(read.freshAfter, performance.now() - (Date.now() - sinceMs));
+    return this.get({ ...read, freshAfter }, version).catch(() => this.get(read, version));
+  }
+
+  /** In no particular order. It is all or nothing: a page that fails fails the listing. */
+  enabledSecrets(call: VaultCall): Promise<ListedSecret[]> {
+    return this.#share(this.#listings, { ...call, type: "secret" }, "list of secrets", async (client) => {
+      const secrets: ListedSecret[] = [];
+      for await (const { name, enabled, tags } of client.all(timeout(6))) {
+        if (name && enabled !== false) secrets.push({ name, tags: tags ?? undefined });
+      }
+      return secrets;
+    });
   }
 
   /** In no particular order. */
@@ -57,7 +86,7 @@ export class Vaults {
 
   async #share<Value>(
     shared: SharedReads<Value>,
-    read: VaultRead,
+    read: Omit<VaultRead, "name">,
     what: string,
     call: (client: ObjectClient) => Promise<Value>,
   ): Promise<Value> {
@@ -82,7 +111,7 @@ export class Vaults {
     return gate;
   }
 
-  #client(url: string, { type, identity }: VaultRead): Promise<ObjectClient> {
+  #client(url: string, { type, identity }: Omit<VaultRead, "name">): Promise<ObjectClient> {
     const key = `${identity.id} ${url} ${type}`;
     const credential = { getToken: () => entry.identity.token(this.#scope) };
     const entry: { client: Promise<ObjectClient>; identity: Identity } = this.#clients.get(key) ?? {

@@ -27,10 +27,20 @@ export type AllowedVaults = z.output<typeof allowedVaults>;
 /** Vault and object names compare without case, as Azure compares them. An empty list allows nothing. */
 export function allows(allowed: AllowedVaults, wanted: { vault: string; namespace: string; name: string }): boolean {
   const name = wanted.name.toLowerCase();
-  return (allowed ?? []).some(
-    (entry) =>
-      sameText(entry.name, wanted.vault) &&
-      (entry.namespaces?.includes(wanted.namespace) ?? true) &&
-      (entry.secretPrefixes?.some((prefix) => name.startsWith(prefix.toLowerCase())) ?? true),
-  );
+  return allowedPrefixes(allowed, wanted).some((prefix) => name.startsWith(prefix));
+}
+
+/** Whether any name that starts with `prefix` is allowed. */
+export function allowsSome(
+  allowed: AllowedVaults,
+  wanted: { vault: string; namespace: string; prefix: string },
+): boolean {
+  const start = wanted.prefix.toLowerCase();
+  return allowedPrefixes(allowed, wanted).some((prefix) => start.startsWith(prefix) || prefix.startsWith(start));
+}
+
+function allowedPrefixes(allowed: AllowedVaults, { vault, namespace }: { vault: string; namespace: string }): string[] {
+  return (allowed ?? [])
+    .filter((entry) => sameText(entry.name, vault) && (entry.namespaces?.includes(namespace) ?? true))
+    .flatMap((entry) => entry.secretPrefixes?.map((prefix) => prefix.toLowerCase()) ?? [""]);
 }

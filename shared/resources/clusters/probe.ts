@@ -1,15 +1,22 @@
 import { asFleetsyncError } from "../../common/errors.ts";
 import type { Outcome } from "../../engine/resource-type.ts";
 import type { ResourcePass } from "../define.ts";
+import { warnOfCredential } from "../secrets/expiry.ts";
 import { credentialTopic, vaultTopic } from "../topics.ts";
 import type { ClusterState, ConnectedCluster } from "./connected-schema.ts";
 import { connect, credentialAddress, readCredential } from "./connection.ts";
 
-/** Asks the cluster for its version, which shows whether it can be reached and still accepts the credential. */
 export async function probe(
   cluster: ConnectedCluster,
   pass: ResourcePass<ClusterState>,
 ): Promise<Outcome<ClusterState>> {
+  const outcome = await askVersion(cluster, pass);
+  const { credentialExpiresOn: expiresOn, credentialVersion: version } = outcome.state ?? {};
+  return { ...outcome, ...(await warnOfCredential(cluster, { name: "kubeconfig", version, expiresOn }, pass)) };
+}
+
+/** The answer shows whether the cluster can be reached and still accepts the credential. */
+async function askVersion(cluster: ConnectedCluster, pass: ResourcePass<ClusterState>): Promise<Outcome<ClusterState>> {
   const address = credentialAddress(cluster, pass);
   if (address) {
     await pass.watch([

@@ -1,48 +1,42 @@
 import { hasCode, type FleetsyncError } from "../../common/errors.ts";
 import type { ResourcePass } from "../define.ts";
-import { isVaultTopic } from "../topics.ts";
-import { failureOf, readDesired, revisionOf, type Desired, type Origin, type Recipe } from "./desired.ts";
+import { signalledObject } from "../topics.ts";
+import { contentsOf, digestOf, hasData, holds, knownOf, remember } from "./contents.ts";
+import { failureOf, keepFailedKeys, readDesired, type Desired } from "./desired.ts";
 import { checkOwnership, isOwnedBy } from "./ownership.ts";
-import { checkSecretData } from "./render.ts";
-import { sameFence, type Contents, type Fence, type Observed, type Owner, type SecretTarget } from "./target.ts";
+import type { Delivered, DeliveryPlan } from "./plan.ts";
+import { revisionOf, sameDates } from "./recipe.ts";
+import { sameFence, type Fence, type Observed, type SecretTarget } from "./target.ts";
 
 /** How often a pass starts over on an object that others keep changing, before it leaves that to a later one. */
 const WRITE_ATTEMPTS = 3;
-
-export interface DeliveryPlan {
-  owner: Owner;
-  recipe: Recipe;
-  target: SecretTarget;
-  /** The target's `targetTopic`. */
-  topic: string;
-  adopt: boolean;
-  partialSync: boolean;
-}
-
-/** What is remembered of the last delivery. It holds no value, and no unkeyed hash of one. */
-export interface Delivered {
-  fence: Fence;
-  specRevision: string;
-  revision: string;
-  origins: Origin[];
-  /** A keyed hash of the data. */
-  digest: string;
-}
 
 export interface Delivery {
   delivered: Delivered;
   /** The object had been deleted or edited by someone else, and has been put right. */
   repaired: boolean;
+  /** Whoever read the object before now has other data than it holds. Neither a first delivery nor a repair counts. */
+  changed: boolean;
   /** Why the object does not hold all that the vault has now. */
   shortfall?: FleetsyncError;
+}
+
+/** What earlier passes left for this one. */
+export interface Past {
+  last?: Delivered;
+  /** With no delivery on record, a pass had begun to replace the data of an object that was already there. */
+  overwriting?: boolean;
+  /** Records that before the write, since afterwards nothing shows what the object held. */
+  willOverwrite(): Promise<void>;
 }
 
 type Pass = ResourcePass<unknown>;
 
 /** Brings one Secret in step with the vault, never emptying it and never taking it back to an older value. */
-export async function deliver(plan: DeliveryPlan, last: Delivered | undefined, pass: Pass): Promise<Delivery> {
-  const rotated = last && isVaultTopic(pass.topic) ? await rotate(plan, last, pass) : undefined;
-  return rotated ?? startingOver(() => converge(plan, last, pass));
+export async function deliver(plan: DeliveryPlan, past: Past, pass: Pass): Promise<Delivery> {
+  const { last } = past;
+  const rotated = last && isRotation(plan, last, pass) ? await rotate(plan, last, pass) : undefined;
+  return rotated ?? startingOver(() => converge(plan, past, pass));
 }
 
 /** Removes or releases the Secret, if it is this resource's. */
@@ -67,23 +61,53 @@ async function startingOver<Result>(attempt: () => Promise<Result>): Promise<Res
   }
 }
 
+/** Whether the pass is for new versions, and has no cause to doubt the object. */
+function isRotation({ recipe }: DeliveryPlan, last: Delivered, pass: Pass): boolean {
+  if (last.partial || last.type !== recipe.secretType) return false;
+  const isSameSpec = last.specRevision === recipe.specRevision;
+  return recipe.pinned ? !isSameSpec : isSameSpec && signalledObject(pass.topic) !== undefined;
+}
+
 /** The usual case costs one request: a write fenced by our last one. Gives nothing when it must look first. */
 async function rotate(plan: DeliveryPlan, last: Delivered, pass: Pass): Promise<Delivery | undefined> {
-  const desired = await readDesired(plan.recipe, pass, last.origins);
-  if (desired.failures.length > 0) return undefined;
+  const desired = await readDesired(plan.recipe, pass, last.origins, { onlyFound: signalledObject(pass.topic) });
+  const { origins, failures } = desired;
+  if (failures.length > 0) return undefined;
+  if (revisionOf(plan.recipe, origins) === last.revision) {
+    const delivered = sameDates(origins, last.origins) ? last : { ...last, origins };
+    return { delivered, repaired: false, changed: false };
+  }
+  if (!(await fillUnread(desired, plan.target, last))) return undefined;
   const contents = contentsOf(plan, desired);
-  if (contents.revision === last.revision) return { delivered: last, repaired: false };
   try {
-    const fence = await plan.target.update(contents, { fence: last.fence, keys: last.origins.map(({ key }) => key) });
-    return { delivered: await remember(plan, fence, contents, desired, pass), repaired: false };
+    const fence = await plan.target.update(contents, knownOf(last.fence, [last]));
+    const delivered = remember(plan, { fence, contents, desired, digest: await digestOf(contents, pass) });
+    return { delivered, repaired: false, changed: delivered.digest !== last.digest };
   } catch (error) {
-    if (hasCode(error, "TargetChanged")) return undefined;
+    // Only a look can tell why a write was refused, as by an object that is immutable.
+    if (hasCode(error, "TargetChanged") || (hasCode(error, "ClusterRequestFailed") && !error.transient))
+      return undefined;
     throw error;
   }
 }
 
-async function converge(plan: DeliveryPlan, last: Delivered | undefined, pass: Pass): Promise<Delivery> {
+/** Takes the found keys that were not read from the object itself, provided that it is still as we wrote it. */
+async function fillUnread({ data, origins }: Desired, target: SecretTarget, last: Delivered): Promise<boolean> {
+  const unread = origins.filter(({ key }) => !data.has(key));
+  if (unread.length === 0) return true;
+  const observed = await target.read();
+  if (!sameFence(observed?.fence, last.fence)) return false;
+  for (const { key } of unread) {
+    const value = observed?.data.get(key);
+    if (!value) return false;
+    data.set(key, value);
+  }
+  return true;
+}
+
+async function converge(plan: DeliveryPlan, past: Past, pass: Pass): Promise<Delivery> {
   const { target } = plan;
+  const { last } = past;
   const observed = await observe(plan, last);
   const adopting = await checkOwnership(
     { ...plan, description: target.description, lastWrite: last?.fence },
@@ -98,6 +122,8 @@ async function converge(plan: DeliveryPlan, last: Delivered | undefined, pass: P
     ({ desired, shortfall } = await choose(plan, last, observed, pass));
   }
   const contents = contentsOf(plan, desired);
+  const digest = await digestOf(contents, pass);
+  const overwrites = observed !== undefined && !hasData(observed, contents);
   let fence: Fence;
   if (!observed) {
     // Absence cannot be fenced. This narrows the window, and the tombstone covers what is left of it.
@@ -107,15 +133,28 @@ async function converge(plan: DeliveryPlan, last: Delivered | undefined, pass: P
     fence = observed.fence;
   } else {
     observed.checkWritable(contents);
-    const keys = [...(adopting ? [] : observed.keys), ...(last?.origins.map(({ key }) => key) ?? [])];
-    fence = await target.update(contents, { fence: observed.fence, keys }, { adopting });
+    if (overwrites && !last) await past.willOverwrite();
+    fence = await target.update(contents, knownOf(observed.fence, [adopting ? undefined : observed, last]), {
+      adopting,
+    });
   }
-  const repaired = last?.revision === contents.revision && !(observed && hasData(observed, contents));
-  return { delivered: await remember(plan, fence, contents, desired, pass), repaired, shortfall };
+  // A revision of ours that is not on record was written by a pass that did not live to say so.
+  const unrecorded = observed?.owner?.uid === plan.owner.uid && observed.revision !== last?.revision;
+  return {
+    delivered: { ...remember(plan, { fence, contents, desired, digest }), partial: shortfall && true },
+    repaired: last?.revision === contents.revision && (!observed || overwrites),
+    changed: last
+      ? digest !== last.digest || (overwrites && unrecorded)
+      : overwrites || (!adopting && past.overwriting === true),
+    shortfall,
+  };
 }
 
 /** Where the platform has no room for marks, our own record of the same object stands in for them. */
-async function observe({ target, owner }: DeliveryPlan, last: Delivered | undefined): Promise<Observed | undefined> {
+export async function observe(
+  { target, owner }: DeliveryPlan,
+  last: Delivered | undefined,
+): Promise<Observed | undefined> {
   const observed = await target.read();
   if (!observed || target.holdsMarks || observed.fence.uid !== last?.fence.uid) return observed;
   return { ...observed, owner: observed.owner ?? owner, revision: last.revision };
@@ -131,7 +170,8 @@ async function choose(
   const desired = await readDesired(plan.recipe, pass, last?.origins ?? []);
   const shortfall = failureOf(desired);
   if (!shortfall) return { desired };
-  if (plan.partialSync && desired.data.size > 0) return { desired: keepFailedKeys(desired, last, observed), shortfall };
+  if (plan.partialSync && desired.data.size > 0)
+    return { desired: keepFailedKeys(desired, last?.origins ?? [], observed?.data), shortfall };
   if (last?.specRevision === plan.recipe.specRevision && !sameFence(observed?.fence, last.fence)) {
     // The Secret was deleted or edited while the newest versions are unusable: put back the last good ones.
     const former = await readDesired(plan.recipe, pass, last.origins, { asDelivered: true });
@@ -142,42 +182,4 @@ async function choose(
     }
   }
   throw shortfall;
-}
-
-function keepFailedKeys(desired: Desired, last: Delivered | undefined, observed: Observed | undefined): Desired {
-  const kept = { ...desired, data: new Map(desired.data), origins: [...desired.origins] };
-  for (const { key } of desired.failures) {
-    const [value, origin] = [observed?.data.get(key), last?.origins.find((candidate) => candidate.key === key)];
-    if (value) kept.data.set(key, value);
-    if (value && origin) kept.origins.push(origin);
-  }
-  return kept;
-}
-
-function contentsOf({ owner, recipe }: DeliveryPlan, { data, origins }: Desired): Contents {
-  checkSecretData(recipe.secretType, data);
-  return { owner, revision: revisionOf(recipe, origins), type: recipe.secretType, data };
-}
-
-function hasData(observed: Observed, { data }: Contents): boolean {
-  return [...data].every(([key, value]) => observed.data.get(key)?.equals(value));
-}
-
-function holds(observed: Observed, contents: Contents): boolean {
-  return (
-    observed.owner?.uid === contents.owner.uid && observed.revision === contents.revision && hasData(observed, contents)
-  );
-}
-
-async function remember(
-  plan: DeliveryPlan,
-  fence: Fence,
-  contents: Contents,
-  { origins }: Desired,
-  pass: Pass,
-): Promise<Delivered> {
-  const entries = [...contents.data].map(([key, value]) => `${key}=${value.toString("base64")}`).sort();
-  // With the owner in it, equal digests do not show that two Secrets hold the same value.
-  const digest = await pass.digest([plan.owner.uid, ...entries].join("\n"));
-  return { fence, specRevision: plan.recipe.specRevision, revision: contents.revision, origins, digest };
 }

@@ -1,104 +1,92 @@
-import { createHash } from "node:crypto";
 import { asFleetsyncError, FleetsyncError } from "../../common/errors.ts";
 import { sameText } from "../../engine/resource-id.ts";
-import type { VaultObject, VaultObjectType } from "../../providers/key-vault/types.ts";
 import type { ResourceContext } from "../define.ts";
-import { readSource } from "./history.ts";
-import { renderValue } from "./render.ts";
-import type { Source } from "./sources.ts";
-import { describeObject } from "./values.ts";
-import { permitRead, type VaultAccess } from "./vault-access.ts";
+import { checkFoundCount, hasPrefix, listCandidates, readFound } from "./find.ts";
+import { KeyReader, type KeyValue } from "./key-reader.ts";
+import type { Origin, Recipe } from "./recipe.ts";
 
-/** How to make a Secret's data from a vault. */
-export interface Recipe {
-  access: VaultAccess;
-  secretType: string;
-  mappings: readonly { key: string; source: Source }[];
-  /** Changes with every change of what the recipe was made from. */
-  specRevision: string;
-}
-
-/** Which version of which vault object a key holds. */
-export interface Origin {
-  key: string;
-  type: VaultObjectType;
-  name: string;
-  version: string;
-  /** The position in the object's history; omitted for the newest. */
-  index?: number;
-  expiresOn?: string;
-  notBefore?: string;
+interface Failure {
+  /** None when the cause is not one key's. */
+  key?: string;
+  error: FleetsyncError;
 }
 
 export interface Desired {
   data: Map<string, Buffer>;
   origins: Origin[];
-  failures: { key: string; error: FleetsyncError }[];
+  failures: Failure[];
 }
 
-/** Reads what the vault holds now or, with `asDelivered`, exactly the versions that were delivered. */
+export interface Scope {
+  /** Exactly the versions that were delivered, and not what the vault holds now. */
+  asDelivered?: boolean;
+  /** Of the secrets that `find` may match, only this one. The others keep their origins, and get no data. */
+  onlyFound?: string;
+}
+
+type Result = KeyValue | Failure | undefined;
+
+/** Reads what a Secret should hold. One key's failure does not stop the others. */
 export async function readDesired(
   recipe: Recipe,
   context: ResourceContext,
   delivered: readonly Origin[],
-  { asDelivered = false } = {},
+  scope: Scope = {},
 ): Promise<Desired> {
-  const { vaults } = context.ports;
-  const readKey = async (key: string, source: Source): Promise<{ value: Buffer; origin: Origin }> => {
-    const { type, name } = source.object;
-    const read = await permitRead(recipe.access, source.object, context);
-    const ofObject = delivered.filter((origin) => origin.type === type && sameText(origin.name, name));
-    const pinned = asDelivered ? ofObject.find((origin) => origin.key === key)?.version : undefined;
-    const history = ofObject.toSorted((a, b) => (a.index ?? 0) - (b.index ?? 0)).map((origin) => origin.version);
-    const fetched = await (pinned ? vaults.get(read, pinned) : readSource(vaults, read, source, history));
-    if (delivered.some((origin) => origin.key === key) && !history.includes(fetched.version)) checkValidNow(fetched);
-    const { version, expiresOn, notBefore } = fetched;
-    return {
-      value: renderValue(source, fetched, { key, secretType: recipe.secretType }),
-      origin: { key, type, name, version, index: source.index || undefined, expiresOn, notBefore },
-    };
-  };
-  const results = await Promise.all(
-    recipe.mappings.map(({ key, source }) =>
-      readKey(key, source).catch((error) => ({ key, error: asFleetsyncError(error) })),
-    ),
-  );
-  const read = results.filter((result) => "origin" in result);
-  return {
-    data: new Map(read.map(({ origin, value }) => [origin.key, value])),
-    origins: read.map(({ origin }) => origin),
-    failures: results.filter((result) => "error" in result),
-  };
-}
+  const { mappings, templates = [], find } = recipe;
+  const { asDelivered = false, onlyFound } = scope;
+  const reader = new KeyReader(recipe, context, delivered, asDelivered);
+  const found = delivered.filter((origin) => origin.found);
 
-/** Made from ids and versions only, so it says nothing about a value. */
-export function revisionOf({ specRevision }: Recipe, origins: readonly Origin[]): string {
-  const versions = origins.map(({ key, version }) => `${key}=${version}`).sort();
-  return createHash("sha256")
-    .update([specRevision, ...versions].join("\n"))
-    .digest("base64url")
-    .slice(0, 22);
-}
-
-/** Why a version should not be in use now, if there is a reason. It continues a sentence about the version. */
-export function validityFault(
-  { expiresOn, notBefore }: Pick<Origin, "expiresOn" | "notBefore">,
-  nowMs: number,
-): { code: string; text: string } | undefined {
-  if (expiresOn && Date.parse(expiresOn) <= nowMs)
-    return { code: "VaultObjectExpired", text: `expired on ${expiresOn}` };
-  if (notBefore && Date.parse(notBefore) > nowMs) {
-    return { code: "VaultObjectNotYetValid", text: `is not valid before ${notBefore}` };
+  async function readMatches(): Promise<Result[]> {
+    if (!find) return [];
+    const known = found.map(({ key }) => key);
+    try {
+      const names = onlyFound
+        ? [known.find((key) => sameText(key, onlyFound)) ?? onlyFound].filter((name) => hasPrefix(find, name))
+        : await (asDelivered ? known : listCandidates(recipe, find, known, context));
+      return await Promise.all(names.map((name) => attempt(name, readFound(recipe, find, name, reader))));
+    } catch (thrown) {
+      // With no listing, every key that was found has failed, so that none is taken to be gone.
+      const error = asFleetsyncError(thrown);
+      return [{ error }, ...known.map((key) => ({ key, error }))];
+    }
   }
-  return undefined;
+
+  const results = await Promise.all([
+    ...mappings.map(({ key, source }) => attempt(key, reader.mapped(key, source))),
+    ...templates.map((template) => attempt(template.key, reader.templated(template))),
+    readMatches(),
+  ]);
+  const ended = results.flat().filter((result) => result !== undefined);
+  const read = ended.filter((result) => "value" in result);
+  const unread = onlyFound ? found.filter(({ name }) => !sameText(name, onlyFound)) : [];
+  const origins = [...read.flatMap((result) => result.origins), ...unread];
+  checkFoundCount(origins.filter((origin) => origin.found).length);
+  return {
+    data: new Map(read.map(({ key, value }) => [key, value])),
+    origins,
+    failures: ended.filter((result) => "error" in result),
+  };
 }
 
-/** The vault returns such versions like any other. */
-function checkValidNow(fetched: VaultObject): void {
-  const fault = validityFault(fetched, Date.now());
-  if (!fault) return;
-  const problem = `${describeObject(fetched)} ${fault.text}, so it does not replace the delivered one.`;
-  throw new FleetsyncError(fault.code, { problem, remedy: "Add a version that is valid now, or change its dates." });
+function attempt(key: string, reading: Promise<KeyValue | undefined>): Promise<Result> {
+  return reading.catch((error) => ({ key, error: asFleetsyncError(error) }));
+}
+
+/** For a partial sync: a key that failed keeps what the Secret holds. */
+export function keepFailedKeys(
+  desired: Desired,
+  delivered: readonly Origin[],
+  held: ReadonlyMap<string, Buffer> | undefined,
+): Desired {
+  const failed = new Set(desired.failures.map(({ key }) => key));
+  const kept = new Map([...(held ?? [])].filter(([key]) => failed.has(key)));
+  return {
+    ...desired,
+    data: new Map([...desired.data, ...kept]),
+    origins: [...desired.origins, ...delivered.filter(({ key }) => kept.has(key))],
+  };
 }
 
 /** One error for all the keys that failed. A permanent cause leads, since retrying cannot then succeed. */

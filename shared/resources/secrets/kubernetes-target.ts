@@ -3,13 +3,16 @@ import { EXCHANGE_AUDIENCE } from "../../providers/identity.ts";
 import { kubePath, type KubeCall, type KubernetesClient, type ObjectMeta } from "../../providers/kubernetes/client.ts";
 import { isReply } from "../../providers/kubernetes/errors.ts";
 import { targetChanged, type Contents, type Fence, type Known, type Observed } from "./target.ts";
-import type { SecretSpace, SecretTarget } from "./target.ts";
+import type { MetadataKeys, SecretSpace, SecretTarget } from "./target.ts";
 
 // These names are stored in users' clusters, so they are part of the stored format.
 export const OWNER_UID_LABEL = "fleetsync/owner-uid";
 export const OWNER_ANNOTATION = "fleetsync/owner";
 const REVISION_ANNOTATION = "fleetsync/revision";
 const KEYS_ANNOTATION = "fleetsync/keys";
+const LABELS_ANNOTATION = "fleetsync/labels";
+const ANNOTATIONS_ANNOTATION = "fleetsync/annotations";
+const LISTS = [KEYS_ANNOTATION, LABELS_ANNOTATION, ANNOTATIONS_ANNOTATION];
 
 interface KubeSecret {
   metadata: ObjectMeta;
@@ -80,11 +83,14 @@ class KubernetesSecret implements SecretTarget {
     const data = new Map(
       Object.entries(secret.data ?? {}).map(([key, text]) => [key, Buffer.from(text ?? "", "base64")]),
     );
+    const listed = (name: string): string[] => annotations[name]?.split(",").filter(Boolean) ?? [];
     return {
       fence: fenceOf(secret.metadata),
       owner: id && uid ? { id, uid } : undefined,
       revision: annotations[REVISION_ANNOTATION],
-      keys: annotations[KEYS_ANNOTATION]?.split(",").filter(Boolean) ?? [],
+      keys: listed(KEYS_ANNOTATION),
+      metadataKeys: { labels: listed(LABELS_ANNOTATION), annotations: listed(ANNOTATIONS_ANNOTATION) },
+      metadata: { labels, annotations },
       data,
       checkWritable: (contents) => this.#checkWritable(secret, data, contents),
     };
@@ -96,10 +102,10 @@ class KubernetesSecret implements SecretTarget {
     return this.#write({ what: `create the ${this.#subject}`, method: "POST", path: this.#collection, body });
   }
 
-  update(contents: Contents, { fence, keys }: Known, options?: { adopting: boolean }): Promise<Fence> {
+  update(contents: Contents, { fence, keys, metadataKeys }: Known, options?: { adopting: boolean }): Promise<Fence> {
     const metadata = {
       ...precondition(fence),
-      ...marks(contents),
+      ...replacing(metadataKeys, marks(contents)),
       ...(options?.adopting && { ownerReferences: null }),
     };
     return this.#patch({ metadata, data: encode(contents, keys) });
@@ -111,7 +117,7 @@ class KubernetesSecret implements SecretTarget {
   }
 
   async release({ fence }: Observed): Promise<void> {
-    const annotations = { [OWNER_ANNOTATION]: null, [REVISION_ANNOTATION]: null, [KEYS_ANNOTATION]: null };
+    const annotations = removing([OWNER_ANNOTATION, REVISION_ANNOTATION, ...LISTS]);
     await this.#patch({ metadata: { ...precondition(fence), labels: { [OWNER_UID_LABEL]: null }, annotations } });
   }
 
@@ -153,21 +159,37 @@ function precondition({ uid, version }: Fence): { uid: string; resourceVersion: 
   return { uid, resourceVersion: version };
 }
 
-function marks({ owner, revision, data }: Contents): Pick<ObjectMeta, "labels" | "annotations"> {
+type Marks = Pick<ObjectMeta, "labels" | "annotations">;
+
+function marks({ owner, revision, data, metadata: { labels, annotations } = {} }: Contents): Marks {
+  const listOf = (name: string, map = {}): Record<string, string> =>
+    Object.keys(map).length > 0 ? { [name]: Object.keys(map).join(",") } : {};
   return {
-    labels: { [OWNER_UID_LABEL]: owner.uid },
+    labels: { ...labels, [OWNER_UID_LABEL]: owner.uid },
     annotations: {
+      ...annotations,
       [OWNER_ANNOTATION]: owner.id,
       [REVISION_ANNOTATION]: revision,
       [KEYS_ANNOTATION]: [...data.keys()].join(","),
+      ...listOf(LABELS_ANNOTATION, labels),
+      ...listOf(ANNOTATIONS_ANNOTATION, annotations),
     },
   };
 }
 
+function replacing(former: MetadataKeys | undefined, { labels, annotations }: Marks): object {
+  return {
+    labels: { ...removing(former?.labels), ...labels },
+    annotations: { ...removing(LISTS), ...removing(former?.annotations), ...annotations },
+  };
+}
+
 /** In a merge patch, null removes a key. */
+function removing(keys: readonly string[] = []): Record<string, null> {
+  return Object.fromEntries(keys.map((key) => [key, null]));
+}
+
 function encode({ data }: Contents, formerKeys: readonly string[]): Record<string, string | null> {
-  return Object.fromEntries([
-    ...formerKeys.map((key): [string, string | null] => [key, null]),
-    ...[...data].map(([key, value]): [string, string | null] => [key, value.toString("base64")]),
-  ]);
+  const encoded = [...data].map(([key, value]): [string, string] => [key, value.toString("base64")]);
+  return { ...removing(formerKeys), ...Object.fromEntries(encoded) };
 }

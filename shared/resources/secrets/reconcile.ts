@@ -2,14 +2,19 @@ import { asFleetsyncError } from "../../common/errors.ts";
 import type { Outcome, Resource } from "../../engine/resource-type.ts";
 import { findHost } from "../clusters/hosts.ts";
 import type { ResourcePass } from "../define.ts";
-import { vaultTopic } from "../topics.ts";
-import { deliver, withdraw, type Delivery, type DeliveryPlan } from "./delivery.ts";
+import { signalledObject, vaultTopic, wholeVaultTopic } from "../topics.ts";
+import { deliver, withdraw, type Delivery } from "./delivery.ts";
+import { warnOfExpiry } from "./expiry.ts";
+import { workloadsOf, type DeliveryPlan } from "./plan.ts";
 import { secretSpace } from "./platforms.ts";
+import { namedObjects, type Recipe } from "./recipe.ts";
+import { attendWorkloads, owesRestarts, restartsAfter } from "./restarts.ts";
 import { isReady, reportDelivery, reportFailure, type SyncState } from "./status.ts";
 import { placeOf } from "./sync-plan.ts";
 
 type Subject = Resource<unknown, SyncState>;
 type Pass = ResourcePass<SyncState>;
+type Result = Outcome<SyncState> & { state: SyncState };
 
 /** One pass for any resource that keeps a Secret in step with a vault. */
 export async function reconcileSecret(
@@ -17,30 +22,59 @@ export async function reconcileSecret(
   pass: Pass,
   makePlan: () => Promise<DeliveryPlan>,
 ): Promise<Outcome<SyncState>> {
+  // The state as last saved, on which a failure's report must build.
+  let { state } = subject;
+  const save = async (report: Pick<Result, "state" | "events">): Promise<void> => {
+    await pass.save({ state: report.state, events: report.events });
+    state = report.state;
+  };
+  let result: Result;
   try {
     const plan = await makePlan();
-    const { access, mappings } = plan.recipe;
-    await pass.watch([plan.topic, ...mappings.map(({ source }) => vaultTopic(access.vault, source.object.name))]);
-    const delivery = await deliver(plan, subject.state?.delivered, pass);
+    await pass.watch([plan.topic, ...vaultTopicsOf(plan.recipe)]);
+    const willOverwrite = async (): Promise<void> => {
+      if (workloadsOf(plan).length > 0) await save({ state: { conditions: [], ...state, overwriting: true } });
+    };
+    const past = { last: state?.delivered, overwriting: state?.overwriting, willOverwrite };
+    const delivery = await deliver(plan, past, pass);
     // A repeated event changes nothing, not even a time.
-    if (delivery.delivered === subject.state?.delivered && isReady(subject.state)) return { kind: "done" };
-    return outcomeOf(subject, delivery, plan, pass);
+    const isRepeat = state && delivery.delivered === state.delivered && isReady(state);
+    result = state && isRepeat ? { kind: "done", state } : outcomeOf(subject, delivery, plan, pass);
+    result = await restartWorkloads(result, { plan, changed: delivery.changed, save }, pass);
   } catch (thrown) {
     const error = asFleetsyncError(thrown);
-    return {
-      kind: "failed",
-      error,
-      ...reportFailure(subject, { error, final: pass.givesUp(error) }, new Date().toISOString()),
-    };
+    const failure = { error, final: pass.givesUp(error) };
+    result = { kind: "failed", error, ...reportFailure({ ...subject, state }, failure, new Date().toISOString()) };
   }
+  const { warned, events } = warnOfExpiry(result.state, Date.now());
+  return { ...result, state: { ...result.state, warned }, events: [...(result.events ?? []), ...events] };
 }
 
-function outcomeOf(
-  subject: Subject,
-  delivery: Delivery,
-  { partialSync }: DeliveryPlan,
+function vaultTopicsOf(recipe: Recipe): string[] {
+  const { vault } = recipe.access;
+  if (recipe.pinned) return [];
+  return recipe.find ? [wholeVaultTopic(vault)] : namedObjects(recipe).map(({ name }) => vaultTopic(vault, name));
+}
+
+/** No workload can hold the Secret up: only a fault that may pass keeps the operation open, to be tried again. */
+async function restartWorkloads(
+  result: Result,
+  { plan, changed, save }: { plan: DeliveryPlan; changed: boolean; save: (report: Result) => Promise<void> },
   pass: Pass,
-): Outcome<SyncState> {
+): Promise<Result> {
+  const workloads = workloadsOf(plan);
+  const due = restartsAfter(result.state.restarts, workloads, changed);
+  const state = { ...result.state, restarts: due };
+  if (!due || (!owesRestarts(state) && signalledObject(pass.topic))) return { ...result, state };
+  // The debt is stored before any workload is touched, so that every later or racing pass uses the same token.
+  const saves = owesRestarts(state) && changed;
+  if (saves) await save({ ...result, state });
+  const { restarts, retry, events } = await attendWorkloads(due, workloads, plan.owner.uid, pass);
+  const report = { state: { ...state, restarts }, events: [...((saves ? [] : result.events) ?? []), ...events] };
+  return retry && result.kind === "done" ? { kind: "failed", error: retry, ...report } : { ...result, ...report };
+}
+
+function outcomeOf(subject: Subject, delivery: Delivery, { partialSync }: DeliveryPlan, pass: Pass): Result {
   const now = new Date().toISOString();
   const written = reportDelivery(subject, delivery, now);
   const error = delivery.shortfall;

@@ -4,20 +4,34 @@ import type { VaultObject } from "../../providers/key-vault/types.ts";
 import { readCertificateBundle } from "./certificates.ts";
 import { Memo } from "./memo.ts";
 import type { ClassObject } from "./objects.ts";
+import { takeProperty } from "./property.ts";
+import { checkTypedData, TLS_TYPE } from "./secret-types.ts";
 import { asTlsHalf, type Source, type TlsHalf } from "./sources.ts";
 import { decodeValue, describeObject, isPfxTyped } from "./values.ts";
 
-const TLS_TYPE = "kubernetes.io/tls";
-const MAX_SECRET_BYTES = 1024 * 1024;
+export const MAX_SECRET_BYTES = 1024 * 1024;
 const LONE_KEY = /^-----BEGIN ((?:RSA |EC )?PRIVATE KEY)-----\n[A-Za-z0-9+/=\n]+\n-----END \1-----\n*$/;
+
+interface Destination {
+  key: string;
+  secretType: string;
+}
 
 const rendered = new Memo<VaultObject, string, Buffer>();
 const checkedPairs = new Memo<Buffer, Buffer, void>();
 
 /** The bytes for one key of a Secret. Targets that ask for the same thing share one Buffer, so never write to it. */
-export function renderValue(source: Source, fetched: VaultObject, target: { key: string; secretType: string }): Buffer {
-  const { format, encoding } = source.object;
-  const half = source.half ?? (target.secretType === TLS_TYPE ? asTlsHalf(target.key) : undefined);
+export function renderValue(source: Source, fetched: VaultObject, target: Destination): Buffer {
+  const whole = renderWhole(source.object, fetched, halfOf(source, target));
+  return source.property ? takeProperty(whole, source.property, describeObject(fetched)).bytes : whole;
+}
+
+/** A property is taken as it is: the value around it is JSON, not a certificate. */
+export function halfOf({ half, property }: Source, { key, secretType }: Destination): TlsHalf | undefined {
+  return half ?? (secretType === TLS_TYPE && !property ? asTlsHalf(key) : undefined);
+}
+
+function renderWhole({ format, encoding }: ClassObject, fetched: VaultObject, half: TlsHalf | undefined): Buffer {
   return rendered.get(fetched, `${half ?? format} ${encoding}`, () => {
     if (half) return renderHalf(fetched, encoding, half);
     if (format === "pfx" || !isPfxTyped(fetched)) return decodeValue(fetched, encoding);
@@ -49,9 +63,17 @@ function missingHalf(fetched: VaultObject, half: TlsHalf): FleetsyncError {
 }
 
 /** Refuses data that Kubernetes would refuse, or that it would accept although nothing could use it. */
-export function checkSecretData(secretType: string, data: ReadonlyMap<string, Buffer>): void {
+export function checkSecretData(
+  secretType: string,
+  data: ReadonlyMap<string, Buffer>,
+  origins: readonly { key: string; name: string }[] = [],
+): void {
+  const nameValue = (key: string): string => {
+    const names = origins.filter((origin) => origin.key === key).map(({ name }) => `'${name}'`);
+    return `The value for ${key}${names.length > 0 ? `, from ${names.slice(0, 5).join(" and ")},` : ""}`;
+  };
   checkSize(data);
-  if (secretType !== TLS_TYPE) return;
+  if (secretType !== TLS_TYPE) return checkTypedData(secretType, data, nameValue);
   const [chain, key] = [data.get("tls.crt"), data.get("tls.key")];
   if (!chain || !key) throw invalidPair(`A ${TLS_TYPE} Secret needs the key ${chain ? "tls.key" : "tls.crt"}.`);
   checkedPairs.get(chain, key, () => checkPair(chain, key));

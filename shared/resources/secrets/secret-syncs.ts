@@ -7,10 +7,12 @@ import { dnsSubdomain, inProperties } from "../fields.ts";
 import { rulesOf } from "./platforms.ts";
 import { SECRET_SYNC_VERSIONS } from "./provider-classes.ts";
 import { reconcileSecret, removeSecret } from "./reconcile.ts";
+import { secretAdditions } from "./shaping-schema.ts";
 import { presentStatus, type SyncState } from "./status.ts";
 import { surveySecrets } from "./survey.ts";
-import { classId, placeOf, planSync } from "./sync-plan.ts";
+import { checkTemplateNames, classId, placeOf, planSync } from "./sync-plan.ts";
 import { SecretSyncSpec, type SecretSync } from "./sync-schema.ts";
+import { whatIfDelivered } from "./what-if.ts";
 
 export const secretSyncs = defineResourceType({
   type: "Microsoft.SecretSyncController/secretSyncs",
@@ -21,12 +23,15 @@ export const secretSyncs = defineResourceType({
   defaults: ({ name }) => ({ "properties.targetName": name }),
   readOnly: ["properties.status"],
   createOnly: ["extendedLocation.name", ...inProperties("kubernetesSecretType", "targetName")],
-  additions: inProperties("targetName", "adopt", "deletionPolicy", "partialSync"),
+  additions: inProperties("targetName", "find", ...Object.keys(secretAdditions)),
   references: (spec, { id }) => [
     locationReference(spec.extendedLocation),
     { id: classId(id, spec), field: "properties.secretProviderClassName", optional: true },
   ],
-  admit: checkTarget,
+  async admit(sync, context) {
+    await checkTarget(sync, context);
+    await checkTemplateNames(sync, context);
+  },
   place: ({ spec }, context) => placeOfLocation(spec.extendedLocation, context),
   reconcile: reconcileSync,
   remove(sync, pass) {
@@ -35,6 +40,7 @@ export const secretSyncs = defineResourceType({
   },
   survey: (syncs, context) =>
     surveySecrets(syncs, context, { nameOf: (sync) => sync.spec.properties.targetName, plan: planSync }),
+  whatIf: async (draft, context) => whatIfDelivered(await planSync(draft, context), draft.state, context),
   present: async (sync, context) => ({ status: presentStatus(sync.state, await context.verifiedAt(sync), Date.now()) }),
 });
 

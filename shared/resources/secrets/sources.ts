@@ -12,6 +12,8 @@ export interface Source {
   /** 0 is the newest (or the pinned) version, 1 the enabled one before it, and so on. */
   index: number;
   half?: TlsHalf;
+  /** A dotted path into the value, which must then be JSON. */
+  property?: string;
 }
 
 // Azure publishes one pattern for both fields. It backtracks exponentially, and refuses everyday keys such as `a_b`.

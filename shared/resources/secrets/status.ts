@@ -1,12 +1,19 @@
+import { groupBy } from "../../common/collections.ts";
 import type { ErrorBody, FleetsyncError } from "../../common/errors.ts";
 import type { JsonObject } from "../../common/json.ts";
-import { sameText } from "../../engine/resource-id.ts";
 import type { DomainEvent, Report } from "../../engine/resource-type.ts";
-import type { Delivered, Delivery } from "./delivery.ts";
-import { validityFault, type Origin } from "./desired.ts";
+import type { Delivery } from "./delivery.ts";
+import type { Delivered } from "./plan.ts";
+import type { Origin } from "./recipe.ts";
+import { restartCondition, type Restarts } from "./restarts.ts";
+import { validityFault } from "./validity.ts";
+
+/** A `find` can deliver more than a reply or a message should carry. */
+const MAX_OBJECTS_IN_STATUS = 500;
+const MAX_OBJECTS_IN_EVENT = 100;
 
 export interface Condition {
-  type: "Create" | "Update" | "Ready" | "Warning";
+  type: "Create" | "Update" | "Ready" | "Restarted" | "Warning";
   status: "True" | "False" | "Unknown";
   reason: string;
   message: string;
@@ -20,6 +27,11 @@ export interface SyncState {
   lastSuccessfulSyncTime?: string;
   /** The failure for which an event has been published, so that each is published once. */
   announced?: ErrorBody;
+  restarts?: Restarts;
+  /** Before the first delivery: a pass has begun to replace the data of an object that was already there. */
+  overwriting?: boolean;
+  /** The delivered versions whose expiry has been warned of. */
+  warned?: string[];
 }
 
 /** The sync as it was when the pass began. */
@@ -63,11 +75,13 @@ export function reportDelivery(
   } as const;
   const conditions = withConditions(subject, [{ ...azure, status: "True" }, ready], now);
 
-  const data = { objects: objectsOf(delivered.origins) };
+  const rotated = last ? rotatedOrigins(last, delivered) : [];
+  const data = listObjects([...rotated, ...delivered.origins], MAX_OBJECTS_IN_EVENT);
   const events: DomainEvent[] = [];
-  if (last && hasRotated(last.origins, delivered.origins)) events.push({ type: "FleetSync.Secret.Rotated", data });
+  if (rotated.length > 0) events.push({ type: "FleetSync.Secret.Rotated", data });
   if (repaired) events.push({ type: "FleetSync.Secret.DriftRepaired", data });
-  return { state: { delivered, conditions, lastSuccessfulSyncTime: now }, events };
+  const { restarts, warned } = subject.state ?? {};
+  return { state: { delivered, conditions, lastSuccessfulSyncTime: now, restarts, warned }, events };
 }
 
 /** `final` says that retrying has ended, which is when the failure is published. */
@@ -112,8 +126,12 @@ export function presentStatus(state: SyncState | undefined, sweptAt: string | un
   const origins = state?.delivered?.origins ?? [];
   const verifications = [state?.lastSuccessfulSyncTime, isReady(state) ? sweptAt : undefined];
   return {
-    conditions: [...(state?.conditions ?? [pending]), ...validityWarning(origins, nowMs)],
-    objects: objectsOf(origins),
+    conditions: [
+      ...(state?.conditions ?? [pending]),
+      ...restartCondition(state?.restarts),
+      ...validityWarning(origins, nowMs),
+    ],
+    ...listObjects(origins, MAX_OBJECTS_IN_STATUS),
     lastSuccessfulSyncTime: state?.lastSuccessfulSyncTime,
     lastVerifiedAt: verifications.filter(Boolean).sort().at(-1),
   };
@@ -141,15 +159,24 @@ function validityWarning(origins: readonly Origin[], nowMs: number): Condition[]
   return faults[0] ? [{ type: "Warning", status: "True", reason: faults[0].reason, message }] : [];
 }
 
-function objectsOf(origins: readonly Origin[]): JsonObject[] {
+/** `objectCount` is there only when the list had to be cut short. */
+function listObjects(origins: readonly Origin[], limit: number): JsonObject {
   const distinct = new Map(
     origins.map(({ name, version, expiresOn }) => [`${name}/${version}`, { name, version, expiresOn }]),
   );
-  return [...distinct.values()];
+  return {
+    objects: [...distinct.values()].slice(0, limit),
+    ...(distinct.size > limit && { objectCount: distinct.size }),
+  };
 }
 
-function hasRotated(before: readonly Origin[], after: readonly Origin[]): boolean {
-  return after.some((now) =>
-    before.some((was) => was.key === now.key && sameText(was.name, now.name) && was.version !== now.version),
+/** What has a new version under the same key, and what has newly come to match an unchanged `find`. */
+function rotatedOrigins(before: Delivered, after: Delivered): Origin[] {
+  const slot = ({ key, name }: Origin): string => `${key} ${name.toLowerCase()}`;
+  const versions = groupBy(before.origins, slot);
+  return after.origins.filter(
+    (now) =>
+      versions.get(slot(now))?.every((was) => was.version !== now.version) ??
+      (now.found && before.specRevision === after.specRevision),
   );
 }

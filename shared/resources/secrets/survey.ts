@@ -4,9 +4,12 @@ import { SharedReads } from "../../providers/shared-reads.ts";
 import { findHost } from "../clusters/hosts.ts";
 import type { ResourceContext } from "../define.ts";
 import { perService } from "../ports.ts";
-import type { DeliveryPlan } from "./delivery.ts";
-import { readDesired, revisionOf } from "./desired.ts";
+import { readDesired } from "./desired.ts";
+import { warnOfExpiry } from "./expiry.ts";
+import { workloadsOf, type DeliveryPlan } from "./plan.ts";
 import { secretSpace } from "./platforms.ts";
+import { revisionOf, sameDates } from "./recipe.ts";
+import { hasWorkloadReturned, owesRestarts } from "./restarts.ts";
 import { isReady, type SyncState } from "./status.ts";
 import { placeOf } from "./sync-plan.ts";
 import { sameFence, type SecretSpace } from "./target.ts";
@@ -24,23 +27,26 @@ export async function surveySecrets<R extends Resource<unknown, SyncState>>(
   context: ResourceContext,
   how: { nameOf(resource: R): string; plan(resource: R, context: ResourceContext): Promise<DeliveryPlan> },
 ): Promise<Survey<R>> {
-  const isBehindVault = async (resource: R): Promise<boolean> => {
-    const delivered = resource.state?.delivered;
-    if (resource.deleting) return false;
-    if (!delivered || !isReady(resource.state)) return true;
-    const { recipe } = await how.plan(resource, context);
+  const isBehind = async (resource: R): Promise<boolean> => {
+    const { state, deleting } = resource;
+    if (deleting) return false;
+    if (!state?.delivered || !isReady(state) || owesRestarts(state)) return true;
+    if (warnOfExpiry(state, Date.now()).events.length > 0) return true;
+    const { delivered, restarts } = state;
+    const plan = await how.plan(resource, context);
+    // The sweep is what notices that a pinned version has been disabled, so it must not make do with an old read.
+    const recipe = plan.recipe.pinned ? { ...plan.recipe, pinned: { sinceMs: Infinity } } : plan.recipe;
     const { origins, failures } = await readDesired(recipe, context, delivered.origins);
-    const dates = (list: typeof origins): string =>
-      list.map((origin) => `${origin.expiresOn} ${origin.notBefore}`).join();
     return (
       failures.length > 0 ||
       revisionOf(recipe, origins) !== delivered.revision ||
-      dates(origins) !== dates(delivered.origins)
+      !sameDates(origins, delivered.origins) ||
+      hasWorkloadReturned(restarts, workloadsOf(plan))
     );
   };
   const [listing, behind] = await Promise.all([
     listPlace(resources[0], context),
-    Promise.all(resources.map((resource) => isBehindVault(resource).catch(() => true))),
+    Promise.all(resources.map((resource) => isBehind(resource).catch(() => true))),
   ]);
   const hasDrifted = (resource: R): boolean => {
     if (listing === "unreachable") return false;

@@ -3,12 +3,15 @@ import { groupId, parseResourceId } from "../../engine/resource-id.ts";
 import type { Place, Resource } from "../../engine/resource-type.ts";
 import { openHost } from "../clusters/hosts.ts";
 import type { ResourceContext } from "../define.ts";
-import type { DeliveryPlan } from "./delivery.ts";
 import { targetTopic } from "./ownership.ts";
+import { optionsOf, type DeliveryPlan } from "./plan.ts";
 import { secretSpace } from "./platforms.ts";
 import { objectsOf, PROVIDER_CLASSES, type ProviderClass } from "./provider-classes.ts";
 import { resolveSource } from "./sources.ts";
 import type { SecretSync, SecretSyncSpec } from "./sync-schema.ts";
+import { bindTemplates } from "./templates.ts";
+
+const TEMPLATES_FIELD = "properties.templates";
 
 export function classId(syncId: string, { properties }: SecretSyncSpec): string {
   return `${groupId(parseResourceId(syncId))}/providers/${PROVIDER_CLASSES}/${properties.secretProviderClassName}`;
@@ -35,18 +38,26 @@ export async function planSync(sync: SecretSync, context: ResourceContext): Prom
     owner: { id: sync.id, uid: sync.uid },
     target: space.target(properties.targetName),
     topic: targetTopic(clusterId, namespace, properties.targetName),
-    adopt: properties.adopt,
-    partialSync: properties.partialSync,
+    ...optionsOf(properties),
     recipe: {
       access: { vault, identity, host, namespace },
       secretType: properties.kubernetesSecretType,
-      mappings: properties.objectSecretMapping.map(({ sourcePath, targetKey }) => ({
+      mappings: (properties.objectSecretMapping ?? []).map(({ sourcePath, targetKey, property }) => ({
         key: targetKey,
-        source: resolveSource(sourcePath, objects),
+        source: { ...resolveSource(sourcePath, objects), property },
       })),
+      templates: bindTemplates(properties.templates, objects, TEMPLATES_FIELD),
+      find: properties.find,
       specRevision: `${sync.generation} ${providerClass.uid} ${providerClass.generation}`,
     },
   };
+}
+
+/** A class may be made later than its sync, and then the first pass makes this check. */
+export async function checkTemplateNames({ id, spec }: SecretSync, context: ResourceContext): Promise<void> {
+  const { templates } = spec.properties;
+  const providerClass = templates && (await context.get<ProviderClass>(classId(id, spec)));
+  if (providerClass) bindTemplates(templates, objectsOf(providerClass), TEMPLATES_FIELD);
 }
 
 async function classOf(sync: SecretSync, context: ResourceContext): Promise<ProviderClass> {

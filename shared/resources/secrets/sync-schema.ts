@@ -1,17 +1,24 @@
 import { z } from "zod";
 import type { Resource } from "../../engine/resource-type.ts";
 import { extendedLocation } from "../clusters/custom-locations.ts";
-import { adopt, deletionPolicy, dnsSubdomain } from "../fields.ts";
+import { dnsSubdomain } from "../fields.ts";
+import { checkKeys, find, property, secretAdditions, secretType } from "./shaping-schema.ts";
 import { sourcePath, targetKey } from "./sources.ts";
 import type { SyncState } from "./status.ts";
 
 const MAX_MAPPINGS = 500;
 
+const Mapping = z
+  .strictObject({ sourcePath, targetKey, property: property.optional() })
+  .refine((mapping) => !mapping.property || !/\/tls\.(crt|key)$/i.test(mapping.sourcePath), {
+    path: ["property"],
+    error: "cannot be taken from half of a certificate",
+  });
+
 const Mappings = z
   .array(z.unknown())
-  .min(1)
   .max(MAX_MAPPINGS)
-  .pipe(z.array(z.strictObject({ sourcePath, targetKey })))
+  .pipe(z.array(Mapping))
   .superRefine((mappings, context) => {
     const keys = mappings.map((mapping) => mapping.targetKey);
     const repeat = keys.findIndex((key, index) => keys.indexOf(key) < index);
@@ -25,8 +32,8 @@ const Properties = z
     serviceAccountName: dnsSubdomain.describe(
       "Whose token is exchanged, unless the class names the service's identity.",
     ),
-    kubernetesSecretType: z.enum(["Opaque", "kubernetes.io/tls"]),
-    objectSecretMapping: Mappings,
+    kubernetesSecretType: secretType,
+    objectSecretMapping: Mappings.optional(),
     forceSynchronization: z
       .string()
       .max(253)
@@ -34,15 +41,17 @@ const Properties = z
       .optional()
       .describe("Any change syncs again."),
     targetName: z.string().min(1).max(253).describe("The Secret's name. Default: the sync's."),
-    adopt,
-    deletionPolicy,
-    partialSync: z.boolean().default(false).describe("Write the readable keys when others fail."),
+    ...secretAdditions,
+    find: find.optional(),
   })
-  .superRefine(({ kubernetesSecretType, objectSecretMapping }, context) => {
-    if (kubernetesSecretType !== "kubernetes.io/tls") return;
-    if (["tls.crt", "tls.key"].every((key) => objectSecretMapping.some((mapping) => mapping.targetKey === key))) return;
-    const message = "must have the target keys tls.crt and tls.key for a kubernetes.io/tls Secret";
-    context.addIssue({ code: "custom", path: ["objectSecretMapping"], message });
+  .superRefine(({ kubernetesSecretType, objectSecretMapping: mappings, templates, find: search }, context) => {
+    const field = "objectSecretMapping";
+    if (!mappings?.length && !search && Object.keys(templates ?? {}).length === 0) {
+      const message = `${mappings ? "must have at least 1 item" : "is required"}, unless templates or find is set`;
+      return context.addIssue({ code: "custom", path: [field], message });
+    }
+    const keys = mappings?.map((mapping) => mapping.targetKey) ?? [];
+    checkKeys({ secretType: kubernetesSecretType, field, keys, templates }, context);
   });
 
 export const SecretSyncSpec = z.strictObject({ extendedLocation, properties: Properties });

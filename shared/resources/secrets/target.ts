@@ -15,6 +15,10 @@ export interface Owner {
   uid: string;
 }
 
+/** Labels and annotations. A platform that has neither passes them over. */
+export type Metadata = Record<"labels" | "annotations", Readonly<Record<string, string>>>;
+export type MetadataKeys = Record<keyof Metadata, readonly string[]>;
+
 /** What fleetsync wants an object to be. Keys that it has never written are not its to touch. */
 export interface Contents {
   owner: Owner;
@@ -22,6 +26,7 @@ export interface Contents {
   revision: string;
   type: string;
   data: ReadonlyMap<string, Buffer>;
+  metadata?: Partial<Metadata>;
 }
 
 /** An object as a write needs to know it. */
@@ -29,12 +34,16 @@ export interface Known {
   fence: Fence;
   /** The keys that fleetsync put there. A write removes those that are no longer wanted. */
   keys: readonly string[];
+  /** The same for labels and annotations. */
+  metadataKeys?: MetadataKeys;
 }
 
 export interface Observed extends Known {
   owner?: Owner;
   revision?: string;
   data: ReadonlyMap<string, Buffer>;
+  /** All that the object has, whoever put it there. */
+  metadata?: Metadata;
   /** Throws if no write could give the object these contents. */
   checkWritable(contents: Contents): void;
 }

@@ -1,0 +1,70 @@
+import { FleetsyncError, hasCode } from "../../common/errors.ts";
+import type { ResourceContext } from "../define.ts";
+import type { KeyReader, KeyValue } from "./key-reader.ts";
+import { namedKeys, type Find, type Recipe } from "./recipe.ts";
+import type { Source } from "./sources.ts";
+import { permitListing } from "./vault-access.ts";
+
+/** Each costs a vault read in every sweep, and room in the stored state. */
+const MAX_FOUND = 1000;
+
+/** A secret that answers so is simply not among the matches. */
+const NOT_A_MATCH = ["VaultObjectNotFound", "VaultObjectDisabled", "VaultObjectProtected", "VaultNotAllowed"];
+
+export function hasPrefix({ namePrefix = "" }: Find, name: string): boolean {
+  return name.toLowerCase().startsWith(namePrefix.toLowerCase());
+}
+
+function hasTags({ tags: wanted = {} }: Find, tags: Readonly<Record<string, string>> = {}): boolean {
+  return Object.entries(wanted).every(([name, value]) => Object.hasOwn(tags, name) && tags[name] === value);
+}
+
+/**
+ * The names worth reading. Those already delivered are among them even when the listing lacks them: it comes in
+ * pages, so a change in the vault can make it skip one, and only a secret's own answer may remove its key.
+ */
+export async function listCandidates(
+  { access }: Recipe,
+  find: Find,
+  delivered: readonly string[],
+  context: ResourceContext,
+): Promise<string[]> {
+  const { read, mayCopy } = permitListing(access, find.namePrefix ?? "", context);
+  const matches = (await context.ports.vaults.enabledSecrets(read))
+    .filter(({ name, tags }) => hasPrefix(find, name) && hasTags(find, tags) && mayCopy(name))
+    .map(({ name }) => name);
+  checkFoundCount(matches.length);
+  const names = [...delivered.filter((name) => hasPrefix(find, name)), ...matches];
+  return [...new Map(names.map((name) => [name.toLowerCase(), name])).values()].sort();
+}
+
+export function checkFoundCount(count: number): void {
+  if (count <= MAX_FOUND) return;
+  throw new FleetsyncError("TooManySecretsFound", {
+    problem: `find matches ${count} secrets, and the limit is ${MAX_FOUND}.`,
+    remedy: "Narrow it with namePrefix or tags.",
+  });
+}
+
+/** Resolves to nothing unless the secret matches now. A key that a mapping or a template makes is left to them. */
+export async function readFound(
+  recipe: Recipe,
+  find: Find,
+  name: string,
+  reader: KeyReader,
+): Promise<KeyValue | undefined> {
+  try {
+    const fetched = await reader.fetch(name, sourceOf(name));
+    if (!hasTags(find, fetched.tags) || namedKeys(recipe).includes(fetched.name)) return undefined;
+    // The key has the vault's own spelling, which an event need not have.
+    const { key, value, origins } = reader.render(fetched.name, sourceOf(fetched.name), fetched);
+    return { key, value, origins: origins.map((origin) => ({ ...origin, found: true })) };
+  } catch (error) {
+    if (hasCode(error, ...NOT_A_MATCH)) return undefined;
+    throw error;
+  }
+}
+
+function sourceOf(name: string): Source {
+  return { object: { name, type: "secret", history: 1, format: "pem", encoding: "utf-8" }, index: 0 };
+}

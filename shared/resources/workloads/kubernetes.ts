@@ -1,0 +1,44 @@
+import { kubePath, type KubernetesClient } from "../../providers/kubernetes/client.ts";
+import { isReply } from "../../providers/kubernetes/errors.ts";
+import { judgeRollout, type KubeKind, type KubeWorkload } from "./kubernetes-health.ts";
+import { missingWorkload, type Workload } from "./workload.ts";
+
+/** On the pod template, where any change starts a rollout. It is stored in users' clusters. */
+const RESTARTED_ANNOTATION = "fleetsync/restarted";
+
+export function kubernetesWorkload(
+  { name: cluster, client }: { name: string; client: KubernetesClient },
+  namespace: string,
+  ref: { kind: KubeKind; name: string },
+): Workload {
+  const subject = `${ref.kind} '${namespace}/${ref.name}'`;
+  const description = `${subject} in the cluster '${cluster}'`;
+  const path = kubePath`/apis/apps/v1/namespaces/${namespace}/${ref.kind.toLowerCase()}s/${ref.name}`;
+  const find = (): Promise<KubeWorkload | undefined> => client.find({ what: `read the ${subject}`, path });
+
+  async function restart({ metadata: { uid, resourceVersion } }: KubeWorkload, stamp: string): Promise<boolean> {
+    const template = { metadata: { annotations: { [RESTARTED_ANNOTATION]: stamp } } };
+    const body = { metadata: { uid, resourceVersion }, spec: { template } };
+    try {
+      await client.call({ what: `restart the ${subject}`, method: "PATCH", path, body, metadataOnly: true });
+      return true;
+    } catch (error) {
+      if (isReply(error, 404, 409)) return false;
+      throw error;
+    }
+  }
+
+  return {
+    ref,
+    description,
+    async read() {
+      const found = await find();
+      const stamp = found?.spec.template.metadata?.annotations?.[RESTARTED_ANNOTATION];
+      return found && { stamp, restart: (next) => restart(found, next) };
+    },
+    async health() {
+      const found = await find();
+      return found ? judgeRollout(ref.kind, found, description) : missingWorkload(description);
+    },
+  };
+}
