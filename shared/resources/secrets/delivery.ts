@@ -46,7 +46,7 @@ export function withdraw(
 ): Promise<void> {
   return startingOver(async () => {
     const observed = await target.read();
-    if (!observed || !isOwnedBy(observed, uid, lastWrite)) return;
+    if (!observed || !isOwnedBy(observed, uid, lastWrite)) return target.abandon?.(uid);
     await (retain ? target.release(observed) : target.remove(observed.fence));
   });
 }

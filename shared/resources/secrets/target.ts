@@ -61,6 +61,8 @@ export interface SecretTarget {
   remove(fence: Fence): Promise<void>;
   /** Leaves the data, and takes fleetsync's marks off. */
   release(observed: Observed): Promise<void>;
+  /** After a `read` that found nothing of this owner's: drops what the platform keeps beside the object. */
+  abandon?(ownerUid: string): Promise<void>;
 }
 
 /** One namespace of one cluster. */
