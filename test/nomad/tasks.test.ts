@@ -15,13 +15,6 @@ test("a real task prints a vault secret, and the new value after a rotation", as
   });
   await site.call("POST", "/v1/jobs", { Job: await site.call("POST", "/v1/jobs/parse", { JobHCL }) });
   await expect.poll(() => site.output("api")).toBe("first\n");
-  console.log(
-    (await import("node:child_process"))
-      .execSync(
-        `ps -A -ww -o pid,ppid,pgid,args | grep -E '[n]omad(-files|.* executor)|[s]leep 600'; grep ${nomad.directory} /proc/mounts; find /sys/fs/cgroup -path '*nomad*' -type d`,
-      )
-      .toString(),
-  );
   await world.rotate("db", "second");
   await expect.poll(() => site.output("api")).toBe("first\nsecond\n");
 });
