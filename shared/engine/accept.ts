@@ -7,7 +7,7 @@ import { endOperation, recordOperations, startOperation, supersede } from "./ope
 import type { Change } from "./outbox.ts";
 import type { Row, Write } from "./ports.ts";
 import { liveRecord, type Operation, type ResourceRecord } from "./records.ts";
-import { closeToReferences, openToReferences, referenceWrites } from "./references.ts";
+import { closeToReferences, openToReferences, referencesOf, referenceWrites, requireRightsOn } from "./references.ts";
 import { checkPreconditions, receiptWrites, resolveType, type ResourceRequest } from "./requests.ts";
 import { guardedWrite, retryOnConflict } from "./rows.ts";
 import { sweepIndexWrite } from "./sweep-index.ts";
@@ -51,6 +51,7 @@ export function acceptDelete(core: Core, request: ResourceRequest & { force: boo
     const row = await core.loader.get<ResourceRecord>(keys.resource(request.id));
     const previous = liveRecord(row);
     if (!previous) return undefined;
+    requireRightsOn(referencesOf(type, previous.spec, request.id), request.caller);
     checkPreconditions(request, previous);
 
     const underWay = previous.operation?.kind === "Delete" ? previous.operation : undefined;

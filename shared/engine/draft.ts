@@ -9,7 +9,7 @@ import { nextIntent } from "./intent.ts";
 import { keys } from "./keys.ts";
 import type { Row } from "./ports.ts";
 import { FORMAT, liveRecord, type ResourceRecord, type SystemData } from "./records.ts";
-import { checkReferences, referencesOf, type CheckedReference } from "./references.ts";
+import { checkReferences, referencesOf, requireRightsOn, type CheckedReference } from "./references.ts";
 import { beingDeleted, checkPreconditions, methodNotAllowed, notFound, resolveType } from "./requests.ts";
 import type { ResourceRequest } from "./requests.ts";
 import type { ResourceType } from "./resource-type.ts";
@@ -41,6 +41,7 @@ export async function draftWrite(core: Core, request: WriteRequest): Promise<Dra
   const previous = liveRecord(row);
   if (!previous && method === "PATCH") throw notFound(id.id);
   if (method === "PUT") checkName(type, id.name);
+  if (previous) requireRightsOn(referencesOf(type, previous.spec, id), caller);
   checkPreconditions(request, previous);
   if (previous?.operation?.kind === "Delete") throw beingDeleted(previous.id);
 

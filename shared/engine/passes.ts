@@ -12,6 +12,7 @@ import { commitReport } from "./report.ts";
 import type { Outcome } from "./resource-type.ts";
 import { retryOnConflict } from "./rows.ts";
 import { settle, type Settled } from "./settle.ts";
+import { familyOf } from "./signals.ts";
 import { burialWrites } from "./tombstones.ts";
 
 /** Two passes on one resource are safe but wasteful, so the second gives the first this long to end. */
@@ -132,7 +133,8 @@ export class Passes {
 /** Deletes the rows of topics that are no longer watched, first that of the signal which led here. */
 function unwatchWrites(before: ResourceRecord, next: ResourceRecord, signalled: string | undefined): Write[] {
   const kept = new Set(next.watches);
-  const dropped = [...new Set([signalled ?? [], before.watches].flat())].filter((topic) => !kept.has(topic));
+  const heardDirectly = signalled !== undefined && !kept.has(familyOf(signalled) ?? "") ? [signalled] : [];
+  const dropped = [...new Set([...heardDirectly, ...before.watches])].filter((topic) => !kept.has(topic));
   return dropped.slice(0, UNWATCHES_PER_COMMIT).map((topic) => ({ kind: "delete", key: keys.watch(topic, before) }));
 }
 

@@ -27,13 +27,18 @@ export function referencesOf(type: ResourceType, spec: JsonObject, id: ResourceI
   return [...parent, ...(type.references?.(spec, id) ?? [])];
 }
 
+/** Changing or deleting a resource acts on what it refers to, such as a namespace, just as creating it did. */
+export function requireRightsOn(references: readonly Reference[], caller: Caller): void {
+  for (const { id, field } of references) if (field) requireRight(caller, "write", id, field);
+}
+
 /** Rights come first, so that a refusal does not tell what exists outside the caller's scope. */
 export async function checkReferences(
   references: readonly Reference[],
   caller: Caller,
   context: Context,
 ): Promise<CheckedReference[]> {
-  for (const { id, field } of references) if (field) requireRight(caller, "write", id, field);
+  requireRightsOn(references, caller);
   return Promise.all(
     references.map(async (reference) => {
       const target = await context.get(reference.id);

@@ -6,15 +6,25 @@ import type { PassGroup } from "./pass-context.ts";
 import type { Passes, Target } from "./passes.ts";
 import { STORE_LIMITS, type Write } from "./ports.ts";
 import type { WatchRow } from "./records.ts";
+import { scanAll } from "./rows.ts";
 
 /** So that one job's results, with their events, fit one commit. */
 const TARGETS_PER_JOB = 95;
 
+/** Whoever watches `kind:group/*` hears every `kind:group/name`. */
+export function familyOf(topic: string): string | undefined {
+  return /^\w+:[^/]+\/(?=[^/*]+$)/.exec(topic)?.[0].concat("*");
+}
+
 /** Turns one page of a topic's watchers into jobs, each for one lane. */
 export async function fanOut(core: Core, job: Job<"signal">): Promise<void> {
   const { topic, cause, correlationId } = job;
-  const rows = await core.store.scan<WatchRow>({ prefix: keys.watches(topic), after: job.after });
-  const watchers = rows.map(({ key, value }) => ({ ...value, row: key }));
+  const family = job.after === undefined ? familyOf(topic) : undefined;
+  const [rows, wide] = await Promise.all([
+    core.store.scan<WatchRow>({ prefix: keys.watches(topic), after: job.after }),
+    family ? scanAll<WatchRow>(core.store, { prefix: keys.watches(family) }) : [],
+  ]);
+  const watchers = [...rows, ...wide].map(({ key, value }) => ({ ...value, row: key }));
   const jobs = [...groupBy(watchers, (watcher) => watcher.lane)].flatMap(([lane, inLane]) =>
     chunks(inLane, TARGETS_PER_JOB).map((some) => {
       const targets = some.map(({ key, uid, row }) => ({ key, uid, row }));

@@ -3,6 +3,7 @@ import { mkdirSync } from "node:fs";
 import { join, resolve } from "node:path";
 import type { TestProject } from "vitest/node";
 import { createScratchDirectory } from "../../sandbox/cleanup.ts";
+import { ensureTools } from "../../sandbox/tools/index.ts";
 import { prepareTestbed, type TestbedTls } from "./testbed.ts";
 
 declare module "vitest" {
@@ -15,6 +16,8 @@ declare module "vitest" {
 
 /** Workers are forked later, with this environment. The projects' own setups come first, so they can download. */
 export default async function setup(project: TestProject) {
+  // Workers cannot download, since the guard keeps them on loopback.
+  await ensureTools(["etcd", "kube-apiserver", "kubectl", "nomad", "flux", "bicep"], { onProgress: console.error });
   const testbed = await prepareTestbed();
   for (const name of Object.keys(process.env)) if (!(name in testbed.env)) delete process.env[name];
   Object.assign(process.env, testbed.env);
