@@ -41,7 +41,7 @@ export const connectedClusters = defineResourceType({
   place: async ({ id }) => ({ lane: id, group: "" }),
   reconcile: probe,
   present({ state, problem }) {
-    const { credentialVersion, ...shown } = state ?? { connectivityStatus: "Connecting" };
+    const { credentialVersion, expiryAnnounced, ...shown } = state ?? { connectivityStatus: "Connecting" };
     return { ...shown, lastError: problem };
   },
 });

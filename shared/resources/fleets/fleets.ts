@@ -1,0 +1,39 @@
+import { z } from "zod";
+import { FleetsyncError } from "../../common/errors.ts";
+import { defineResourceType } from "../define.ts";
+import { dnsLabel, inProperties, SYSTEM_IDENTITY_READ_ONLY, systemIdentity } from "../fields.ts";
+import { FLEET_API_VERSIONS, FLEETS } from "./names.ts";
+
+const FleetSpec = z.strictObject({
+  identity: systemIdentity.optional(),
+  properties: z.strictObject({
+    hubProfile: z
+      .never({ error: "is not supported, because fleetsync runs no hub cluster. Leave it out: members need none" })
+      .optional(),
+  }),
+});
+
+export const fleets = defineResourceType({
+  type: FLEETS,
+  apiVersions: FLEET_API_VERSIONS,
+  tracked: true,
+  name: dnsLabel(),
+  schema: FleetSpec,
+  readOnly: [...SYSTEM_IDENTITY_READ_ONLY, ...inProperties("status")],
+  eTagInBody: true,
+});
+
+/** Served only so that a request for one is told why it is refused. */
+export const autoUpgradeProfiles = defineResourceType({
+  type: `${FLEETS}/autoUpgradeProfiles`,
+  apiVersions: FLEET_API_VERSIONS,
+  tracked: false,
+  schema: z.looseObject({}),
+  patch: "none",
+  async admit() {
+    throw new FleetsyncError("FeatureNotSupported", {
+      problem: "autoUpgradeProfiles are not supported, because fleetsync does not follow AKS's release channels.",
+      remedy: "Create and start an update run for each upgrade.",
+    });
+  },
+});

@@ -1,0 +1,101 @@
+import { z } from "zod";
+import { FleetsyncError } from "../../common/errors.ts";
+import { isWithin, parseResourceId } from "../../engine/resource-id.ts";
+import type { Resource } from "../../engine/resource-type.ts";
+import { isAksCluster } from "../aks/access-schema.ts";
+import { HOST_TYPES, registrationId } from "../clusters/hosts.ts";
+import { defineResourceType, type ResourceContext } from "../define.ts";
+import { inProperties, resourceIdOf } from "../fields.ts";
+import { FLEET_API_VERSIONS, FLEET_MEMBERS, fleetIdOf, shortName } from "./names.ts";
+
+export const MAX_MEMBERS = 1000;
+const MAX_LABELS = 64;
+const LABEL_WORD = "[A-Za-z0-9](?:[\\w.-]{0,61}[A-Za-z0-9])?";
+
+/** As Kubernetes writes labels. */
+export const memberLabels = z
+  .record(
+    z
+      .string()
+      .regex(new RegExp(`^(?:[a-z0-9.-]{1,253}/)?${LABEL_WORD}$`), "must be a name such as tier or example.com/tier"),
+    z.string().regex(new RegExp(`^(?:${LABEL_WORD})?$`), "must be at most 63 letters, digits and inner - _ or ."),
+  )
+  .refine((labels) => Object.keys(labels).length <= MAX_LABELS, `must have at most ${MAX_LABELS} entries`);
+
+const MemberSpec = z.strictObject({
+  properties: z.strictObject({
+    clusterResourceId: resourceIdOf(...HOST_TYPES).describe("A connected, AKS or Nomad cluster."),
+    group: shortName.optional().describe("The group by which strategies name this member."),
+    labels: memberLabels.optional().describe("What placements select members by."),
+  }),
+});
+
+interface MemberRecord {
+  signalledGeneration: number;
+}
+
+export type FleetMember = Resource<z.output<typeof MemberSpec>, MemberRecord>;
+
+/** Signalled whenever a member of the fleet is created, changed or deleted. */
+export function membersTopic(fleetId: string): string {
+  return `members:${parseResourceId(fleetId).id}`.toLowerCase();
+}
+
+/** In the order of their names, without those that are leaving. */
+export async function listMembers(fleetId: string, context: ResourceContext): Promise<FleetMember[]> {
+  return (await context.children<FleetMember>(fleetId, FLEET_MEMBERS)).filter((member) => !member.deleting);
+}
+
+export const fleetMembers = defineResourceType<FleetMember["spec"], MemberRecord>({
+  type: FLEET_MEMBERS,
+  apiVersions: FLEET_API_VERSIONS,
+  tracked: false,
+  name: shortName,
+  schema: MemberSpec,
+  readOnly: inProperties("status"),
+  createOnly: inProperties("clusterResourceId"),
+  additions: inProperties("labels"),
+  eTagInBody: true,
+  busyStates: { creating: "Joining", deleting: "Leaving" },
+  writeRight: "own",
+  references: ({ properties: { clusterResourceId } }) => [
+    {
+      id: registrationId(parseResourceId(clusterResourceId).id),
+      field: "properties.clusterResourceId",
+      // Azure's clients join an AKS cluster by its id alone. Nothing is done to it until it has been opened.
+      optional: isAksCluster(clusterResourceId),
+    },
+  ],
+  async admit(draft, context, previous) {
+    if (!previous) await checkRoom(draft, context);
+  },
+  reconcile: async ({ id, generation, state }) => ({
+    kind: "done",
+    state: { signalledGeneration: generation },
+    signals: state?.signalledGeneration === generation ? [] : [membersTopic(fleetIdOf(id))],
+  }),
+  remove: async ({ id, goneAtMs }) => ({
+    kind: "done",
+    signals: goneAtMs === undefined ? [membersTopic(fleetIdOf(id))] : [],
+  }),
+  // A member has nothing in the outside world that could drift.
+  survey: async () => ({ stale: [], verified: false }),
+});
+
+async function checkRoom({ id, spec }: FleetMember, context: ResourceContext): Promise<void> {
+  const fleetId = fleetIdOf(id);
+  const membersUsing = async (used: string): Promise<string[]> =>
+    (await context.referrers(used)).filter((referrer) => isWithin(referrer, `${fleetId}/members`));
+  const [[twin], all] = await Promise.all([
+    membersUsing(registrationId(parseResourceId(spec.properties.clusterResourceId).id)),
+    membersUsing(fleetId),
+  ]);
+  if (twin) {
+    const problem = `The cluster is already in this fleet, as '${twin}'.`;
+    throw new FleetsyncError("ClusterAlreadyMember", { problem, status: 409, target: "properties.clusterResourceId" });
+  }
+  if (all.length >= MAX_MEMBERS) {
+    const problem = `A fleet holds at most ${MAX_MEMBERS} members, and '${fleetId}' is full.`;
+    throw new FleetsyncError("FleetFull", { problem, remedy: "Use a further fleet.", status: 409 });
+  }
+}

@@ -1,0 +1,102 @@
+export type MemberState = "NotStarted" | "Running" | "Completed" | "Skipped" | "Failed" | "Deferred";
+
+/** The state of a run, a stage, a group or a wait. */
+export type RunState =
+  "NotStarted" | "Running" | "AwaitingApproval" | "Stopping" | "Stopped" | "Skipped" | "Failed" | "Completed";
+
+export interface Group {
+  name: string;
+  /** Their names, in the order of their turns. */
+  members: readonly string[];
+}
+
+export interface Stage {
+  name: string;
+  waitSeconds: number;
+  groups: readonly Group[];
+}
+
+/** What a run remembers of one stage. */
+export interface StageRecord {
+  name: string;
+  startedAtMs?: number;
+  waitingSinceMs?: number;
+  /** A stage that has passed stays passed, whoever joins or leaves it. */
+  passedAtMs?: number;
+  approved?: boolean;
+  rechecked?: boolean;
+  skipped?: boolean;
+  waitSkipped?: boolean;
+}
+
+/** All that the planner remembers between calls, besides the members' states. It is plain JSON, for the caller to store. */
+export interface Control {
+  state: Exclude<RunState, "AwaitingApproval">;
+  startedAtMs?: number;
+  endedAtMs?: number;
+  stages: readonly StageRecord[];
+  skippedGroups: readonly string[];
+}
+
+export const NEW_CONTROL: Control = { state: "NotStarted", stages: [], skippedGroups: [] };
+
+/** A run as it stands. Its stages and their members may differ from one call to the next. */
+export interface Run {
+  stages: readonly Stage[];
+  /** By member name. A member with no entry has not started, and an entry for one in no stage is ignored. */
+  progress: ReadonlyMap<string, { state: MemberState }>;
+  control: Control;
+}
+
+export interface PlannerOptions {
+  /** A group's members all go at once. Default: one at a time. */
+  sideBySide?: boolean;
+  /** Stages that do not begin until `approveStage`. */
+  approvalBefore?: readonly string[];
+  /** At the end of a wait, the stage does not pass until `confirmStage`. */
+  recheckAfterWait?: boolean;
+}
+
+/** Why the run cannot go on to the next stage, when no member is at work. */
+export type Hold =
+  | { kind: "approval"; stage: string }
+  | { kind: "wait"; stage: string; untilMs: number }
+  /** Look at these members again, store any that have failed as such, call `confirmStage`, and plan again. */
+  | { kind: "recheck"; stage: string; members: string[] }
+  /** No member has completed, so nothing shows that the change is safe. */
+  | { kind: "deferred"; stage: string };
+
+export function membersOf({ groups }: Stage): string[] {
+  return groups.flatMap((group) => group.members);
+}
+
+export function recordOf(control: Control, stage: string): StageRecord {
+  return control.stages.find(({ name }) => name === stage) ?? { name: stage };
+}
+
+export function withRecord(control: Control, stage: string, change: Partial<StageRecord>): Control {
+  const others = control.stages.filter(({ name }) => name !== stage);
+  return { ...control, stages: [...others, { ...recordOf(control, stage), ...change }] };
+}
+
+export interface Seat {
+  name: string;
+  state: MemberState;
+}
+
+/** A group's members with their states. One that joins a skipped group or stage is skipped with it. */
+export function seatsOf({ progress, control }: Run, stage: Stage, group: Group): Seat[] {
+  const skipped = recordOf(control, stage.name).skipped ?? control.skippedGroups.includes(group.name);
+  return group.members.map((name) => {
+    const state = progress.get(name)?.state ?? "NotStarted";
+    return { name, state: skipped && state === "NotStarted" ? "Skipped" : state };
+  });
+}
+
+export function seatsIn(run: Run, stages: readonly Stage[]): Seat[] {
+  return stages.flatMap((stage) => stage.groups.flatMap((group) => seatsOf(run, stage, group)));
+}
+
+export function named(seats: readonly Seat[], ...states: MemberState[]): string[] {
+  return seats.filter(({ state }) => states.includes(state)).map(({ name }) => name);
+}
