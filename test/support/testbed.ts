@@ -23,7 +23,7 @@ export interface Testbed {
 
 /** Settings that would lead a client to the developer's own Azure, clusters or proxy. */
 const AMBIENT =
-  /^(AZURE_|MSAL_|IDENTITY_|MSI_|IMDS_|NOMAD_|KUBECONFIG$|FLEETSYNC_(?!CACHE_DIR$|BENCH_|TEST_))|_PROXY$/i;
+  /^(AZURE_|MSAL_|IDENTITY_|MSI_|IMDS_|NOMAD_|KUBECONFIG$|FLEETSYNC_(?!CACHE_DIR$|SPECS_DIR$|BENCH_|TEST_))|_PROXY$/i;
 
 export function withoutAmbientSettings(env: NodeJS.ProcessEnv): NodeJS.ProcessEnv {
   return Object.fromEntries(Object.entries(env).filter(([name]) => !AMBIENT.test(name)));
