@@ -58,7 +58,7 @@ export async function invoke(core: Core, request: InvokeRequest): Promise<Action
       struggle: undefined,
       wakeAtMs: nextWake(record, Date.now()),
     };
-    const saved = await commitReport((change) => core.outbox.commit([change], correlationId), row, next, {
+    const saved = await commitReport(core, (change) => core.outbox.commit([change], correlationId), row, next, {
       report: result.change,
       extra: trail,
       correlationId,

@@ -37,6 +37,8 @@ export interface Context<Ports = unknown> {
 export interface Pass<Ports = unknown, State = unknown> extends Context<Ports> {
   /** The topic whose signal is the only reason for this pass. */
   readonly topic: string | undefined;
+  /** What brought the pass about, although it also has to see to whatever else is due. */
+  readonly prompt: { topic?: string; sweeping?: boolean };
   /** Whether this error, returned now, would end the retries. */
   givesUp(error: FleetsyncError): boolean;
   /**
@@ -49,8 +51,13 @@ export interface Pass<Ports = unknown, State = unknown> extends Context<Ports> {
    * It starts the pass over if the resource, or any that the pass has read, has changed; and it moves `freshAfter`.
    */
   confirm(): Promise<void>;
-  /** Commits progress at once, or starts the pass over if another writer came first. */
-  save(report: Report<State>): Promise<void>;
+  /** Has `confirm` also ask this, for intent that the pass has read from a part. */
+  dependOn(isUnchanged: () => Promise<boolean>): void;
+  /**
+   * Commits progress at once, or starts the pass over if another writer came first. `generated` replaces the
+   * resource's generated secrets.
+   */
+  save(report: Report<State> & { generated?: Record<string, string> }): Promise<void>;
 }
 
 export class ReadContext implements Context {

@@ -92,6 +92,10 @@ function applyBody({ type, method, apiVersion }: IntentRequest, body: JsonObject
   merged.properties ??= {};
   // A converter may add what is read-only when it makes the base of a PATCH.
   for (const path of type.readOnly ?? []) removePath(merged, path);
+  for (const path of type.verbatim ?? []) {
+    const sent = getPath(body, path) ?? undefined;
+    if (sent !== undefined) setPath(merged, path, sent);
+  }
   return converter?.toStored(merged, stored) ?? merged;
 }
 

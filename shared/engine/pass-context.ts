@@ -8,7 +8,8 @@ import { keys } from "./keys.ts";
 import { StoreConflict, type Row, type Write } from "./ports.ts";
 import type { ResourceRecord } from "./records.ts";
 import { commitReport } from "./report.ts";
-import type { Report, Resource } from "./resource-type.ts";
+import type { Resource } from "./resource-type.ts";
+import { openSecrets, sealSecrets } from "./sealed-fields.ts";
 import { isOverdue } from "./settle.ts";
 import { indexRow } from "./sweep-index.ts";
 
@@ -21,6 +22,7 @@ export interface PassGroup {
   /** When this process first heard of the job's cause. */
   causeSeenAt: number;
   topic?: string;
+  sweeping?: boolean;
 }
 
 export class PassContext extends ReadContext implements Pass {
@@ -32,6 +34,7 @@ export class PassContext extends ReadContext implements Pass {
   /** Set once the pass is known to rest on an old reading, even if the reconciler swallows the error. */
   superseded = false;
   readonly #group: PassGroup;
+  readonly #checks: (() => Promise<boolean>)[] = [];
   readonly #versionsRead = new Map<string, string>();
 
   constructor(core: Core, row: Row<ResourceRecord>, group: PassGroup) {
@@ -42,6 +45,14 @@ export class PassContext extends ReadContext implements Pass {
     this.row = row;
     this.topic = operation || problem || wakeAtMs ? undefined : group.topic;
     this.#group = group;
+  }
+
+  get prompt(): Pass["prompt"] {
+    return this.#group;
+  }
+
+  dependOn(isUnchanged: () => Promise<boolean>): void {
+    this.#checks.push(isUnchanged);
   }
 
   get correlationId(): string {
@@ -84,19 +95,30 @@ export class PassContext extends ReadContext implements Pass {
     const [row, ...unchanged] = await Promise.all([
       this.core.loader.get(this.row.key),
       ...[...this.#versionsRead].map(async ([id, version]) => versionOf(await super.get(id)) === version),
+      ...this.#checks.map((check) => check()),
     ]);
     if (row?.etag === this.row.etag && unchanged.every(Boolean)) return;
     this.superseded = true;
     throw new StoreConflict(this.row.key);
   }
 
-  async save(report: Report<unknown>): Promise<void> {
+  async save({ generated, ...report }: Parameters<Pass["save"]>[0]): Promise<void> {
     const next = { ...this.row.value, state: report.state ?? this.row.value.state };
+    if (generated) {
+      const { sealer } = this.core;
+      next.sealed = await sealSecrets(sealer, next.uid, { ...(await openSecrets(sealer, next)), generated });
+    }
     try {
-      this.row = await commitReport((change) => this.#group.batch.commit(change, CHECKPOINT_DELAY_MS), this.row, next, {
-        report,
-        correlationId: this.correlationId,
-      });
+      this.row = await commitReport(
+        this.core,
+        (change) => this.#group.batch.commit(change, CHECKPOINT_DELAY_MS),
+        this.row,
+        next,
+        {
+          report,
+          correlationId: this.correlationId,
+        },
+      );
     } catch (error) {
       if (error instanceof StoreConflict) this.superseded = true;
       throw error;

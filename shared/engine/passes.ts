@@ -1,4 +1,4 @@
-import { allEnded, endedOrAfter } from "../common/collections.ts";
+import { allEnded } from "../common/collections.ts";
 import { asFleetsyncError, FleetsyncError } from "../common/errors.ts";
 import { sameJson } from "../common/json.ts";
 import { RESULT_DELAY_MS } from "./commit-batch.ts";
@@ -14,9 +14,8 @@ import { retryOnConflict } from "./rows.ts";
 import { settle, type Settled } from "./settle.ts";
 import { familyOf } from "./signals.ts";
 import { burialWrites } from "./tombstones.ts";
+import { Turns } from "./turns.ts";
 
-/** Two passes on one resource are safe but wasteful, so the second gives the first this long to end. */
-const COURTESY_MS = 2000;
 /** Watch rows that a commit has no room to delete are removed when their topic is next signalled. */
 const UNWATCHES_PER_COMMIT = 8;
 
@@ -29,7 +28,7 @@ export interface Target {
 /** Runs reconcilers and stores what they report. */
 export class Passes {
   readonly #core: Core;
-  readonly #underWay = new Map<string, Promise<void>>();
+  readonly #turns = new Turns();
 
   constructor(core: Core) {
     this.#core = core;
@@ -38,19 +37,8 @@ export class Passes {
   /** `failWith` ends each target's work with that error, in place of running its reconciler. */
   async run(targets: readonly Target[], group: PassGroup, failWith?: FleetsyncError): Promise<void> {
     const run = (target: Target): Promise<void> =>
-      this.#inTurn(target.key, () => this.#converge(target, group, failWith));
+      this.#turns.take(target.key, group, (joint) => this.#converge(target, joint, failWith));
     await allEnded(targets.map((target) => group.batch.track(() => run(target))));
-  }
-
-  async #inTurn(key: string, run: () => Promise<void>): Promise<void> {
-    const earlier = this.#underWay.get(key);
-    const mine = earlier ? endedOrAfter(earlier, COURTESY_MS).then(run) : run();
-    this.#underWay.set(key, mine);
-    try {
-      await mine;
-    } finally {
-      if (this.#underWay.get(key) === mine) this.#underWay.delete(key);
-    }
   }
 
   async #converge(target: Target, group: PassGroup, failWith: FleetsyncError | undefined): Promise<void> {
@@ -80,13 +68,15 @@ export class Passes {
     const watches = outcome.kind === "done" && !before.deleting ? pass.watched : [...before.watches, ...pass.watched];
     const next = { ...settled.record, watches: [...new Set(watches)] };
     const unwatches = unwatchWrites(before, next, group.topic);
-    const reported = [outcome.events, outcome.signals, outcome.parts, unwatches].some((list) => list?.length);
+    const reported = [outcome.events, outcome.signals, outcome.parts, outcome.owned, unwatches].some(
+      (list) => list?.length,
+    );
     if (!reported && sameJson(before, next)) return;
 
     const buried = before.goneAtMs === undefined && next.goneAtMs !== undefined;
     const { writes, events } = recordOperations(settled.operation);
     const signals = [...(outcome.signals ?? []), ...(buried && core.types.find(next.type)?.watched ? [next.id] : [])];
-    const saved = await commitReport((change) => group.batch.commit(change, RESULT_DELAY_MS), pass.row, next, {
+    const saved = await commitReport(core, (change) => group.batch.commit(change, RESULT_DELAY_MS), pass.row, next, {
       report: { ...outcome, signals },
       extra: { writes: [...writes, ...unwatches, ...(buried ? burialWrites(next) : [])], events },
       correlationId: pass.correlationId,
@@ -98,7 +88,7 @@ export class Passes {
   async #reconcile(pass: PassContext): Promise<Outcome<unknown>> {
     const record = pass.row.value;
     try {
-      const type = this.#core.types.find(record.type);
+      const type = this.#core.types.ofRecord(record);
       if (!type) throw unknownType(record.type);
       return (
         (await (record.deleting ? type.remove?.(record, pass) : type.reconcile?.(record, pass))) ?? { kind: "done" }

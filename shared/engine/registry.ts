@@ -6,16 +6,23 @@ import type { ResourceType } from "./resource-type.ts";
 export class Registry {
   readonly all: readonly ResourceType[];
   readonly #byName: Map<string, ResourceType>;
+  readonly #owned: Map<string, ResourceType>;
 
   constructor(types: readonly ResourceType[]) {
     this.all = types;
     this.#byName = new Map(types.map((type) => [type.type.toLowerCase(), type]));
+    this.#owned = new Map(types.flatMap(({ owns = [] }) => owns).map((type) => [type.type.toLowerCase(), type]));
   }
 
   readonly spelling: TypeSpelling = (name) => this.find(name)?.type;
 
   find(name: string): ResourceType | undefined {
     return this.#byName.get(name.toLowerCase());
+  }
+
+  /** The type of a stored record, which may be one that is owned and not served. */
+  ofRecord({ type }: { type: string }): ResourceType | undefined {
+    return this.find(type) ?? this.#owned.get(type.toLowerCase());
   }
 
   /** The type of this name, if it is served under that parent. */

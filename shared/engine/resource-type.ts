@@ -38,9 +38,21 @@ export interface Part {
   kind: string;
   name: string;
   value?: unknown;
+  /** A topic that is signalled in the same commit as the row. */
+  signal?: string;
 }
 
-/** What a pass or an action stores. It commits as one, except that parts past the last 80 commit just before. */
+/** Makes a resource of one of the type's `owns`, unless it exists; or, with `deleting`, begins its delete. */
+export interface OwnedChange {
+  /** The owner's id, then the last word of the owned type, then a name. */
+  id: string;
+  spec: JsonObject;
+  place: Place;
+  deleting?: { force: boolean };
+}
+
+/** What a pass or an action stores. It commits as one, unless its parts and owned changes need more than 80 rows:
+ * then those commit in order, just before the rest, and each only while the resource is as it was read. */
 export interface Report<State> {
   /** Omitted: the state stays as it is. */
   state?: State;
@@ -48,6 +60,7 @@ export interface Report<State> {
   /** Topics whose watchers should have a pass. A resource's id is a topic. */
   signals?: readonly string[];
   parts?: readonly Part[];
+  owned?: readonly OwnedChange[];
 }
 
 /** Throwing an error is the same as returning `failed` with it. */
@@ -62,7 +75,11 @@ export type Outcome<State> = Report<State> &
         patient?: boolean;
       }
     /** A transient error is retried until the operation timeout; after that, and for any other, each sweep tries. */
-    | { kind: "failed"; error: FleetsyncError }
+    | {
+        kind: "failed";
+        error: FleetsyncError;
+        /** Asks for a pass by then, whatever the error. */ againAfterMs?: number;
+      }
   );
 
 /** Another resource that this one needs. It cannot be deleted meanwhile, and a writer needs rights on it. */
@@ -151,6 +168,8 @@ export interface ResourceType<Spec = JsonObject, State = unknown, Ports = unknow
   createOnly?: readonly string[];
   /** Fields that typed SDKs do not know. A PUT keeps those that it omits, and `null` clears one. */
   additions?: readonly string[];
+  /** Fields whose nulls mean something, and so are stored. */
+  verbatim?: readonly string[];
   /** Sealed and never returned. Each is listed with the fields that decide where it is sent. */
   writeOnly?: Readonly<Record<string, readonly string[]>>;
   /** Groups of kept fields of which only one may be set: sending one drops the others. */
@@ -165,6 +184,8 @@ export interface ResourceType<Spec = JsonObject, State = unknown, Ports = unknow
   writeRight?: Right;
   /** Other resources watch this type's ids, so each change of its spec is signalled. */
   watched?: boolean;
+  /** Types whose resources only this one makes and deletes. They get passes and sweeps, and the API does not serve them. */
+  owns?: readonly ResourceType[];
 
   /** A child's parent is implied. An extension lists what it hangs on itself. */
   references?(spec: Spec, id: ResourceId): Reference[];

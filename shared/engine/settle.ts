@@ -42,10 +42,21 @@ export function settle(before: ResourceRecord, outcome: Outcome<unknown>, clock:
       return wait({ ...record, problem: undefined }, outcome, clock);
     case "failed": {
       const { error } = outcome;
-      if (!error.transient || isOverdue(record, clock)) return fail(record, error);
+      const { againAfterMs } = outcome;
+      if (!error.transient || isOverdue(record, clock)) {
+        return fail(
+          record,
+          error,
+          againAfterMs === undefined ? undefined : wakeAfter(record, againAfterMs, clock.nowMs),
+        );
+      }
       const backoffMs = Math.min(FIRST_RETRY_MS * 2 ** (record.struggle?.attempts ?? 0), LONGEST_RETRY_MS);
       const waitingFor = `another try after: ${error.message}`;
-      const retry = { afterMs: backoffMs, atLeastMs: error.retryAfterMs, waitingFor };
+      const retry = {
+        afterMs: Math.min(backoffMs, againAfterMs ?? Infinity),
+        atLeastMs: error.retryAfterMs,
+        waitingFor,
+      };
       return wait({ ...record, problem: error.toBody() }, retry, clock);
     }
   }
@@ -77,7 +88,7 @@ function wait(
 }
 
 /** `provisioningState` tells how the last request went, so a later failure in the background leaves it alone. */
-function fail(record: ResourceRecord, error: FleetsyncError): Settled {
+function fail(record: ResourceRecord, error: FleetsyncError, wakeAtMs?: number): Settled {
   const problem = error.toBody();
   const { operation } = record;
   return {
@@ -86,7 +97,7 @@ function fail(record: ResourceRecord, error: FleetsyncError): Settled {
       problem,
       provisioningState: operation ? "Failed" : record.provisioningState,
       operation: undefined,
-      wakeAtMs: undefined,
+      wakeAtMs,
       // Staying overdue gives a lasting outage one try a sweep, and not a new round of retries each time.
       struggle: error.transient ? record.struggle : undefined,
     },

@@ -63,7 +63,7 @@ export async function survey(core: Core, passes: Passes, job: Job<"survey">, gro
       const flagged = new Set<Resource>(stale);
       await passes.run(
         idle.filter(({ value }) => value.problem ?? flagged.has(value)).map(({ key }) => ({ key })),
-        group,
+        { ...group, sweeping: true },
       );
       const { type, place } = healthy[0] ?? {};
       return verified && type && place ? [{ kind: "put", key: keys.verified(type, place), value: verifiedAt }] : [];
@@ -73,7 +73,7 @@ export async function survey(core: Core, passes: Passes, job: Job<"survey">, gro
 }
 
 async function look(core: Core, records: ResourceRecord[], group: PassGroup): Promise<Survey<Resource>> {
-  const type = records[0] && core.types.find(records[0].type);
+  const type = records[0] && core.types.ofRecord(records[0]);
   if (!type?.survey) {
     return {
       stale: records.filter((record) => type && (record.deleting ? "remove" : "reconcile") in type),
