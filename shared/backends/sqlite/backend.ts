@@ -6,12 +6,15 @@ import { openFileKeyring } from "./keyring.ts";
 import { LocalQueue } from "./queue.ts";
 import { openSqliteStore } from "./store.ts";
 
+export const DATABASE_FILE = "fleetsync.db";
+export const KEY_FILE = "sealing.key";
+
 /** Everything in one directory. Given a vault's keyring, a key file there serves only to open what it sealed. */
 export function openSqliteBackend(directory: string, vaultKeyring: Keyring | undefined): Backend {
   mkdirSync(directory, { recursive: true, mode: 0o700 });
-  const store = openSqliteStore(join(directory, "fleetsync.db"));
+  const store = openSqliteStore(join(directory, DATABASE_FILE));
   const queue = new LocalQueue();
-  const keyFile = join(directory, "sealing.key");
+  const keyFile = join(directory, KEY_FILE);
   return {
     store,
     queue,
@@ -23,8 +26,8 @@ export function openSqliteBackend(directory: string, vaultKeyring: Keyring | und
   };
 }
 
-function withFormerFile(keyring: Keyring, keyFile: string): Keyring {
+export function withFormerFile(keyring: Keyring, keyFile: string): Keyring {
   if (!existsSync(keyFile)) return keyring;
-  const former = openFileKeyring(keyFile);
+  const former = openFileKeyring(keyFile, { readOnly: true });
   return { current: () => keyring.current(), byId: (id) => former.byId(id).catch(() => keyring.byId(id)) };
 }

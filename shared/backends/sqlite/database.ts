@@ -8,17 +8,21 @@ const BUSY_TIMEOUT_MS = 10_000;
 const SCHEMA =
   "CREATE TABLE IF NOT EXISTS rows (key TEXT PRIMARY KEY NOT NULL, etag TEXT NOT NULL, value TEXT NOT NULL)";
 
-/** Opens the file, or makes it, ready for durable writes by several processes. */
-export function openDatabase(file: string): Database.Database {
+/** Opens the file, or makes it, ready for durable writes by several processes. To be read only, it must exist. */
+export function openDatabase(file: string, { readOnly = false } = {}): Database.Database {
   // An absolute path, because libsql reads some relative ones as URLs.
   const path = resolve(file);
   let database: Database.Database | undefined;
   try {
-    createPrivately(path);
+    if (!readOnly) createPrivately(path);
     database = new Database(path);
     database.exec(`PRAGMA busy_timeout = ${BUSY_TIMEOUT_MS}`);
     const version = readFormatVersion(database);
     if (version > FORMAT_VERSION) throw formatTooNew(path, version);
+    if (readOnly) {
+      database.exec("PRAGMA query_only = ON");
+      return database;
+    }
     switchToWal(database);
     database.exec("PRAGMA synchronous = FULL; PRAGMA journal_size_limit = 16777216");
     if (version === 0) database.exec(`BEGIN IMMEDIATE; ${SCHEMA}; PRAGMA user_version = ${FORMAT_VERSION}; COMMIT`);

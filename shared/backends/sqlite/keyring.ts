@@ -11,15 +11,15 @@ const MIN_KEY_LENGTH = 32;
  * Sealing keys in a text file, one a line, which is made when it is missing. The last line is the current key, so
  * appending a line and restarting rotates it.
  */
-export function openFileKeyring(file: string): Keyring {
-  let keys = readKeys(file, { createIfMissing: true });
+export function openFileKeyring(file: string, { readOnly = false } = {}): Keyring {
+  let keys = readKeys(file, { readOnly });
   return {
     async current() {
       return keys.current;
     },
     async byId(id) {
       // Another process on the same store may have restarted with a newer key.
-      if (!keys.byId.has(id)) keys = readKeys(file, { createIfMissing: false });
+      if (!keys.byId.has(id)) keys = readKeys(file, { readOnly: true });
       const key = keys.byId.get(id);
       if (key) return key;
       throw unavailable(file, `has no key with the id '${id}'`, "Put back the line that was removed or changed.");
@@ -29,13 +29,13 @@ export function openFileKeyring(file: string): Keyring {
 
 function readKeys(
   file: string,
-  { createIfMissing }: { createIfMissing: boolean },
+  { readOnly }: { readOnly: boolean },
 ): { current: KeyMaterial; byId: Map<string, KeyMaterial> } {
   let text: string;
   try {
-    if (createIfMissing && !existsSync(file)) createKeyFile(file);
+    if (!readOnly && !existsSync(file)) createKeyFile(file);
     text = decode(readFileSync(file));
-    keepPrivate(file);
+    if (!readOnly) keepPrivate(file);
   } catch (error) {
     const { code } = error as NodeJS.ErrnoException;
     throw unavailable(file, `cannot be used (${code})`, "Check the file's permissions and its disk's free space.");

@@ -28,8 +28,8 @@ type Query = keyof typeof SQL;
 type Parameter = string | number;
 
 /** The embedded store. Several processes may share one file. */
-export function openSqliteStore(file: string): Store {
-  return new SqliteStore(file);
+export function openSqliteStore(file: string, options: { readOnly?: boolean } = {}): Store {
+  return new SqliteStore(file, options);
 }
 
 class SqliteStore implements Store {
@@ -37,9 +37,9 @@ class SqliteStore implements Store {
   readonly #database: Database.Database;
   readonly #statements = new Map<Query, Database.Statement<[Parameter[]]>>();
 
-  constructor(file: string) {
+  constructor(file: string, options: { readOnly?: boolean }) {
     this.#file = file;
-    this.#database = openDatabase(file);
+    this.#database = openDatabase(file, options);
   }
 
   async get<Value>(key: string): Promise<Row<Value> | undefined> {

@@ -1,0 +1,104 @@
+import pLimit from "p-limit";
+import { hasCode } from "../../shared/common/errors.ts";
+import { getPath } from "../../shared/common/json.ts";
+import type { Context, Pass } from "../../shared/engine/context.ts";
+import type { ResourceRecord } from "../../shared/engine/records.ts";
+import { parseResourceId, sameText } from "../../shared/engine/resource-id.ts";
+import type { AllowedVaults } from "../../shared/resources/clusters/allowed-vaults.ts";
+import { HOST_TYPES, registrationId } from "../../shared/resources/clusters/hosts.ts";
+import { resourceTypes } from "../../shared/resources/index.ts";
+import { PROVIDER_CLASSES, type ProviderClass } from "../../shared/resources/secrets/provider-classes.ts";
+import { entraTokens, type BackendParts } from "../../shared/service.ts";
+import { check, type Check, type Finding } from "./checks.ts";
+import type { Installation } from "./stored.ts";
+
+/** A vault says that a secret is missing only to someone who may read secrets, so no real one need be read. */
+const ABSENT_SECRET = "fleetsync-doctor-probe";
+const CLUSTERS_AT_ONCE = 32;
+
+export function checkIdentity({ settings, ports }: BackendParts): Promise<Check> {
+  const remedy =
+    "Set AZURE_TENANT_ID, AZURE_CLIENT_ID and AZURE_CLIENT_SECRET as the service has them, or run 'az login'.";
+  const ways = {
+    secret: "a client secret",
+    tokenFile: "a token file",
+    managed: "its managed identity",
+    azureCli: "the Azure CLI",
+  };
+  return check("identity", remedy, async () => {
+    await ports.identities.service.token(`https://${settings.vaults.suffix}/.default`);
+    return `The service signs in with ${ways[settings.identity.kind]}.`;
+  });
+}
+
+export async function checkTokens({ settings }: BackendParts): Promise<Check[]> {
+  const tokens = entraTokens(settings);
+  if (!tokens) return [];
+  const look = async (): Promise<Finding> => {
+    const { issuer } = await tokens.keys.current();
+    if (settings.env.FLEETSYNC_OWNERS.length > 0) return `Those of ${issuer} can be checked.`;
+    return { warning: "FLEETSYNC_OWNERS names nobody.", remedy: "Name an Owner there, who can then assign roles." };
+  };
+  return [await check("access tokens", "Correct the tenant, or open the way to Entra.", look)];
+}
+
+export function checkVaults(parts: BackendParts, installation: Installation | undefined): Promise<Check[]> {
+  const { vaults, identities } = parts.ports;
+  const remedy = "The service's identity needs the role Key Vault Secrets User on it, and a way through its firewall.";
+  const read = { type: "secret", name: ABSENT_SECRET, identity: identities.service, freshAfter: 0 } as const;
+  const look = async (vault: string): Promise<Finding> => {
+    await vaults.get({ ...read, vault }).catch((error: unknown) => {
+      if (!hasCode(error, "VaultObjectNotFound")) throw error;
+    });
+    return "The service's identity can read its secrets.";
+  };
+  const names = vaultsOfService(parts, installation?.records ?? []);
+  return Promise.all(names.map((vault) => check(`vault ${vault}`, remedy, () => look(vault))));
+}
+
+/** Those that the service reads as itself. A vault that only other identities use may rightly refuse it. */
+function vaultsOfService({ settings, ports }: BackendParts, records: readonly ResourceRecord[]): string[] {
+  const classes = records
+    .filter(({ type }) => type === PROVIDER_CLASSES)
+    .map(({ spec }) => (spec as ProviderClass["spec"]).properties);
+  const own = classes.filter(({ clientId }) => ports.identities.isService(clientId)).map((each) => each.keyvaultName);
+  const allowed = records.flatMap(({ spec }) => (getPath(spec, "properties.allowedVaults") as AllowedVaults) ?? []);
+  const mapped = Object.keys(settings.env.FLEETSYNC_VAULTS ?? {});
+  const unused = mapped.filter((name) => !classes.some((each) => sameText(each.keyvaultName, name)));
+  return [...new Set([...own, ...allowed.map(({ name }) => name), ...unused].map((name) => name.toLowerCase()))].sort();
+}
+
+export async function checkClusters(installation: Installation | undefined): Promise<Check[]> {
+  if (!installation) return [];
+  const limit = pLimit(CLUSTERS_AT_ONCE);
+  const checks = installation.records.flatMap((record) => {
+    const cluster = clusterOpenedBy(record);
+    const remedy = `Check the address and the credential of '${record.id}'.`;
+    return cluster
+      ? limit(() => check(`cluster ${cluster.name}`, remedy, () => probe(record, installation.context)))
+      : [];
+  });
+  return Promise.all(checks);
+}
+
+/** The reconciler of a cluster's registration only looks at the cluster, so this is the very test that a sweep makes. */
+async function probe(record: ResourceRecord, context: Context): Promise<Finding> {
+  const nothing = async (): Promise<void> => undefined;
+  const storesNothing = { topic: undefined, givesUp: () => true, watch: nothing, confirm: nothing, save: nothing };
+  const pass: Pass = Object.assign(Object.create(context) as Context, storesNothing);
+  const outcome = await resourceTypes.find(({ type }) => type === record.type)?.reconcile?.(record, pass);
+  if (outcome?.kind === "failed") throw outcome.error;
+  if (outcome?.kind === "again")
+    return { warning: `It is waiting for ${outcome.waitingFor}.`, remedy: "Look again later." };
+  if (getPath(outcome?.state, "connectivityStatus") !== "Connecting") return "It answers, and accepts its credential.";
+  return { warning: "It has no credential yet.", remedy: `Give '${record.id}' one.` };
+}
+
+/** A cluster is registered by a resource of its own, or by one that hangs on it. */
+function clusterOpenedBy(record: ResourceRecord): { id: string; name: string } | undefined {
+  const own = parseResourceId(record.id);
+  return [own, own.parent].find(
+    (each) =>
+      each && HOST_TYPES.some((type) => sameText(type, each.type)) && sameText(registrationId(each.id), record.id),
+  );
+}

@@ -1,0 +1,101 @@
+import { join } from "node:path";
+import { setTimeout as sleep } from "node:timers/promises";
+import { openTableStore } from "../../shared/backends/azure/store.ts";
+import { DATABASE_FILE } from "../../shared/backends/sqlite/backend.ts";
+import { openSqliteStore } from "../../shared/backends/sqlite/store.ts";
+import { keys } from "../../shared/engine/keys.ts";
+import type { Store } from "../../shared/engine/ports.ts";
+import { commitInOrder, scanAll } from "../../shared/engine/rows.ts";
+import { noCredential } from "../backends/support.ts";
+import { loadFunctions } from "../support/functions-host.ts";
+import { syncBody } from "../support/sites.ts";
+import type { World } from "../support/world.ts";
+import type { Bench } from "./context.ts";
+import { createSyncedFleet, mustHold, newValue } from "./synced-fleet.ts";
+
+const CLUSTERS = 20;
+const SYNCS = 1000;
+
+/**
+ * What each operation costs on the Azure backend, through the built Functions entry, with 50 syncs on each of 20
+ * registered clusters. Nothing ticks unless it is told to, so each count holds its own operation and no more.
+ */
+export default async function azureCounts(bench: Bench) {
+  const servers = await bench.clusters();
+  // The fleet is made on SQLite and its rows are copied, since Azurite slows down with every row that it holds.
+  const world = await bench.createWorld({ backend: "azure", args: ["--backend", "sqlite"] });
+  const { azurite, bus, tables } = world.azure!;
+  const store = await openTableStore({ target: azurite.connectionString, credential: noCredential });
+  const clusters = Array.from({ length: CLUSTERS }, (_, index) => servers[index % servers.length]);
+  const fleet = await createSyncedFleet(bench, { count: SYNCS, world, clusters });
+
+  async function untilQuiet() {
+    const queued = () => ["work", "requests", "vault-events"].some((queue) => bus.messages(queue).length);
+    while (queued() || (await store.scan({ prefix: keys.jobs, limit: 1 })).length) await sleep(200);
+  }
+  await copyWhenQuiet(world, store);
+  const { host, send } = await startFunctionsApp();
+
+  async function count(name: string, run: () => Promise<unknown>) {
+    const before = { work: bus.sent("work"), events: bus.sent("events") };
+    tables.reset();
+    await run();
+    await untilQuiet();
+    const note = `${tables.count("read")} reads, ${tables.count("range")} ranges, ${tables.count("write")} commits`;
+    const events = `and ${bus.sent("events") - before.events} to the topic`;
+    bench.report({ name: `${name}: work messages`, value: bus.sent("work") - before.work, note: events });
+    bench.report({ name: `${name}: table requests`, value: tables.count(), note });
+  }
+
+  bench.progress("counting");
+  const [secret] = fleet.secretNames;
+  const id = `${fleet.syncs[0].id}-counted`;
+  const body = (key: string) => syncBody(fleet.sites[0].locationId, secret, { [key]: secret });
+  // A first request opens the service, which is not what is counted.
+  await send("GET", fleet.syncs[0].id);
+  await count("Create a sync", () => send("PUT", id, body("first")));
+  await count("Update it", () => send("PUT", id, body("second")));
+  await count("Delete it", () => send("DELETE", id));
+
+  const value = newValue();
+  const event = world.vault.newVersionEvent(secret, world.vault.setSecret(secret, value).version);
+  await count("Rotate 1,000 Secrets", async () => bus.enqueue("vault-events", event));
+  await mustHold(fleet.batches, value);
+
+  await store.commit([{ kind: "delete", key: keys.lastSweep }]);
+  await count("A quiet sweep", host.tick);
+  await count("An idle tick", host.tick);
+
+  /** The caller is an Owner by setting. Any other costs two more reads a request, for its roles. */
+  async function startFunctionsApp() {
+    const { objectId: oid } = world.app;
+    const before = { env: { ...process.env }, info: console.info };
+    Object.assign(process.env, world.settings, { FLEETSYNC_API_AUDIENCE: "bench", FLEETSYNC_OWNERS: oid });
+    console.info = () => undefined;
+    bench.defer(() => ([process.env, console.info] = [before.env, before.info]));
+    const host = loadFunctions(bench.built.functions);
+    bench.defer(host.listen(bus.connectionString));
+    const headers = { authorization: `Bearer ${await world.entra.issueToken({ aud: "bench", oid })}` };
+    async function send(method: string, path: string, sent?: object) {
+      const url = `https://app.example${path}?api-version=2024-08-21-preview`;
+      const reply = await host.send(new Request(url, { method, headers, body: JSON.stringify(sent) }));
+      if (!reply.ok) throw new Error(`${method} was refused: ${await reply.text()}`);
+    }
+    return { host, send };
+  }
+}
+
+/** Stops the service once it has no work left, and copies all but its history. */
+async function copyWhenQuiet(world: World, table: Store) {
+  const source = openSqliteStore(join(world.data, DATABASE_FILE), { readOnly: true });
+  while ((await source.scan({ prefix: keys.jobs, limit: 1 })).length) await sleep(200);
+  await world.stopInstances("SIGTERM");
+  const rows = (await scanAll(source, { prefix: "" })).filter(
+    ({ key }) => !key.startsWith(keys.events) && !key.startsWith(keys.operations),
+  );
+  await commitInOrder(
+    table,
+    rows.map(({ key, value }) => ({ kind: "put", key, value })),
+  );
+  await source.close();
+}
