@@ -10,7 +10,7 @@ export function vaultTopic(vault: string, objectName: string): string {
   return `vault:${vault}/${objectName}`;
 }
 
-/** For those who cannot know the names that they are waiting for. */
+/** Never signalled itself: its watchers, who cannot know the names they wait for, hear each object's topic. */
 export function wholeVaultTopic(vault: string): string {
   return vaultTopic(vault, "*");
 }
@@ -44,5 +44,5 @@ export function topicsOfVaultEvent(event: { type: string; source?: string; data:
   if (source && !sameText(source, VaultName)) {
     throw invalidField(`${event.field}.data.VaultName`, "is not the vault that the event came from");
   }
-  return [vaultTopic(VaultName, ObjectName), wholeVaultTopic(VaultName)];
+  return [vaultTopic(VaultName, ObjectName)];
 }

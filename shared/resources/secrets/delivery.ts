@@ -3,6 +3,7 @@ import type { ResourcePass } from "../define.ts";
 import { signalledObject } from "../topics.ts";
 import { contentsOf, digestOf, hasData, holds, knownOf, remember } from "./contents.ts";
 import { failureOf, keepFailedKeys, readDesired, type Desired } from "./desired.ts";
+import { concerns } from "./find.ts";
 import { checkOwnership, isOwnedBy } from "./ownership.ts";
 import type { Delivered, DeliveryPlan } from "./plan.ts";
 import { revisionOf, sameDates } from "./recipe.ts";
@@ -70,7 +71,9 @@ function isRotation({ recipe }: DeliveryPlan, last: Delivered, pass: Pass): bool
 
 /** The usual case costs one request: a write fenced by our last one. Gives nothing when it must look first. */
 async function rotate(plan: DeliveryPlan, last: Delivered, pass: Pass): Promise<Delivery | undefined> {
-  const desired = await readDesired(plan.recipe, pass, last.origins, { onlyFound: signalledObject(pass.topic) });
+  const signalled = signalledObject(pass.topic);
+  if (signalled && !concerns(plan.recipe, signalled)) return { delivered: last, repaired: false, changed: false };
+  const desired = await readDesired(plan.recipe, pass, last.origins, { onlyFound: signalled });
   const { origins, failures } = desired;
   if (failures.length > 0) return undefined;
   if (revisionOf(plan.recipe, origins) === last.revision) {
@@ -139,7 +142,7 @@ async function converge(plan: DeliveryPlan, past: Past, pass: Pass): Promise<Del
     });
   }
   // A revision of ours that is not on record was written by a pass that did not live to say so.
-  const unrecorded = observed?.owner?.uid === plan.owner.uid && observed.revision !== last?.revision;
+  const unrecorded = observed?.owner?.uid === plan.owner.uid && ![undefined, last?.revision].includes(observed.revision);
   return {
     delivered: { ...remember(plan, { fence, contents, desired, digest }), partial: shortfall && true },
     repaired: last?.revision === contents.revision && (!observed || overwrites),

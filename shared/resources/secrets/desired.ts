@@ -1,7 +1,7 @@
 import { asFleetsyncError, FleetsyncError } from "../../common/errors.ts";
 import { sameText } from "../../engine/resource-id.ts";
 import type { ResourceContext } from "../define.ts";
-import { checkFoundCount, hasPrefix, listCandidates, readFound } from "./find.ts";
+import { checkFoundCount, listCandidates, readFound } from "./find.ts";
 import { KeyReader, type KeyValue } from "./key-reader.ts";
 import type { Origin, Recipe } from "./recipe.ts";
 
@@ -42,9 +42,7 @@ export async function readDesired(
     if (!find) return [];
     const known = found.map(({ key }) => key);
     try {
-      const names = onlyFound
-        ? [known.find((key) => sameText(key, onlyFound)) ?? onlyFound].filter((name) => hasPrefix(find, name))
-        : await (asDelivered ? known : listCandidates(recipe, find, known, context));
+      const names = await listCandidates(recipe, find, { ...scope, delivered: known }, context);
       return await Promise.all(names.map((name) => attempt(name, readFound(recipe, find, name, reader))));
     } catch (thrown) {
       // With no listing, every key that was found has failed, so that none is taken to be gone.

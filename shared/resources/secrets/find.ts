@@ -1,7 +1,9 @@
 import { FleetsyncError, hasCode } from "../../common/errors.ts";
+import { sameText } from "../../engine/resource-id.ts";
 import type { ResourceContext } from "../define.ts";
+import type { Scope } from "./desired.ts";
 import type { KeyReader, KeyValue } from "./key-reader.ts";
-import { namedKeys, type Find, type Recipe } from "./recipe.ts";
+import { namedKeys, namedObjects, type Find, type Recipe } from "./recipe.ts";
 import type { Source } from "./sources.ts";
 import { permitListing } from "./vault-access.ts";
 
@@ -11,7 +13,13 @@ const MAX_FOUND = 1000;
 /** A secret that answers so is simply not among the matches. */
 const NOT_A_MATCH = ["VaultObjectNotFound", "VaultObjectDisabled", "VaultObjectProtected", "VaultNotAllowed"];
 
-export function hasPrefix({ namePrefix = "" }: Find, name: string): boolean {
+/** A recipe with `find` hears of every object in its vault, and most are none of its business. */
+export function concerns(recipe: Recipe, name: string): boolean {
+  const { find } = recipe;
+  return !find || hasPrefix(find, name) || namedObjects(recipe).some((object) => sameText(object.name, name));
+}
+
+function hasPrefix({ namePrefix = "" }: Find, name: string): boolean {
   return name.toLowerCase().startsWith(namePrefix.toLowerCase());
 }
 
@@ -26,10 +34,13 @@ function hasTags({ tags: wanted = {} }: Find, tags: Readonly<Record<string, stri
 export async function listCandidates(
   { access }: Recipe,
   find: Find,
-  delivered: readonly string[],
+  { delivered, asDelivered, onlyFound }: Scope & { delivered: string[] },
   context: ResourceContext,
 ): Promise<string[]> {
+  // Also where nothing is listed: losing the whole vault is a failure, and must not pass for secrets that are gone.
   const { read, mayCopy } = permitListing(access, find.namePrefix ?? "", context);
+  if (asDelivered) return delivered;
+  if (onlyFound) return hasPrefix(find, onlyFound) ? [delivered.find((name) => sameText(name, onlyFound)) ?? onlyFound] : [];
   const matches = (await context.ports.vaults.enabledSecrets(read))
     .filter(({ name, tags }) => hasPrefix(find, name) && hasTags(find, tags) && mayCopy(name))
     .map(({ name }) => name);

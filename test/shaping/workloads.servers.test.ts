@@ -1,0 +1,73 @@
+import { beforeAll, expect, inject, test } from "vitest";
+import { createNamespace, kubeconfigFor, kubeRequest } from "../../sandbox/kubernetes.ts";
+import { KubernetesClient } from "../../shared/providers/kubernetes/client.ts";
+import { parseKubeconfig } from "../../shared/providers/kubernetes/kubeconfig.ts";
+import { kubernetesWorkload } from "../../shared/resources/workloads/kubernetes.ts";
+import { restartOnce } from "../../shared/resources/workloads/restart.ts";
+import { unique } from "../support/world.ts";
+import { createWorkload } from "./support.ts";
+
+const [east] = inject("clusters");
+const client = KubernetesClient.fromKubeconfig("east", parseKubeconfig(kubeconfigFor(east, east.adminToken), "test"));
+let namespace: string;
+beforeAll(async () => void (namespace = await createNamespace(east)));
+
+const open = (ref: any) => kubernetesWorkload({ name: "east", client }, namespace, ref);
+const pods = (replicas: number, updatedReplicas: number, readyReplicas: number) => ({
+  replicas,
+  updatedReplicas,
+  readyReplicas,
+  availableReplicas: readyReplicas,
+});
+const daemons = (updatedNumberScheduled: number, numberAvailable: number) => ({
+  desiredNumberScheduled: 2,
+  updatedNumberScheduled,
+  numberAvailable,
+  numberReady: numberAvailable,
+});
+const timedOut = { conditions: [{ type: "Progressing", status: "False", reason: "ProgressDeadlineExceeded" }] };
+const two = { replicas: 2 };
+const waiting = (text: string) => ({ state: "progressing", waitingFor: expect.stringContaining(text) });
+const [healthy, failed] = [{ state: "healthy" }, { state: "failed" }];
+
+// No controller runs on these servers, so each case writes the status that one would.
+test.each([
+  ["Deployment", two, pods(2, 2, 2), healthy],
+  ["Deployment", { replicas: 0 }, {}, healthy],
+  ["Deployment", two, pods(3, 1, 2), waiting("2 updated pods")],
+  ["Deployment", { replicas: 1 }, pods(2, 1, 1), waiting("old pods")],
+  ["Deployment", two, pods(2, 2, 1), waiting("2 available pods")],
+  ["Deployment", two, { ...pods(3, 1, 2), ...timedOut }, failed],
+  ["StatefulSet", two, pods(2, 2, 2), healthy],
+  ["StatefulSet", two, pods(2, 2, 1), waiting("2 ready pods")],
+  ["StatefulSet", two, pods(2, 1, 2), waiting("2 updated pods")],
+  ["StatefulSet", { ...two, updateStrategy: { rollingUpdate: { partition: 1 } } }, pods(2, 1, 2), healthy],
+  ["StatefulSet", { updateStrategy: { type: "OnDelete" } }, pods(1, 1, 1), failed],
+  ["DaemonSet", {}, daemons(2, 2), healthy],
+  ["DaemonSet", {}, daemons(1, 2), waiting("2 updated pods")],
+  ["DaemonSet", {}, daemons(2, 1), waiting("2 available pods")],
+])("a %s with %j and the status %j", async (kind, spec, status, expected) => {
+  const { ref, path } = await createWorkload(east, namespace, { kind, spec });
+  const reply = await kubeRequest(east, "PATCH", `${path}/status`, { status: { observedGeneration: 1, ...status } });
+  expect(reply.status).toBe(200);
+  const workload = open(ref);
+  expect(await workload.health()).toMatchObject(expected);
+  if (expected !== healthy) return;
+  // What was said of the version before a restart says nothing of the one after it.
+  expect(await (await workload.read())!.restart("stamp")).toBe(true);
+  expect(await workload.health()).toMatchObject(waiting("the controller to see"));
+});
+
+test("a workload that does not exist is missing", async () => {
+  expect(await open({ kind: "Deployment", name: unique("absent") }).health()).toMatchObject({ state: "missing" });
+});
+
+test("racing restarts with one token roll once, and two resources do not make each other repeat", async () => {
+  const { ref, rolls } = await createWorkload(east, namespace, {});
+  const [mine, theirs] = ["aaaaaaaa", "bbbbbbbb"].map((ownerUid) => ({ ownerUid, serial: 1 }));
+  const restart = (token: typeof mine) => restartOnce(open(ref), token, async () => {});
+  await Promise.all([mine, mine, mine].map(restart));
+  expect(await rolls()).toBe(1);
+  for (const token of [theirs, mine, theirs]) await restart(token);
+  expect(await rolls()).toBe(2);
+});
