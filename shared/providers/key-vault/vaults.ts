@@ -58,7 +58,8 @@ export class Vaults {
    * passed, so it counts only if it is as fresh as the caller asks.
    */
   getPinned(read: VaultRead, version: string, sinceMs: number): Promise<VaultObject> {
-    const freshAfter = Math.min(read.freshAfter, performance.now() - (Date.now() - sinceMs));
+    // The clock counts whole milliseconds, so allow one, or a read that began at once might not count.
+    const freshAfter = Math.min(read.freshAfter, performance.now() - (Date.now() - sinceMs) - 1);
     return this.get({ ...read, freshAfter }, version).catch(() => this.get(read, version));
   }
 

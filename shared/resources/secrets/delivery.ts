@@ -142,7 +142,8 @@ async function converge(plan: DeliveryPlan, past: Past, pass: Pass): Promise<Del
     });
   }
   // A revision of ours that is not on record was written by a pass that did not live to say so.
-  const unrecorded = observed?.owner?.uid === plan.owner.uid && ![undefined, last?.revision].includes(observed.revision);
+  const unrecorded =
+    observed?.owner?.uid === plan.owner.uid && ![undefined, last?.revision].includes(observed.revision);
   return {
     delivered: { ...remember(plan, { fence, contents, desired, digest }), partial: shortfall && true },
     repaired: last?.revision === contents.revision && (!observed || overwrites),

@@ -40,7 +40,8 @@ export async function listCandidates(
   // Also where nothing is listed: losing the whole vault is a failure, and must not pass for secrets that are gone.
   const { read, mayCopy } = permitListing(access, find.namePrefix ?? "", context);
   if (asDelivered) return delivered;
-  if (onlyFound) return hasPrefix(find, onlyFound) ? [delivered.find((name) => sameText(name, onlyFound)) ?? onlyFound] : [];
+  if (onlyFound)
+    return hasPrefix(find, onlyFound) ? [delivered.find((name) => sameText(name, onlyFound)) ?? onlyFound] : [];
   const matches = (await context.ports.vaults.enabledSecrets(read))
     .filter(({ name, tags }) => hasPrefix(find, name) && hasTags(find, tags) && mayCopy(name))
     .map(({ name }) => name);
