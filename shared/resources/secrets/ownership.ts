@@ -28,7 +28,7 @@ export async function checkOwnership(
     const problem = `The ${description} belongs to '${rival.id}'.`;
     throw new FleetsyncError("TargetOwnedByAnother", {
       problem,
-      remedy: "Delete that resource, or choose another targetName.",
+      remedy: "Delete that resource, or choose another targetName or path.",
     });
   }
   // What a deleted resource with the same id left behind is still ours.
@@ -36,7 +36,7 @@ export async function checkOwnership(
   if (claim.adopt) return true;
   throw new FleetsyncError("TargetNotOwned", {
     problem: `The ${description} exists already, and this resource did not make it.`,
-    remedy: "Set adopt to take it over, or choose another targetName.",
+    remedy: "Set adopt to take it over, or choose another targetName or path.",
   });
 }
 
