@@ -1,0 +1,15 @@
+import type { Resource } from "../../engine/resource-type.ts";
+import { hostKind } from "../clusters/hosts.ts";
+import type { InventoryCluster, Reason } from "./items.ts";
+import { clusterOf, type Lookups } from "./lookups.ts";
+import { reasonOf } from "./standing.ts";
+
+type Shown = Omit<InventoryCluster, "kind" | "id" | "name" | "platform" | "reason"> & { lastError?: Reason };
+
+export async function describeCluster(registration: Resource, lookups: Lookups): Promise<InventoryCluster[]> {
+  const { id, name } = clusterOf(registration.id);
+  const shown = await lookups.shown<Shown>(registration);
+  const { connectivityStatus, kubernetesVersion, lastConnectivityTime, credentialExpiresOn } = shown;
+  const facts = { connectivityStatus, kubernetesVersion, lastConnectivityTime, credentialExpiresOn };
+  return [{ kind: "cluster", id, name, platform: hostKind(id).platform, ...facts, reason: reasonOf(shown.lastError) }];
+}

@@ -1,0 +1,99 @@
+import type { Caller } from "../../engine/caller.ts";
+import type { Context } from "../../engine/context.ts";
+import { writeCursor, type Page, type PageRequest } from "../../engine/paging.ts";
+import type { Row, Store } from "../../engine/ports.ts";
+import type { ResourceRecord } from "../../engine/records.ts";
+import type { Registry } from "../../engine/registry.ts";
+import { sameText } from "../../engine/resource-id.ts";
+import { scanRecords } from "../../engine/scan.ts";
+import { CLUSTER_ACCESS } from "../aks/access-schema.ts";
+import { CONNECTED_CLUSTERS } from "../clusters/connected-schema.ts";
+import { NOMAD_CLUSTERS } from "../nomad/names.ts";
+import { secretSyncs } from "../secrets/secret-syncs.ts";
+import { describeCluster } from "./clusters.ts";
+import { InventoryFilter, InventoryItem, ITEM_KINDS } from "./items.ts";
+import { Lookups } from "./lookups.ts";
+import { describeSync } from "./targets.ts";
+
+/** Keeps a page to a few megabytes when single targets hold hundreds of objects. */
+const OBJECTS_PER_PAGE = 20_000;
+
+interface Source {
+  kind: InventoryItem["kind"];
+  type: string;
+  describe(record: ResourceRecord, lookups: Lookups): Promise<InventoryItem[]>;
+}
+
+const SOURCES: readonly Source[] = [
+  { kind: "cluster", type: CONNECTED_CLUSTERS, describe: describeCluster },
+  { kind: "cluster", type: CLUSTER_ACCESS, describe: describeCluster },
+  { kind: "cluster", type: NOMAD_CLUSTERS, describe: describeCluster },
+  { kind: "target", type: secretSyncs.type, describe: describeSync },
+];
+
+export interface InventoryRequest extends PageRequest {
+  caller: Pick<Caller, "may">;
+  filter: InventoryFilter;
+}
+
+/** What is where, from the store alone: it asks no vault and no cluster. */
+export class Inventory {
+  readonly item = InventoryItem;
+  readonly filter = InventoryFilter;
+  readonly #store: Store;
+  readonly #engine: { types: Registry; context(): Context };
+
+  constructor(store: Store, engine: { types: Registry; context(): Context }) {
+    this.#store = store;
+    this.#engine = engine;
+  }
+
+  /** `top` counts the resources looked at, so a filter can leave a page short or empty. */
+  async page({ caller, filter, top, skipToken }: InventoryRequest): Promise<Page<InventoryItem>> {
+    const kinds = kindsOf(filter);
+    const sources = SOURCES.filter(({ kind }) => kinds.includes(kind));
+    const rows: Row<ResourceRecord>[] = [];
+    for await (const row of scanRecords(this.#store, { types: sources.map(({ type }) => type), caller, skipToken })) {
+      if (rows.push(row) > top) break;
+    }
+    const lookups = new Lookups({ context: this.#engine.context(), types: this.#engine.types, caller });
+    const described = await Promise.all(
+      rows.slice(0, top).map(async ({ value }) => {
+        const applying = sources.filter(({ type }) => type === value.type);
+        const items = await Promise.all(applying.map((source) => source.describe(value, lookups)));
+        return items.flat().filter((item) => matches(item, filter));
+      }),
+    );
+    let objects = 0;
+    const kept = described.filter((items, index) => (objects += countObjects(items)) <= OBJECTS_PER_PAGE || !index);
+    const last = kept.length < rows.length ? rows[kept.length - 1] : undefined;
+    return { items: kept.flat(), skipToken: last && writeCursor({ key: last.key }) };
+  }
+
+  /** Everything, for the service's own use. */
+  async *all(): AsyncGenerator<InventoryItem> {
+    let skipToken: string | undefined;
+    do {
+      // One less than a scan holds, so that looking for a further row needs no further scan.
+      const page = await this.page({ caller: { may: () => true }, filter: {}, top: 999, skipToken });
+      yield* page.items;
+      skipToken = page.skipToken;
+    } while (skipToken);
+  }
+}
+
+function kindsOf({ kind, state, vault, object }: InventoryFilter): InventoryItem["kind"][] {
+  const onlyTargets = state ?? vault ?? object;
+  return (kind ?? ITEM_KINDS).filter((each) => !onlyTargets || each === "target");
+}
+
+function matches(item: InventoryItem, { state, vault, object }: InventoryFilter): boolean {
+  if (item.kind !== "target") return true;
+  if (state && !state.includes(item.state)) return false;
+  if (vault && !sameText(vault, item.vault)) return false;
+  return !object || item.objects.some(({ name }) => sameText(name, object));
+}
+
+function countObjects(items: readonly InventoryItem[]): number {
+  return items.reduce((sum, item) => sum + (item.kind === "target" ? item.objects.length : 0), 0);
+}

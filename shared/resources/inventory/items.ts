@@ -1,0 +1,87 @@
+import { z } from "zod";
+
+const time = z.iso.datetime();
+
+const Reason = z
+  .object({ code: z.string(), message: z.string().describe("The cause, and then what to do about it.") })
+  .meta({ id: "InventoryReason" });
+export type Reason = z.output<typeof Reason>;
+
+const InventoryCluster = z.object({
+  kind: z.literal("cluster"),
+  id: z.string(),
+  name: z.string(),
+  platform: z.enum(["kubernetes", "nomad"]),
+  connectivityStatus: z.enum(["Connecting", "Connected", "Offline", "Expired"]),
+  kubernetesVersion: z.string().optional(),
+  lastConnectivityTime: time.optional(),
+  credentialExpiresOn: time.optional(),
+  reason: Reason.optional(),
+});
+export type InventoryCluster = z.output<typeof InventoryCluster>;
+
+const InventoryRollout = z.object({
+  kind: z.literal("rollout"),
+  id: z.string().describe("The placement."),
+  name: z.string(),
+  fleetId: z.string(),
+  delivers: z.enum(["secret", "flux", "nomadJob"]),
+  revision: z.int().optional(),
+  state: z.string(),
+  awaitingApproval: z.string().optional().describe("The stage that waits."),
+  stages: z.array(z.object({ name: z.string(), state: z.string(), waitUntil: time.optional() })),
+  memberCounts: z.record(z.string(), z.int()).describe("How many members are in each state."),
+  message: z.string().optional(),
+  reason: Reason.optional(),
+  allowedActions: z.array(z.string()).describe("The placement's actions that the caller's role permits."),
+});
+export type InventoryRollout = z.output<typeof InventoryRollout>;
+
+export const TARGET_STATES = ["Current", "Pending", "Held", "Stale", "Failed"] as const;
+export type TargetState = (typeof TARGET_STATES)[number];
+
+const HeldObject = z.object({
+  name: z.string(),
+  version: z.string().optional().describe("Omitted when the object is wanted but has not been delivered."),
+  expiresOn: time.optional(),
+});
+export type HeldObject = z.output<typeof HeldObject>;
+
+const InventoryTarget = z.object({
+  kind: z.literal("target"),
+  resourceId: z.string().describe("The sync or the placement that delivers it."),
+  clusterId: z.string(),
+  clusterName: z.string(),
+  namespace: z.string(),
+  name: z.string().describe("The Secret's name, or the Variable's path."),
+  vault: z.string().optional(),
+  objects: z.array(HeldObject),
+  revision: z.int().optional().describe("The placement's revision to which it is pinned."),
+  stage: z.string().optional(),
+  state: z.enum(TARGET_STATES),
+  reason: Reason.optional().describe("Why it is not Current."),
+  behindSince: time.optional().describe("Since when it is not Current."),
+  deliveredAt: time.optional(),
+  verifiedAt: time.optional(),
+});
+export type InventoryTarget = z.output<typeof InventoryTarget>;
+
+export const InventoryItem = z.discriminatedUnion("kind", [InventoryCluster, InventoryRollout, InventoryTarget]);
+export type InventoryItem = z.output<typeof InventoryItem>;
+
+export const ITEM_KINDS = ["cluster", "rollout", "target"] as const;
+
+/** The body of `GET /inventory`. A filtered page may be empty and still have a `nextLink`. */
+export interface InventoryPage {
+  value: InventoryItem[];
+  nextLink?: string;
+}
+
+/** The query of `GET /inventory`. The last three leave only targets. */
+export const InventoryFilter = z.object({
+  kind: z.array(z.enum(ITEM_KINDS)).optional().describe("Only items of these kinds."),
+  state: z.array(z.enum(TARGET_STATES)).optional().describe("Only targets in these states."),
+  vault: z.string().min(1).optional().describe("Only targets that are fed from this vault."),
+  object: z.string().min(1).optional().describe("Only targets that hold, or are to hold, this vault object."),
+});
+export type InventoryFilter = z.output<typeof InventoryFilter>;

@@ -1,0 +1,57 @@
+import type { Caller } from "../../engine/caller.ts";
+import type { Context } from "../../engine/context.ts";
+import type { Registry } from "../../engine/registry.ts";
+import { parseResourceId } from "../../engine/resource-id.ts";
+import type { Resource } from "../../engine/resource-type.ts";
+import { registrationId } from "../clusters/hosts.ts";
+import type { InventoryTarget } from "./items.ts";
+
+/** The joins of one page. Thousands of targets share a few clusters and classes, so each is read once. */
+export class Lookups {
+  readonly context: Context;
+  readonly types: Registry;
+  readonly caller: Pick<Caller, "may">;
+  readonly #known = new Map<string, Promise<unknown>>();
+
+  constructor(parts: Pick<Lookups, "context" | "types" | "caller">) {
+    this.context = parts.context;
+    this.types = parts.types;
+    this.caller = parts.caller;
+  }
+
+  once<Value>(key: string, read: () => Promise<Value>): Promise<Value> {
+    const known = this.#known.get(key) ?? read();
+    this.#known.set(key, known);
+    return known as Promise<Value>;
+  }
+
+  get<R extends Resource<unknown>>(id: string): Promise<R | undefined> {
+    return this.once(`get ${id}`, () => this.context.get<R>(id));
+  }
+
+  /** The read-only properties that the resource's own GET shows. */
+  shown<Shown>(resource: Resource): Promise<Shown> {
+    const type = this.types.find(resource.type);
+    return this.once(`shown ${resource.id}`, async () => (await type?.present?.(resource, this.context)) as Shown);
+  }
+
+  verifiedAt(resource: Resource<unknown>): Promise<string | undefined> {
+    const { type, place } = resource;
+    return this.once(`verified ${type} ${place?.lane} ${place?.group}`, () => this.context.verifiedAt(resource));
+  }
+
+  /** A lane is in lower case, so the spelling comes from the registration. */
+  cluster(lane: string): Promise<Pick<InventoryTarget, "clusterId" | "clusterName">> {
+    return this.once(`cluster ${lane.toLowerCase()}`, async () => {
+      const registration = await this.context.get(registrationId(lane));
+      const { id, name } = clusterOf(registration?.id ?? lane);
+      return { clusterId: id, clusterName: name };
+    });
+  }
+}
+
+/** An AKS cluster's registration hangs on it. Every other is the cluster itself. */
+export function clusterOf(registration: string): { id: string; name: string } {
+  const parsed = parseResourceId(registration);
+  return parsed.parent ?? parsed;
+}

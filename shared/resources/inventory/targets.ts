@@ -1,0 +1,68 @@
+import { FleetsyncError } from "../../common/errors.ts";
+import type { ResourceRecord } from "../../engine/records.ts";
+import { objectsOf, type ProviderClass } from "../secrets/provider-classes.ts";
+import { resolveSource } from "../secrets/sources.ts";
+import { isReady, type SyncState } from "../secrets/status.ts";
+import { classId, placeOf } from "../secrets/sync-plan.ts";
+import type { SecretSync } from "../secrets/sync-schema.ts";
+import { bindTemplates, objectsIn } from "../secrets/templates.ts";
+import type { HeldObject, InventoryTarget } from "./items.ts";
+import type { Lookups } from "./lookups.ts";
+import { standingOf } from "./standing.ts";
+
+type Owned = Pick<InventoryTarget, "resourceId" | "name" | "vault"> & { wanted(): string[] };
+
+/** What syncs and placements' deliveries have in common. */
+export async function describeTarget(
+  record: ResourceRecord,
+  state: SyncState | undefined,
+  { resourceId, name, vault, wanted }: Owned,
+  lookups: Lookups,
+): Promise<InventoryTarget> {
+  const { lane, group: namespace } = placeOf(record);
+  const [cluster, sweptAt] = await Promise.all([lookups.cluster(lane), lookups.verifiedAt(record)]);
+  const standing = standingOf(record, state);
+  const deliveredAt = state?.lastSuccessfulSyncTime;
+  return {
+    ...{ kind: "target", resourceId, ...cluster, namespace, name, vault },
+    objects: heldObjects(state, standing.state === "Current" ? [] : wanted()),
+    ...standing,
+    deliveredAt,
+    verifiedAt: [deliveredAt, isReady(state) ? sweptAt : undefined].filter(Boolean).sort().at(-1),
+  };
+}
+
+/** What is wanted and missing is listed too, so that a search for a secret finds the targets that failed to get it. */
+export function heldObjects(state: SyncState | undefined, wanted: readonly string[]): HeldObject[] {
+  const origins = state?.delivered?.origins ?? [];
+  const held = new Map(origins.map(({ name, version, expiresOn }) => [name + version, { name, version, expiresOn }]));
+  const heldNames = new Set(origins.map(({ name }) => name.toLowerCase()));
+  const missing = new Set(wanted.filter((name) => !heldNames.has(name.toLowerCase())));
+  return [...held.values(), ...[...missing].map((name) => ({ name }))];
+}
+
+export async function describeSync(record: ResourceRecord, lookups: Lookups): Promise<InventoryTarget[]> {
+  const sync = record as unknown as SecretSync;
+  const providerClass = await lookups.get<ProviderClass>(classId(sync.id, sync.spec));
+  const owned = {
+    resourceId: sync.id,
+    name: sync.spec.properties.targetName,
+    vault: providerClass?.spec.properties.keyvaultName,
+    wanted: () => (providerClass ? wantedBy(sync, providerClass) : []),
+  };
+  return [await describeTarget(record, sync.state, owned, lookups)];
+}
+
+function wantedBy({ spec: { properties } }: SecretSync, providerClass: ProviderClass): string[] {
+  try {
+    const objects = objectsOf(providerClass);
+    return [
+      ...(properties.objectSecretMapping ?? []).map(({ sourcePath }) => resolveSource(sourcePath, objects).object),
+      ...(bindTemplates(properties.templates, objects, "properties.templates") ?? []).flatMap(objectsIn),
+    ].map(({ name }) => name);
+  } catch (error) {
+    // The sync does not fit its class, which its own state reports.
+    if (error instanceof FleetsyncError) return [];
+    throw error;
+  }
+}
