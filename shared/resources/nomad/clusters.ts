@@ -4,13 +4,15 @@ import { notNomad, type NomadClient } from "../../providers/nomad/client.ts";
 import { isNomadReply, nomadSays } from "../../providers/nomad/errors.ts";
 import { defineResourceType, OWN_API_VERSION, type ResourcePass } from "../define.ts";
 import { inProperties } from "../fields.ts";
+import { warnOfCredential } from "../secrets/expiry.ts";
 import { NomadClusterSpec, type NomadCluster, type NomadClusterState } from "./cluster-schema.ts";
 import { certificateExpiry, connectNomad, readConnection } from "./connection.ts";
+import { live, parseJob } from "./look-ups.ts";
 import { NOMAD_CLUSTERS } from "./names.ts";
 
 const DESTINATION = inProperties("address", "caCertificate");
 
-export const nomadClusters = defineResourceType({
+export const nomadClusters = defineResourceType<NomadClusterSpec, NomadClusterState>({
   type: NOMAD_CLUSTERS,
   apiVersions: { [OWN_API_VERSION]: null },
   tracked: true,
@@ -25,7 +27,13 @@ export const nomadClusters = defineResourceType({
   watched: true,
   admit: async ({ name, spec }) => void readConnection(name, spec.properties),
   place: async ({ id }) => ({ lane: id, group: "" }),
-  reconcile: probe,
+  async reconcile(cluster, pass) {
+    const outcome = await probe(cluster, pass);
+    const credential = { name: "credential", expiresOn: outcome.state?.credentialExpiresOn };
+    return { ...outcome, ...(await warnOfCredential(cluster, credential, pass)) };
+  },
+  actions: { parseJob },
+  views: { live },
   present: ({ state, problem }) => ({ connectivityStatus: "Connecting", ...state, lastError: problem }),
 });
 

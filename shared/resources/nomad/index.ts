@@ -1,4 +1,27 @@
 import type { ResourceType } from "../../engine/resource-type.ts";
 import { nomadClusters } from "./clusters.ts";
+import { jobs } from "./jobs/jobs.ts";
+import { aclAuthMethods, aclBindingRules, aclPolicies, aclRoles, aclTokens } from "./kinds/acl.ts";
+import { namespaces, nodePools, schedulerConfigs } from "./kinds/cluster-wide.ts";
+import { quotaSpecifications, sentinelPolicies } from "./kinds/enterprise.ts";
+import { csiVolumeRegistrations, csiVolumes, hostVolumes } from "./kinds/volumes.ts";
+import { variables } from "./variables/variables.ts";
 
-export const nomadTypes: readonly ResourceType[] = [nomadClusters];
+export const nomadTypes: readonly ResourceType[] = [
+  nomadClusters,
+  namespaces,
+  nodePools,
+  jobs,
+  variables,
+  aclPolicies,
+  aclRoles,
+  aclTokens,
+  aclAuthMethods,
+  aclBindingRules,
+  csiVolumes,
+  csiVolumeRegistrations,
+  hostVolumes,
+  schedulerConfigs,
+  quotaSpecifications,
+  sentinelPolicies,
+];

@@ -1,0 +1,124 @@
+import type { JsonObject } from "../../common/json.ts";
+import { nomadPath, type NomadCall, type NomadClient } from "./client.ts";
+
+export interface JobStub {
+  ID: string;
+  Namespace: string;
+  Type: string;
+  Status: string;
+  Stop: boolean;
+  CreateIndex: number;
+  JobModifyIndex: number;
+}
+
+export interface Job extends JobStub {
+  Version: number;
+  Meta: Record<string, string> | null;
+  Periodic: object | null;
+  ParameterizedJob: object | null;
+  TaskGroups: { Name: string; Count: number }[];
+}
+
+/** Why the scheduler found no node. */
+export interface PlacementMetrics {
+  NodesEvaluated: number;
+  NodesExhausted: number;
+  ConstraintFiltered: Record<string, number> | null;
+  DimensionExhausted: Record<string, number> | null;
+  QuotaExhausted: string[] | null;
+}
+
+export interface Evaluation {
+  Status: string;
+  StatusDescription?: string;
+  TriggeredBy: string;
+  CreateIndex: number;
+  FailedTGAllocs?: Record<string, PlacementMetrics> | null;
+}
+
+export interface Deployment {
+  JobVersion: number;
+  Status: string;
+  StatusDescription: string;
+  CreateIndex: number;
+}
+
+export interface TaskState {
+  State: string;
+  Failed: boolean;
+  Restarts: number;
+  StartedAt: string | null;
+  Events: { Type: string; DisplayMessage: string }[] | null;
+}
+
+export interface Allocation {
+  TaskGroup: string;
+  JobVersion: number;
+  DesiredStatus: string;
+  ClientStatus: string;
+  ClientDescription: string;
+  NextAllocation?: string;
+  TaskStates: Record<string, TaskState> | null;
+}
+
+interface Difference {
+  Type: string;
+  Name: string;
+}
+
+export interface JobDifference {
+  Type: string;
+  Fields: Difference[] | null;
+  Objects: Difference[] | null;
+  TaskGroups: Difference[] | null;
+}
+
+/** One job. A job holds no secret of fleetsync's, so errors quote Nomad. */
+export class JobClient {
+  readonly #client: NomadClient;
+  readonly #namespace: string;
+  readonly #id: string;
+
+  constructor(client: NomadClient, namespace: string, id: string) {
+    this.#client = client;
+    this.#namespace = namespace;
+    this.#id = id;
+  }
+
+  read(): Promise<Job | undefined> {
+    return this.#client.find(this.#call("read"));
+  }
+
+  evaluations(): Promise<Evaluation[]> {
+    return this.#client.list(this.#call("list the evaluations of", "/evaluations"));
+  }
+
+  deployments(): Promise<Deployment[]> {
+    return this.#client.list(this.#call("list the deployments of", "/deployments"));
+  }
+
+  allocations(): Promise<Allocation[]> {
+    return this.#client.list(this.#call("list the allocations of", "/allocations"));
+  }
+
+  /** What registering would change. It changes nothing itself. */
+  async plan(definition: JsonObject): Promise<JobDifference> {
+    const call = { ...this.#call("plan", "/plan"), method: "POST" as const, body: { Job: definition, Diff: true } };
+    return (await this.#client.call<{ Diff: JobDifference }>(call)).Diff;
+  }
+
+  /** An index of 0 only creates. The reply's own index is not always the job's, so read the job afterwards. */
+  async register(definition: JsonObject, submission: JsonObject, jobModifyIndex: number): Promise<void> {
+    const body = { Job: definition, Submission: submission, EnforceIndex: true, JobModifyIndex: jobModifyIndex };
+    await this.#client.call({ ...this.#call("register"), method: "POST", body });
+  }
+
+  async stop({ purge }: { purge: boolean }): Promise<void> {
+    await this.#client.find({ ...this.#call("stop"), method: "DELETE", query: { namespace: this.#namespace, purge } });
+  }
+
+  #call(verb: string, suffix = ""): NomadCall {
+    const path = nomadPath`/v1/job/${this.#id}` + suffix;
+    return { what: `${verb} the job '${this.#id}'`, path, query: { namespace: this.#namespace }, quote: true };
+  }
+}

@@ -1,0 +1,56 @@
+import type { z } from "zod";
+import { asFleetsyncError } from "../../common/errors.ts";
+import type { JsonObject } from "../../common/json.ts";
+import { parseResourceId, type ResourceId } from "../../engine/resource-id.ts";
+import type { Place, Resource, ResourceType, Survey } from "../../engine/resource-type.ts";
+import type { NomadHost } from "../clusters/hosts.ts";
+import { OWN_API_VERSION, type ResourceContext } from "../define.ts";
+import { adopt, deletionPolicy, inProperties } from "../fields.ts";
+import { findNomadHost } from "./host.ts";
+import { NOMAD_CLUSTERS } from "./names.ts";
+
+export const childFields = { adopt, deletionPolicy };
+
+export function nomadNameField(rule: z.ZodString): z.ZodString {
+  return rule.describe("Its name in Nomad. Default: the resource's.");
+}
+
+/** The part of a declaration that all children of a Nomad cluster have alike. */
+export function childType(
+  collection: string,
+  createOnly: readonly string[] = [],
+): Pick<ResourceType, "type" | "apiVersions" | "tracked" | "readOnly" | "createOnly" | "defaults"> {
+  return {
+    type: `${NOMAD_CLUSTERS}/${collection}`,
+    apiVersions: { [OWN_API_VERSION]: null },
+    tracked: false,
+    readOnly: inProperties("status", "lastError"),
+    createOnly: inProperties("nomadName", ...createOnly),
+    defaults: ({ name }: ResourceId): JsonObject => ({ "properties.nomadName": name }),
+  };
+}
+
+export function clusterOf({ id }: Resource<unknown>): string {
+  return parseResourceId(id).parent?.id ?? id;
+}
+
+export function placeInCluster(child: Resource<unknown>, namespace = ""): Place {
+  return { lane: clusterOf(child), group: namespace };
+}
+
+/**
+ * The sweep over resources of one cluster, by one listing. An outage shows on the cluster itself; after a refusal,
+ * each resource looks for itself and reports the cause.
+ */
+export async function surveyByListing<R>(
+  resources: readonly R[],
+  { clusterId, context }: { clusterId: string | undefined; context: ResourceContext },
+  list: (host: NomadHost) => Promise<(resource: R) => boolean>,
+): Promise<Survey<R>> {
+  try {
+    const host = clusterId === undefined ? undefined : await findNomadHost(clusterId, context);
+    return host ? { stale: resources.filter(await list(host)), verified: true } : { stale: [], verified: false };
+  } catch (error) {
+    return { stale: asFleetsyncError(error).transient ? [] : resources, verified: false };
+  }
+}
