@@ -3,7 +3,7 @@ import { createNomadToken, nomadCall, readVariable, type NomadAccess } from "../
 import type { LoopbackTls } from "../../sandbox/tls.ts";
 import { startClusterProxy } from "./cluster-proxy.ts";
 import { ids, prepareSync, type SyncSpec } from "./sites.ts";
-import { unique, VAULT, type World } from "./world.ts";
+import { changes, unique, VAULT, type World } from "./world.ts";
 
 export const nomadClusterId = (group: string, name: string) => `${group}/providers/FleetSync.Nomad/clusters/${name}`;
 
@@ -128,3 +128,15 @@ export const variableTemplate = (path: string, key: string, changeMode = "restar
     max = "1s"
   }
 }`;
+
+/** Registers the whole cluster, by default with its management token. Gives the id. */
+export function addNomadCluster(world: World, nomad: NomadAccess, properties: object = {}) {
+  return world.api.put(nomadClusterId(world.group, unique("nomad")), {
+    location: "westeurope",
+    properties: { address: nomad.url, caCertificate: nomad.ca, token: nomad.adminToken || undefined, ...properties },
+  });
+}
+
+/** Waits until this many further sweeps have looked at a cluster. */
+export const sweeps = (world: World, clusterId: string, count: number) =>
+  changes(count + 1, async () => (await world.api.get(clusterId)).properties.lastConnectivityTime);

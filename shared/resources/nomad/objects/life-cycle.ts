@@ -87,7 +87,8 @@ export async function removeObject(
 /** Spares one that another resource has taken since. */
 async function removeAll(objects: readonly Held[], { remote, stake }: Sighting, pass: Pass): Promise<void> {
   for (const held of objects) {
-    if (await findRival({ ...stake, key: remote.keyOf(held) }, pass)) continue;
+    const key = remote.keyOf(held);
+    if (await findRival({ ...stake, identity: key, key }, pass)) continue;
     await pass.confirm();
     await remote.remove(held);
   }
