@@ -118,7 +118,7 @@ export const KINDS: KindCase[] = [
     collection: "hostVolumes",
     path: "/v1/volume/host",
     listed: ["/v1/volumes?type=host", "ID"],
-    properties: (_, n) => ({ pluginId: "mkdir", requestedCapacityMinBytes: n }),
+    properties: (_, n) => ({ pluginId: "mkdir", requestedCapacityMinBytes: n, requestedCapacityMaxBytes: 100 }),
     version: (held) => held.RequestedCapacityMinBytes,
     edit: (held) => ({ ...held, RequestedCapacityMinBytes: 9 }),
     write: (held) => ["PUT", "/v1/volume/host/create", { Volume: held }],

@@ -18,8 +18,6 @@ export interface NomadCall {
   body?: unknown;
   /** Lets an error quote Nomad. Only for calls that carry nothing secret. */
   quote?: boolean;
-  /** Reads the reply, where `JSON.parse` would lose something. */
-  parse?: (text: string) => unknown;
 }
 
 /** A path in which each interpolated value is one segment, whatever it holds. */
@@ -48,7 +46,7 @@ export class NomadClient {
 
   /** Throws a `NomadError` for any status but 2xx. An empty reply gives null. */
   async call<Body>(call: NomadCall): Promise<Body> {
-    const { method = "GET", path, body, what, quote = false, parse = JSON.parse } = call;
+    const { method = "GET", path, body, what, quote = false } = call;
     const query = new URLSearchParams();
     for (const [name, value] of Object.entries({ ...call.query, region: this.region })) {
       if (value !== undefined) query.set(name, String(value));
@@ -61,7 +59,7 @@ export class NomadClient {
     });
     if (reply.status >= 300) throw refusal(reply, { cluster: this.name, what, quote });
     try {
-      return parse(reply.text || "null") as Body;
+      return JSON.parse(reply.text || "null") as Body;
     } catch {
       throw notNomad(this.name);
     }
@@ -87,7 +85,13 @@ export class NomadClient {
   /** For writes that Nomad would accept for a namespace that does not exist. */
   async requireNamespace(namespace: string): Promise<void> {
     const what = `read the namespace '${namespace}'`;
-    if (await this.find({ what, path: nomadPath`/v1/namespace/${namespace}` })) return;
+    try {
+      if (await this.find({ what, path: nomadPath`/v1/namespace/${namespace}` })) return;
+    } catch (error) {
+      // A token with rights on Variables alone may not ask, and may still write.
+      if (isNomadReply(error, 403)) return;
+      throw error;
+    }
     const problem = `The cluster '${this.name}' has no namespace '${namespace}'.`;
     throw new FleetsyncError("NamespaceNotFound", { problem, remedy: "Create it." });
   }

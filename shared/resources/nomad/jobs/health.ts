@@ -78,7 +78,12 @@ export function deploymentFailure(deployment: Deployment, allocations: readonly 
   const ofVersion = allocations.filter(({ JobVersion }) => JobVersion === deployment.JobVersion);
   const unwell = ofVersion.find((allocation) => troubleOf(allocation));
   const detail = unwell ? ` ${whyUnwell(unwell)}` : "";
-  return failed("JobDeploymentFailed", `Its deployment ended: ${excerpt(deployment.StatusDescription)}.${detail}`);
+  // Whether the crash or the end of the deployment is seen first must not decide the code.
+  const crashed = unwell && (unwell.ClientStatus === "failed" || troubleOf(unwell)?.text.startsWith("Terminated"));
+  return failed(
+    crashed ? "JobCrashed" : "JobDeploymentFailed",
+    `Its deployment ended: ${excerpt(deployment.StatusDescription)}.${detail}`,
+  );
 }
 
 /** Nomad calls the job dead once nothing runs and no further try is planned. */
