@@ -1,11 +1,10 @@
 import { writeFile } from "node:fs/promises";
 import { join } from "node:path";
 import { runProcess } from "../processes.ts";
+import { shellQuote } from "../shell.ts";
 import type { Tool } from "./catalog.ts";
 
 export const CONDA_INSTALLERS = ["micromamba", "mamba", "conda"];
-
-const shellQuote = (text: string): string => `'${text.replaceAll("'", `'\\''`)}'`;
 
 /** Installs the package in a prefix of its own under `directory`, and returns the program. */
 export async function installFromConda(tool: Tool, installer: string, directory: string): Promise<string> {
