@@ -6,17 +6,35 @@ import { dirname, join } from "node:path";
 import process from "node:process";
 import { fileURLToPath } from "node:url";
 
-const SOURCES = ["cli", "functions", "sandbox", "scripts", "shared", "web", "package.json", "tsconfig.json"];
+const SOURCES = [
+  "cli",
+  "functions",
+  "sandbox",
+  "scripts",
+  "shared",
+  "web",
+  "host.json",
+  "package.json",
+  "tsconfig.json",
+];
 
 // Each stamp is written last and lies inside what it describes, so an interrupted step is done again.
 const INSTALL_STAMP = "node_modules/.fleetsync-installed";
 const BUILD_STAMP = "dist/.built";
 
+// As the `prepare` script, we inherit the options of commands such as `npm install --global` and `npm pack --dry-run`.
+const HERE_AND_FOR_REAL = ["--global=false", "--prefix=.", "--dry-run=false"];
+
 const hashOf = (text) => createHash("sha256").update(text).digest("hex");
 
 function npm(...args) {
   process.stderr.write(`fleetsync: running npm ${args.join(" ")}\n`);
-  const { status, error } = spawnSync("npm", args, { stdio: "inherit", shell: process.platform === "win32" });
+  const { status, error } = spawnSync("npm", [...args, ...HERE_AND_FOR_REAL], {
+    // All to standard error, since `npm pack` gives its result on standard output.
+    stdio: ["inherit", 2, 2],
+    env: { ...process.env, FLEETSYNC_BOOTSTRAPPING: "1" },
+    shell: process.platform === "win32",
+  });
   if (status === 0) return;
   process.stderr.write(`fleetsync: npm ${args.join(" ")} failed${error ? ` (${error.message})` : ""}.\n`);
   process.exit(status ?? 1);
@@ -51,6 +69,9 @@ function installMatches(lockText) {
     return installed[path].version === wanted[path]?.version && installed[path].integrity === wanted[path]?.integrity;
   });
 }
+
+// Our own `npm ci` runs `prepare`, which is this script.
+if (process.env.FLEETSYNC_BOOTSTRAPPING) process.exit(0);
 
 process.chdir(join(dirname(fileURLToPath(import.meta.url)), ".."));
 

@@ -1,6 +1,7 @@
-import { chmodSync, rmSync } from "node:fs";
+import { chmodSync, copyFileSync, mkdirSync, rmSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { build, type BuildOptions } from "esbuild";
+import packageJson from "../package.json" with { type: "json" };
 
 /** Builds into the given directory, or into `dist`. */
 const outdir = process.argv[2] ?? "dist";
@@ -27,3 +28,14 @@ await Promise.all([
   }),
 ]);
 chmodSync(join(outdir, "cli/fleetsync.js"), 0o755);
+writeFunctionsApp(join(outdir, "functions-app"));
+
+/** All that is deployed to Azure. Its package.json names no dependency or script, so there is nothing to build there. */
+function writeFunctionsApp(folder: string): void {
+  const { name, version, license } = packageJson;
+  const main = "functions.cjs";
+  mkdirSync(folder);
+  copyFileSync(join(outdir, main), join(folder, main));
+  copyFileSync("host.json", join(folder, "host.json"));
+  writeFileSync(join(folder, "package.json"), `${JSON.stringify({ name, version, license, main }, null, 2)}\n`);
+}
