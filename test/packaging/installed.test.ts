@@ -38,7 +38,7 @@ test("the package holds its bin and its main, and imports only what it declares"
   expect(packed).toEqual(expect.arrayContaining([manifest.bin.fleetsync, manifest.main, "host.json"]));
   expect(packed.filter((file) => file.includes("functions-app"))).toEqual([]);
   const code = packed.filter((file) => file.endsWith(".js")).map((file) => readFileSync(join(home, "package", file)));
-  const imports = code.join("\n").matchAll(/(?:^import .*?|^\} from |\bimport\()"(?!\.|node:)((?:@[^/]+\/)?[^/"]+)/gm);
+  const imports = code.join("\n").matchAll(/(?:^import [^"]*|\bimport\()"(?!\.|node:)((?:@[^/]+\/)?[^/"]+)/gm);
   const imported = [...new Set([...imports].map(([, name]) => name))];
   expect(imported).toContain("commander");
   expect(imported.filter((name) => !(name in manifest.dependencies))).toEqual([]);
