@@ -6,6 +6,7 @@ import { inProperties, SYSTEM_IDENTITY_READ_ONLY } from "../fields.ts";
 import { CONNECTED_CLUSTERS, ConnectedClusterSpec, type ConnectedCluster } from "./connected-schema.ts";
 import { credentialAddress } from "./connection.ts";
 import { probe } from "./probe.ts";
+import { listClusterUserCredential } from "./user-credentials.ts";
 
 const ADDED_IN_2024 = [
   "kind",
@@ -30,7 +31,7 @@ export const connectedClusters = defineResourceType({
     ...inProperties("totalNodeCount", "totalCoreCount", "agentVersion", "offering", "miscellaneousProperties"),
     "properties.managedIdentityCertificateExpirationTime",
   ],
-  additions: inProperties("kubeconfigSecretUri", "proxyUrl", "allowedVaults"),
+  additions: inProperties("kubeconfigSecretUri", "proxyUrl", "allowedVaults", "userServiceAccount"),
   writeOnly: { "properties.kubeconfig": ["properties.proxyUrl"] },
   alternatives: [inProperties("kubeconfig", "kubeconfigSecretUri")],
   patch: "sync",
@@ -40,6 +41,7 @@ export const connectedClusters = defineResourceType({
   admit: checkAddresses,
   place: async ({ id }) => ({ lane: id, group: "" }),
   reconcile: probe,
+  actions: { listClusterUserCredential: listClusterUserCredential((cluster: ConnectedCluster) => cluster.id) },
   present({ state, problem }) {
     const { credentialVersion, expiryAnnounced, ...shown } = state ?? { connectivityStatus: "Connecting" };
     return { ...shown, lastError: problem };

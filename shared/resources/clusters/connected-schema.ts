@@ -2,6 +2,7 @@ import { z } from "zod";
 import type { Resource } from "../../engine/resource-type.ts";
 import { guid, systemIdentity } from "../fields.ts";
 import { allowedVaults } from "./allowed-vaults.ts";
+import { userServiceAccount } from "./user-account.ts";
 
 export const CONNECTED_CLUSTERS = "Microsoft.Kubernetes/connectedClusters";
 
@@ -35,6 +36,7 @@ export const ConnectedClusterSpec = z.strictObject({
       kubeconfigSecretUri: text.describe("A Key Vault secret that holds the kubeconfig."),
       proxyUrl: text.describe("An HTTP proxy through which to reach the API server."),
       allowedVaults,
+      userServiceAccount,
     })
     .refine((properties) => properties.kubeconfig === undefined || properties.kubeconfigSecretUri === undefined, {
       path: ["kubeconfigSecretUri"],

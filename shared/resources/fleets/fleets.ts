@@ -1,7 +1,8 @@
 import { z } from "zod";
 import { FleetsyncError } from "../../common/errors.ts";
-import { defineResourceType } from "../define.ts";
+import { defineAction, defineResourceType } from "../define.ts";
 import { dnsLabel, inProperties, SYSTEM_IDENTITY_READ_ONLY, systemIdentity } from "../fields.ts";
+import { mintForMembers } from "./credentials.ts";
 import { FLEET_API_VERSIONS, FLEETS } from "./names.ts";
 
 const FleetSpec = z.strictObject({
@@ -21,6 +22,13 @@ export const fleets = defineResourceType({
   schema: FleetSpec,
   readOnly: [...SYSTEM_IDENTITY_READ_ONLY, ...inProperties("status")],
   eTagInBody: true,
+  actions: {
+    listCredentials: defineAction({
+      right: "own",
+      input: z.strictObject({}),
+      run: async ({ id }, _request, context) => ({ reply: await mintForMembers(id, context) }),
+    }),
+  },
 });
 
 /** Served only so that a request for one is told why it is refused. */
@@ -29,8 +37,8 @@ export const autoUpgradeProfiles = defineResourceType({
   apiVersions: FLEET_API_VERSIONS,
   tracked: false,
   schema: z.looseObject({}),
-  patch: "none",
-  async admit() {
+  // Every request asks this first, so reads and actions are told as well as writes.
+  extends() {
     throw new FleetsyncError("FeatureNotSupported", {
       problem: "autoUpgradeProfiles are not supported, because fleetsync does not follow AKS's release channels.",
       remedy: "Create and start an update run for each upgrade.",

@@ -1,0 +1,39 @@
+import { z } from "zod";
+import { FleetsyncError, type ErrorDetail } from "../../common/errors.ts";
+import { excerpt } from "../../common/text.ts";
+import { Complaint } from "./wire.ts";
+
+/** An answer from ARM or AKS that is not a success. */
+export class AksRefusal extends FleetsyncError {
+  readonly replyStatus: number;
+
+  constructor(code: string, replyStatus: number, detail: ErrorDetail) {
+    super(code, detail);
+    this.replyStatus = replyStatus;
+  }
+}
+
+/** Nothing secret is ever sent to AKS, so its own words are safe to repeat. */
+export function quote(complaint: Complaint | null | undefined): string {
+  const said = [complaint?.code, complaint?.message].filter(Boolean).join(": ");
+  return said ? ` It said: ${excerpt(said)}` : "";
+}
+
+export function refusal(reply: { status: number; body: unknown; retryAfterMs?: number }, what: string): AksRefusal {
+  const { status, body, retryAfterMs } = reply;
+  const complaint = z.object({ error: Complaint }).safeParse(body).data?.error ?? Complaint.safeParse(body).data;
+  const problem = `Azure refused to ${what} (${status}).${quote(complaint)}`;
+  const [code, detail] = classify(status);
+  return new AksRefusal(code, status, { problem, retryAfterMs, ...detail });
+}
+
+function classify(status: number): [string, Partial<ErrorDetail>] {
+  if (status === 401 || status === 403) {
+    return ["AksAccessDenied", { remedy: "Give fleetsync's identity the Azure role that this needs." }];
+  }
+  if (status === 404) return ["AksClusterNotFound", { remedy: "Check the cluster's id." }];
+  if (status === 409 || status === 412) return ["AksClusterBusy", { transient: true }];
+  if (status === 429) return ["AksThrottled", { transient: true }];
+  if (status === 408 || status >= 500) return ["AksUnreachable", { transient: true }];
+  return ["AksRequestRefused", {}];
+}

@@ -1,0 +1,54 @@
+import { z } from "zod";
+
+// Only what fleetsync reads is named. Every other field is kept, because a PUT must send back all that was read.
+
+const text = z.string().nullish();
+
+const AgentPool = z.looseObject({
+  name: z.string(),
+  eTag: text,
+  provisioningState: text,
+  orchestratorVersion: text,
+  currentOrchestratorVersion: text,
+  nodeImageVersion: text,
+});
+export type AgentPool = z.output<typeof AgentPool>;
+
+/** AKS's own errors come bare, and ARM's inside `error`. */
+export const Complaint = z.object({ code: text, message: text });
+export type Complaint = z.output<typeof Complaint>;
+
+export const ManagedCluster = z.looseObject({
+  location: z.string(),
+  eTag: text,
+  properties: z.looseObject({
+    provisioningState: text,
+    powerState: z.looseObject({ code: text }).nullish(),
+    kubernetesVersion: z.string(),
+    currentKubernetesVersion: text,
+    agentPoolProfiles: z.array(AgentPool).nullish(),
+    aadProfile: z.looseObject({}).nullish(),
+    status: z.looseObject({ provisioningError: Complaint.loose().nullish() }).nullish(),
+  }),
+});
+export type ManagedCluster = z.output<typeof ManagedCluster>;
+
+export const PoolUpgradeProfile = z.object({ properties: z.object({ latestNodeImageVersion: z.string() }) });
+
+export const OperationStatus = z.object({ status: z.string(), error: Complaint.nullish() });
+export type OperationStatus = z.output<typeof OperationStatus>;
+
+export const Credentials = z.object({ kubeconfigs: z.array(z.object({ value: z.string() })).min(1) });
+
+export const KubeconfigAddress = z.object({
+  clusters: z.array(z.object({ cluster: z.object({ server: z.string(), "certificate-authority-data": text }) })).min(1),
+});
+
+export function hasFailed(state: string | null | undefined): boolean {
+  return state === "Failed" || state === "Canceled";
+}
+
+/** Of a cluster, a pool or an operation. AKS has many words for being at work, and three for having ended. */
+export function isBusy(state: string | null | undefined): boolean {
+  return !!state && state !== "Succeeded" && !hasFailed(state);
+}
