@@ -21,7 +21,7 @@ const styles = [
     body: (properties: object) => ({ properties }),
     inside: (resource: any) => resource.properties,
     finish: (group: any, verb: string, ...args: unknown[]) =>
-      (group[verb] ?? group[`${verb}Async`])(...args).pollUntilDone(),
+      (group[verb] ?? group[verb === "update" ? "updateAsync" : "create"])(...args).pollUntilDone(),
   },
   {
     name: "classic",

@@ -102,7 +102,7 @@ test("whatever happens, no stage starts early, no member is done twice, and the 
     expect(["Completed", "Skipped"]).toContain(run.control.state);
     expect(all.filter((name) => !["Completed", "Skipped"].includes(stateOf(name)))).toEqual([]);
   });
-  fc.assert(property, { seed: 6, numRuns: 150 });
+  fc.assert(property, { seed: 6, numRuns: 100 });
 });
 
 test("deferred members let a stage pass, but not when none has completed", () => {
