@@ -1,0 +1,117 @@
+import { z } from "zod";
+import { FleetsyncError } from "../../common/errors.ts";
+import type { JsonObject } from "../../common/json.ts";
+import { parseResourceId, sameText } from "../../engine/resource-id.ts";
+import type { Outcome, Resource } from "../../engine/resource-type.ts";
+import { HOST_TYPES, hostKind, registrationId } from "../clusters/hosts.ts";
+import { defineResourceType, type ResourceContext, type ResourcePass } from "../define.ts";
+import { inProperties } from "../fields.ts";
+import { FLUX_API_VERSIONS, FORMER_NAMES } from "./api-versions.ts";
+import { whatIfFlux } from "./changes.ts";
+import { durationMs } from "./duration.ts";
+import { siteOf, type FluxPlan, type FluxSite } from "./plan.ts";
+import { nextPollMs, reconcileFlux } from "./reconcile.ts";
+import { removeFlux } from "./remove.ts";
+import { checkObjectNames } from "./rules.ts";
+import { fluxFieldRules, fluxName, FluxProperties } from "./schema.ts";
+import { generateFluxSecrets } from "./ssh-keys.ts";
+import { judgeFlux, type FluxState } from "./status.ts";
+import { surveyFlux } from "./survey.ts";
+
+const DEFAULT_WAIT = "PT1H";
+
+const Spec = z.strictObject({ properties: FluxProperties });
+type Spec = z.output<typeof Spec>;
+
+interface State extends FluxState {
+  /** Set while an operation waits for Flux. */
+  waiting?: { generation: number; sinceMs: number };
+}
+type Configuration = Resource<Spec, State>;
+
+export const fluxConfigurations = defineResourceType<Spec, State>({
+  type: "Microsoft.KubernetesConfiguration/fluxConfigurations",
+  apiVersions: FLUX_API_VERSIONS,
+  tracked: false,
+  extends: (parent) =>
+    !!parent && HOST_TYPES.some((type) => sameText(type, parent.type)) && hostKind(parent.id).platform === "kubernetes",
+  name: fluxName,
+  schema: Spec,
+  readOnly: [
+    ...inProperties("statuses", "complianceState", "repositoryPublicKey", "statusUpdatedAt", "errorMessage"),
+    ...inProperties(...Object.entries(FORMER_NAMES).flat(), "kustomizations.*.name"),
+  ],
+  createOnly: inProperties("scope", "namespace"),
+  additions: inProperties("adopt"),
+  ...fluxFieldRules("properties"),
+  references: (_, { id }) => [{ id: registrationId(clusterOf(id)) }],
+  admit: async ({ name, spec }) => checkObjectNames(name, spec.properties, "properties"),
+  place: async ({ id, spec }) => ({ lane: clusterOf(id), group: spec.properties.namespace }),
+  generate: ({ properties }, generated) => generateFluxSecrets(properties, generated),
+  reconcile,
+  remove: (configuration, pass) => removeFlux(siteFor(configuration), configuration, pass),
+  survey: (configurations, context) =>
+    surveyFlux(configurations, context, (each) => ({ site: siteFor(each), state: each.state })),
+  whatIf: async (draft, context) => whatIfFlux(await planFor(draft, context), draft.state, context),
+  present,
+});
+
+function clusterOf(id: string): string {
+  return parseResourceId(id).parent?.id ?? id;
+}
+
+function siteFor({ id, uid, spec }: Configuration): FluxSite {
+  return siteOf({ owner: { id, uid }, clusterId: clusterOf(id), properties: spec.properties });
+}
+
+async function planFor(configuration: Configuration, context: ResourceContext): Promise<FluxPlan> {
+  const { id, uid, name, generation } = configuration;
+  const { spec, generated } = await context.unseal(configuration);
+  return { owner: { id, uid }, clusterId: clusterOf(id), name, generation, properties: spec.properties, generated };
+}
+
+async function reconcile(configuration: Configuration, pass: ResourcePass<State>): Promise<Outcome<State>> {
+  const { spec, state, provisioningState } = configuration;
+  const outcome = await reconcileFlux(await planFor(configuration, pass), state, pass);
+  // Once a request has succeeded, later trouble shows in the compliance state alone.
+  const mustWait = spec.properties.waitForReconciliation && provisioningState !== "Succeeded";
+  return outcome.kind === "done" && mustWait ? (awaitFlux(configuration, outcome.state, Date.now()) ?? outcome) : outcome;
+}
+
+/** Gives nothing when there is nothing more to wait for. A wait that has failed stays so until Flux gets there. */
+function awaitFlux(configuration: Configuration, state: State, nowMs: number): Outcome<State> | undefined {
+  const { generation, spec, provisioningState } = configuration;
+  const health = judgeFlux(state, generation);
+  if (health.kind === "healthy" || health.kind === "suspended") return undefined;
+  const earlier = configuration.state?.waiting;
+  const waiting = earlier?.generation === generation ? earlier : { generation, sinceMs: nowMs };
+  const { reconciliationWaitDuration = DEFAULT_WAIT } = spec.properties;
+  const leftMs = waiting.sinceMs + (durationMs(reconciliationWaitDuration) ?? 0) - nowMs;
+  if (provisioningState !== "Failed" && leftMs > 0 && !(health.kind === "failing" && health.stalled)) {
+    const afterMs = Math.min(nextPollMs(waiting.sinceMs, nowMs), leftMs);
+    return { kind: "again", afterMs, patient: true, waitingFor: `Flux: ${health.reason}`, state: { ...state, waiting } };
+  }
+  const error = new FleetsyncError(health.kind === "failing" ? "ReconciliationFailed" : "ReconciliationTimedOut", {
+    problem: `Flux has not reconciled the configuration: ${health.reason}.`,
+    remedy: "Its objects stay in place, and properties.statuses follows them.",
+  });
+  return { kind: "failed", error, state };
+}
+
+async function present(configuration: Configuration, context: ResourceContext): Promise<JsonObject> {
+  const { spec, state = {}, generation, problem } = configuration;
+  const { kustomizations } = spec.properties;
+  const current = state.generation === generation ? state.status : undefined;
+  const verifiedAt = current && (await context.verifiedAt(configuration));
+  return {
+    statuses: [],
+    ...state.status,
+    complianceState: current?.complianceState ?? (problem ? "Unknown" : "Pending"),
+    statusUpdatedAt: [state.statusUpdatedAt, verifiedAt].filter(Boolean).sort().at(-1),
+    repositoryPublicKey: state.repositoryPublicKey,
+    errorMessage: problem?.message,
+    kustomizations:
+      kustomizations &&
+      Object.fromEntries(Object.entries(kustomizations).map(([name, fields]) => [name, { name, ...fields }])),
+  };
+}
