@@ -1,0 +1,35 @@
+import { setTimeout as sleep } from "node:timers/promises";
+import type { ClusterProxy } from "./cluster-proxy.ts";
+import { SIGNED_IN, type FluxTestSite } from "./flux.ts";
+import { changes, type World } from "./world.ts";
+
+/** Fills a namespace with compliant configurations, and then has the service sweep each second. */
+export async function fillNamespace(world: World, site: FluxTestSite, proxy: ClusterProxy, count: number) {
+  const properties = { ...SIGNED_IN, kustomizations: { apps: {} } };
+  await Promise.all(Array.from({ length: count }, (_, index) => site.put(`shop-${index}`, properties)));
+  const sweeps = (times: number) => changes(times, async () => (await site.shown("shop-0")).statusUpdatedAt);
+
+  /** Has every object say this, as after a run of its controller, and waits until fleetsync shows it. */
+  async function reconcileAll(message: string) {
+    await site.reportAll({ message });
+    const shows = ({ properties: { statuses } }: any) => statuses[1].statusConditions[0]?.message === message;
+    for (const deadlineMs = Date.now() + 100_000; !(await world.api.list(site.id("").slice(0, -1))).every(shows); await sleep(200)) {
+      if (Date.now() > deadlineMs) throw new Error("Status did not follow the cluster.");
+    }
+  }
+
+  /** The requests that the cluster gets meanwhile, for each sweep. A sweep asks for the cluster's version once. */
+  async function cost(meanwhile: () => Promise<unknown>) {
+    await sweeps(1);
+    const first = proxy.requests.length;
+    await meanwhile();
+    await sweeps(3);
+    const requests = proxy.requests.slice(first);
+    const probes = requests.filter(({ path }) => path === "/version").length;
+    return { writes: requests.filter(({ method }) => method !== "GET").length, readsPerSweep: (requests.length - probes) / probes };
+  }
+
+  await world.restart({ FLEETSYNC_SWEEP_SECONDS: "1" }, "SIGTERM");
+  await reconcileAll("first");
+  return { quietCost: () => cost(async () => undefined), movingCost: () => cost(() => reconcileAll("again")) };
+}
