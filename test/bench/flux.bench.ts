@@ -13,7 +13,12 @@ export default async function flux(bench: Bench) {
     const site = await addFluxSite(world, east, { via: proxy.cluster, clusterWide: true });
     const { writes, readsPerSweep } = await (await fillNamespace(world, site, proxy, count)).quietCost();
     await world.stopInstances("SIGTERM");
-    bench.report({ name: `Reads in a sweep of ${count}`, value: readsPerSweep, atMost: 12, note: "mean of three sweeps" });
+    bench.report({
+      name: `Reads in a sweep of ${count}`,
+      value: readsPerSweep,
+      atMost: 12,
+      note: "mean of three sweeps",
+    });
     bench.report({ name: `Writes in those sweeps of ${count}`, value: writes, atMost: 0 });
   }
 }

@@ -10,6 +10,7 @@ describeConformance({
   files: ["2021-10-01", "2024-01-01"].map(
     (version) => `hybridkubernetes/resource-manager/Microsoft.Kubernetes/stable/${version}/connectedClusters.json`,
   ),
+  extraFields: ["isDataAction"],
   refused: { ConnectedCluster_ListClusterUserCredential: 404 },
 });
 

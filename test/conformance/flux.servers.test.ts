@@ -9,8 +9,15 @@ const [east] = inject("clusters");
 
 describeConformance({
   provider: "Microsoft.KubernetesConfiguration",
-  files: ["preview/2022-01-01-preview", "stable/2022-03-01", "stable/2022-11-01", "stable/2023-05-01", "preview/2024-04-01-preview"].map(
-    (version) => `kubernetesconfiguration/resource-manager/Microsoft.KubernetesConfiguration/${version}/fluxconfiguration.json`,
+  files: [
+    "preview/2022-01-01-preview",
+    "stable/2022-03-01",
+    "stable/2022-11-01",
+    "stable/2023-05-01",
+    "preview/2024-04-01-preview",
+  ].map(
+    (version) =>
+      `kubernetesconfiguration/resource-manager/Microsoft.KubernetesConfiguration/${version}/fluxconfiguration.json`,
   ),
   extraFields: ["resourceId", "startTime", "endTime"],
   async arrange({ world, group }) {
@@ -25,7 +32,11 @@ describeConformance({
         if (method === "PUT") body.properties.namespace = namespace;
         waits ||= body.properties.waitForReconciliation;
       },
-      meanwhile: async () => waits && fluxObjects(east, namespace).reportAll().catch(() => undefined),
+      meanwhile: async () =>
+        waits &&
+        fluxObjects(east, namespace)
+          .reportAll()
+          .catch(() => undefined),
     };
   },
 });

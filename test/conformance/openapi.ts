@@ -90,7 +90,10 @@ export function readOperations(file: string): SpecOperation[] {
         if (!schema || body === undefined) return schema && status !== 202 ? [": has no body"] : [];
         const check = ajv.compile(JSON.parse(JSON.stringify(toJsonSchema(schema, file))));
         return (check(body) ? [] : check.errors!).map(({ instancePath, params, message }) => {
-          const where = instancePath.replace(/^\/value\/\d+/, "").slice(1).replaceAll("/", ".");
+          const where = instancePath
+            .replace(/^\/value\/\d+/, "")
+            .slice(1)
+            .replaceAll("/", ".");
           const extra = params.additionalProperty;
           return extra ? `${[where, extra].filter(Boolean).join(".")}: is not in the API` : `${where}: ${message}`;
         });

@@ -55,7 +55,10 @@ export function describeConformance(family: Family, options?: Parameters<typeof 
     const world = useWorld(options);
 
     test("each deliberate difference is in the docs", () => {
-      const names = [...(family.extraFields ?? []).map((path) => path.split(".").at(-1)), ...Object.keys(family.refused ?? {})];
+      const names = [
+        ...(family.extraFields ?? []).map((path) => path.split(".").at(-1)),
+        ...Object.keys(family.refused ?? {}),
+      ];
       expect(names.filter((name) => !DIFFERENCES.includes(`\`${name}\``))).toEqual([]);
     });
 
@@ -81,7 +84,10 @@ async function replay({ world, family, operations }: Suite, operation: SpecOpera
   const { api } = world;
   const subscriptionid = randomUUID();
   const needed = prerequisites(operations, operation, family);
-  const parameters = Object.assign({}, ...[...needed.map((put) => put.examples[0]), example].map((each) => each.parameters));
+  const parameters = Object.assign(
+    {},
+    ...[...needed.map((put) => put.examples[0]), example].map((each) => each.parameters),
+  );
   Object.assign(parameters, { subscriptionid });
   const group = `/subscriptions/${subscriptionid}/resourceGroups/${parameters.resourcegroupname ?? "main"}`;
   const arrangement = (await family.arrange?.({ world, group })) ?? {};
@@ -150,7 +156,10 @@ function expectConforming(family: Family, operation: SpecOperation, reply: Reply
 /** What a later GET must repeat of a request. */
 function shownPart(family: Family, body: unknown) {
   const shown = mergePatch({}, body) as object;
-  const hidden = typesOf(family).flatMap(({ writeOnly = {}, readOnly = [] }) => [...Object.keys(writeOnly), ...readOnly]);
+  const hidden = typesOf(family).flatMap(({ writeOnly = {}, readOnly = [] }) => [
+    ...Object.keys(writeOnly),
+    ...readOnly,
+  ]);
   for (const path of hidden) removePath(shown, path);
   return shown;
 }

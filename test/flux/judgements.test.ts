@@ -10,19 +10,35 @@ import { deletableNow } from "../../shared/resources/flux/remove.ts";
 import { sshPublicKey } from "../../shared/resources/flux/ssh-keys.ts";
 import { judgeFlux, readStatus } from "../../shared/resources/flux/status.ts";
 
-const object = (kind: Found["kind"], name: string, rest: Partial<Found>): Found => ({ kind, name, metadata: { name, uid: name, resourceVersion: "1", generation: 2 }, ...rest });
-const ready = (status: string, observedGeneration = 2, more = {}) => [{ type: "Ready", status, observedGeneration, ...more }];
+const object = (kind: Found["kind"], name: string, rest: Partial<Found>): Found => ({
+  kind,
+  name,
+  metadata: { name, uid: name, resourceVersion: "1", generation: 2 },
+  ...rest,
+});
+const ready = (status: string, observedGeneration = 2, more = {}) => [
+  { type: "Ready", status, observedGeneration, ...more },
+];
 
 describe("health", () => {
   const fetched = { observedGeneration: 2, conditions: ready("True"), artifact: { revision: "new" } };
   const applied = { observedGeneration: 2, conditions: ready("True"), lastAppliedRevision: "new" };
   const failed = { observedGeneration: 1, conditions: ready("False"), lastAttemptedRevision: "new" };
   const former = { observedGeneration: 1, conditions: ready("True", 1) };
-  const unfetched = (message: string) => ({ conditions: ready("False", 2, { reason: "ArtifactFailed", message }), lastAttemptedRevision: "old" });
+  const unfetched = (message: string) => ({
+    conditions: ready("False", 2, { reason: "ArtifactFailed", message }),
+    lastAttemptedRevision: "old",
+  });
 
   function judge(source: Found["status"], kustomization: Found["status"], generation = 7) {
-    const objects = [object("GitRepository", "a", { status: source }), object("Kustomization", "a-b", { status: kustomization })];
-    return judgeFlux({ generation: 7, status: readStatus({ objects, releases: [], suspend: false }, String) }, generation);
+    const objects = [
+      object("GitRepository", "a", { status: source }),
+      object("Kustomization", "a-b", { status: kustomization }),
+    ];
+    return judgeFlux(
+      { generation: 7, status: readStatus({ objects, releases: [], suspend: false }, String) },
+      generation,
+    );
   }
 
   test.for<[string, string, Found["status"], Found["status"]]>([
@@ -32,7 +48,12 @@ describe("health", () => {
     ["progressing", "the kustomization is Ready for its former generation", fetched, { ...applied, ...former }],
     ["progressing", "the former revision is applied", fetched, { ...applied, lastAppliedRevision: "old" }],
     ["progressing", "the former revision failed", fetched, { ...failed, lastAttemptedRevision: "old" }],
-    ["progressing", "a dependency is not ready", fetched, { conditions: ready("False", 2, { reason: "DependencyNotReady" }) }],
+    [
+      "progressing",
+      "a dependency is not ready",
+      fetched,
+      { conditions: ready("False", 2, { reason: "DependencyNotReady" }) },
+    ],
     ["progressing", "the artifact was not there yet", fetched, unfetched("Source artifact not found, retrying in 30s")],
     ["failing", "the path is not in the artifact", fetched, unfetched("kustomization path not found: stat ./apps")],
     ["failing", "the present revision failed", fetched, failed],
@@ -45,7 +66,9 @@ describe("health", () => {
 
   test("a failure is final only when Flux has stalled", () => {
     expect(judge({ conditions: ready("False") }, applied)).toMatchObject({ stalled: false });
-    expect(judge({ conditions: [...ready("False"), { type: "Stalled", status: "True" }] }, applied)).toMatchObject({ stalled: true });
+    expect(judge({ conditions: [...ready("False"), { type: "Stalled", status: "True" }] }, applied)).toMatchObject({
+      stalled: true,
+    });
   });
 });
 
@@ -53,7 +76,9 @@ test("every kustomization is deleted in the end, and never before one that depen
   const edges = fc.array(fc.array(fc.nat(7), { maxLength: 3 }), { minLength: 1, maxLength: 8 });
   const property = fc.property(edges, fc.boolean(), (graph, acyclic) => {
     let left = graph.map((targets, index) => {
-      const dependsOn = targets.filter((target) => !acyclic || target < index).map((target) => ({ name: `k${target}` }));
+      const dependsOn = targets
+        .filter((target) => !acyclic || target < index)
+        .map((target) => ({ name: `k${target}` }));
       return object("Kustomization", `k${index}`, { spec: { dependsOn } });
     });
     while (left.length > 0) {
@@ -76,7 +101,13 @@ const hasKeygen = !spawnSync("ssh-keygen", ["-l", "-f", "/dev/null"]).error;
 if (!hasKeygen) console.warn("Skipped the comparison with ssh-keygen, which is not on PATH.");
 
 describe.skipIf(!hasKeygen)("the public key is the one that ssh-keygen gives (optional)", () => {
-  test.for([["rsa", "PEM"], ["rsa", "PKCS8"], ["ecdsa", "PEM"], ["ecdsa", "RFC4716"], ["ed25519", "RFC4716"]])("for %s as %s", async ([type, format]) => {
+  test.for([
+    ["rsa", "PEM"],
+    ["rsa", "PKCS8"],
+    ["ecdsa", "PEM"],
+    ["ecdsa", "RFC4716"],
+    ["ed25519", "RFC4716"],
+  ])("for %s as %s", async ([type, format]) => {
     const directory = await createScratchDirectory("fleetsync-ssh");
     onTestFinished(directory.remove);
     const file = join(directory.path, "key");

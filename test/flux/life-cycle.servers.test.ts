@@ -14,23 +14,35 @@ describe.each(["sqlite", "azure"] as const)("the official client on the %s backe
 
   test("creates, reads, lists, updates and deletes a configuration, and flux shows its objects", async () => {
     const site = await addFluxSite(world, east, { clusterWide: true });
-    const credential = { getToken: async () => ({ token: world.api.token, expiresOnTimestamp: Date.now() + 3600_000 }) };
-    const client = new SourceControlConfigurationClient(credential, world.subscription.split("/")[2], { endpoint: world.api.url });
+    const credential = {
+      getToken: async () => ({ token: world.api.token, expiresOnTimestamp: Date.now() + 3600_000 }),
+    };
+    const client = new SourceControlConfigurationClient(credential, world.subscription.split("/")[2], {
+      endpoint: world.api.url,
+    });
     const { fluxConfigurations: configurations } = client;
     const cluster = ["main", "Microsoft.Kubernetes", "connectedClusters", site.clusterId.split("/").at(-1)!] as const;
     const polling = { updateIntervalInMs: 20 };
     const namespace = unique("made");
     const objects = fluxObjects(east, namespace);
 
-    const properties = { namespace, gitRepository: GIT, kustomizations: { infra: { prune: true }, apps: { dependsOn: ["infra"] } } };
+    const properties = {
+      namespace,
+      gitRepository: GIT,
+      kustomizations: { infra: { prune: true }, apps: { dependsOn: ["infra"] } },
+    };
     const created = await configurations.beginCreateOrUpdateAndWait(...cluster, "shop", properties, polling);
     expect(created).toMatchObject({ provisioningState: "Succeeded", complianceState: "Pending", scope: "cluster" });
     await expect.poll(() => world.api.events(site.id("shop"))).toHaveLength(1);
     const [{ data }] = await world.api.events(site.id("shop"));
-    expect(await client.fluxConfigOperationStatus.get(...cluster, "shop", data.operationId)).toMatchObject({ status: "Succeeded" });
+    expect(await client.fluxConfigOperationStatus.get(...cluster, "shop", data.operationId)).toMatchObject({
+      status: "Succeeded",
+    });
 
     await objects.reportAll();
-    await expect.poll(() => configurations.get(...cluster, "shop")).toMatchObject({ complianceState: "Compliant", sourceSyncedCommitId: REVISION });
+    await expect
+      .poll(() => configurations.get(...cluster, "shop"))
+      .toMatchObject({ complianceState: "Compliant", sourceSyncedCommitId: REVISION });
     const printed = await runFlux(east, "get", "all", "--namespace", namespace);
     for (const row of ["gitrepository/shop", "kustomization/shop-infra", "kustomization/shop-apps"]) {
       expect(printed).toMatch(new RegExp(`${row}\\s+main@sha1:a+\\s+False\\s+True`));
@@ -38,11 +50,21 @@ describe.each(["sqlite", "azure"] as const)("the official client on the %s backe
 
     const patch = { suspend: true, kustomizations: { apps: null } };
     const updated = await configurations.beginUpdateAndWait(...cluster, "shop", patch, polling);
-    expect(updated).toMatchObject({ complianceState: "Suspended", kustomizations: { infra: { name: "infra", prune: true } } });
+    expect(updated).toMatchObject({
+      complianceState: "Suspended",
+      kustomizations: { infra: { name: "infra", prune: true } },
+    });
     expect(await objects.names()).toEqual(["GitRepository/shop", "Kustomization/shop-infra"]);
     expect((await objects.get("GitRepository", "shop")).spec.suspend).toBe(true);
     expect((await objects.get("Kustomization", "shop-infra")).spec.suspend).toBe(true);
-    expect((await configurations.list(...cluster).byPage().next()).value).toMatchObject([{ name: "shop" }]);
+    expect(
+      (
+        await configurations
+          .list(...cluster)
+          .byPage()
+          .next()
+      ).value,
+    ).toMatchObject([{ name: "shop" }]);
 
     await configurations.beginDeleteAndWait(...cluster, "shop", { ...polling, forceDelete: backend === "azure" });
     await expect(configurations.get(...cluster, "shop")).rejects.toMatchObject({ statusCode: 404 });
@@ -68,52 +90,101 @@ describe("an update", () => {
 
     await world.api.patch(id, { properties: { kustomizations: { apps: { path: "./apps" } } } });
     await world.api.put(id, await world.api.get(id));
-    expect(await site.names()).toEqual(["GitRepository/shop", "Kustomization/shop-apps", "Kustomization/shop-infra", "Secret/shop-auth"]);
+    expect(await site.names()).toEqual([
+      "GitRepository/shop",
+      "Kustomization/shop-apps",
+      "Kustomization/shop-infra",
+      "Secret/shop-auth",
+    ]);
     expect(await untouched()).toEqual(before);
     expect(await site.secret("shop-auth")).toEqual({ username: "deploy", password });
-    const everything = [...world.api.replies, JSON.stringify(await world.api.events()), world.log(), world.storedText()].join();
+    const everything = [
+      ...world.api.replies,
+      JSON.stringify(await world.api.events()),
+      world.log(),
+      world.storedText(),
+    ].join();
     for (const form of [password, base64(password)]) expect(everything).not.toContain(form);
   });
 
   test("writes every field of a kustomization, and removes those that it leaves out but none that others set", async () => {
     const site = await addFluxSite(world, east);
     const substituteFrom = [{ kind: "Secret", name: "shop-protected-parameters", optional: false }];
-    const apps = { path: "./apps", dependsOn: ["infra"], prune: true, force: true, wait: false, postBuild: { substitute: { a: "1", b: "2" }, substituteFrom } };
+    const apps = {
+      path: "./apps",
+      dependsOn: ["infra"],
+      prune: true,
+      force: true,
+      wait: false,
+      postBuild: { substitute: { a: "1", b: "2" }, substituteFrom },
+    };
     const timings = { syncIntervalInSeconds: 7200, timeoutInSeconds: 90, retryIntervalInSeconds: 30 };
-    await site.put("shop", { kustomizations: { infra: {}, apps: { ...apps, ...timings } }, configurationProtectedSettings: { token: base64("t0ken") } });
+    await site.put("shop", {
+      kustomizations: { infra: {}, apps: { ...apps, ...timings } },
+      configurationProtectedSettings: { token: base64("t0ken") },
+    });
     const sourceRef = { kind: "GitRepository", name: "shop" };
     const before = await site.patch("Kustomization", "shop-apps", { spec: { decryption: { provider: "sops" } } });
     const common = { sourceRef, decryption: { provider: "sops" } };
-    expect(before.spec).toEqual({ ...apps, ...common, dependsOn: [{ name: "shop-infra" }], interval: "7200s", timeout: "90s", retryInterval: "30s" });
+    expect(before.spec).toEqual({
+      ...apps,
+      ...common,
+      dependsOn: [{ name: "shop-infra" }],
+      interval: "7200s",
+      timeout: "90s",
+      retryInterval: "30s",
+    });
     expect(await site.secret("shop-protected-parameters")).toEqual({ token: "t0ken" });
-    await site.create("Kustomization", { metadata: { name: "shop-other" }, spec: { sourceRef, interval: "1m", prune: false } });
+    await site.create("Kustomization", {
+      metadata: { name: "shop-other" },
+      spec: { sourceRef, interval: "1m", prune: false },
+    });
 
-    await site.put("shop", { kustomizations: { apps: { postBuild: { substitute: { b: "2" } } } }, configurationProtectedSettings: {} });
+    await site.put("shop", {
+      kustomizations: { apps: { postBuild: { substitute: { b: "2" } } } },
+      configurationProtectedSettings: {},
+    });
     const after = await site.get("Kustomization", "shop-apps");
     expect(after.metadata.uid).toBe(before.metadata.uid);
-    expect(after.spec).toEqual({ ...common, interval: "600s", timeout: "600s", prune: false, force: false, wait: true, postBuild: { substitute: { b: "2" } } });
+    expect(after.spec).toEqual({
+      ...common,
+      interval: "600s",
+      timeout: "600s",
+      prune: false,
+      force: false,
+      wait: true,
+      postBuild: { substitute: { b: "2" } },
+    });
     expect(await site.names()).toEqual(["GitRepository/shop", "Kustomization/shop-apps", "Kustomization/shop-other"]);
   });
 
   test("to another kind of source repoints the kustomizations and removes the former source", async () => {
     const site = await addFluxSite(world, east);
     const id = await site.put("shop", { kustomizations: { apps: {} } });
-    await world.api.patch(id, { properties: { sourceKind: "OCIRepository", ociRepository: { url: "oci://registry.example.test/shop" } } });
+    await world.api.patch(id, {
+      properties: { sourceKind: "OCIRepository", ociRepository: { url: "oci://registry.example.test/shop" } },
+    });
     expect(await site.names()).toEqual(["Kustomization/shop-apps", "OCIRepository/shop"]);
     expect((await site.get("Kustomization", "shop-apps")).spec.sourceRef.kind).toBe("OCIRepository");
   });
 
   test("of a credential asks Flux to fetch again", async () => {
     const site = await addFluxSite(world, east);
-    const id = await site.put("shop", { gitRepository: { url, httpsUser: "a" }, configurationProtectedSettings: { httpsKey: base64("old") } });
+    const id = await site.put("shop", {
+      gitRepository: { url, httpsUser: "a" },
+      configurationProtectedSettings: { httpsKey: base64("old") },
+    });
     await world.api.patch(id, { properties: { configurationProtectedSettings: { httpsKey: base64("new") } } });
     expect(await site.secret("shop-auth")).toEqual({ username: "a", password: "new" });
-    expect((await site.get("GitRepository", "shop")).metadata.annotations).toHaveProperty(["reconcile.fluxcd.io/requestedAt"]);
+    expect((await site.get("GitRepository", "shop")).metadata.annotations).toHaveProperty([
+      "reconcile.fluxcd.io/requestedAt",
+    ]);
   });
 
   test("is shown by whatIf, which changes nothing", async () => {
     const site = await addFluxSite(world, east, { clusterWide: true });
-    const whatIf = async (body: object) => (await world.api.call("POST", `${site.id("shop")}/whatIf`, body)).body.changes;
+    const whatIf = async (body: object) =>
+      (await world.api.call("POST", `${site.id("shop")}/whatIf`, body)).body.changes;
     const target = (kind: string, name: string) => `${kind} ${site.namespace}/${name}`;
     const namespace = unique("absent");
     expect(await whatIf(site.body({ namespace }))).toEqual([
@@ -129,7 +200,11 @@ describe("an update", () => {
     await site.create("Kustomization", { metadata: { name: "shop-foreign" }, spec });
     const before = await site.list("Kustomization");
     const changes = await whatIf(
-      site.body({ adopt: true, kustomizations: { same: {}, edited: { prune: true }, foreign: {} }, configurationProtectedSettings: { token: base64("value") } }),
+      site.body({
+        adopt: true,
+        kustomizations: { same: {}, edited: { prune: true }, foreign: {} },
+        configurationProtectedSettings: { token: base64("value") },
+      }),
     );
     expect(changes).toEqual([
       { target: target("Secret", "shop-protected-parameters"), action: "Create", keys: ["token"] },

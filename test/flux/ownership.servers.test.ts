@@ -1,7 +1,18 @@
 import { expect, inject, onTestFinished, test } from "vitest";
 import { startKubernetes } from "../../sandbox/kubernetes.ts";
 import { startClusterProxy } from "../support/cluster-proxy.ts";
-import { addFluxSite, applyCrd, FLUX_RULES, fluxCrds, fluxId, fluxObjects, GIT, installFlux, SIGNED_IN, sources } from "../support/flux.ts";
+import {
+  addFluxSite,
+  applyCrd,
+  FLUX_RULES,
+  fluxCrds,
+  fluxId,
+  fluxObjects,
+  GIT,
+  installFlux,
+  SIGNED_IN,
+  sources,
+} from "../support/flux.ts";
 import { addSite } from "../support/sites.ts";
 import { useWorld } from "../support/use-world.ts";
 import type { Reply } from "../support/api-client.ts";
@@ -20,8 +31,15 @@ async function proxiedSite() {
 test("another tool's object is left alone, also by a delete, until it is adopted in place", async () => {
   const site = await addFluxSite(world, east);
   const labels = { team: "a", "kustomize.toolkit.fluxcd.io/name": "flux-system" };
-  const theirs = await site.create("GitRepository", { metadata: { name: "shop", labels }, spec: { url: "https://old.example.test", interval: "1m" } });
-  const refused = await world.api.attempt("PUT", site.id("shop"), site.body({ ...SIGNED_IN, kustomizations: { apps: {} } }));
+  const theirs = await site.create("GitRepository", {
+    metadata: { name: "shop", labels },
+    spec: { url: "https://old.example.test", interval: "1m" },
+  });
+  const refused = await world.api.attempt(
+    "PUT",
+    site.id("shop"),
+    site.body({ ...SIGNED_IN, kustomizations: { apps: {} } }),
+  );
   expect(refused.error).toMatchObject({ code: "TargetNotOwned", message: expect.stringContaining("GitRepository") });
   expect(await site.names()).toEqual(["GitRepository/shop"]);
   await world.api.delete(site.id("shop"));
@@ -38,7 +56,11 @@ test("another tool's object is left alone, also by a delete, until it is adopted
 test("two configurations whose names make the same object do not share it, even with adopt", async () => {
   const site = await addFluxSite(world, east);
   const first = await site.put("a", { kustomizations: { "b-c": {} } });
-  const { error } = await world.api.attempt("PUT", site.id("a-b"), site.body({ adopt: true, kustomizations: { c: {} } }));
+  const { error } = await world.api.attempt(
+    "PUT",
+    site.id("a-b"),
+    site.body({ adopt: true, kustomizations: { c: {} } }),
+  );
   expect(error).toMatchObject({ code: "TargetOwnedByAnother", message: expect.stringContaining(first) });
   await world.api.delete(first);
   await expect.poll(site.names).toEqual(["GitRepository/a-b", "Kustomization/a-b-c"]);
@@ -52,7 +74,9 @@ test("a delete goes from dependents to the source, says what it waits for, and k
   const all = await site.names();
   const reply = await world.api.call("DELETE", id);
 
-  await expect.poll(waitOf(reply)).toContain(`Kustomization '${site.namespace}/shop-apps' (finalizers: finalizers.fluxcd.io)`);
+  await expect
+    .poll(waitOf(reply))
+    .toContain(`Kustomization '${site.namespace}/shop-apps' (finalizers: finalizers.fluxcd.io)`);
   expect(await site.names()).toEqual(all);
   expect((await site.get("Kustomization", "shop-infra")).metadata.deletionTimestamp).toBeUndefined();
   await site.setFinalizer("shop-apps", false);
@@ -74,7 +98,11 @@ test("a finalizer that is never cleared holds up nothing else, and forceDelete e
   await world.api.delete(`${id}?forceDelete=true`);
   expect((await world.api.operation(reply)).status).toBe("Succeeded");
   expect((await world.api.call("GET", id)).status).toBe(404);
-  expect(await site.names()).toEqual(["Kustomization/shop-apps", "RoleBinding/shop-applier", "ServiceAccount/shop-applier"]);
+  expect(await site.names()).toEqual([
+    "Kustomization/shop-apps",
+    "RoleBinding/shop-applier",
+    "ServiceAccount/shop-applier",
+  ]);
   await site.setFinalizer("shop-apps", false);
   await expect.poll(site.names).toEqual([]);
 });
@@ -119,7 +147,10 @@ test("a create that lands after the delete, from a worker that has died, is undo
 });
 
 test("a cluster without Flux, or with an old one, fails with what to install, and recovers unaided", async () => {
-  const { clusters: [bare], stop } = await startKubernetes(["bare"]);
+  const {
+    clusters: [bare],
+    stop,
+  } = await startKubernetes(["bare"]);
   onTestFinished(stop);
   const site = await addSite(world, bare, { rules: FLUX_RULES });
   const id = fluxId(site.clusterId, "shop");
@@ -129,9 +160,20 @@ test("a cluster without Flux, or with an old one, fails with what to install, an
 
   const crd = (await fluxCrds(bare)).find(({ spec }) => spec.names.kind === "GitRepository");
   const [current] = crd.spec.versions;
-  await applyCrd(bare, { ...crd, spec: { ...crd.spec, versions: [{ ...current, served: false }, { ...current, name: "v1beta2", storage: false }] } });
+  await applyCrd(bare, {
+    ...crd,
+    spec: {
+      ...crd.spec,
+      versions: [
+        { ...current, served: false },
+        { ...current, name: "v1beta2", storage: false },
+      ],
+    },
+  });
   const shown = async () => (await world.api.get(id)).properties;
-  await expect.poll(shown).toMatchObject({ complianceState: "Unknown", errorMessage: expect.stringContaining("Upgrade to Flux 2.6") });
+  await expect
+    .poll(shown)
+    .toMatchObject({ complianceState: "Unknown", errorMessage: expect.stringContaining("Upgrade to Flux 2.6") });
   await installFlux(bare);
   await expect.poll(shown).toMatchObject({ provisioningState: "Succeeded", complianceState: "Pending" });
   expect(await fluxObjects(bare, site.namespace).names()).toEqual(["GitRepository/shop", "Secret/shop-auth"]);

@@ -10,7 +10,8 @@ const world = useWorld();
 const newId = (name = unique("shop")) => fluxId(ids.cluster(world.group, "east"), name);
 beforeAll(async () => void (await world.api.put(ids.cluster(world.group, "east"), { location: "westeurope" })));
 
-const send = (method: string, id: string, properties: object, apiVersion?: string) => world.api.call(method, id, { properties }, { apiVersion });
+const send = (method: string, id: string, properties: object, apiVersion?: string) =>
+  world.api.call(method, id, { properties }, { apiVersion });
 async function write(method: string, id: string, properties: object, apiVersion?: string) {
   const reply = await send(method, id, properties, apiVersion);
   expect(reply.status, reply.text).toBeLessThan(300);
@@ -40,14 +41,20 @@ describe("bad input gets a 400 that names it", () => {
     ["sshPrivateKey does not suit an HTTP", git({}, { sshPrivateKey: key })],
     ["httpsUser is required with configurationProtectedSettings.httpsKey", git({}, { httpsKey: key })],
     ["bucketSecretKey does not suit a source of the kind GitRepository", git({}, { bucketSecretKey: key })],
-    ["cannot be set together with gitRepository.localAuthRef", git({ ...ssh, localAuthRef: "mine" }, { sshPrivateKey: key })],
+    [
+      "cannot be set together with gitRepository.localAuthRef",
+      git({ ...ssh, localAuthRef: "mine" }, { sshPrivateKey: key }),
+    ],
     ["githubAppID is required", git({ provider: "GitHub" })],
     ["httpsKey must be base64", git({ httpsUser: "me" }, { httpsKey: "marker!" })],
     ["sshKnownHosts must be base64", git({ ...ssh, sshKnownHosts: "host ssh-rsa marker" })],
     ["bucket.url must have no path", bucket({ url: "https://s3.example.test/b" })],
     ["azureBlob.url must not have a query", blob({ url: "https://a.example.test/?sig=marker" })],
     ["sasToken cannot be set together with azureBlob.accountKey", blob({ accountKey: key, sasToken: "marker" })],
-    ["must have either clientSecret or clientCertificate", blob({ servicePrincipal: { clientId: "c", tenantId: "t" } })],
+    [
+      "must have either clientSecret or clientCertificate",
+      blob({ servicePrincipal: { clientId: "c", tenantId: "t" } }),
+    ],
     ["ociRepository.url must be a URL that starts with oci://", oci({ url: "https://r.example.test/a" })],
     ["tlsConfig.clientCertificate is required", oci({ tlsConfig: { privateKey: key } })],
     ["namespace must be lower-case", { ...git(), namespace: "a.b" }],
@@ -75,13 +82,23 @@ test.for<[field: string, first: object, change: object]>([
   ["gitRepository.url", git({ httpsUser: "me" }, { httpsKey: key }), git({ url: "https://other.example.test/a" })],
   ["gitRepository.httpsCACert", git({ httpsUser: "me" }, { httpsKey: key }), git({ httpsCACert: key })],
   ["gitRepository.sshKnownHosts", git(ssh, { sshPrivateKey: key }), git({ ...ssh, sshKnownHosts: key })],
-  ["bucket.insecure", bucket({ insecure: false, accessKey: "a" }, { bucketSecretKey: key }), bucket({ insecure: true })],
+  [
+    "bucket.insecure",
+    bucket({ insecure: false, accessKey: "a" }, { bucketSecretKey: key }),
+    bucket({ insecure: true }),
+  ],
   ["azureBlob.url", blob({ sasToken: "sig=1" }), blob({ url: "https://other.example.test" })],
-  ["ociRepository.url", oci({ tlsConfig: { clientCertificate: key, privateKey: key } }), oci({ url: "oci://other.example.test/a" })],
+  [
+    "ociRepository.url",
+    oci({ tlsConfig: { clientCertificate: key, privateKey: key } }),
+    oci({ url: "oci://other.example.test/a" }),
+  ],
 ])("a kept credential does not follow a change of %s", async ([field, first, change]) => {
   const id = newId();
   await write("PUT", id, first);
-  expect((await send("PATCH", id, change)).body?.error.message).toContain(`must be sent again, or cleared with null, because properties.${field} changes`);
+  expect((await send("PATCH", id, change)).body?.error.message).toContain(
+    `must be sent again, or cleared with null, because properties.${field} changes`,
+  );
 });
 
 describe("api-versions", () => {
@@ -93,15 +110,22 @@ describe("api-versions", () => {
     adopt: true,
   };
 
-  test.for(Object.keys(FLUX_API_VERSIONS))("a PUT or a PATCH through %s keeps what it cannot express", async (apiVersion) => {
-    for (const properties of [newest, blob({ servicePrincipal: { clientId: "c", tenantId: "t", clientSecret: "s" } }), oci({ insecure: true })]) {
-      const id = newId();
-      const { provisioningState, complianceState, errorMessage, ...written } = await write("PUT", id, properties);
-      const shown = (await world.api.get(id, { apiVersion })).properties;
-      expect(await write("PUT", id, shown, apiVersion)).toMatchObject(written);
-      expect(await write("PATCH", id, { suspend: true }, apiVersion)).toMatchObject({ ...written, suspend: true });
-    }
-  });
+  test.for(Object.keys(FLUX_API_VERSIONS))(
+    "a PUT or a PATCH through %s keeps what it cannot express",
+    async (apiVersion) => {
+      for (const properties of [
+        newest,
+        blob({ servicePrincipal: { clientId: "c", tenantId: "t", clientSecret: "s" } }),
+        oci({ insecure: true }),
+      ]) {
+        const id = newId();
+        const { provisioningState, complianceState, errorMessage, ...written } = await write("PUT", id, properties);
+        const shown = (await world.api.get(id, { apiVersion })).properties;
+        expect(await write("PUT", id, shown, apiVersion)).toMatchObject(written);
+        expect(await write("PATCH", id, { suspend: true }, apiVersion)).toMatchObject({ ...written, suspend: true });
+      }
+    },
+  );
 
   test("the first version has its own shapes, and refuses later ones", async () => {
     const [id, apiVersion] = [newId(), "2022-01-01-preview"];
@@ -109,7 +133,10 @@ describe("api-versions", () => {
     const stored = await write("PUT", id, apps({ infra: {}, apps: { dependsOn } }), apiVersion);
     expect(stored.kustomizations.apps).toMatchObject({ name: "apps", dependsOn: ["infra"], wait: true });
     const defaults = { path: "", prune: false, force: false, timeoutInSeconds: 600, syncIntervalInSeconds: 600 };
-    expect((await world.api.get(id, { apiVersion })).properties.kustomizations.apps).toEqual({ ...defaults, dependsOn });
+    expect((await world.api.get(id, { apiVersion })).properties.kustomizations.apps).toEqual({
+      ...defaults,
+      dependsOn,
+    });
     const refusal = async (properties: object) => (await send("PUT", id, properties, apiVersion)).body.error.target;
     expect(await refusal(apps({ a: { wait: true } }))).toBe("properties.kustomizations.a.wait");
     expect(await refusal(apps({ a: {}, b: { dependsOn: ["a"] } }))).toBe("properties.kustomizations.b.dependsOn");

@@ -15,29 +15,54 @@ describe.concurrent("with a sweep each second", () => {
     const site = await addFluxSite(world, east, { clusterWide: true });
     await site.put("shop", { kustomizations });
     await site.reportAll();
-    await expect.poll(() => site.shown("shop")).toMatchObject({ complianceState: "Compliant", sourceSyncedCommitId: REVISION, sourceUpdatedAt: "2026-01-02T03:04:05Z" });
+    await expect
+      .poll(() => site.shown("shop"))
+      .toMatchObject({
+        complianceState: "Compliant",
+        sourceSyncedCommitId: REVISION,
+        sourceUpdatedAt: "2026-01-02T03:04:05Z",
+      });
 
     const namespace = await createNamespace(east);
     const elsewhere = fluxObjects(east, namespace);
-    for (const [name, applier] of [["redis", "shop-apps"], ["unrelated", "other"]]) {
-      const labels = { "kustomize.toolkit.fluxcd.io/name": applier, "kustomize.toolkit.fluxcd.io/namespace": site.namespace };
-      await elsewhere.create("HelmRelease", { metadata: { name, labels }, spec: { interval: "1m", chartRef: { kind: "OCIRepository", name } } });
+    for (const [name, applier] of [
+      ["redis", "shop-apps"],
+      ["unrelated", "other"],
+    ]) {
+      const labels = {
+        "kustomize.toolkit.fluxcd.io/name": applier,
+        "kustomize.toolkit.fluxcd.io/namespace": site.namespace,
+      };
+      await elsewhere.create("HelmRelease", {
+        metadata: { name, labels },
+        spec: { interval: "1m", chartRef: { kind: "OCIRepository", name } },
+      });
     }
-    await elsewhere.report("HelmRelease", "redis", { ready: false, message: "upgrade failed", status: { failures: 3, upgradeFailures: 2, helmChart: "charts/redis" } });
-    await expect.poll(() => site.shown("shop")).toMatchObject({
-      provisioningState: "Succeeded",
-      complianceState: "Non-Compliant",
-      statuses: [
-        { kind: "GitRepository", name: "shop", complianceState: "Compliant", appliedBy: null },
-        { kind: "Kustomization", name: "shop-apps", statusConditions: [{ type: "Ready", status: "True" }] },
-        {
-          ...{ kind: "HelmRelease", name: "redis", namespace, complianceState: "Non-Compliant" },
-          appliedBy: { name: "shop-apps", namespace: site.namespace },
-          statusConditions: [{ message: "upgrade failed" }],
-          helmReleaseProperties: { failureCount: 3, upgradeFailureCount: 2, helmChartRef: { name: "redis", namespace: "charts" } },
-        },
-      ],
+    await elsewhere.report("HelmRelease", "redis", {
+      ready: false,
+      message: "upgrade failed",
+      status: { failures: 3, upgradeFailures: 2, helmChart: "charts/redis" },
     });
+    await expect
+      .poll(() => site.shown("shop"))
+      .toMatchObject({
+        provisioningState: "Succeeded",
+        complianceState: "Non-Compliant",
+        statuses: [
+          { kind: "GitRepository", name: "shop", complianceState: "Compliant", appliedBy: null },
+          { kind: "Kustomization", name: "shop-apps", statusConditions: [{ type: "Ready", status: "True" }] },
+          {
+            ...{ kind: "HelmRelease", name: "redis", namespace, complianceState: "Non-Compliant" },
+            appliedBy: { name: "shop-apps", namespace: site.namespace },
+            statusConditions: [{ message: "upgrade failed" }],
+            helmReleaseProperties: {
+              failureCount: 3,
+              upgradeFailureCount: 2,
+              helmChartRef: { name: "redis", namespace: "charts" },
+            },
+          },
+        ],
+      });
     await elsewhere.remove("HelmRelease", "redis");
     await expect.poll(() => site.shown("shop")).toMatchObject({ complianceState: "Compliant" });
   });
@@ -46,9 +71,14 @@ describe.concurrent("with a sweep each second", () => {
     const site = await addFluxSite(world, east);
     const [signature, token] = [`${unique("sig")}+/=`, unique("token")];
     const sig = `sig=${encodeURIComponent(signature)}`;
-    await site.put("shop", { ...sources.blob({ sasToken: `sv=1&${sig}` }), configurationProtectedSettings: { token: base64(token) } });
+    await site.put("shop", {
+      ...sources.blob({ sasToken: `sv=1&${sig}` }),
+      configurationProtectedSettings: { token: base64(token) },
+    });
     await site.report("Bucket", "shop", { ready: false, message: `GET /c?${sig}&sv=1: bad "${token}"` });
-    await expect.poll(async () => (await site.shown("shop")).statuses[0].statusConditions[0]?.message).toBe('GET /c?sig=[redacted]&sv=1: bad "[redacted]"');
+    await expect
+      .poll(async () => (await site.shown("shop")).statuses[0].statusConditions[0]?.message)
+      .toBe('GET /c?sig=[redacted]&sv=1: bad "[redacted]"');
     const everything = [...world.api.replies, world.log(), world.storedText()].join();
     for (const value of [signature.slice(0, -3), token]) expect(everything).not.toContain(value);
   });
@@ -62,9 +92,17 @@ describe.concurrent("with a sweep each second", () => {
     const error = { code: "ReconciliationFailed", message: expect.stringMatching(/shop-apps.*no such kind/) };
     expect(await world.api.attempt("PUT", site.id("shop"), body)).toMatchObject({ status: "Failed", error });
     await site.report("Kustomization", "shop-apps", { ready: false, message: "still broken" });
-    await expect.poll(() => site.shown("shop")).toMatchObject({ provisioningState: "Failed", complianceState: "Non-Compliant", errorMessage: expect.stringContaining("still broken") });
+    await expect
+      .poll(() => site.shown("shop"))
+      .toMatchObject({
+        provisioningState: "Failed",
+        complianceState: "Non-Compliant",
+        errorMessage: expect.stringContaining("still broken"),
+      });
     await site.reportAll();
-    await expect.poll(() => site.shown("shop")).toMatchObject({ provisioningState: "Succeeded", complianceState: "Compliant" });
+    await expect
+      .poll(() => site.shown("shop"))
+      .toMatchObject({ provisioningState: "Succeeded", complianceState: "Compliant" });
     expect(await site.shown("shop")).not.toHaveProperty("errorMessage");
   });
 });
@@ -80,7 +118,10 @@ describe("with no sweep", () => {
 
     const properties = { waitForReconciliation: true, gitRepository: { repositoryRef: { tag: "v2" } } };
     const reply = await world.api.call("PATCH", id, { properties });
-    const waitsFor = (name: string) => ({ status: "InProgress", properties: { waitingFor: expect.stringContaining(`${site.namespace}/${name}'`) } });
+    const waitsFor = (name: string) => ({
+      status: "InProgress",
+      properties: { waitingFor: expect.stringContaining(`${site.namespace}/${name}'`) },
+    });
     await expect.poll(() => world.api.operation(reply)).toMatchObject(waitsFor("shop"));
     expect((await site.shown("shop")).complianceState).toBe("Pending");
     await site.report("GitRepository", "shop", { revision: NEXT });
@@ -93,7 +134,9 @@ describe("with no sweep", () => {
   test("a wait that Flux never answers times out, and one that is suspended does not wait", async () => {
     const site = await addFluxSite(world, east);
     const waiting = { waitForReconciliation: true, reconciliationWaitDuration: "PT0.2S" };
-    expect((await world.api.attempt("PUT", site.id("shop"), site.body(waiting))).error.code).toBe("ReconciliationTimedOut");
+    expect((await world.api.attempt("PUT", site.id("shop"), site.body(waiting))).error.code).toBe(
+      "ReconciliationTimedOut",
+    );
     await site.put("shop", { ...waiting, suspend: true });
   });
 });

@@ -13,29 +13,47 @@ test("the sweep puts right what was edited, deleted or stripped of its marks", a
   await site.reportAll();
   await expect.poll(() => site.shown("shop")).toMatchObject({ complianceState: "Compliant" });
   async function contents() {
-    const [source, apps, binding] = [await site.get("GitRepository", "shop"), await site.get("Kustomization", "shop-apps"), await site.get("RoleBinding", "shop-applier")];
-    return [source?.spec, source?.metadata.labels, apps?.spec, binding?.subjects, await site.secret("shop-auth"), await site.names()];
+    const [source, apps, binding] = [
+      await site.get("GitRepository", "shop"),
+      await site.get("Kustomization", "shop-apps"),
+      await site.get("RoleBinding", "shop-applier"),
+    ];
+    return [
+      source?.spec,
+      source?.metadata.labels,
+      apps?.spec,
+      binding?.subjects,
+      await site.secret("shop-auth"),
+      await site.names(),
+    ];
   }
   const before = await contents();
 
   await site.patch("Secret", "shop-auth", { data: { password: base64("other"), bearerToken: base64("extra") } });
   await expect.poll(contents).toEqual(before);
-  await site.patch("GitRepository", "shop", { metadata: { labels: null }, spec: { suspend: true, ref: { tag: "old" } } });
+  await site.patch("GitRepository", "shop", {
+    metadata: { labels: null },
+    spec: { suspend: true, ref: { tag: "old" } },
+  });
   await site.patch("RoleBinding", "shop-applier", { subjects: [{ kind: "User", name: "someone" }] });
   await site.remove("Kustomization", "shop-apps");
   await site.remove("ServiceAccount", "shop-applier");
   await expect.poll(contents).toEqual(before);
 });
 
-test("a sweep of 100 configurations writes nothing, and its reads do not grow with them", { timeout: 300_000 }, async () => {
-  const world = await startWorld();
-  const proxy = await startClusterProxy(east, inject("tls"));
-  onTestFinished(proxy.stop);
-  const site = await addFluxSite(world, east, { via: proxy.cluster, clusterWide: true });
-  const { quietCost, movingCost } = await fillNamespace(world, site, proxy, 100);
-  for (const cost of [await quietCost(), await movingCost()]) {
-    expect(cost.writes).toBe(0);
-    // Six listings, and room for sweeps that the count begins or ends in.
-    expect(cost.readsPerSweep).toBeLessThanOrEqual(18);
-  }
-});
+test(
+  "a sweep of 100 configurations writes nothing, and its reads do not grow with them",
+  { timeout: 300_000 },
+  async () => {
+    const world = await startWorld();
+    const proxy = await startClusterProxy(east, inject("tls"));
+    onTestFinished(proxy.stop);
+    const site = await addFluxSite(world, east, { via: proxy.cluster, clusterWide: true });
+    const { quietCost, movingCost } = await fillNamespace(world, site, proxy, 100);
+    for (const cost of [await quietCost(), await movingCost()]) {
+      expect(cost.writes).toBe(0);
+      // Six listings, and room for sweeps that the count begins or ends in.
+      expect(cost.readsPerSweep).toBeLessThanOrEqual(18);
+    }
+  },
+);

@@ -13,7 +13,11 @@ export async function fillNamespace(world: World, site: FluxTestSite, proxy: Clu
   async function reconcileAll(message: string) {
     await site.reportAll({ message });
     const shows = ({ properties: { statuses } }: any) => statuses[1].statusConditions[0]?.message === message;
-    for (const deadlineMs = Date.now() + 100_000; !(await world.api.list(site.id("").slice(0, -1))).every(shows); await sleep(200)) {
+    for (
+      const deadlineMs = Date.now() + 100_000;
+      !(await world.api.list(site.id("").slice(0, -1))).every(shows);
+      await sleep(200)
+    ) {
       if (Date.now() > deadlineMs) throw new Error("Status did not follow the cluster.");
     }
   }
@@ -26,7 +30,10 @@ export async function fillNamespace(world: World, site: FluxTestSite, proxy: Clu
     await sweeps(3);
     const requests = proxy.requests.slice(first);
     const probes = requests.filter(({ path }) => path === "/version").length;
-    return { writes: requests.filter(({ method }) => method !== "GET").length, readsPerSweep: (requests.length - probes) / probes };
+    return {
+      writes: requests.filter(({ method }) => method !== "GET").length,
+      readsPerSweep: (requests.length - probes) / probes,
+    };
   }
 
   await world.restart({ FLEETSYNC_SWEEP_SECONDS: "1" }, "SIGTERM");

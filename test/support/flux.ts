@@ -19,7 +19,11 @@ const RBAC = ["rbac.authorization.k8s.io"];
 /** The least rights for Flux configurations, as docs/flux-configurations.md gives them. */
 export const FLUX_RULES: PolicyRule[] = [
   { apiGroups: [""], resources: ["secrets", "serviceaccounts"], verbs: WRITE },
-  { apiGroups: ["source.toolkit.fluxcd.io"], resources: ["gitrepositories", "buckets", "ocirepositories"], verbs: WRITE },
+  {
+    apiGroups: ["source.toolkit.fluxcd.io"],
+    resources: ["gitrepositories", "buckets", "ocirepositories"],
+    verbs: WRITE,
+  },
   { apiGroups: ["kustomize.toolkit.fluxcd.io"], resources: ["kustomizations"], verbs: WRITE },
   { apiGroups: ["helm.toolkit.fluxcd.io"], resources: ["helmreleases"], verbs: ["list"] },
   { apiGroups: [""], resources: ["namespaces"], verbs: ["get", "create"] },
@@ -37,9 +41,19 @@ export const OCI_URL = "oci://registry.example.test/shop";
 
 /** The properties of a configuration with each kind of source. */
 export const sources = {
-  git: (fields: object = {}, configurationProtectedSettings?: object) => ({ gitRepository: { url: GIT.url, ...fields }, configurationProtectedSettings }),
-  bucket: (fields: object = {}, configurationProtectedSettings?: object) => ({ sourceKind: "Bucket", bucket: { url: "https://s3.example.test:9000", bucketName: "b", ...fields }, configurationProtectedSettings }),
-  blob: (fields: object = {}) => ({ sourceKind: "AzureBlob", azureBlob: { url: BLOB_URL, containerName: "c", ...fields } }),
+  git: (fields: object = {}, configurationProtectedSettings?: object) => ({
+    gitRepository: { url: GIT.url, ...fields },
+    configurationProtectedSettings,
+  }),
+  bucket: (fields: object = {}, configurationProtectedSettings?: object) => ({
+    sourceKind: "Bucket",
+    bucket: { url: "https://s3.example.test:9000", bucketName: "b", ...fields },
+    configurationProtectedSettings,
+  }),
+  blob: (fields: object = {}) => ({
+    sourceKind: "AzureBlob",
+    azureBlob: { url: BLOB_URL, containerName: "c", ...fields },
+  }),
   oci: (fields: object = {}) => ({ sourceKind: "OCIRepository", ociRepository: { url: OCI_URL, ...fields } }),
 };
 
@@ -140,7 +154,8 @@ export function fluxObjects(cluster: Cluster, namespace: string) {
     patch,
     report,
     remove: (kind: Kind, name: string) => send("DELETE", path(kind, name)),
-    create: (kind: Kind, body: object) => send("POST", path(kind), { apiVersion: KINDS[kind].apiVersion, kind, ...body }),
+    create: (kind: Kind, body: object) =>
+      send("POST", path(kind), { apiVersion: KINDS[kind].apiVersion, kind, ...body }),
     setFinalizer: (name: string, on: boolean) =>
       patch("Kustomization", name, { metadata: { finalizers: on ? ["finalizers.fluxcd.io"] : null } }),
     /** Every source and Kustomization becomes Ready. */
@@ -152,8 +167,13 @@ export function fluxObjects(cluster: Cluster, namespace: string) {
     /** `Kind/name` of everything there. */
     async names() {
       const kinds = Object.keys(KINDS) as Kind[];
-      const lists = await Promise.all(kinds.map(async (kind) => (await list(kind)).map((each) => `${kind}/${each.metadata.name}`)));
-      return lists.flat().filter((name) => !name.endsWith("/fleetsync")).sort();
+      const lists = await Promise.all(
+        kinds.map(async (kind) => (await list(kind)).map((each) => `${kind}/${each.metadata.name}`)),
+      );
+      return lists
+        .flat()
+        .filter((name) => !name.endsWith("/fleetsync"))
+        .sort();
     },
     async secret(name: string) {
       const found = await readSecret(cluster, namespace, name);

@@ -7,7 +7,10 @@ import { inProperties } from "../fields.ts";
 const PROVIDER = "properties.gitRepository.provider";
 
 /** The first version's names for two read-only fields. */
-export const FORMER_NAMES = { sourceSyncedCommitId: "lastSourceUpdatedCommitId", sourceUpdatedAt: "lastSourceUpdatedAt" };
+export const FORMER_NAMES = {
+  sourceSyncedCommitId: "lastSourceUpdatedCommitId",
+  sourceUpdatedAt: "lastSourceUpdatedAt",
+};
 
 const without = (...fields: string[]): VersionConverter => withoutFields(inProperties(...fields));
 

@@ -13,8 +13,7 @@ export type Patch = JsonObject & { metadata: JsonObject };
 
 /** What one wanted object needs. For a `Create`, `patch` is the whole object. */
 export type Step = { wanted: Wanted; patch: Patch; digest: string | undefined } & (
-  | { action: "Create"; found?: undefined }
-  | { action: "Change" | "Adopt" | "Keep"; found: Found }
+  { action: "Create"; found?: undefined } | { action: "Change" | "Adopt" | "Keep"; found: Found }
 );
 
 export interface Changes {
@@ -42,7 +41,8 @@ export async function findChanges(
     }
     const found = listed && whole ? listed : await space.read(object);
     const isOurs = found ? found.metadata.uid === listed?.metadata.uid : !!last;
-    const adopting = !isOurs && (await checkClaim(space, { named: object, found, adopt: plan.properties.adopt }, context));
+    const adopting =
+      !isOurs && (await checkClaim(space, { named: object, found, adopt: plan.properties.adopt }, context));
     const patch = patchFor(plan, object, found, adopting);
     if (!found) return { action: "Create", wanted: object, patch: mergePatch({}, patch) as Patch, digest };
     const change = sameJson(mergePatch(found, patch), mergePatch(found, {})) ? "Keep" : "Change";

@@ -75,7 +75,9 @@ export function redactor({ properties, generated }: Inputs): (text: string) => s
   const { configurationProtectedSettings: settings = {}, azureBlob: blob, ociRepository: oci } = properties;
   const { clientSecret, clientCertificate, clientCertificatePassword } = blob?.servicePrincipal ?? {};
   const values = [
-    ...[...Object.values(settings), clientCertificate, oci?.tlsConfig?.privateKey].map((text) => decoded(text)?.toString()),
+    ...[...Object.values(settings), clientCertificate, oci?.tlsConfig?.privateKey].map((text) =>
+      decoded(text)?.toString(),
+    ),
     ...[blob?.accountKey, blob?.sasToken, new URLSearchParams(blob?.sasToken).get("sig")],
     ...[clientSecret, clientCertificatePassword, ...Object.values(generated)],
   ];

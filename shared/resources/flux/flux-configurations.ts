@@ -75,7 +75,9 @@ async function reconcile(configuration: Configuration, pass: ResourcePass<State>
   const outcome = await reconcileFlux(await planFor(configuration, pass), state, pass);
   // Once a request has succeeded, later trouble shows in the compliance state alone.
   const mustWait = spec.properties.waitForReconciliation && provisioningState !== "Succeeded";
-  return outcome.kind === "done" && mustWait ? (awaitFlux(configuration, outcome.state, Date.now()) ?? outcome) : outcome;
+  return outcome.kind === "done" && mustWait
+    ? (awaitFlux(configuration, outcome.state, Date.now()) ?? outcome)
+    : outcome;
 }
 
 /** Gives nothing when there is nothing more to wait for. A wait that has failed stays so until Flux gets there. */
@@ -89,7 +91,13 @@ function awaitFlux(configuration: Configuration, state: State, nowMs: number): O
   const leftMs = waiting.sinceMs + (durationMs(reconciliationWaitDuration) ?? 0) - nowMs;
   if (provisioningState !== "Failed" && leftMs > 0 && !(health.kind === "failing" && health.stalled)) {
     const afterMs = Math.min(nextPollMs(waiting.sinceMs, nowMs), leftMs);
-    return { kind: "again", afterMs, patient: true, waitingFor: `Flux: ${health.reason}`, state: { ...state, waiting } };
+    return {
+      kind: "again",
+      afterMs,
+      patient: true,
+      waitingFor: `Flux: ${health.reason}`,
+      state: { ...state, waiting },
+    };
   }
   const error = new FleetsyncError(health.kind === "failing" ? "ReconciliationFailed" : "ReconciliationTimedOut", {
     problem: `Flux has not reconciled the configuration: ${health.reason}.`,

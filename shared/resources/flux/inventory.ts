@@ -78,14 +78,20 @@ export async function checkClaim(
   context: ResourceContext,
 ): Promise<boolean> {
   const { owner } = space.site;
-  const [markedId, markedUid] = [found?.metadata.annotations?.[OWNER_ANNOTATION], found?.metadata.labels?.[OWNER_UID_LABEL]];
+  const [markedId, markedUid] = [
+    found?.metadata.annotations?.[OWNER_ANNOTATION],
+    found?.metadata.labels?.[OWNER_UID_LABEL],
+  ];
   if (markedUid === owner.uid) return false;
   const description = `${space.describe(named)} in the cluster '${space.clusterName}'`;
   const marked = markedId && tryResourceId(markedId) ? await context.get(markedId) : undefined;
   const rival = marked && marked.uid === markedUid ? marked : await recordedOwner(space.site, named, context);
   if (rival) {
     const remedy = "Delete that resource, or choose other names.";
-    throw new FleetsyncError("TargetOwnedByAnother", { problem: `The ${description} belongs to '${rival.id}'.`, remedy });
+    throw new FleetsyncError("TargetOwnedByAnother", {
+      problem: `The ${description} belongs to '${rival.id}'.`,
+      remedy,
+    });
   }
   // What a deleted resource with the same id left behind is still ours.
   if (!found || sameText(markedId, owner.id)) return false;
@@ -97,10 +103,18 @@ export async function checkClaim(
 }
 
 /** An owner whose object has just been deleted, or stripped of its marks, is still the owner. */
-async function recordedOwner(site: FluxSite, named: Named, context: ResourceContext): Promise<{ id: string } | undefined> {
-  const claimants = await context.watchers<Resource<unknown, { delivered?: Written[] | object }>>(claimTopic(site, named));
+async function recordedOwner(
+  site: FluxSite,
+  named: Named,
+  context: ResourceContext,
+): Promise<{ id: string } | undefined> {
+  const claimants = await context.watchers<Resource<unknown, { delivered?: Written[] | object }>>(
+    claimTopic(site, named),
+  );
   return claimants.find(({ uid, state: { delivered } = {} }) => {
-    const holds = Array.isArray(delivered) ? delivered.some((each: Written) => keyOf(each) === keyOf(named)) : delivered;
+    const holds = Array.isArray(delivered)
+      ? delivered.some((each: Written) => keyOf(each) === keyOf(named))
+      : delivered;
     return uid !== site.owner.uid && holds;
   });
 }

@@ -156,7 +156,12 @@ export class FluxNamespace {
     const name = this.site.namespace;
     const body = { apiVersion: "v1", kind: "Namespace", metadata: { name } };
     try {
-      await this.#client.call({ what: `create the namespace '${name}'`, method: "POST", path: "/api/v1/namespaces", body });
+      await this.#client.call({
+        what: `create the namespace '${name}'`,
+        method: "POST",
+        path: "/api/v1/namespaces",
+        body,
+      });
     } catch (error) {
       if (!isReply(error, 409)) throw error;
     }

@@ -58,7 +58,8 @@ function credentialFaults(properties: FluxProperties): Fault[] {
   };
   const needs = (fields: string[], needed: string[]): void => {
     const [present] = given(fields);
-    for (const field of needed) if (present && !getPath(properties, field)) faults.push([field, `is required with ${present}`]);
+    for (const field of needed)
+      if (present && !getPath(properties, field)) faults.push([field, `is required with ${present}`]);
   };
   const oneOf = (...ways: string[][]): void => {
     const [first, ...others] = ways.flatMap((fields) => given(fields).slice(0, 1));
@@ -70,7 +71,10 @@ function credentialFaults(properties: FluxProperties): Fault[] {
   if (git) {
     const provider = git.provider ?? "Generic";
     if (usesSsh(properties)) {
-      refuse([...HTTPS_FIELDS, ...(provider === "Generic" ? [] : ["gitRepository.provider"])], "does not suit an SSH URL");
+      refuse(
+        [...HTTPS_FIELDS, ...(provider === "Generic" ? [] : ["gitRepository.provider"])],
+        "does not suit an SSH URL",
+      );
     } else {
       refuse(SSH_FIELDS, "does not suit an HTTP or HTTPS URL");
       if (provider !== "Generic") refuse(BASIC_FIELDS, `does not suit the provider ${provider}`);
@@ -111,7 +115,9 @@ function dependencyFaults({ kustomizations = {} }: FluxProperties): Fault[] {
       .map((name): Fault => [`kustomizations.${key}.dependsOn`, `names '${name}', which is not a kustomization here`]),
   );
   const cycle = findCycle(graph);
-  return cycle ? [...unknown, [`kustomizations.${cycle[0]}.dependsOn`, `makes a cycle: ${cycle.join(" -> ")}`]] : unknown;
+  return cycle
+    ? [...unknown, [`kustomizations.${cycle[0]}.dependsOn`, `makes a cycle: ${cycle.join(" -> ")}`]]
+    : unknown;
 }
 
 /** A path that ends where it began, if the graph has one. */

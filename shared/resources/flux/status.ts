@@ -149,7 +149,10 @@ function objectStatus(object: Found, complianceState: Compliance, redact: (text:
 
 function helmReleaseProperties({ metadata, spec, status = {} }: Found): object {
   const [namespace, name] = status.helmChart?.split("/") ?? [];
-  const chartRef = spec?.chartRef && { name: spec.chartRef.name, namespace: spec.chartRef.namespace ?? metadata.namespace };
+  const chartRef = spec?.chartRef && {
+    name: spec.chartRef.name,
+    namespace: spec.chartRef.namespace ?? metadata.namespace,
+  };
   return {
     lastRevisionApplied: status.history?.[0]?.version ?? null,
     helmChartRef: name ? { name, namespace } : chartRef,
