@@ -126,7 +126,7 @@ test("a late worker cannot put an older reference back", async () => {
   const hold = proxy.holdNext({ method: "PATCH" });
   await world.api.call("PUT", id, tagged("v1"));
   await hold.reached;
-  const late = proxy.requests.find(({ method }) => method === "PATCH")!;
+  const late = proxy.requests.findLast(({ method }) => method === "PATCH")!;
   await world.api.put(id, tagged("v2"));
   hold.release();
   await expect.poll(() => late.status).toBe(409);
@@ -138,7 +138,7 @@ test("a create that lands after the delete, from a worker that has died, is undo
   const hold = proxy.holdNext({ method: "POST", path: "/secrets" });
   await world.api.call("PUT", site.id("shop"), site.body(SIGNED_IN));
   await hold.reached;
-  const late = proxy.requests.find(({ method }) => method === "POST")!;
+  const late = proxy.requests.findLast(({ method }) => method === "POST")!;
   await world.api.delete(site.id("shop"));
   await world.restart();
   hold.release();
