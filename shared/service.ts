@@ -1,20 +1,25 @@
-import { createApi, type Api } from "./api/app.ts";
+import { createApi, type Api, type ApiOptions } from "./api/app.ts";
 import { staticToken, type Authenticator, type Principal } from "./api/authentication.ts";
-import { EntraTokens } from "./api/entra-tokens.ts";
+import type { DashboardSignIn } from "./api/dashboard.ts";
+import { EntraTokens, PUBLIC_AUTHORITY } from "./api/entra-tokens.ts";
 import { eventMessages } from "./api/inbound-events.ts";
 import { requestMessages } from "./api/queued-requests.ts";
 import type { AzureBackend } from "./backends/azure/backend.ts";
 import type { Backend, Handlers } from "./backends/backend.ts";
 import { VaultKeyring } from "./backends/vault-keyring.ts";
 import type { Logger } from "./common/log.ts";
+import { counter } from "./common/metrics.ts";
 import type { Caller } from "./engine/caller.ts";
 import { Engine } from "./engine/engine.ts";
-import type { EventSink, Keyring } from "./engine/ports.ts";
+import { engineMetrics } from "./engine/metrics.ts";
+import type { EventSink, Keyring, Store } from "./engine/ports.ts";
 import { Identities } from "./providers/identity.ts";
 import { Vaults } from "./providers/key-vault/vaults.ts";
 import { grantsOf } from "./resources/authorization/grants.ts";
 import { permits, QUEUE_PRINCIPAL } from "./resources/authorization/roles.ts";
 import { resourceTypes } from "./resources/index.ts";
+import { Inventory } from "./resources/inventory/inventory.ts";
+import { inventoryMetrics } from "./resources/inventory/metrics.ts";
 import type { Ports } from "./resources/ports.ts";
 import { topicsOfVaultEvent } from "./resources/topics.ts";
 import { requireSetting, type Settings } from "./settings.ts";
@@ -71,11 +76,34 @@ export async function openService<Opened extends Backend>(options: ServiceOption
       requests: requestMessages({ engine, log, caller: queueCaller }),
       "vault-events": eventMessages(inbound),
     };
-    return { engine, backend, handlers, api: createApi({ ...inbound, authenticators }) };
+    const operations = operationsOf(engine, backend.store, parts);
+    return { engine, backend, handlers, api: createApi({ ...inbound, authenticators, operations }) };
   } catch (error) {
     await backend.close();
     throw error;
   }
+}
+
+function operationsOf(engine: Engine, store: Store, { settings, ports }: BackendParts): ApiOptions["operations"] {
+  const inventory = new Inventory(store, engine);
+  return {
+    inventory,
+    signIn: dashboardSignIn(settings),
+    metrics: {
+      stored: async () => [
+        ...(await inventoryMetrics(inventory.all(), Date.now())),
+        ...(await engineMetrics(store, settings.env.FLEETSYNC_SWEEP_SECONDS * 1000)),
+      ],
+      live: () => [counter("vault_reads_total", "Reads that this process sent to Key Vault.", ports.vaults.reads)],
+    },
+  };
+}
+
+function dashboardSignIn({ env }: Settings): DashboardSignIn | undefined {
+  const { FLEETSYNC_UI_CLIENT_ID: clientId, AZURE_AUTHORITY_HOST: host = PUBLIC_AUTHORITY } = env;
+  if (!clientId) return undefined;
+  const authority = `${host.replace(/\/+$/, "")}/${env.AZURE_TENANT_ID}`;
+  return { authority, clientId, scope: `${env.FLEETSYNC_API_AUDIENCE}/.default offline_access` };
 }
 
 /** Set when FLEETSYNC_API_AUDIENCE is. */

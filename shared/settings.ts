@@ -59,6 +59,7 @@ export const Environment = z.object({
     .transform((list) => list.split(/[\s,]+/).filter(Boolean))
     .pipe(z.array(principalId))
     .default([]),
+  FLEETSYNC_UI_CLIENT_ID: guid.optional(),
   FLEETSYNC_VAULTS: jsonText.pipe(z.record(vaultName, url({ plainOnLoopback: true }))).optional(),
   FLEETSYNC_VAULT_SUFFIX: z
     .string()
@@ -98,6 +99,7 @@ export function readSettings(variables: Record<string, string | undefined>): Set
     const env = validate(Environment, Object.fromEntries(given));
     if (env.FLEETSYNC_EVENTGRID_KEY) requireSetting(env, "FLEETSYNC_EVENTGRID_URL", "with FLEETSYNC_EVENTGRID_KEY");
     if (env.FLEETSYNC_API_AUDIENCE) requireSetting(env, "AZURE_TENANT_ID", "with FLEETSYNC_API_AUDIENCE");
+    if (env.FLEETSYNC_UI_CLIENT_ID) requireSetting(env, "FLEETSYNC_API_AUDIENCE", "with FLEETSYNC_UI_CLIENT_ID");
     const vaults = new VaultAddresses(env.FLEETSYNC_VAULTS ?? {}, env.FLEETSYNC_VAULT_SUFFIX);
     return { env, vaults, identity: chooseIdentity(env), sealingKey: sealingKeyOf(env, vaults) };
   } catch (error) {

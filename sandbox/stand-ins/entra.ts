@@ -4,6 +4,7 @@ import { FleetsyncError } from "../../shared/common/errors.ts";
 import type { KeyPair } from "../tls.ts";
 import { checkAssertion, issuerOf, type FederatedCredential, type Refusal } from "./entra-federation.ts";
 import { SigningKeys } from "./entra-keys.ts";
+import { BrowserSignIns } from "./entra-sign-in.ts";
 import { serveJson, type Listening, type WireReply, type WireRequest } from "./server.ts";
 
 export { EXCHANGE_AUDIENCE, type FederatedCredential } from "./entra-federation.ts";
@@ -37,9 +38,10 @@ function refuse(status: number, error: string, { aadsts, reason }: Refusal): Wir
   return { status, body: { error, error_description: `AADSTS${aadsts}: ${reason}`, error_codes: [aadsts] } };
 }
 
-/** A stand-in for one Microsoft Entra tenant: discovery, signing keys and the client credentials grant. */
+/** A stand-in for one Microsoft Entra tenant: discovery, signing keys, and sign-in of services and of people. */
 export class Entra {
   readonly requests: EntraRequest[] = [];
+  readonly browsers = new BrowserSignIns((claims) => this.issueToken(claims));
   private readonly keys = new SigningKeys();
   private readonly applications = new Map<string, Application & { federated: FederatedCredential[] }>();
   private server!: Listening;
@@ -114,7 +116,7 @@ export class Entra {
     this.keys.roll(retireOld);
   }
 
-  private async handle({ method, url, body }: WireRequest): Promise<WireReply> {
+  private async handle({ method, url, body, headers }: WireRequest): Promise<WireReply> {
     const [, tenant, ...rest] = url.pathname.split("/");
     if (tenant?.toLowerCase() !== this.tenantId.toLowerCase()) {
       return refuse(400, "invalid_tenant", { aadsts: 90002, reason: `Tenant '${tenant}' not found.` });
@@ -124,8 +126,11 @@ export class Entra {
         return this.logged({ kind: "discovery" }, { status: 200, body: this.discoveryDocument() });
       case "GET discovery/v2.0/keys":
         return this.logged({ kind: "keys" }, { status: 200, body: this.keys.jwks });
+      case "GET oauth2/v2.0/authorize":
+        return this.browsers.authorize(url.searchParams);
       case "POST oauth2/v2.0/token": {
         const form = Object.fromEntries(new URLSearchParams(body));
+        if (form.code ?? form.refresh_token) return this.browsers.redeem(form, headers.origin);
         const credential = form.client_assertion ? "assertion" : "secret";
         const entry = { kind: "token", clientId: form.client_id, scope: form.scope, credential } as const;
         return this.logged(entry, await this.grant(form));

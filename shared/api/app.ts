@@ -5,15 +5,20 @@ import type { Logger } from "../common/log.ts";
 import type { Engine } from "../engine/engine.ts";
 import { listProviderOperations, routeArm } from "./arm-routes.ts";
 import { authenticate, requireSomeRole, type Authenticator } from "./authentication.ts";
+import { routeDashboard, type DashboardSignIn } from "./dashboard.ts";
 import { allowOrigin, routeEvents } from "./events.ts";
 import { callerUrl, json, noRoute, type Exchange } from "./exchange.ts";
 import type { TopicsOf } from "./inbound-events.ts";
+import { routeInventory, type InventorySource } from "./inventory.ts";
+import { metricsRoute, type MetricSources } from "./metrics.ts";
 
 export interface ApiOptions {
   engine: Engine;
   authenticators: readonly Authenticator[];
   topicsOf: TopicsOf;
   log: Logger;
+  /** What people on call use. It knows the types by name, so it comes from outside. */
+  operations?: { inventory: InventorySource; metrics: MetricSources; signIn: DashboardSignIn | undefined };
 }
 
 export type Api = (request: Request) => Promise<Response>;
@@ -23,12 +28,21 @@ interface Env {
 }
 
 /** The first segments of all routes. The Functions host needs a named route for each. */
-export const ROUTE_ROOTS = ["subscriptions", "providers", "events", "healthz"] as const;
+export const ROUTE_ROOTS = [
+  "subscriptions",
+  "providers",
+  "events",
+  "healthz",
+  "inventory",
+  "metrics",
+  "openapi.json",
+  "ui",
+] as const;
 
 const PLAIN_ID = /^[\w.:{}-]{1,128}$/;
 
 /** The whole HTTP surface, as a function from request to response. */
-export function createApi({ engine, authenticators, topicsOf, log }: ApiOptions): Api {
+export function createApi({ engine, authenticators, topicsOf, log, operations }: ApiOptions): Api {
   const app = new Hono<Env>({ getPath: routedPath });
 
   const signedIn =
@@ -61,6 +75,20 @@ export function createApi({ engine, authenticators, topicsOf, log }: ApiOptions)
     "/providers/:namespace/operations",
     signedIn((_, c) => listProviderOperations(engine.types, c.req.param("namespace") ?? "")),
   );
+  if (operations) {
+    const { inventory, metrics, signIn } = operations;
+    let description: object | undefined;
+    app.get(
+      "/inventory",
+      signedIn((exchange) => routeInventory(exchange, inventory)),
+    );
+    app.get("/metrics", signedIn(metricsRoute(metrics)));
+    app.get("/ui/*", (c) => routeDashboard(c.req.raw, signIn));
+    app.get("/openapi.json", async () => {
+      description ??= (await import("./openapi.ts")).openApiDocument(engine.types.all, inventory);
+      return json(200, description);
+    });
+  }
   app.all(
     "*",
     signedIn(() => Promise.reject(noRoute())),

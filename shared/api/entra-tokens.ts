@@ -3,7 +3,7 @@ import { FleetsyncError } from "../common/errors.ts";
 import type { Caller } from "../engine/caller.ts";
 import { TenantKeys, type Published } from "./entra-keys.ts";
 
-const PUBLIC_AUTHORITY = "https://login.microsoftonline.com";
+export const PUBLIC_AUTHORITY = "https://login.microsoftonline.com";
 const ALGORITHM = "RS256";
 const GUID = /^[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}$/i;
 

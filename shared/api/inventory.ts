@@ -52,7 +52,7 @@ function readField(name: string, field: z.ZodOptional, text: string | undefined)
 }
 
 /** Ids repeat from item to item, so a page shrinks to a small part of its size. */
-export async function compressed(response: Response, request: Request): Promise<Response> {
+async function compressed(response: Response, request: Request): Promise<Response> {
   response.headers.set("vary", "accept-encoding");
   if (!/\bgzip\b(?!\s*;\s*q=0(\.0*)?\s*(,|$))/i.test(request.headers.get("accept-encoding") ?? "")) return response;
   const body = await promisify(gzip)(await response.arrayBuffer(), { level: 3 });

@@ -1,4 +1,5 @@
 import { LRUCache } from "lru-cache";
+import { Tally } from "../../common/metrics.ts";
 import { CALL_TIMEOUT_MS, Gate } from "../gate.ts";
 import type { Identity } from "../identity.ts";
 import { SharedReads } from "../shared-reads.ts";
@@ -36,6 +37,8 @@ export interface EnabledVersion {
 /** Reads from any number of vaults, as any number of identities. */
 export class Vaults {
   readonly addresses: VaultAddresses;
+  /** Those that were really sent. A listing counts once, however many pages it has. */
+  readonly reads = new Tally("outcome", ["succeeded", "throttled", "failed"]);
   readonly #objects = new SharedReads<VaultObject>();
   readonly #versions = new SharedReads<EnabledVersion[]>();
   readonly #listings = new SharedReads<ListedSecret[]>();
@@ -97,7 +100,17 @@ export class Vaults {
     await identity.token(this.#scope);
     return shared.read(`${identity.principal} ${url} ${what.toLowerCase()}`, freshAfter, async () => {
       const client = await this.#client(url, read);
-      return this.#gate(url).run(() => call(client).catch((error) => Promise.reject(vaultError(error, vault, what))));
+      return this.#gate(url).run(async () => {
+        try {
+          const value = await call(client);
+          this.reads.add("succeeded");
+          return value;
+        } catch (cause) {
+          const error = vaultError(cause, vault, what);
+          this.reads.add(error.code === "VaultThrottled" ? "throttled" : "failed");
+          throw error;
+        }
+      });
     });
   }
 

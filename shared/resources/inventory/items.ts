@@ -2,17 +2,17 @@ import { z } from "zod";
 
 const time = z.iso.datetime();
 
-const Reason = z
-  .object({ code: z.string(), message: z.string().describe("The cause, and then what to do about it.") })
-  .meta({ id: "InventoryReason" });
+const Reason = z.object({ code: z.string(), message: z.string().describe("The cause, and then what to do about it.") });
 export type Reason = z.output<typeof Reason>;
+
+export const CONNECTIVITY = ["Connecting", "Connected", "Offline", "Expired"] as const;
 
 const InventoryCluster = z.object({
   kind: z.literal("cluster"),
   id: z.string(),
   name: z.string(),
   platform: z.enum(["kubernetes", "nomad"]),
-  connectivityStatus: z.enum(["Connecting", "Connected", "Offline", "Expired"]),
+  connectivityStatus: z.enum(CONNECTIVITY),
   kubernetesVersion: z.string().optional(),
   lastConnectivityTime: time.optional(),
   credentialExpiresOn: time.optional(),

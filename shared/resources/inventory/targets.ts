@@ -22,13 +22,12 @@ export async function describeTarget(
   const { lane, group: namespace } = placeOf(record);
   const [cluster, sweptAt] = await Promise.all([lookups.cluster(lane), lookups.verifiedAt(record)]);
   const standing = standingOf(record, state);
-  const deliveredAt = state?.lastSuccessfulSyncTime;
   return {
     ...{ kind: "target", resourceId, ...cluster, namespace, name, vault },
     objects: heldObjects(state, standing.state === "Current" ? [] : wanted()),
     ...standing,
-    deliveredAt,
-    verifiedAt: [deliveredAt, isReady(state) ? sweptAt : undefined].filter(Boolean).sort().at(-1),
+    deliveredAt: state?.deliveredAt,
+    verifiedAt: [state?.lastSuccessfulSyncTime, isReady(state) ? sweptAt : undefined].filter(Boolean).sort().at(-1),
   };
 }
 

@@ -81,7 +81,7 @@ function outcomeOf(subject: Subject, delivery: Delivery, { partialSync }: Delive
   if (!error) return { kind: "done", ...written };
   const failed = reportFailure(subject, { error, final: pass.givesUp(error), partial: partialSync }, now);
   const report = {
-    state: { ...failed.state, delivered: delivery.delivered },
+    state: { ...failed.state, delivered: delivery.delivered, deliveredAt: written.state.deliveredAt },
     events: [written.events ?? [], failed.events ?? []].flat(),
   };
   // What was asked for is done when the readable keys are written, unless the others are worth another try.

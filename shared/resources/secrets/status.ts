@@ -25,6 +25,8 @@ export interface SyncState {
   delivered?: Delivered;
   conditions: Condition[];
   lastSuccessfulSyncTime?: string;
+  /** When the data last changed, or was repaired. */
+  deliveredAt?: string;
   /** The failure for which an event has been published, so that each is published once. */
   announced?: ErrorBody;
   restarts?: Restarts;
@@ -81,7 +83,8 @@ export function reportDelivery(
   if (rotated.length > 0) events.push({ type: "FleetSync.Secret.Rotated", data });
   if (repaired) events.push({ type: "FleetSync.Secret.DriftRepaired", data });
   const { restarts, warned } = subject.state ?? {};
-  return { state: { delivered, conditions, lastSuccessfulSyncTime: now, restarts, warned }, events };
+  const deliveredAt = repaired || delivered.digest !== last?.digest ? now : subject.state?.deliveredAt;
+  return { state: { delivered, deliveredAt, conditions, lastSuccessfulSyncTime: now, restarts, warned }, events };
 }
 
 /** `final` says that retrying has ended, which is when the failure is published. */

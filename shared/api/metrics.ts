@@ -1,0 +1,38 @@
+import { exposition, type Metric } from "../common/metrics.ts";
+
+/** Reading the store for metrics takes at most about a tenth of an instance's time, however often it is asked. */
+const REST_FACTOR = 9;
+const LONGEST_REUSE_MS = 60_000;
+
+export interface MetricSources {
+  /** Figures that cost a walk through the store. */
+  stored(): Promise<Metric[]>;
+  /** This process's own counters. */
+  live(): Metric[];
+}
+
+/** `GET /metrics`. Scrapes that overlap share one walk. */
+export function metricsRoute(sources: MetricSources): () => Promise<Response> {
+  let latest: Promise<Metric[]> | undefined;
+  let goodUntil = 0;
+
+  async function walk(): Promise<Metric[]> {
+    const startedAt = performance.now();
+    goodUntil = Infinity;
+    try {
+      const metrics = await sources.stored();
+      const endedAt = performance.now();
+      goodUntil = endedAt + Math.min((endedAt - startedAt) * REST_FACTOR, LONGEST_REUSE_MS);
+      return metrics;
+    } catch (error) {
+      goodUntil = 0;
+      throw error;
+    }
+  }
+
+  return async () => {
+    if (!latest || performance.now() >= goodUntil) latest = walk();
+    const body = exposition([...(await latest), ...sources.live()]);
+    return new Response(body, { headers: { "content-type": "text/plain; version=0.0.4; charset=utf-8" } });
+  };
+}

@@ -1,0 +1,90 @@
+import packageJson from "../../package.json" with { type: "json" };
+import type { JsonObject } from "../common/json.ts";
+import type { ResourceType } from "../engine/resource-type.ts";
+import type { InventorySource } from "./inventory.ts";
+import { jsonSchemaOf, resourceSchema, type Schema } from "./json-schema.ts";
+import { content, object, operation, pageOf, PAGING, pathItem, query, ref, reply, TEXT } from "./openapi-parts.ts";
+import { pathsOf, schemaName } from "./openapi-resources.ts";
+
+const TIME: Schema = { type: "string", format: "date-time" };
+const TEXTS: Schema = { type: "array", items: TEXT };
+
+const COMMON_SCHEMAS: Record<string, Schema> = {
+  ErrorDetail: object(
+    { code: TEXT, message: TEXT, target: TEXT, details: { type: "array", items: ref("ErrorDetail") } },
+    ...["code", "message"],
+  ),
+  Error: object({ error: ref("ErrorDetail") }, "error"),
+  OperationStatus: object(
+    {
+      ...{ id: TEXT, name: TEXT, resourceId: TEXT, startTime: TIME, endTime: TIME, error: ref("ErrorDetail") },
+      status: { enum: ["InProgress", "Succeeded", "Failed", "Canceled"] },
+      properties: object({ operationName: TEXT, correlationId: TEXT, waitingFor: TEXT }),
+    },
+    ...["id", "name", "status"],
+  ),
+  Event: object(
+    { specversion: TEXT, id: TEXT, source: TEXT, type: TEXT, subject: TEXT, time: TIME, data: { type: "object" } },
+    ...["specversion", "id", "source", "type"],
+  ),
+  WhatIf: object(
+    { changes: { type: "array", items: object({ target: TEXT, action: TEXT, keys: TEXTS, restarts: TEXTS }) } },
+    "changes",
+  ),
+};
+
+/** OpenAPI 3.1, made from the schemas that check requests, so that the two cannot drift apart. */
+export function openApiDocument(types: readonly ResourceType[], inventory: InventorySource): JsonObject {
+  return {
+    openapi: "3.1.0",
+    info: {
+      title: "fleetsync",
+      version: packageJson.version,
+      description: `${packageJson.description} Each resource is described at its newest api-version.`,
+    },
+    servers: [{ url: "/" }],
+    security: [{ bearer: [] }],
+    paths: Object.fromEntries([...types.flatMap(pathsOf), ...servicePaths(inventory)]),
+    components: {
+      securitySchemes: { bearer: { type: "http", scheme: "bearer" } },
+      schemas: {
+        ...COMMON_SCHEMAS,
+        InventoryItem: jsonSchemaOf(inventory.item),
+        ...Object.fromEntries(types.map((type) => [schemaName(type), resourceSchema(type)])),
+      },
+    },
+  };
+}
+
+function servicePaths(inventory: InventorySource): [string, JsonObject][] {
+  const filters = Object.entries(jsonSchemaOf(inventory.filter).properties ?? {}).map(([name, schema]) =>
+    query(name, schema as Schema, { explode: false }),
+  );
+  const page = (name: string): Record<number, JsonObject> => ({ 200: reply("A page.", pageOf(ref(name))) });
+  const metrics = { description: "Prometheus's text format.", content: { "text/plain": { schema: TEXT } } };
+  return [
+    pathItem("/subscriptions/{subscriptionId}/providers/{namespace}/operationStatuses/{operationId}", {
+      get: operation("Service_GetOperation", "Reads an operation.", { 200: reply("It.", ref("OperationStatus")) }),
+    }),
+    pathItem("/inventory", {
+      get: operation("Service_ListInventory", "Lists what is where.", page("InventoryItem"), {
+        parameters: [...filters, ...PAGING],
+      }),
+    }),
+    pathItem("/events", {
+      get: operation("Service_ListEvents", "Lists the last seven days' events, oldest first.", page("Event"), {
+        parameters: [query("since", TIME), ...PAGING],
+      }),
+      post: operation(
+        "Service_SendEvents",
+        "Takes Key Vault's events, in Event Grid or CloudEvents schema.",
+        { 200: reply("The work is durable.", { type: "object" }) },
+        { requestBody: content({ type: ["object", "array"] }) },
+      ),
+    }),
+    pathItem("/metrics", { get: operation("Service_GetMetrics", "Reads the metrics.", { 200: metrics }) }),
+    pathItem("/healthz", {
+      get: operation("Service_GetHealth", "Says whether it is ready.", { 200: reply("It is.") }, { security: [] }),
+    }),
+  ];
+}

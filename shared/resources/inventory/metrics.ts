@@ -1,0 +1,48 @@
+import { gauge, Tally, type Metric } from "../../common/metrics.ts";
+import { CONNECTIVITY, TARGET_STATES, type InventoryItem } from "./items.ts";
+
+const BEHIND = TARGET_STATES.filter((state) => state !== "Current");
+const ROLLOUT_STATES = ["Running", "AwaitingApproval", "Stopped", "Completed", "Failed", "RolledBack"];
+
+/** Totals only: no label names a cluster, a vault or a secret. */
+export async function inventoryMetrics(
+  items: AsyncIterable<InventoryItem> | Iterable<InventoryItem>,
+  nowMs: number,
+): Promise<Metric[]> {
+  const targets = new Tally("state", TARGET_STATES);
+  const faults = new Tally("code");
+  const lag = new Tally("state", BEHIND);
+  const clusters = new Tally("status", CONNECTIVITY);
+  const rollouts = new Tally("state", ROLLOUT_STATES);
+  const expiry = new Tally("kind");
+  const secondsSince = (time: string): number => (nowMs - Date.parse(time)) / 1000;
+  const expires = (kind: string, time: string | undefined): void => {
+    if (time) expiry.keep(kind, -secondsSince(time), Math.min);
+  };
+  let unverifiedSeconds = 0;
+
+  for await (const item of items) {
+    if (item.kind === "rollout") {
+      rollouts.add(item.state);
+    } else if (item.kind === "cluster") {
+      clusters.add(item.connectivityStatus);
+      expires("credential", item.credentialExpiresOn);
+    } else {
+      const { state, reason, behindSince, verifiedAt, objects } = item;
+      targets.add(state);
+      if (reason && (state === "Stale" || state === "Failed")) faults.add(reason.code);
+      if (behindSince) lag.keep(state, secondsSince(behindSince), Math.max);
+      if (state === "Current" && verifiedAt) unverifiedSeconds = Math.max(unverifiedSeconds, secondsSince(verifiedAt));
+      for (const { expiresOn } of objects) expires("secret", expiresOn);
+    }
+  }
+  return [
+    gauge("targets", "Secret targets in each state.", targets),
+    gauge("target_faults", "Stale and failed targets, by error code.", faults),
+    gauge("delivery_lag_seconds", "The longest that a target in each state has been behind.", lag),
+    gauge("verification_age_seconds", "The longest that a current target has gone unverified.", unverifiedSeconds),
+    gauge("clusters", "Clusters, by connectivity.", clusters),
+    gauge("rollouts", "Placements, by the state of their rollout.", rollouts),
+    gauge("time_to_expiry_seconds", "Time until the first delivered secret or cluster credential expires.", expiry),
+  ];
+}
