@@ -11,7 +11,7 @@ describeConformance({
     (version) => `hybridkubernetes/resource-manager/Microsoft.Kubernetes/stable/${version}/connectedClusters.json`,
   ),
   extraFields: ["isDataAction"],
-  refused: { ConnectedCluster_ListClusterUserCredential: 404 },
+  refused: { ConnectedCluster_ListClusterUserCredential: 400 },
 });
 
 describeConformance({
