@@ -12,6 +12,8 @@ async function startApp(env = {}) {
   const idle = await startWorld({ backend: "azure", idle: true, env: { ...ENTRA_SETTINGS, ...env } });
   const host = startFunctions(idle.settings);
   onTestFinished(host.listen(idle.azure!.bus.connectionString));
+  // The app lives in this process, so work that is left would go on into the next test.
+  onTestFinished(() => vi.waitUntil(() => unsettled(idle).length === 0, 60_000).then(() => undefined));
   const api = new ApiClient(
     "https://app.example",
     await idle.entra.issueToken({ aud: AUDIENCE, oid: OWNER }),

@@ -13,8 +13,8 @@ import type { World } from "../support/world.ts";
 import type { Bench } from "./context.ts";
 import { createSyncedFleet, mustHold, newValue } from "./synced-fleet.ts";
 
-const CLUSTERS = 20;
-const SYNCS = 1000;
+const CLUSTERS = Number(process.env.FLEETSYNC_BENCH_CLUSTERS) || 20;
+const SYNCS = CLUSTERS * 50;
 
 /**
  * What each operation costs on the Azure backend, through the built Functions entry, with 50 syncs on each of 20
@@ -34,6 +34,7 @@ export default async function azureCounts(bench: Bench) {
     while (queued() || (await store.scan({ prefix: keys.jobs, limit: 1 })).length) await sleep(200);
   }
   await copyWhenQuiet(world, store);
+  let faults = 0;
   const { host, send } = await startFunctionsApp();
 
   async function count(name: string, run: () => Promise<unknown>) {
@@ -59,20 +60,22 @@ export default async function azureCounts(bench: Bench) {
 
   const value = newValue();
   const event = world.vault.newVersionEvent(secret, world.vault.setSecret(secret, value).version);
-  await count("Rotate 1,000 Secrets", async () => bus.enqueue("vault-events", event));
+  await count(`Rotate ${SYNCS.toLocaleString("en")} Secrets`, async () => bus.enqueue("vault-events", event));
   await mustHold(fleet.batches, value);
 
   await store.commit([{ kind: "delete", key: keys.lastSweep }]);
   await count("A quiet sweep", host.tick);
   await count("An idle tick", host.tick);
+  bench.report({ name: "Faults met", value: faults, atMost: 0, note: "retries would swell the counts" });
 
   /** The caller is an Owner by setting. Any other costs two more reads a request, for its roles. */
   async function startFunctionsApp() {
     const { objectId: oid } = world.app;
-    const before = { env: { ...process.env }, info: console.info };
+    const before = { env: { ...process.env }, console: { info: console.info, warn: console.warn } };
     Object.assign(process.env, world.settings, { FLEETSYNC_API_AUDIENCE: "bench", FLEETSYNC_OWNERS: oid });
-    console.info = () => undefined;
-    bench.defer(() => ([process.env, console.info] = [before.env, before.info]));
+    Object.assign(console, { info: () => undefined, warn: () => faults++ });
+    bench.defer(() => Object.assign(console, before.console));
+    bench.defer(() => (process.env = before.env));
     const host = loadFunctions(bench.built.functions);
     bench.defer(host.listen(bus.connectionString));
     const headers = { authorization: `Bearer ${await world.entra.issueToken({ aud: "bench", oid })}` };

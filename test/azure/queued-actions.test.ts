@@ -1,0 +1,52 @@
+import { expect, onTestFinished, test } from "vitest";
+import { z } from "zod";
+import { requestMessages } from "../../shared/api/queued-requests.ts";
+import { openSqliteBackend } from "../../shared/backends/sqlite/backend.ts";
+import { jsonLogger } from "../../shared/common/log.ts";
+import { Engine } from "../../shared/engine/engine.ts";
+import { defineResourceType } from "../../shared/resources/define.ts";
+import { temporaryFile } from "../backends/support.ts";
+
+const ID = "/subscriptions/00000000-0000-0000-0000-000000000001/resourceGroups/g/providers/Test.Safes/safes/one";
+const caller = { id: "queue", type: "Application", may: () => true } as const;
+
+test("an action by queue runs once and ends in one event, and its reply is kept nowhere", async () => {
+  let opened = 0;
+  const safes = defineResourceType({
+    type: "Test.Safes/safes",
+    apiVersions: { v1: null },
+    tracked: false,
+    schema: z.object({}),
+    whatIf: async () => [],
+    actions: { open: { right: "own", input: z.unknown(), run: async () => ({ reply: `hunter${++opened}` }) } },
+  });
+  const lines: string[] = [];
+  const log = jsonLogger((line) => lines.push(line));
+  const backend = openSqliteBackend(temporaryFile("data"), undefined);
+  onTestFinished(backend.close);
+  const engine = await Engine.open({
+    ...backend,
+    types: [safes],
+    ports: {},
+    log,
+    sweepMs: 1e6,
+    operationTimeoutMs: 1e6,
+  });
+  const handle = requestMessages({ engine, log, caller: async () => caller });
+  const send = (requestId: string, method: string, id: string) =>
+    handle({ body: { requestId, method, id, apiVersion: "v1", body: {} }, deliveryCount: 1 });
+
+  await send("make", "PUT", ID);
+  for (const action of ["open", "open", "whatIf", "whatIf"]) {
+    expect(await send(action, "POST", `${ID}/${action}`)).toEqual({ kind: "complete" });
+  }
+  const { items } = await engine.events({ caller, top: 10 });
+  expect(items).toMatchObject(
+    ["open", "whatIf"].map((action) => ({
+      type: "Microsoft.Resources.ResourceActionSuccess",
+      data: { correlationId: action, operationName: `Test.Safes/safes/${action}/action` },
+    })),
+  );
+  expect(opened).toBe(1);
+  expect(JSON.stringify([await backend.store.scan({ prefix: "" }), lines])).not.toContain("hunter");
+});
