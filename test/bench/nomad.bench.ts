@@ -58,7 +58,12 @@ export default async function nomadRotation(bench: Bench) {
   world.vault.setSecret("db", newValue());
   await world.api.put(ids.providerClass(world.group, "db"), classBody(world, ["db"]));
   const body = syncBody(site.locationId, "db", { password: "db" });
-  await pLimit(16).map(PATHS, (path) => world.api.call("PUT", ids.sync(world.group, path), body));
+  async function send(path: string) {
+    const reply = await world.api.call("PUT", ids.sync(world.group, path), body);
+    if (reply.status !== 201) throw new Error(`A sync was refused: ${reply.text}`);
+  }
+  const limit = pLimit(16);
+  await Promise.all(PATHS.map((path) => limit(send, path)));
   do await settle();
   while ((await nomadCall<unknown[]>(nomad, "GET", `/v1/vars?prefix=app-&namespace=${site.namespace}`)).length < COUNT);
 
