@@ -11,6 +11,7 @@ import { ensureTools } from "../../sandbox/tools/index.ts";
 import { startAksFront } from "../support/aks-front.ts";
 import { useAksWorld } from "../support/aks-world.ts";
 import { accessOf, aksId } from "../support/aks.ts";
+import { FLUX_RULES, fluxId, fluxObjects, GIT, installFlux } from "../support/flux.ts";
 import { addSite, ids, prepareSync, SECRET_RULES } from "../support/sites.ts";
 import { unique, VAULT } from "../support/world.ts";
 
@@ -48,6 +49,16 @@ test("a secret reaches an opened AKS cluster, and rotates there, with the servic
   await world.rotate(secret, "second");
   await expect.poll(value).toBe("second");
   expect((await world.api.call("DELETE", opened.id)).status).toBe(409);
+});
+
+test("a Flux configuration on an opened AKS cluster is written there, and removed", async () => {
+  await installFlux(east);
+  const { cluster, namespace } = await openAks({ rules: FLUX_RULES });
+  const properties = { namespace, gitRepository: GIT, kustomizations: { apps: {} } };
+  const id = await world.api.put(fluxId(cluster.id, "shop"), { properties });
+  expect(await fluxObjects(east, namespace).names()).toEqual(["GitRepository/shop", "Kustomization/shop-apps"]);
+  await world.api.delete(id);
+  expect(await fluxObjects(east, namespace).names()).toEqual([]);
 });
 
 test("without Entra integration delivery is refused, and the administrator's credential is never asked for", async () => {

@@ -53,7 +53,6 @@ export async function mintKubeconfig(
     throw new FleetsyncError("UserServiceAccountMissing", {
       problem: `The cluster '${host.name}' names no account to mint a kubeconfig for.`,
       remedy: "Set its properties.userServiceAccount.",
-      status: 409,
     });
   }
   const { token } = await host.client.serviceAccountToken(account, { expirationSeconds: LIFETIME_SECONDS });
