@@ -34,7 +34,7 @@ export default defineConfig(
   tseslint.configs.recommended,
   { rules: { "@typescript-eslint/no-unused-vars": ["error", { ignoreRestSiblings: true, argsIgnorePattern: "^_" }] } },
   {
-    files: ["{cli,functions,sandbox,scripts,shared}/**/*.ts"],
+    files: ["{cli,functions,sandbox,scripts,shared}/**/*.ts", "web/**/*.{ts,tsx}"],
     extends: [tseslint.configs.recommendedTypeCheckedOnly],
     languageOptions: { parserOptions: { projectService: true } },
     rules: {
@@ -44,5 +44,14 @@ export default defineConfig(
     },
   },
   { files: ["test/**"], rules: { "@typescript-eslint/no-explicit-any": "off" } },
+  {
+    files: ["web/**/*.{ts,tsx}"],
+    rules: {
+      "no-restricted-syntax": [
+        "error",
+        { selector: "[name=/^(dangerouslySetInnerHTML|innerHTML)$/]", message: "Users' text must stay text." },
+      ],
+    },
+  },
   importDirections,
 );

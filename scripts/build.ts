@@ -2,10 +2,12 @@ import { chmodSync, copyFileSync, mkdirSync, rmSync, writeFileSync } from "node:
 import { join } from "node:path";
 import { build, type BuildOptions } from "esbuild";
 import packageJson from "../package.json" with { type: "json" };
+import { embeddedDashboard } from "./build-dashboard.ts";
 
 /** Builds into the given directory, or into `dist`. */
 const outdir = process.argv[2] ?? "dist";
-const common: BuildOptions = { bundle: true, platform: "node", target: "node20", logLevel: "warning" };
+const plugins = [await embeddedDashboard()];
+const common: BuildOptions = { bundle: true, platform: "node", target: "node20", logLevel: "warning", plugins };
 
 rmSync(outdir, { recursive: true, force: true });
 await Promise.all([

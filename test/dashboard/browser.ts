@@ -1,0 +1,67 @@
+import { existsSync } from "node:fs";
+import { delimiter, join } from "node:path";
+import { chromium, type Browser, type BrowserContextOptions, type Page } from "playwright-core";
+import { afterAll, beforeAll, expect, onTestFinished } from "vitest";
+
+const FLAGS = [
+  "--disable-gpu",
+  "--disable-quic",
+  "--no-first-run",
+  "--disable-background-networking",
+  "--disable-component-update",
+  "--disable-sync",
+  "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1",
+];
+
+function findChromium() {
+  const candidates = process.env.PATH!.split(delimiter).map((folder) => join(folder, "chromium"));
+  const found = candidates.find((path) => existsSync(path));
+  if (!found) throw new Error("The dashboard's tests need `chromium` on PATH. On Debian: apt-get install chromium.");
+  return found;
+}
+
+/** One browser for a file. Each page fails its test on a script error, a breach of policy or an outside request. */
+export function useBrowser() {
+  let browser: Browser;
+  beforeAll(async () => void (browser = await chromium.launch({ executablePath: findChromium(), args: FLAGS })));
+  afterAll(() => browser?.close());
+
+  /** With a token, it signs in through the form. */
+  return async function open(url: string, token?: string, options: BrowserContextOptions = {}): Promise<Page> {
+    // The Entra stand-in's certificate comes from the test run's own authority.
+    const context = await browser.newContext({
+      ignoreHTTPSErrors: true,
+      viewport: { width: 1360, height: 900 },
+      ...options,
+    });
+    const page = await context.newPage();
+    page.setDefaultTimeout(60_000);
+    const faults: string[] = [];
+    page.on("pageerror", (error) => faults.push(error.message));
+    page.on("console", (line) => /Content.Security.Policy|Trusted/i.test(line.text()) && faults.push(line.text()));
+    page.on("request", (request) => new URL(request.url()).hostname === "127.0.0.1" || faults.push(request.url()));
+    onTestFinished(async () => {
+      await context.close();
+      expect(faults).toEqual([]);
+    });
+    await page.goto(url);
+    if (token) {
+      await page.getByLabel("Access token").fill(token);
+      await page.keyboard.press("Enter");
+    }
+    return page;
+  };
+}
+
+export const button = (page: Page, name: string) => page.getByRole("button", { name, exact: true });
+
+export const focusedText = (page: Page) => page.locator(":focus").innerText();
+
+/** Presses Tab until the focus is on what matches, which fails unless a keyboard can get there. */
+export async function tabTo(page: Page, selector: string) {
+  for (let presses = 0; presses < 40; presses++) {
+    await page.keyboard.press("Tab");
+    if (await page.locator(selector).and(page.locator(":focus")).count()) return;
+  }
+  throw new Error(`The Tab key never reaches ${selector}.`);
+}

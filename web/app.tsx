@@ -1,0 +1,98 @@
+import type { VNode } from "preact";
+import { useEffect, useMemo, useRef, useState } from "preact/hooks";
+import { Api, messageOf } from "./data/api.ts";
+import { useFleet, type Fleet } from "./data/fleet.ts";
+import { Session, type Entra } from "./data/session.ts";
+import { ClustersPage } from "./pages/clusters.tsx";
+import { EventsPage } from "./pages/events.tsx";
+import { ExpiryPage } from "./pages/expiry.tsx";
+import { RolloutPage, RolloutsPage } from "./pages/rollouts.tsx";
+import { SecretsPage } from "./pages/secrets.tsx";
+import { SignInPage } from "./pages/sign-in.tsx";
+import { Alert, Empty } from "./parts/basics.tsx";
+import { rolloutLink } from "./parts/rollout-card.tsx";
+import { ThemePicker } from "./parts/theme.tsx";
+
+const SECTIONS = { "": "Secrets", rollouts: "Rollouts", clusters: "Clusters", expiry: "Expiry", events: "Events" };
+
+export function App(): VNode | null {
+  const [state, setState] = useState<{ session?: Session; problem?: string }>();
+  useEffect(() => {
+    let session: Session | undefined;
+    async function start(): Promise<void> {
+      const { entra } = (await (await fetch("/ui/config.json")).json()) as { entra?: Entra };
+      session = new Session(entra);
+      session.onEnd = (problem) => setState({ session, problem });
+      await session.finishSignIn();
+    }
+    start().then(
+      () => setState({ session }),
+      (error: unknown) => setState({ session, problem: messageOf(error) }),
+    );
+  }, []);
+  if (!state) return null;
+  const { session } = state;
+  return session?.active ? (
+    <Shell session={session} />
+  ) : (
+    <SignInPage {...state} onSignedIn={() => setState({ session })} />
+  );
+}
+
+function Shell({ session }: { session: Session }): VNode {
+  const api = useMemo(() => new Api(session), [session]);
+  const { fleet, error, refresh } = useFleet(api);
+  const [hash, setHash] = useState(location.hash);
+  const main = useRef<HTMLElement>(null);
+  const [section, title] = Object.entries(SECTIONS).find(([key]) => key === hash.split("/")[1]) ?? ["", SECTIONS[""]];
+  useEffect(() => {
+    function navigate(): void {
+      setHash(location.hash);
+      main.current?.focus({ preventScroll: true });
+      scrollTo(0, 0);
+    }
+    addEventListener("hashchange", navigate);
+    return () => removeEventListener("hashchange", navigate);
+  }, []);
+  useEffect(() => void (document.title = `${title} · fleetsync`), [title]);
+  return (
+    <>
+      <header class="top">
+        <span class="brand">
+          <img src="/ui/icon.svg" alt="" width="26" height="26" />
+          fleetsync
+        </span>
+        <nav aria-label="Sections">
+          {Object.entries(SECTIONS).map(([key, label]) => (
+            <a href={`#/${key}`} aria-current={key === section ? "page" : undefined}>
+              {label}
+            </a>
+          ))}
+        </nav>
+        <span class={`live ${error ? "bad" : "good"}`} role="status">
+          {error ? "Not updating" : "Live"}
+        </span>
+        {session.userName && <span class="quiet">{session.userName}</span>}
+        <ThemePicker />
+        <button onClick={() => session.end()}>Sign out</button>
+      </header>
+      <main ref={main} tabIndex={-1}>
+        <Alert message={error && fleet ? `${error} What you see may be out of date.` : error} />
+        {fleet ? <Page {...{ api, fleet, section, hash, refresh }} /> : !error && <Empty>Loading…</Empty>}
+      </main>
+    </>
+  );
+}
+
+function Page(props: { api: Api; fleet: Fleet; section: string; hash: string; refresh: () => void }): VNode {
+  const { api, fleet, section, hash, refresh } = props;
+  if (section === "clusters") return <ClustersPage fleet={fleet} />;
+  if (section === "expiry") return <ExpiryPage fleet={fleet} />;
+  if (section === "events") return <EventsPage api={api} />;
+  if (section !== "rollouts") return <SecretsPage fleet={fleet} />;
+  if (!hash.split("/")[2]) return <RolloutsPage fleet={fleet} />;
+  // The id comes from the inventory and never from the address, so a link cannot aim the token at another path.
+  const rollout = fleet.rollouts.find(({ id }) => rolloutLink(id).toLowerCase() === hash.toLowerCase());
+  if (!rollout) return <Empty>There is no such rollout, or your role does not let you read it.</Empty>;
+  return <RolloutPage key={rollout.id} api={api} rollout={rollout} onChange={refresh} />;
+}

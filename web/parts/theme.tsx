@@ -1,0 +1,25 @@
+import type { VNode } from "preact";
+
+const KEY = "fleetsync.theme";
+
+export function storedTheme(): string {
+  return localStorage.getItem(KEY) ?? "system";
+}
+
+export function applyTheme(theme: string): void {
+  document.documentElement.dataset.theme = theme;
+}
+
+export function ThemePicker(): VNode {
+  function choose(theme: string): void {
+    localStorage.setItem(KEY, theme);
+    applyTheme(theme);
+  }
+  return (
+    <select aria-label="Theme" value={storedTheme()} onChange={(event) => choose(event.currentTarget.value)}>
+      <option value="system">System</option>
+      <option value="light">Light</option>
+      <option value="dark">Dark</option>
+    </select>
+  );
+}
