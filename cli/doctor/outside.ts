@@ -84,7 +84,10 @@ export async function checkClusters(installation: Installation | undefined): Pro
 /** The reconciler of a cluster's registration only looks at the cluster, so this is the very test that a sweep makes. */
 async function probe(record: ResourceRecord, context: Context): Promise<Finding> {
   const nothing = async (): Promise<void> => undefined;
-  const storesNothing = { topic: undefined, givesUp: () => true, watch: nothing, confirm: nothing, save: nothing };
+  const storesNothing = {
+    ...{ topic: undefined, prompt: {}, savedState: record.state, givesUp: () => true },
+    ...{ watch: nothing, confirm: nothing, save: nothing, dependOn: () => undefined },
+  };
   const pass: Pass = Object.assign(Object.create(context) as Context, storesNothing);
   const outcome = await resourceTypes.find(({ type }) => type === record.type)?.reconcile?.(record, pass);
   if (outcome?.kind === "failed") throw outcome.error;

@@ -5,7 +5,7 @@ const MAX_DETAILS = 10;
 
 /** Parses with zod, and turns its issues into one 400 that names each field. No message quotes a field's value. */
 export function validate<Schema extends z.ZodType>(schema: Schema, input: unknown, root = ""): z.output<Schema> {
-  const result = schema.safeParse(input, { error: wording });
+  const result = schema.safeParse(input, { error: issueWording });
   if (result.success) return result.data;
   const faults = result.error.issues
     .slice(0, MAX_DETAILS)
@@ -33,7 +33,7 @@ function fieldName(root: string, path: readonly PropertyKey[]): string {
 }
 
 /** Each message continues a sentence that begins with the field's name. A schema's own messages do the same. */
-function wording(issue: z.core.$ZodRawIssue): string {
+export function issueWording(issue: z.core.$ZodRawIssue): string {
   if (issue.input === undefined && issue.code !== "custom") return "is required";
   switch (issue.code) {
     case "invalid_type":

@@ -37,6 +37,8 @@ export interface Context<Ports = unknown> {
 export interface Pass<Ports = unknown, State = unknown> extends Context<Ports> {
   /** The topic whose signal is the only reason for this pass. */
   readonly topic: string | undefined;
+  /** The resource's state with whatever this pass has saved. */
+  readonly savedState: State | undefined;
   /** What brought the pass about, although it also has to see to whatever else is due. */
   readonly prompt: { topic?: string; sweeping?: boolean };
   /** Whether this error, returned now, would end the retries. */

@@ -110,6 +110,7 @@ function keepOmitted(
     const stored = getPath(previous.spec, path);
     if (stored !== undefined && getPath(body, path) === undefined) setPath(candidate, path, stored);
   }
+  if (method === "PUT") keepItemAdditions(type, body, candidate, previous);
   const kept = Object.entries(previous.fields).filter(([path, stored]) => {
     const sent = getPath(body, path);
     if (sent === undefined) return setPath(candidate, path, stored);
@@ -121,6 +122,18 @@ function keepOmitted(
     if (sent.length > 0) for (const path of group) if (!sent.includes(path)) removePath(candidate, path);
   }
   return kept.map(([path]) => path).filter((path) => getPath(candidate, path) !== undefined);
+}
+
+function keepItemAdditions(type: ResourceType, body: JsonObject, candidate: JsonObject, previous: Intent): void {
+  for (const { list, by, field } of type.itemAdditions ?? []) {
+    const [sent, next, stored] = [body, candidate, previous.spec].map((root) => [getPath(root, list)].flat());
+    const identify = (item: unknown): string => JSON.stringify(by.map((key) => getPath(item, key)));
+    const former = new Map(stored?.map((item) => [identify(item), getPath(item, field)]));
+    for (const [index, item] of next?.entries() ?? []) {
+      const value = getPath(sent?.[index], field) === undefined ? former.get(identify(item)) : undefined;
+      if (isObject(item) && value !== undefined) item[field] = value;
+    }
+  }
 }
 
 function checkCreateOnly(type: ResourceType, spec: JsonObject, previous: Intent): void {
@@ -155,7 +168,7 @@ function splitWriteOnly(type: ResourceType, spec: JsonObject): Pick<Intent, "spe
   return { spec, fields };
 }
 
-function cannotChange(target: string): FleetsyncError {
+export function cannotChange(target: string): FleetsyncError {
   return new FleetsyncError("PropertyChangeNotAllowed", {
     problem: `${target} cannot be changed after creation.`,
     remedy: "Delete the resource and create it again.",

@@ -47,6 +47,10 @@ export class PassContext extends ReadContext implements Pass {
     this.#group = group;
   }
 
+  get savedState(): unknown {
+    return this.row.value.state;
+  }
+
   get prompt(): Pass["prompt"] {
     return this.#group;
   }

@@ -168,6 +168,8 @@ export interface ResourceType<Spec = JsonObject, State = unknown, Ports = unknow
   createOnly?: readonly string[];
   /** Fields that typed SDKs do not know. A PUT keeps those that it omits, and `null` clears one. */
   additions?: readonly string[];
+  /** The same for a field of a list's items. An item is the same one as before if it agrees in the fields `by`. */
+  itemAdditions?: readonly { list: string; by: readonly string[]; field: string }[];
   /** Fields whose nulls mean something, and so are stored. */
   verbatim?: readonly string[];
   /** Sealed and never returned. Each is listed with the fields that decide where it is sent. */

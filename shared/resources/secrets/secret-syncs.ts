@@ -24,6 +24,7 @@ export const secretSyncs = defineResourceType({
   readOnly: ["properties.status"],
   createOnly: ["extendedLocation.name", ...inProperties("kubernetesSecretType", "targetName")],
   additions: inProperties("targetName", "find", ...Object.keys(secretAdditions)),
+  itemAdditions: [{ list: "properties.objectSecretMapping", by: ["targetKey", "sourcePath"], field: "property" }],
   references: (spec, { id }) => [
     locationReference(spec.extendedLocation),
     { id: classId(id, spec), field: "properties.secretProviderClassName", optional: true },
