@@ -6,6 +6,7 @@ import { nomadTypes } from "./nomad/index.ts";
 import { fleetTypes } from "./fleets/index.ts";
 import { aksTypes } from "./aks/index.ts";
 import { authorizationTypes } from "./authorization/index.ts";
+import { placements } from "./placements/placements.ts";
 import { providerClasses } from "./secrets/provider-classes.ts";
 import { secretSyncs } from "./secrets/secret-syncs.ts";
 
@@ -17,6 +18,7 @@ export const resourceTypes: readonly ResourceType[] = [
   ...fluxTypes,
   ...nomadTypes,
   ...fleetTypes,
+  placements,
   ...aksTypes,
   ...authorizationTypes,
 ];

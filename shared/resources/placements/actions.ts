@@ -1,0 +1,155 @@
+import { z } from "zod";
+import { FleetsyncError } from "../../common/errors.ts";
+import type { Report } from "../../engine/resource-type.ts";
+import { defineAction, type ResourceContext } from "../define.ts";
+import { listMembers } from "../fleets/members.ts";
+import { approveStage, SkipRequest, skipTargets, startRun, stopRun } from "../fleets/planner-control.ts";
+import { choose } from "./members.ts";
+import type { Placement, PlacementState, Revision, Rollout, Seat } from "./model.ts";
+import { readSeats, seatParts } from "./reconcile.ts";
+import { readRevision, revisionPart } from "./revisions.ts";
+import type { PlacementSpec } from "./schema.ts";
+import { runOf } from "./seats.ts";
+import { statusOf } from "./status.ts";
+import { beginRevision, beginRollback } from "./transitions.ts";
+import { followedObjects, readNewest } from "./versions.ts";
+
+interface Standing {
+  placement: Placement;
+  state: PlacementState;
+  revision: Revision;
+  seats: Seat[];
+  by: string;
+  context: ResourceContext;
+}
+
+type Change = Report<PlacementState>;
+
+const revisionNumber = z.int().min(1);
+const Nothing = z.strictObject({});
+
+export const placementActions = {
+  approve: action("approve", z.strictObject({ stage: z.string().max(100), revision: revisionNumber }), approve),
+  stop: action("write", Nothing, ({ state }) => withRollout(state, { control: stopRun(state.rollout.control) })),
+  start: action("write", Nothing, start),
+  skip: action("write", SkipRequest, skip),
+  rollback: action("write", z.strictObject({ revision: revisionNumber.optional() }), rollback),
+  pushNow: action("write", Nothing, pushNow),
+};
+
+function action<Input>(
+  right: "approve" | "write",
+  input: z.ZodType<Input>,
+  change: (standing: Standing, input: Input) => Change | Promise<Change>,
+): ReturnType<typeof defineAction<PlacementSpec, PlacementState, Input>> {
+  return defineAction<PlacementSpec, PlacementState, Input>({
+    right,
+    input,
+    async run(placement, request, context) {
+      const { state } = placement;
+      if (!state) throw wrongState("The placement has no revision yet.");
+      const [revision, seats] = await Promise.all([
+        readRevision(placement, state.rollout.revision, context),
+        readSeats(placement, context),
+      ]);
+      return {
+        change: await change(
+          { placement, state, revision, seats: [...seats.values()], by: request.caller.id, context },
+          request.input,
+        ),
+      };
+    },
+  });
+}
+
+/** Only at the gate, so that whoever approves has seen how the stages before it went. */
+function approve({ state, revision, seats, by }: Standing, asked: { stage: string; revision: number }): Change {
+  const { rollout } = state;
+  if (asked.revision !== rollout.revision || rollout.kind !== "staged") {
+    const problem = `Revision ${asked.revision} is not awaiting approval: the rollout is at revision ${rollout.revision}.`;
+    throw new FleetsyncError("RevisionMismatch", {
+      problem,
+      remedy: "Look at the placement again.",
+      status: 409,
+      target: "revision",
+    });
+  }
+  if (rollout.approvals.some(({ stage }) => stage === asked.stage)) return {};
+  const { awaitingApproval } = statusOf(state, revision, seats);
+  if (awaitingApproval !== asked.stage) {
+    throw wrongState(
+      `The stage '${asked.stage}' is not awaiting approval${awaitingApproval ? `; '${awaitingApproval}' is` : ""}.`,
+    );
+  }
+  const approvals = [...rollout.approvals, { ...asked, by, at: new Date().toISOString() }];
+  return withRollout(state, { control: approveStage(rollout.control, asked.stage), approvals });
+}
+
+function start(standing: Standing): Change {
+  const { state, revision, seats } = standing;
+  const { control, retry } = startRun(runOf(state.rollout, revision, seats), Date.now());
+  return { ...withRollout(state, { control, error: undefined }), parts: marking(standing, retry, "NotStarted") };
+}
+
+function skip(standing: Standing, { targets }: z.output<typeof SkipRequest>): Change {
+  const { state, revision, seats } = standing;
+  const { control, skipped } = skipTargets(runOf(state.rollout, revision, seats), targets);
+  return { ...withRollout(state, { control }), parts: marking(standing, skipped, "Skipped") };
+}
+
+async function rollback({ placement, state, context }: Standing, asked: { revision?: number }): Promise<Change> {
+  const { rollout, fates, barredBelow, completed } = state;
+  const proven = fates.filter((fate) => fate.proven).map((fate) => fate.revision);
+  const earlier = fates.filter(
+    (fate) => fate.proven && fate.state !== "RolledBack" && fate.revision < rollout.revision,
+  );
+  const to =
+    asked.revision ??
+    (completed === rollout.revision ? Math.max(0, ...earlier.map((fate) => fate.revision)) : completed);
+  if (!to) throw wrongState("No earlier revision has reached the whole fleet, so there is nothing to go back to.");
+  if (to < barredBelow) {
+    const problem = `Revision ${to} is barred: pushNow replaced it with revision ${barredBelow}.`;
+    throw new FleetsyncError("RevisionBarred", { problem, status: 409, target: "revision" });
+  }
+  await readRevision(placement, to, context);
+  if (to === rollout.revision) throw wrongState(`The rollout is already at revision ${to}.`);
+  // Going "back" to any other would pass the gates that it never passed.
+  if (!proven.includes(to)) throw wrongState(`Revision ${to} never reached the whole fleet.`);
+  return { state: beginRollback(state, to, undefined, Date.now()) };
+}
+
+/** The vault is read here, so that the caller learns at once if there is nothing good to push. */
+async function pushNow({ placement, state, revision: active, context }: Standing): Promise<Change> {
+  const { properties } = active;
+  const chosen = choose(properties, await listMembers(properties.fleetId, context));
+  const { objects, failures } = await readNewest(
+    await followedObjects(properties, chosen, context),
+    active.objects,
+    context,
+  );
+  if (failures[0]) throw failures[0];
+  const revision: Revision = {
+    ...active,
+    revision: state.latest + 1,
+    createdAt: new Date().toISOString(),
+    cause: "PushNow",
+    objects,
+  };
+  return { ...beginRevision(state, revision, Date.now()), parts: [revisionPart(revision)] };
+}
+
+function withRollout(state: PlacementState, change: Partial<Rollout>): Change {
+  return { state: { ...state, rollout: { ...state.rollout, ...change } } };
+}
+
+function marking({ placement, state, seats }: Standing, names: readonly string[], as: Seat["state"]): Change["parts"] {
+  const marked = new Set(names);
+  const after = seats.map((seat) =>
+    marked.has(seat.name) ? { ...seat, rollout: state.rollout.serial, state: as } : seat,
+  );
+  return seatParts(placement, after, new Map(seats.map((seat) => [seat.name, seat])));
+}
+
+function wrongState(problem: string): FleetsyncError {
+  return new FleetsyncError("InvalidRunState", { problem, status: 409 });
+}

@@ -1,0 +1,75 @@
+import { FleetsyncError } from "../../../common/errors.ts";
+import { validate } from "../../../common/validate.ts";
+import { dnsLabel } from "../../fields.ts";
+import { whatIfFlux } from "../../flux/changes.ts";
+import type { FluxPlan, FluxSite } from "../../flux/plan.ts";
+import { reconcileFlux } from "../../flux/reconcile.ts";
+import { removeFlux } from "../../flux/remove.ts";
+import { checkObjectNames } from "../../flux/rules.ts";
+import { fluxName, type FluxProperties } from "../../flux/schema.ts";
+import { judgeFlux, type FluxState } from "../../flux/status.ts";
+import { surveyFlux } from "../../flux/survey.ts";
+import { present, type Order, type Payload, type Target } from "./payload.ts";
+
+export const fluxPayload: Payload<FluxState> = {
+  collection: "fluxConfigurations",
+  platforms: ["kubernetes"],
+  sites({ namespaces, targetName, flux }) {
+    const { namespace: own, deletionPolicy, scope } = present(flux);
+    return (namespaces ?? [own]).map((namespace) => ({ namespace, targetName, removal: { deletionPolicy, scope } }));
+  },
+  check({ targetName, namespaces = [], flux }, { staged }) {
+    validate(fluxName, targetName, "properties.targetName");
+    validate(dnsLabel().array(), namespaces, "properties.namespaces");
+    checkObjectNames(targetName, present(flux), "properties.flux");
+    if (staged) checkFixedReference(present(flux));
+  },
+  reconcile: (target, order, pass) => reconcileFlux(planOf(order), target.state, pass),
+  async judge(state, { pin }) {
+    const health = judgeFlux(state, pin.atMs);
+    if (health.kind === "healthy") return { kind: "healthy" };
+    if (health.kind === "suspended") return { kind: "healthy", message: "The configuration is suspended." };
+    // Flux tries again by itself after a failure, unless it has stalled.
+    if (health.kind === "progressing" || !health.stalled)
+      return { kind: "progressing", waitingFor: `Flux: ${health.reason}` };
+    return { kind: "failed", error: { code: "ReconciliationFailed", message: `Flux has stalled: ${health.reason}.` } };
+  },
+  remove: async (target, pass) => (isRetained(target) ? { kind: "done" } : removeFlux(siteOf(target), target, pass)),
+  survey: (targets, _, context) =>
+    surveyFlux(
+      targets.filter((target) => !(target.deleting && isRetained(target))),
+      context,
+      (target) => ({ site: siteOf(target), state: target.state }),
+    ),
+  whatIf: (order, state, context) => whatIfFlux(planOf(order), state, context),
+  whatIfRemoved: async ({ spec: { targetName, namespace, member } }) => [
+    { target: `Flux configuration '${namespace}/${targetName}' in the member '${member}'`, action: "Remove" },
+  ],
+};
+
+function isRetained({ spec }: Target<FluxState>): boolean {
+  return spec.removal.deletionPolicy === "Retain";
+}
+
+function siteOf({ id, uid, spec: { clusterId, namespace, removal } }: Target<FluxState>): FluxSite {
+  return { owner: { id, uid }, clusterId, namespace, scope: removal.scope ?? "cluster" };
+}
+
+function planOf({ owner, site: { clusterId, namespace, targetName }, pin, variant, generated }: Order): FluxPlan {
+  const properties = { ...present(variant.flux), namespace };
+  return { owner, clusterId, name: targetName, generation: pin.atMs, properties, generated };
+}
+
+/** Flux itself follows a branch, a range or a bucket, on every cluster at once, whatever stage that cluster is in. */
+function checkFixedReference({ gitRepository, ociRepository }: FluxProperties): void {
+  const git = gitRepository?.repositoryRef;
+  const oci = ociRepository?.repositoryRef;
+  const isTag = (ref: { tag?: string; semver?: string } | undefined): boolean =>
+    !!ref?.tag && ref.tag !== "latest" && !ref.semver;
+  if (git?.commit || oci?.digest || isTag(git) || isTag(oci)) return;
+  const target = `properties.flux.${gitRepository ? "gitRepository.repositoryRef" : ociRepository ? "ociRepository.repositoryRef" : "sourceKind"}`;
+  throw new FleetsyncError("InvalidRequestContent", {
+    problem: `${target} must name a tag, a commit or a digest in a staged placement: a branch, a range, 'latest' or a bucket moves by itself, past every stage.`,
+    target,
+  });
+}

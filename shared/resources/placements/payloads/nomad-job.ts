@@ -1,0 +1,69 @@
+import { validate } from "../../../common/validate.ts";
+import { checkIdentity, readJsonJob } from "../../nomad/jobs/jobspec.ts";
+import { jobHealth, reconcileJob, removeJob, surveyJobs, whatIfJob } from "../../nomad/jobs/life-cycle.ts";
+import { JobProperties, type JobPlan, type JobState } from "../../nomad/jobs/schema.ts";
+import { present, type Order, type Payload, type Target } from "./payload.ts";
+
+export const nomadJobPayload: Payload<JobState> = {
+  collection: "nomadJobs",
+  platforms: ["nomad"],
+  sites({ namespaces, targetName, nomadJob }) {
+    const { namespace: own = "", nomadName = targetName, deletionPolicy, purgeOnDelete } = present(nomadJob);
+    return (namespaces ?? [own]).map((namespace) => ({
+      namespace,
+      targetName: nomadName,
+      removal: { deletionPolicy, purgeOnDelete },
+    }));
+  },
+  check({ targetName, nomadJob }) {
+    const { nomadName = targetName, ...others } = present(nomadJob);
+    validate(JobProperties.shape.nomadName, nomadName, "properties.targetName");
+    const job = readJsonJob(others);
+    if (job) checkIdentity(job, { ...others, nomadName });
+  },
+  reconcile: (target, order, pass) => reconcileJob(planOf(order), target.state, pass),
+  async judge(state, order, context) {
+    if (order.variant.nomadJob?.detach) return { kind: "healthy" };
+    const health = await jobHealth(planOf(order), state, context);
+    const subject = `job '${order.site.targetName}'`;
+    if (health.state === "Failed")
+      return {
+        kind: "failed",
+        error: { code: health.code, message: `The ${subject} is not healthy. ${health.message}` },
+      };
+    return health.state === "Healthy"
+      ? { kind: "healthy" }
+      : { kind: "progressing", waitingFor: `the ${subject} (${health.message})` };
+  },
+  remove: (target, pass) => removeJob(removalPlanOf(target), target.state, pass),
+  survey: (targets, orderOf, context) =>
+    surveyJobs(targets, context, (target) => {
+      const order = orderOf(target);
+      return order ? planOf(order) : removalPlanOf(target);
+    }),
+  whatIf: (order, state, context) => whatIfJob(planOf(order), state, context),
+  whatIfRemoved: async ({ spec: { targetName, member } }) => [
+    { target: `job '${targetName}' in the member '${member}'`, action: "Remove" },
+  ],
+};
+
+/** Detached, since the placement waits for health itself, under its own timeout. */
+function planOf({ owner, site: { clusterId, namespace, targetName }, variant }: Order): JobPlan {
+  return {
+    owner,
+    clusterId,
+    properties: {
+      ...present(variant.nomadJob),
+      nomadName: targetName,
+      namespace: namespace || undefined,
+      detach: true,
+    },
+  };
+}
+
+/** Removing a job needs no jobspec. */
+function removalPlanOf({ id, uid, spec: { clusterId, targetName, removal } }: Target<JobState>): JobPlan {
+  const { deletionPolicy, purgeOnDelete = false } = removal;
+  const properties = { jobspec: "", nomadName: targetName, deletionPolicy, purgeOnDelete, detach: true, adopt: false };
+  return { owner: { id, uid }, clusterId, properties };
+}

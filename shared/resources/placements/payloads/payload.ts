@@ -1,0 +1,69 @@
+import type { Outcome, PlannedChange, Resource, Survey } from "../../../engine/resource-type.ts";
+import type { Host } from "../../clusters/hosts.ts";
+import type { ResourceContext, ResourcePass } from "../../define.ts";
+import type { Owner } from "../../secrets/target.ts";
+import type { Pin, Revision, Verdict } from "../model.ts";
+import type { Variant } from "../schema.ts";
+
+/** One object, or one set of them, that a placement keeps in one namespace of one member. */
+export interface TargetSpec {
+  placementId: string;
+  placementUid: string;
+  member: string;
+  clusterId: string;
+  /** Empty for a job that leaves it to its jobspec. */
+  namespace: string;
+  targetName: string;
+  /** How it is to be removed. It is kept here because a target can outlive its placement. */
+  removal: Removal;
+}
+
+export interface Removal {
+  deletionPolicy: "Delete" | "Retain";
+  purgeOnDelete?: boolean;
+  scope?: "cluster" | "namespace";
+}
+
+export type Target<State = object> = Resource<
+  TargetSpec,
+  State & { verdict?: Verdict & { round: number; sinceMs: number } }
+>;
+
+/** What one target is to hold. */
+export interface Order {
+  owner: Owner;
+  site: TargetSpec;
+  pin: Pin;
+  revision: Pick<Revision, "revision" | "objects">;
+  /** With its write-only fields. */
+  variant: Variant;
+  generated: Readonly<Record<string, string>>;
+}
+
+/** Adapts one of the ordinary reconcilers to placements. It delivers nothing itself. */
+export interface Payload<State extends object = object> {
+  /** The last word of its targets' type. */
+  collection: string;
+  platforms: readonly Host["platform"][];
+  sites(variant: Variant): Pick<TargetSpec, "namespace" | "targetName" | "removal">[];
+  /** Throws a 400 if the variant cannot go to this cluster, or cannot be staged. */
+  check(variant: Variant, use: { clusterId?: string; staged: boolean }): void;
+  reconcile(target: Target<State>, order: Order, pass: ResourcePass<State>): Promise<Outcome<State>>;
+  /** Asked only once the order has been delivered. */
+  judge(state: State | undefined, order: Order, context: ResourceContext): Promise<Verdict>;
+  remove(target: Target<State>, pass: ResourcePass<State>): Promise<Outcome<State>>;
+  /** `orderOf` knows every target that is not a tombstone. */
+  survey(
+    targets: readonly Target<State>[],
+    orderOf: (target: Target<State>) => Order | undefined,
+    context: ResourceContext,
+  ): Promise<Survey<Target<State>>>;
+  whatIf(order: Order, state: State | undefined, context: ResourceContext): Promise<PlannedChange[]>;
+  whatIfRemoved(target: Target<State>, context: ResourceContext): Promise<PlannedChange[]>;
+}
+
+/** The part of a spec that a payload's functions are only ever given with. */
+export function present<Block>(block: Block | undefined): Block {
+  if (block === undefined) throw new TypeError("A payload was given another kind's spec.");
+  return block;
+}

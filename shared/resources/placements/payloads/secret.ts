@@ -1,0 +1,149 @@
+import { FleetsyncError } from "../../../common/errors.ts";
+import { validate } from "../../../common/validate.ts";
+import { sameText } from "../../../engine/resource-id.ts";
+import { hostKind, openHost } from "../../clusters/hosts.ts";
+import type { ResourceContext } from "../../define.ts";
+import { dnsLabel } from "../../fields.ts";
+import { Memo } from "../../secrets/memo.ts";
+import type { ClassObject } from "../../secrets/objects.ts";
+import { targetTopic } from "../../secrets/ownership.ts";
+import { optionsOf, type DeliveryPlan } from "../../secrets/plan.ts";
+import { rulesOf, secretSpace } from "../../secrets/platforms.ts";
+import type { Recipe } from "../../secrets/recipe.ts";
+import { reconcileSecret, removeSecret } from "../../secrets/reconcile.ts";
+import { owesRestarts } from "../../secrets/restarts.ts";
+import type { SyncState } from "../../secrets/status.ts";
+import { surveySecrets } from "../../secrets/survey.ts";
+import { bindTemplates, templateNames } from "../../secrets/templates.ts";
+import { permitRead } from "../../secrets/vault-access.ts";
+import { whatIfDelivered, whatIfRemoved } from "../../secrets/what-if.ts";
+import { openWorkloads } from "../../workloads/open.ts";
+import type { Verdict } from "../model.ts";
+import { keySources, secretTypeOf, type SecretPayload } from "../schema.ts";
+import { present, type Order, type Payload } from "./payload.ts";
+
+export const secretPayload: Payload<SyncState> = {
+  collection: "secrets",
+  platforms: ["kubernetes", "nomad"],
+  sites: ({ namespaces = [], targetName, secret }) =>
+    namespaces.map((namespace) => ({
+      namespace,
+      targetName,
+      removal: { deletionPolicy: present(secret).deletionPolicy },
+    })),
+  check({ targetName, namespaces = [] }, { clusterId }) {
+    if (clusterId === undefined) return;
+    validate(rulesOf(clusterId).targetName, targetName, "properties.targetName");
+    if (hostKind(clusterId).platform === "kubernetes")
+      validate(dnsLabel().array(), namespaces, "properties.namespaces");
+  },
+  reconcile: (target, order, pass) => reconcileSecret(target, pass, () => planOf(order, pass)),
+  judge,
+  remove: (target, pass) =>
+    removeSecret(target, pass, {
+      name: target.spec.targetName,
+      retain: target.spec.removal.deletionPolicy === "Retain",
+    }),
+  survey: (targets, orderOf, context) =>
+    surveySecrets(targets, context, {
+      nameOf: ({ spec }) => spec.targetName,
+      plan: (target) => planOf(present(orderOf(target)), context),
+    }),
+  whatIf: async (order, state, context) => whatIfDelivered(await planOf(order, context), state, context),
+  async whatIfRemoved(target, context) {
+    const { clusterId, namespace, targetName } = target.spec;
+    return whatIfRemoved(secretSpace(await openHost(clusterId, context), namespace).target(targetName), target);
+  },
+};
+
+/** The vault secrets whose newest version the spec follows. */
+export function followedNames(secret: SecretPayload): string[] {
+  const unpinned = keySources(secret).flatMap(([, { object, version }]) => (version === undefined ? object : []));
+  return [...unpinned, ...templateNames(secret.templates)];
+}
+
+type Sources = Pick<Recipe, "mappings" | "templates"> & { lacking: string[] };
+
+/** The same for all the targets that one read of a revision serves. */
+const sources = new Memo<SecretPayload, number, Sources>();
+
+function sourcesOf(secret: SecretPayload, { objects }: Order["revision"]): Sources {
+  const versionOf = (name: string): string | undefined =>
+    objects.find((object) => sameText(object.vault, secret.vault) && sameText(object.name, name))?.version;
+  const objectOf = (
+    name: string,
+    version = versionOf(name),
+    encoding: ClassObject["encoding"] = "utf-8",
+  ): ClassObject => ({
+    ...{ name, version, encoding },
+    ...{ type: "secret", history: 1, format: "pem" },
+  });
+  const named = templateNames(secret.templates).map((name) => objectOf(name));
+  const isWhole = ([key, text]: [string, string]): boolean => templateNames({ [key]: text }).every(versionOf);
+  const templates = Object.fromEntries(Object.entries(secret.templates ?? {}).filter(isWhole));
+  return {
+    mappings: keySources(secret)
+      .map(([key, { object, version, encoding, half, property }]) => ({
+        key,
+        source: { object: objectOf(object, version, encoding), index: 0, half, property },
+      }))
+      .filter(({ source }) => source.object.version),
+    templates: bindTemplates(templates, named, "properties.secret.templates"),
+    lacking: followedNames(secret).filter((name) => !versionOf(name)),
+  };
+}
+
+async function planOf({ owner, site, pin, revision, variant }: Order, context: ResourceContext): Promise<DeliveryPlan> {
+  const { clusterId, namespace, targetName } = site;
+  const secret = present(variant.secret);
+  const host = await openHost(clusterId, context);
+  const access = { vault: secret.vault, identity: context.ports.identities.service, host, namespace };
+  const {
+    mappings,
+    templates = [],
+    lacking,
+  } = sources.get(secret, revision.revision, () => sourcesOf(secret, revision));
+  // A source with no version would be read at its newest, and so pass every stage.
+  for (const name of secret.partialSync && mappings.length + templates.length > 0 ? [] : lacking) {
+    await permitRead(access, { type: "secret", name }, context);
+    const problem = `Revision ${revision.revision} has no version of '${secret.vault}/${name}'.`;
+    throw new FleetsyncError("RevisionLacksObject", { problem, remedy: "The next revision will have one." });
+  }
+  return {
+    owner,
+    target: secretSpace(host, namespace).target(targetName),
+    topic: targetTopic(clusterId, namespace, targetName),
+    ...optionsOf(secret),
+    recipe: {
+      ...{ access, mappings, templates, secretType: secretTypeOf(secret) },
+      pinned: { sinceMs: pin.readAfterMs },
+      specRevision: `${revision.revision} ${pin.atMs}`,
+    },
+  };
+}
+
+/** A workload that fleetsync has never restarted says nothing about the Secret, so a first delivery waits for none. */
+async function judge(
+  state: SyncState | undefined,
+  { site, variant }: Order,
+  context: ResourceContext,
+): Promise<Verdict> {
+  const fault = owesRestarts(state)
+    ? state?.restarts?.faults?.find(({ workload }) => state.restarts?.owed.includes(workload))
+    : undefined;
+  if (fault) return { kind: "failed", error: { code: fault.code, message: fault.message } };
+  if (owesRestarts(state)) return { kind: "progressing", waitingFor: "its workloads to be restarted" };
+  if (!state?.restarts?.serial) return { kind: "healthy" };
+  const workloads = openWorkloads(
+    await openHost(site.clusterId, context),
+    site.namespace,
+    present(variant.secret).restart,
+  );
+  const healths = await Promise.all(workloads.map((workload) => workload.health()));
+  const failed = healths.find((health) => health.state === "failed");
+  if (failed && "problem" in failed)
+    return { kind: "failed", error: { code: "WorkloadUnhealthy", message: failed.problem } };
+  const waiting = healths.find((health) => health.state === "progressing");
+  if (waiting) return { kind: "progressing", waitingFor: waiting.waitingFor };
+  return { kind: "healthy", message: healths.find((health) => health.state === "missing")?.problem };
+}

@@ -1,0 +1,92 @@
+import { FleetsyncError, invalidField } from "../../common/errors.ts";
+import { jsonBytes } from "../../common/json.ts";
+import { cannotChange } from "../../engine/intent.ts";
+import { isWithin, parseResourceId } from "../../engine/resource-id.ts";
+import { defineResourceType, OWN_API_VERSION, type ResourceContext } from "../define.ts";
+import { dnsSubdomain, inProperties } from "../fields.ts";
+import { listMembers } from "../fleets/members.ts";
+import { fluxFieldRules } from "../flux/schema.ts";
+import { generateFluxSecrets } from "../flux/ssh-keys.ts";
+import { placementActions } from "./actions.ts";
+import { targetType } from "./delivery.ts";
+import { choose, isStaged, resolveFor } from "./members.ts";
+import type { Placement, PlacementState } from "./model.ts";
+import { PAYLOADS, payloadOf } from "./payloads/index.ts";
+import { reconcilePlacement, removePlacement } from "./reconcile.ts";
+import { strategyOf } from "./revise.ts";
+import { writeOnlyFields } from "./revisions.ts";
+import { kindOf, PLACEMENTS, PlacementSpec } from "./schema.ts";
+import { listRevisions, presentStatus } from "./status.ts";
+import { checkNoSecretsInOverrides, simpleVariants } from "./variants.ts";
+import { whatIfPlaced } from "./what-if.ts";
+
+/** Each kept revision may have a set of its own, and all are sealed in one row. */
+const MAX_WRITE_ONLY_BYTES = 16 * 1024;
+
+const flux = fluxFieldRules("properties.flux");
+
+export const placements = defineResourceType<PlacementSpec, PlacementState>({
+  type: PLACEMENTS,
+  apiVersions: { [OWN_API_VERSION]: null },
+  tracked: true,
+  name: dnsSubdomain,
+  schema: PlacementSpec,
+  defaults: ({ name }) => ({ "properties.targetName": name }),
+  readOnly: inProperties("status"),
+  createOnly: inProperties("fleetId"),
+  verbatim: inProperties("overrides"),
+  // An override can send a credential to another address just as the spec itself can.
+  writeOnly: Object.fromEntries(
+    Object.entries(flux.writeOnly).map(([path, to]) => [path, [...to, "properties.overrides"]]),
+  ),
+  alternatives: flux.alternatives,
+  owns: Object.values(PAYLOADS).map(targetType),
+  references: ({ properties: { fleetId, updateStrategyId } }) => [
+    { id: parseResourceId(fleetId).id, field: "properties.fleetId" },
+    ...(updateStrategyId ? [{ id: parseResourceId(updateStrategyId).id, field: "properties.updateStrategyId" }] : []),
+  ],
+  // What was generated stays, since an earlier revision may still need it.
+  generate: ({ properties }, generated) =>
+    simpleVariants(properties).reduce(
+      (all, variant) => ({ ...all, ...(variant.flux && generateFluxSecrets(variant.flux, all)) }),
+      { ...generated },
+    ),
+  admit,
+  reconcile: reconcilePlacement,
+  remove: removePlacement,
+  present: async (placement, context) => ({ status: await presentStatus(placement, context) }),
+  actions: placementActions,
+  views: { revisions: { read: async (placement, _, context) => ({ value: await listRevisions(placement, context) }) } },
+  whatIf: whatIfPlaced,
+});
+
+async function admit(
+  { spec: { properties } }: Placement,
+  context: ResourceContext,
+  previous?: Placement,
+): Promise<void> {
+  const { fleetId, updateStrategyId } = properties;
+  const former = previous?.spec.properties;
+  if (former && kindOf(former) !== kindOf(properties)) throw cannotChange(`properties.${kindOf(former)}`);
+  if (former && former.flux?.scope !== properties.flux?.scope) throw cannotChange("properties.flux.scope");
+  if (updateStrategyId && !isWithin(parseResourceId(updateStrategyId).id, parseResourceId(fleetId).id)) {
+    throw invalidField("properties.updateStrategyId", "must be a strategy of the placement's fleet");
+  }
+  if (jsonBytes(writeOnlyFields(properties)) > MAX_WRITE_ONLY_BYTES) {
+    throw invalidField(
+      "properties.flux",
+      `must have at most ${MAX_WRITE_ONLY_BYTES / 1024} KiB of write-only settings`,
+    );
+  }
+  checkNoSecretsInOverrides(properties);
+  await strategyOf(properties, undefined, context);
+  for (const variant of simpleVariants(properties)) payloadOf(variant).check(variant, { staged: isStaged(properties) });
+  for (const member of choose(properties, await listMembers(fleetId, context))) {
+    const { error } = member.suits ? resolveFor(properties, member) : {};
+    if (error)
+      throw new FleetsyncError(error.code, {
+        problem: `For the member '${member.name}', ${error.message}`,
+        target: error.target,
+      });
+  }
+}

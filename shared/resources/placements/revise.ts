@@ -1,0 +1,110 @@
+import { FleetsyncError } from "../../common/errors.ts";
+import { sameJson } from "../../common/json.ts";
+import type { ResourceContext, ResourcePass } from "../define.ts";
+import type { FleetMember } from "../fleets/members.ts";
+import { DEFAULT_STAGE } from "../fleets/planner-stages.ts";
+import type { Strategy, UpdateStrategy } from "../fleets/strategies.ts";
+import { vaultTopic } from "../topics.ts";
+import { choose } from "./members.ts";
+import { progressTopic, type Placement, type PlacementState, type Revision } from "./model.ts";
+import { keepingFields, readRevision, revisionPart, sortOutRevisions, writeOnlyFields } from "./revisions.ts";
+import type { PlacementProperties } from "./schema.ts";
+import { beginRevision } from "./transitions.ts";
+import { followedObjects, readNewest, versionIn, type Followed } from "./versions.ts";
+
+type Pass = ResourcePass<PlacementState>;
+
+/**
+ * Records a revision if the spec or the vault calls for one. A failure here must not stop the rollout that is under
+ * way, so it is handed back beside the state.
+ */
+export async function revise(
+  placement: Placement,
+  fleet: readonly FleetMember[],
+  pass: Pass,
+): Promise<{ state?: PlacementState; error?: FleetsyncError }> {
+  const { state, generation, provisioningState, problem } = placement;
+  const active = state && (await readRevision(placement, state.rollout.revision, pass));
+  // After a rollback, rotations use the spec that was restored, until the user sends the placement again.
+  const requested = provisioningState !== "Succeeded" || state?.generation !== generation;
+  const base = requested || !active ? { properties: placement.spec.properties, generation } : active;
+  const followed = await followedObjects(base.properties, choose(base.properties, fleet), pass);
+  await pass.watch(followed.map(({ vault, name }) => vaultTopic(vault, name)));
+  // Reports from targets come in bursts, and say nothing about the vault.
+  const { topic, sweeping } = pass.prompt;
+  const isQuiet =
+    !requested && !problem && !sweeping && (topic === undefined || topic === progressTopic(placement.id).toLowerCase());
+  const hasGap = followed.some((object) => object.needed && !versionIn(state?.seen ?? [], object));
+  if (isQuiet && !(hasGap && !base.properties.secret?.partialSync)) return { state };
+
+  const { objects, failures, incomplete } = await readNewest(followed, active?.objects ?? [], pass);
+  const error = failures.find((failure) => !failure.transient) ?? failures[0];
+  const differsFrom = (known: Revision["objects"]): boolean => differs(followed, objects, known);
+  const isNewSpec = base.generation !== active?.generation;
+  const partial = base.properties.secret?.partialSync ?? false;
+  // Secrets that rotate together, such as a user and a password, must not go out by halves.
+  const isHeld = error && (error.transient || (!partial && (incomplete || !isNewSpec)));
+  const isDue = isNewSpec || (differsFrom(active.objects) && (requested || differsFrom(state?.seen ?? [])));
+  if (isHeld || !isDue) return { state, error };
+  try {
+    const strategy = await strategyOf(base.properties, active, pass);
+    const cause = isNewSpec ? "Spec" : "Rotation";
+    const { properties } = base;
+    const revision = {
+      revision: (state?.latest ?? 0) + 1,
+      createdAt: new Date().toISOString(),
+      cause,
+      properties,
+      generation: base.generation,
+      strategy,
+      objects,
+    } as const;
+    return { state: await record(placement, revision, pass), error: partial ? undefined : error };
+  } catch (thrown) {
+    if (thrown instanceof FleetsyncError && thrown.code === "ApprovalStageMissing") return { state, error: thrown };
+    throw thrown;
+  }
+}
+
+function differs(followed: readonly Followed[], now: Revision["objects"], known: Revision["objects"]): boolean {
+  return followed.some((object) => object.needed && versionIn(now, object) !== versionIn(known, object));
+}
+
+/** Refuses a strategy that has lost a gated stage, since the revision would then go out with no approval. */
+export async function strategyOf(
+  properties: PlacementProperties,
+  former: Revision | undefined,
+  context: ResourceContext,
+): Promise<Strategy | undefined> {
+  const { updateStrategyId, approvalBefore = [] } = properties;
+  // Only the present spec keeps its strategy from being deleted. A restored one may have to make do with its copy.
+  const stored = updateStrategyId === undefined ? undefined : await context.get<UpdateStrategy>(updateStrategyId);
+  const strategy = updateStrategyId === undefined ? undefined : (stored?.spec.properties.strategy ?? former?.strategy);
+  const names = strategy?.stages.map(({ name }) => name) ?? [DEFAULT_STAGE];
+  const index = approvalBefore.findIndex((stage) => !names.includes(stage));
+  if (index < 0) return strategy;
+  const target = `properties.approvalBefore[${index}]`;
+  const problem = `${target} names the stage '${approvalBefore[index]}', and the stages are ${names.join(", ")}.`;
+  throw new FleetsyncError("ApprovalStageMissing", { problem, remedy: "Correct it, or the strategy.", target });
+}
+
+async function record(placement: Placement, revision: Revision, pass: Pass): Promise<PlacementState> {
+  const begun = beginRevision(placement.state, revision, Date.now());
+  const { kept, dropped } = await sortOutRevisions(placement, begun.state, pass);
+  const state = {
+    ...begun.state,
+    fates: begun.state.fates.filter((fate) => kept.some((each) => each.revision === fate.revision)),
+  };
+  const { spec, generated: had } = await pass.unseal(placement);
+  const generated = keepingFields(had, kept, {
+    generation: placement.generation,
+    fields: writeOnlyFields(spec.properties),
+  });
+  await pass.save({
+    state,
+    events: begun.events,
+    parts: [...dropped, revisionPart(revision)],
+    generated: sameJson(had, generated) ? undefined : generated,
+  });
+  return state;
+}

@@ -1,0 +1,132 @@
+import { sameJson } from "../../common/json.ts";
+import { sameText } from "../../engine/resource-id.ts";
+import { membersOf, recordOf, type PlannerOptions, type Run, type Stage } from "../fleets/planner-model.ts";
+import { DEFAULT_STAGE, layOut } from "../fleets/planner-stages.ts";
+import type { Chosen } from "./members.ts";
+import type { PlacementState, Revision, Rollout, Seat, Verdict } from "./model.ts";
+import { stageRevision } from "./transitions.ts";
+
+/** The stages as the user knows them. A push or a rollback still shows these, although it ignores them. */
+export function stagesOf({ strategy }: Revision, members: readonly { name: string; group?: string }[]): Stage[] {
+  return layOut(strategy, members, { implicitLast: true });
+}
+
+export function plannerOptions({ kind }: Rollout, { properties }: Revision): PlannerOptions {
+  return {
+    sideBySide: true,
+    recheckAfterWait: true,
+    approvalBefore: kind === "staged" ? properties.approvalBefore : [],
+  };
+}
+
+/** A seat's state in the present rollout. */
+export function stateIn(rollout: Rollout, seat: Seat): Seat["state"] {
+  return seat.rollout === rollout.serial ? seat.state : "NotStarted";
+}
+
+/** The rollout as the planner sees it. Late members, and those that a rollback need not touch, are not part of it. */
+export function runOf(rollout: Rollout, revision: Revision, seats: readonly Seat[]): Run {
+  const takesPart = (seat: Seat): boolean =>
+    seat.rollout === rollout.serial
+      ? !seat.late
+      : rollout.kind !== "rollback" || seat.pin?.revision !== rollout.revision;
+  const members = seats.filter(takesPart);
+  return {
+    stages: rollout.kind === "staged" ? stagesOf(revision, members) : layOut(undefined, members),
+    progress: new Map(members.map((seat) => [seat.name, { state: stateIn(rollout, seat) }])),
+    control: rollout.control,
+  };
+}
+
+/** Asks the seat's targets for a new verdict. The time keeps rounds apart even if the seat is deleted and made again. */
+export function nextRound(seat: Seat, nowMs: number, recheck?: true): Seat {
+  return {
+    ...seat,
+    round: Math.max(seat.round + 1, nowMs),
+    recheck,
+    error: undefined,
+    waitingFor: undefined,
+    message: undefined,
+  };
+}
+
+export function pinned(seat: Seat, revision: number, { serial, startedAtMs }: Rollout, nowMs: number): Seat {
+  const next = nextRound(seat, nowMs);
+  return { ...next, pin: { revision, atMs: next.round, readAfterMs: startedAtMs, rollout: serial } };
+}
+
+/** Gives each chosen member its seat, and to one that is new in its stage, the revision that the stage last completed. */
+export function seatMembers(
+  state: PlacementState,
+  revision: Revision,
+  chosen: readonly Chosen[],
+  stored: ReadonlyMap<string, Seat>,
+  nowMs: number,
+): Seat[] {
+  const { rollout } = state;
+  const stageByMember = new Map(
+    stagesOf(revision, chosen).flatMap((stage) => membersOf(stage).map((name) => [name, stage.name])),
+  );
+  return chosen.map(({ name, clusterId, group, labels, suits }): Seat => {
+    const stage = stageByMember.get(name) ?? DEFAULT_STAGE;
+    const found = stored.get(name);
+    const before = found && sameText(found.clusterId, clusterId) ? found : undefined;
+    let seat: Seat = {
+      ...(before ?? { round: 0, rollout: 0, state: "NotStarted" }),
+      name,
+      clusterId,
+      stage,
+      group,
+      labels,
+    };
+    if (!suits)
+      return { ...seat, rollout: rollout.serial, state: "Skipped", message: "Its platform cannot run this placement." };
+    // Other labels may select other overrides, which its targets must deliver.
+    if (seat.pin && before && !sameJson(before.labels, labels)) seat = pinned(seat, seat.pin.revision, rollout, nowMs);
+
+    const { startedAtMs, passedAtMs } = recordOf(rollout.control, rollout.kind === "staged" ? stage : DEFAULT_STAGE);
+    const isReached = startedAtMs !== undefined;
+    const isIn = stateIn(rollout, seat) !== "NotStarted";
+    const hasMoved = before?.stage !== stage;
+    if (isIn && (!hasMoved || isReached || rollout.control.state === "Completed")) return seat;
+    const isPinVoid = !seat.pin || seat.pin.rollout < state.resetAt;
+    const isOver = rollout.kind === "staged" ? rollout.control.state === "Completed" : !isRunning(rollout);
+    const isOwed = isOver || passedAtMs !== undefined;
+    // Until the planner starts it, a member keeps what it has.
+    if (!hasMoved && !isPinVoid && !isOwed) return seat;
+    const willStartNow = rollout.kind === "staged" ? isReached && !isOwed && isRunning(rollout) : !isOwed;
+    const last = willStartNow ? undefined : stageRevision(state, stage);
+    if (isIn) seat = { ...seat, state: "NotStarted", late: undefined };
+    if (last === undefined || last === seat.pin?.revision) return seat;
+    const late =
+      isOwed && last === rollout.revision ? ({ rollout: rollout.serial, state: "Running", late: true } as const) : {};
+    return { ...pinned(seat, last, rollout, nowMs), ...late };
+  });
+}
+
+function isRunning({ control }: Rollout): boolean {
+  return control.state === "Running";
+}
+
+/** Takes what a member's targets say of its present round into its seat. */
+export function withVerdict(seat: Seat, verdict: Verdict, rollout: Rollout, { properties }: Revision): Seat {
+  const shown: Seat = {
+    ...seat,
+    waitingFor: verdict.kind === "progressing" ? verdict.waitingFor : undefined,
+    message: verdict.kind === "healthy" ? verdict.message : undefined,
+    error: "error" in verdict ? verdict.error : undefined,
+  };
+  const state = stateIn(rollout, seat);
+  // Trouble that comes after a member was done, or before its turn, is shown and decides nothing.
+  const isJudged =
+    state === "Running" || state === "Deferred" || state === "Failed" || (state === "Completed" && seat.recheck);
+  if (!isJudged) return shown;
+  if (verdict.kind === "progressing") return state === "Failed" ? seat : shown;
+  if (verdict.kind === "unreachable" && properties.onUnreachable === "Fail" && !verdict.final) return shown;
+  const defers = verdict.kind === "unreachable" && properties.onUnreachable === "Defer" && state !== "Failed";
+  return {
+    ...shown,
+    state: verdict.kind === "healthy" ? "Completed" : defers ? "Deferred" : "Failed",
+    recheck: undefined,
+  };
+}

@@ -1,0 +1,153 @@
+import type { JsonObject } from "../../common/json.ts";
+import type { ResourceContext } from "../define.ts";
+import { membersOf } from "../fleets/planner-model.ts";
+import { rollUp } from "../fleets/planner-states.ts";
+import { repositoryPublicKey } from "../flux/credentials.ts";
+import {
+  MEMBER,
+  REVISION,
+  type Placement,
+  type PlacementState,
+  type Revision,
+  type Rollout,
+  type Seat,
+} from "./model.ts";
+import { readRevision, unsealRevision } from "./revisions.ts";
+import { plannerOptions, runOf, stagesOf, stateIn } from "./seats.ts";
+
+export interface StageStatus {
+  name: string;
+  state: string;
+  groups: string[];
+  waitUntil?: string;
+}
+
+export interface PlacementStatus extends JsonObject {
+  state: string;
+  revision?: number;
+  rolledBackTo?: number;
+  awaitingApproval?: string;
+  message?: string;
+  stages: StageStatus[];
+  members: JsonObject[];
+}
+
+export async function presentStatus(placement: Placement, context: ResourceContext): Promise<PlacementStatus> {
+  const { state, problem } = placement;
+  if (!state) return { state: "NotStarted", error: problem, approvals: [], stages: [], members: [] };
+  const [revision, seats] = await Promise.all([
+    readRevision(placement, state.rollout.revision, context),
+    context.parts<Seat>(placement, MEMBER),
+  ]);
+  const status = statusOf(state, revision, seats);
+  const publicKey = revision.properties.flux?.gitRepository && (await publicKeyOf(placement, revision, context));
+  return { ...status, error: problem ?? status.error, repositoryPublicKey: publicKey };
+}
+
+async function publicKeyOf(
+  placement: Placement,
+  revision: Revision,
+  context: ResourceContext,
+): Promise<string | undefined> {
+  // A lost sealing key must not make the placement unreadable.
+  const { properties, generated = {} } =
+    (await unsealRevision(placement, revision, context).catch(() => undefined)) ?? {};
+  return properties?.flux && repositoryPublicKey({ properties: properties.flux, generated });
+}
+
+export function statusOf({ rollout }: PlacementState, revision: Revision, seats: readonly Seat[]): PlacementStatus {
+  const { undoes, control, approvals } = rollout;
+  const rolledUp = rollUp(runOf(rollout, revision, seats), plannerOptions(rollout, revision));
+  const stages = rollout.kind === "staged" ? rolledUp.stages.map(plannedStage) : stagesAtOnce(rollout, revision, seats);
+  return {
+    revision: undoes?.revision ?? rollout.revision,
+    rolledBackTo: undoes && rollout.revision,
+    state: shownState(rollout, rolledUp.state),
+    message: messageOf(rollout, seats),
+    error: rollout.error ?? undoes?.error,
+    startTime: timeOf(rollout.startedAtMs),
+    completedTime: timeOf(control.endedAtMs),
+    awaitingApproval: stages.find(({ state }) => state === "AwaitingApproval")?.name,
+    approvals,
+    stages,
+    members: seats.map((seat) => {
+      const { name, clusterId, stage, group, pin, waitingFor, message, error } = seat;
+      const pinned = { revision: pin?.revision, since: timeOf(pin?.atMs) };
+      return {
+        name,
+        clusterResourceId: clusterId,
+        stage,
+        group,
+        ...pinned,
+        state: shownState(rollout, stateIn(rollout, seat)),
+        waitingFor,
+        message,
+        error,
+      };
+    }),
+  };
+}
+
+function shownState({ kind }: Rollout, state: string): string {
+  return kind === "rollback" && state === "Completed" ? "RolledBack" : state;
+}
+
+function plannedStage({ name, state, groups, record, wait }: ReturnType<typeof rollUp>["stages"][number]): StageStatus {
+  const waitUntilMs =
+    wait.state === "Running" && record.waitingSinceMs ? record.waitingSinceMs + wait.seconds * 1000 : undefined;
+  return { name, state, groups: groups.map((group) => group.name), waitUntil: timeOf(waitUntilMs) };
+}
+
+/** A push or a rollback has no stages of its own, so each is shown by how its members are doing. */
+function stagesAtOnce(rollout: Rollout, revision: Revision, seats: readonly Seat[]): StageStatus[] {
+  const states = new Map(seats.map((seat) => [seat.name, stateIn(rollout, seat)]));
+  return stagesOf(revision, seats).map((stage) => {
+    const inStage = new Set(membersOf(stage).map((name) => states.get(name)));
+    const worst = (["Failed", "Running", "Completed", "Deferred"] as const).find((state) => inStage.has(state));
+    const state = worst === "Deferred" ? "Running" : shownState(rollout, worst ?? "NotStarted");
+    return { name: stage.name, state, groups: stage.groups.map(({ name }) => name) };
+  });
+}
+
+function messageOf(rollout: Rollout, seats: readonly Seat[]): string | undefined {
+  const { undoes, revision, control } = rollout;
+  if (seats.length === 0 && control.stages.length > 0) return "The selector matches no member of the fleet.";
+  const deferred = seats.filter((seat) => stateIn(rollout, seat) === "Deferred").length;
+  const notes = [
+    undoes &&
+      `${control.state === "Completed" ? "Rolled" : "Rolling"} back from revision ${undoes.revision} to ${revision}.`,
+    undoes && control.state === "Failed" && "The rollback has failed; its members stay pinned back, and keep trying.",
+    deferred > 0 && `${deferred} of ${seats.length} members cannot be reached, and will catch up.`,
+  ];
+  return notes.filter(Boolean).join(" ") || undefined;
+}
+
+function timeOf(ms: number | undefined): string | undefined {
+  return ms === undefined ? undefined : new Date(ms).toISOString();
+}
+
+/** Newest first. */
+export async function listRevisions(placement: Placement, context: ResourceContext): Promise<JsonObject[]> {
+  const { state } = placement;
+  if (!state) return [];
+  const { rollout, fates, barredBelow } = state;
+  return (await context.parts<Revision>(placement, REVISION))
+    .reverse()
+    .map(({ revision, createdAt, cause, objects, properties }) => {
+      const fate = fates.find((each) => each.revision === revision);
+      const isUnderWay = rollout.revision === revision && rollout.kind !== "rollback";
+      const { state: shown, approvals } = isUnderWay
+        ? { ...rollout, state: rollout.control.state }
+        : { approvals: [], ...fate };
+      return {
+        revision,
+        createdAt,
+        cause,
+        state: shown,
+        barred: revision < barredBelow,
+        approvals,
+        objects,
+        properties,
+      };
+    });
+}

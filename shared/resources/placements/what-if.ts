@@ -1,0 +1,53 @@
+import { FleetsyncError } from "../../common/errors.ts";
+import type { PlannedChange } from "../../engine/resource-type.ts";
+import type { ResourceContext } from "../define.ts";
+import { listMembers } from "../fleets/members.ts";
+import { choose } from "./members.ts";
+import type { Placement } from "./model.ts";
+import { payloadOf } from "./payloads/index.ts";
+import { readRevision } from "./revisions.ts";
+import { Targets, wantedTargets } from "./targets.ts";
+import { variantFor } from "./variants.ts";
+import { followedObjects, readNewest } from "./versions.ts";
+
+/** What the rollout of a PUT would have done by its end. A member that cannot be reached is listed as `Unknown`. */
+export async function whatIfPlaced(draft: Placement, context: ResourceContext): Promise<PlannedChange[]> {
+  const { properties } = draft.spec;
+  const payload = payloadOf(properties);
+  const chosen = choose(properties, await listMembers(properties.fleetId, context)).filter(({ suits }) => suits);
+  const active = draft.state && (await readRevision(draft, draft.state.rollout.revision, context));
+  const { objects, failures } = await readNewest(
+    await followedObjects(properties, chosen, context),
+    active?.objects ?? [],
+    context,
+  );
+  if (failures[0] && !properties.secret?.partialSync) throw failures[0];
+  const [targets, { generated }] = await Promise.all([Targets.read(draft, context), context.unseal(draft)]);
+  const revision = { revision: (draft.state?.latest ?? 0) + 1, objects };
+  const pin = { revision: revision.revision, atMs: Date.now(), readAfterMs: Date.now(), rollout: 0 };
+
+  const wanted = chosen.flatMap((member) => {
+    const variant = variantFor(properties, member.labels);
+    return wantedTargets(draft, member, variant).map((each) => ({ ...each, variant, stored: targets.find(each) }));
+  });
+  const kept = new Set(wanted.map(({ stored }) => stored));
+  const removed =
+    payload.sites(properties)[0]?.removal.deletionPolicy === "Retain"
+      ? []
+      : targets.all.filter((target) => !kept.has(target) && !target.deleting);
+  const changes = await Promise.all([
+    ...wanted.map(({ id, spec: site, variant, stored }) => {
+      const order = { owner: { id, uid: stored?.uid ?? draft.uid }, site, pin, revision, variant, generated };
+      return orUnknown(site.member, payload.whatIf(order, stored?.state, context));
+    }),
+    ...removed.map((target) => orUnknown(target.spec.member, payload.whatIfRemoved(target, context))),
+  ]);
+  return [...new Map(changes.flat().map((change) => [`${change.action} ${change.target}`, change])).values()];
+}
+
+function orUnknown(member: string, changes: Promise<PlannedChange[]>): Promise<PlannedChange[]> {
+  return changes.catch((error: unknown) => {
+    if (!(error instanceof FleetsyncError) || error.code !== "ClusterUnreachable") throw error;
+    return [{ target: `member '${member}', which cannot be reached`, action: "Unknown" }];
+  });
+}

@@ -1,0 +1,69 @@
+import { expect, inject, test } from "vitest";
+import { nomadCall } from "../../sandbox/nomad.ts";
+import { addNomadSite, shellJob, useNomad, variableTemplate } from "../support/nomad.ts";
+import { addSite } from "../support/sites.ts";
+import { useWorld } from "../support/use-world.ts";
+import { VAULT } from "../support/world.ts";
+import { addFleet } from "./support.ts";
+
+const world = useWorld();
+const nomad = useNomad();
+
+async function mixedFleet() {
+  const [fleet, canary, prod] = [
+    await addFleet(world),
+    await addNomadSite(world, nomad),
+    await addSite(world, inject("clusters")[0]),
+  ];
+  await fleet.join("canary", canary.clusterId, { group: "canary", labels: { platform: "nomad" } });
+  await fleet.join("prod", prod.clusterId, { group: "prod" });
+  return { fleet, canary, prod };
+}
+
+test("a password that makes a real task fail on the canary is rolled back, and production never sees it", async () => {
+  const { fleet, canary, prod } = await mixedFleet();
+  world.vault.setSecret("db", "good-1");
+  const placement = fleet.placement({
+    updateStrategyId: fleet.updateStrategyId,
+    namespaces: [prod.namespace],
+    targetName: "db",
+    overrides: [
+      { selector: { platform: "nomad" }, patch: { namespaces: [canary.namespace], targetName: "nomad/jobs/api" } },
+    ],
+    secret: { vault: VAULT, data: { password: "db" }, restart: [{ kind: "Job", name: "api" }] },
+  });
+  await placement.put();
+  await placement.reaches({ state: "Completed" });
+  const script = "cat secrets/value; grep -q good secrets/value && sleep 600";
+  const JobHCL = shellJob("api", { script, task: variableTemplate("nomad/jobs/api", "password", "noop") })
+    .replace('"40s"', '"8s"')
+    .replace('"50s"', '"9s"');
+  const job = await nomadCall<any>(nomad, "POST", "/v1/jobs/parse", { JobHCL });
+  await canary.call("POST", "/v1/jobs", { Job: { ...job, Namespace: canary.namespace } });
+  await expect.poll(() => canary.output("api")).toContain("good-1");
+
+  await world.rotate("db", "good-2");
+  await placement.reaches({ revision: 2, state: "Completed" });
+  expect(await canary.output("api")).toContain("good-2");
+  const delivered = await prod.secret("db");
+
+  await world.rotate("db", "bad");
+  await placement.reaches({ revision: 3, state: "RolledBack", error: { code: "WorkloadUnhealthy" } });
+  expect(await canary.output("api")).toMatch(/bad.*good-2$/s);
+  expect(await prod.secret("db")).toEqual(delivered);
+  expect(delivered?.data.password.toString()).toBe("good-2");
+});
+
+test("a job goes to the Nomad members alone, a version that crashes is rolled back, and a delete stops it", async () => {
+  const { fleet, canary } = await mixedFleet();
+  const placement = fleet.placement({ namespaces: [canary.namespace] }, "worker");
+  const running = (script: string) => ({ nomadJob: { jobspec: shellJob("worker", { script }), purgeOnDelete: true } });
+  await placement.put(running("echo first; sleep 600"));
+  await placement.reaches({ state: "Completed", members: [{ state: "Completed" }, { state: "Skipped" }] });
+
+  await placement.put({ ...running("echo second; exit 1"), healthTimeoutSeconds: 8 });
+  await placement.reaches({ state: "RolledBack", rolledBackTo: 1 });
+  expect(await canary.output("worker")).toMatch(/second.*first\n$/s);
+  await world.api.delete(placement.id);
+  expect(await canary.call("GET", "/v1/jobs")).toEqual([]);
+});

@@ -1,0 +1,148 @@
+import fc from "fast-check";
+import { expect, test } from "vitest";
+import { approveStage, startRun, stopRun } from "../../shared/resources/fleets/planner-control.ts";
+import { recordOf } from "../../shared/resources/fleets/planner-model.ts";
+import { advance } from "../../shared/resources/placements/advance.ts";
+import type { PlacementState, Revision, Seat, Verdict } from "../../shared/resources/placements/model.ts";
+import { runOf, seatMembers, withVerdict } from "../../shared/resources/placements/seats.ts";
+import { statusOf } from "../../shared/resources/placements/status.ts";
+import { beginRevision, beginRollback } from "../../shared/resources/placements/transitions.ts";
+
+const STAGES = ["canary", "early", "prod"];
+const error = { code: "Fault", message: "It failed." };
+const VERDICTS: Record<string, Verdict> = {
+  healthy: { kind: "healthy" },
+  slow: { kind: "progressing", waitingFor: "pods" },
+  away: { kind: "unreachable", error, final: true },
+  broken: { kind: "failed", error },
+};
+const name = fc.constantFrom("a", "b", "c", "d", "e");
+const command = fc.oneof(
+  { weight: 6, arbitrary: fc.record({ do: fc.constantFrom("pass", "wait", "approve") }) },
+  { weight: 3, arbitrary: fc.record({ do: fc.constantFrom("rotate", "rotate", "push", "rollback", "stop", "start") }) },
+  {
+    weight: 3,
+    arbitrary: fc.record({ do: fc.constant("seat"), name, group: fc.constantFrom(...STAGES, "none", undefined) }),
+  },
+  {
+    weight: 2,
+    arbitrary: fc.record({
+      do: fc.constant("feel"),
+      name,
+      as: fc.constantFrom("healthy", "healthy", ...Object.keys(VERDICTS)),
+    }),
+  },
+);
+
+/** The rollout's rules with no store and no cluster. A group of `undefined` leaves the fleet. */
+class Simulation {
+  nowMs = 1;
+  revisions: Revision[] = [];
+  state!: PlacementState;
+  seats: Seat[] = [];
+  groups = new Map([
+    ["a", "canary"],
+    ["b", "prod"],
+  ]);
+  feelings = new Map<string, string>();
+  /** The revisions that production may have, by an approval or a push. */
+  cleared = new Set<number>();
+
+  get revision() {
+    return this.revisions[this.state.rollout.revision - 1];
+  }
+
+  revise(cause: Revision["cause"]) {
+    const stages = STAGES.map((stage) => ({
+      name: stage,
+      groups: [{ name: stage }],
+      afterStageWaitInSeconds: stage === "canary" ? 10 : 0,
+    }));
+    const properties: any = { approvalBefore: ["prod"], onFailure: "Rollback", onUnreachable: "Defer" };
+    this.revisions.push({
+      revision: this.revisions.length + 1,
+      createdAt: "",
+      cause,
+      properties,
+      generation: 1,
+      strategy: { stages },
+      objects: [],
+    });
+    this.state = beginRevision(this.state, this.revisions.at(-1)!, this.nowMs).state;
+    if (cause === "PushNow") this.cleared.add(this.revisions.length);
+  }
+
+  steer(control: PlacementState["rollout"]["control"]) {
+    this.state = { ...this.state, rollout: { ...this.state.rollout, control, error: undefined } };
+  }
+
+  pass() {
+    const chosen = [...this.groups].map(([member, group]) => ({
+      name: member,
+      clusterId: member,
+      group,
+      labels: {},
+      suits: true,
+    }));
+    const stored = new Map(this.seats.map((seat) => [seat.name, seat]));
+    const heard = seatMembers(this.state, this.revision, chosen, stored, ++this.nowMs).map((seat) => {
+      const feeling =
+        seat.round === stored.get(seat.name)?.round ? (this.feelings.get(seat.name) ?? "healthy") : "slow";
+      return seat.pin ? withVerdict(seat, VERDICTS[feeling], this.state.rollout, this.revision) : seat;
+    });
+    const { rollout } = this.state;
+    const step = advance(this.state, this.revision, heard, this.nowMs);
+    ({ state: this.state, seats: this.seats } = JSON.parse(JSON.stringify(step)));
+    for (const { name: member, pin, stage } of this.seats) {
+      if (!pin || pin.atMs === stored.get(member)?.pin?.atMs) continue;
+      expect(pin.revision).toBeGreaterThanOrEqual(this.state.barredBelow);
+      if (stage === "prod" || stage === "(others)") expect(this.cleared).toContain(pin.revision);
+      if (
+        rollout.kind === "staged" &&
+        rollout.serial === this.state.rollout.serial &&
+        pin.revision === rollout.revision &&
+        pin.revision !== this.state.completed
+      )
+        expect(recordOf(this.state.rollout.control, stage).startedAtMs).toBeDefined();
+    }
+  }
+
+  apply(next: any) {
+    const { rollout, completed } = this.state;
+    if (next.do === "rotate" || next.do === "push") this.revise(next.do === "push" ? "PushNow" : "Rotation");
+    if (next.do === "wait") this.nowMs += 10_000;
+    if (next.do === "seat" && next.group) this.groups.set(next.name, next.group);
+    if (next.do === "seat" && !next.group) this.groups.delete(next.name);
+    if (next.do === "feel") this.feelings.set(next.name, next.as);
+    if (next.do === "rollback" && completed && completed !== rollout.revision)
+      this.state = beginRollback(this.state, completed, undefined, this.nowMs);
+    if (next.do === "stop" && rollout.control.state === "Running") this.steer(stopRun(rollout.control));
+    if (next.do === "start" && ["Stopped", "Failed"].includes(rollout.control.state)) {
+      const { control, retry } = startRun(runOf(rollout, this.revision, this.seats), this.nowMs);
+      this.seats = this.seats.map((seat) => (retry.includes(seat.name) ? { ...seat, state: "NotStarted" } : seat));
+      this.steer(control);
+    }
+    if (next.do === "approve" && statusOf(this.state, this.revision, this.seats).awaitingApproval) {
+      this.cleared.add(rollout.revision);
+      this.steer(approveStage(rollout.control, "prod"));
+    }
+    if (["pass", "wait", "approve"].includes(next.do)) this.pass();
+  }
+}
+
+test("no pin passes a gate or returns to a barred revision, and a healthy fleet always ends on one revision", () => {
+  fc.assert(
+    fc.property(fc.array(command, { maxLength: 80, size: "max" }), (commands) => {
+      const simulation = new Simulation();
+      simulation.revise("Spec");
+      for (const next of commands) simulation.apply(next);
+      simulation.feelings.clear();
+      for (let round = 0; round < 12; round++)
+        for (const step of ["start", "wait", "approve"]) simulation.apply({ do: step });
+      const { state, seats } = simulation;
+      expect(state.rollout.control.state).toBe("Completed");
+      expect(seats.map(({ pin }) => pin?.revision)).toEqual(seats.map(() => state.rollout.revision));
+    }),
+    { seed: 8, numRuns: 400 },
+  );
+});
