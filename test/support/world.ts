@@ -56,11 +56,11 @@ export async function createWorld({ tls, bin, env = {}, args = [], backend = "sq
   const log: string[] = [];
 
   /** A further instance on the same data. `api` talks to the newest. */
-  async function start(more: Record<string, string | undefined> = {}): Promise<Instance> {
+  async function start(more: Record<string, string | undefined> = {}, on = backend): Promise<Instance> {
     const running = await startServe({
       bin,
       data: directory.path,
-      args: ["--backend", backend, ...args],
+      args: ["--backend", on, ...args],
       env: { ...process.env, ...settings, ...more },
       onOutput: (text) => log.push(text),
     });

@@ -84,7 +84,7 @@ function switchToWal(database: Database.Database): void {
 }
 
 function formatTooNew(path: string, version: number): FleetsyncError {
-  return new FleetsyncError("StoreFormatTooNew", {
+  return new FleetsyncError("StoredFormatTooNew", {
     problem: `The store '${path}' has format ${version}, and this fleetsync reads formats up to ${FORMAT_VERSION}.`,
     remedy: "Upgrade fleetsync, or choose another data directory.",
   });
