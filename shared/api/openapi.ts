@@ -34,7 +34,8 @@ const COMMON_SCHEMAS: Record<string, Schema> = {
 };
 
 /** OpenAPI 3.1, made from the schemas that check requests, so that the two cannot drift apart. */
-export function openApiDocument(types: readonly ResourceType[], inventory: InventorySource): JsonObject {
+export function openApiDocument(declared: readonly ResourceType[], inventory: InventorySource): JsonObject {
+  const types = declared.filter(isServed);
   return {
     openapi: "3.1.0",
     info: {
@@ -54,6 +55,16 @@ export function openApiDocument(types: readonly ResourceType[], inventory: Inven
       },
     },
   };
+}
+
+/** A type may be declared only to explain, wherever it is asked for, that it is not supported. */
+function isServed(type: ResourceType): boolean {
+  try {
+    type.extends?.(undefined);
+    return true;
+  } catch {
+    return false;
+  }
 }
 
 function servicePaths(inventory: InventorySource): [string, JsonObject][] {

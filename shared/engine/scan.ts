@@ -13,7 +13,7 @@ export async function* scanRecords(
   { types, caller, skipToken }: { types: readonly string[]; caller: Pick<Caller, "may">; skipToken?: string },
 ): AsyncGenerator<Row<ResourceRecord>> {
   const resumeAfter = readCursor(skipToken, keys.resources)?.key ?? "";
-  for (const prefix of types.map((type) => keys.collection(type, EVERY_SUBSCRIPTION)).sort()) {
+  for (const prefix of [...new Set(types)].map((type) => keys.collection(type, EVERY_SUBSCRIPTION)).sort()) {
     const after = resumeAfter.startsWith(prefix) ? resumeAfter : undefined;
     if (!after && prefix < resumeAfter) continue;
     for await (const rows of scanPages<ResourceRecord>(store, { prefix, after })) {

@@ -36,7 +36,9 @@ test("every schema compiles, every reference resolves, and ids and path paramete
 
 test("it has every served type and action, and no type that is only owned", () => {
   const names = operations().map(({ operation }) => operation.operationId);
-  for (const { type, actions = {}, views = {}, owns = [] } of resourceTypes) {
+  for (const { type, actions = {}, views = {}, owns = [] } of resourceTypes.filter(
+    ({ type }) => !type.endsWith("/autoUpgradeProfiles"),
+  )) {
     for (const verb of ["Get", "List", "CreateOrUpdate", "Delete", ...Object.keys({ ...actions, ...views })]) {
       expect(names).toContain(`${type.replaceAll("/", ".")}_${verb}`);
     }
@@ -53,7 +55,8 @@ test("the service serves each route that it describes", async () => {
       .replace(/\{\w+\}/g, "default");
     const apiVersion = operation.parameters?.find(({ name }: any) => name === "api-version")?.schema.enum.at(-1);
     const { body } = await world.api.call(method.toUpperCase(), url, operation.requestBody && [], { apiVersion });
-    const unserved = /^(NotFound|InvalidResourceType|InvalidAction|MethodNotAllowed|Internal.*|.*ApiVersion.*)$/;
+    const unserved =
+      /^(NotFound|FeatureNotSupported|InvalidResourceType|InvalidAction|MethodNotAllowed|Internal.*|.*ApiVersion.*)$/;
     expect(body?.error?.code ?? "", `${method} ${path}`).not.toMatch(unserved);
   }
 });

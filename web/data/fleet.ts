@@ -3,7 +3,7 @@ import type { Api } from "./api.ts";
 import { byName } from "./format.ts";
 import { usePoll } from "./use-poll.ts";
 
-/** So that an open page reads about 250 rows a second, an eighth of what Table Storage allows the whole service. */
+/** So that an open page lists about 250 items a second, well within what Table Storage allows the whole service. */
 export const PAUSE_PER_ROW_MS = 4;
 
 export interface Fleet {
@@ -26,7 +26,7 @@ export function useFleet(api: Api): { fleet?: Fleet; error?: string; refresh: ()
   return {
     fleet:
       clusters.data && rollouts.data && targets.data
-        ? { clusters: clusters.data, rollouts: rollouts.data, targets: targets.data }
+        ? { clusters: withOutages(clusters.data, targets.data), rollouts: rollouts.data, targets: targets.data }
         : undefined,
     error: clusters.error ?? rollouts.error ?? targets.error,
     refresh() {
@@ -34,6 +34,16 @@ export function useFleet(api: Api): { fleet?: Fleet; error?: string; refresh: ()
       targets.refresh();
     },
   };
+}
+
+/** A cluster is probed once a sweep, so a delivery is often the first to know that it has gone. */
+function withOutages(clusters: InventoryCluster[], targets: InventoryTarget[]): InventoryCluster[] {
+  const cutOff = targets.filter(({ reason }) => reason?.code === "ClusterUnreachable");
+  const reasons = new Map(cutOff.map(({ clusterId, reason }) => [clusterId, reason]));
+  return clusters.map((cluster) => {
+    const reason = cluster.connectivityStatus === "Connected" && reasons.get(cluster.id);
+    return reason ? { ...cluster, connectivityStatus: "Offline", reason } : cluster;
+  });
 }
 
 export function memberCount({ memberCounts }: InventoryRollout): number {

@@ -7,6 +7,7 @@ export interface Member {
   since?: string;
   state: string;
   waitingFor?: string;
+  message?: string;
   error?: Reason;
 }
 
@@ -15,6 +16,7 @@ export interface Placement {
   approvalBefore?: string[];
   status: {
     revision?: number;
+    rolledBackTo?: number;
     state: string;
     message?: string;
     error?: Reason;
@@ -29,7 +31,7 @@ export interface Revision {
   revision: number;
   createdAt: string;
   cause: string;
-  state: string;
+  state?: string;
   barred?: boolean;
   objects?: { vault: string; name: string; version: string }[];
 }

@@ -75,13 +75,20 @@ export function EventsPage({ api }: { api: Api }): VNode {
           columns={{
             When: ({ time }) => <When time={time} />,
             Event: (event) => <Badge state={titleOf(event)} tone={toneOfEvent(event)} />,
-            Resource: ({ subject }) => <Named name={lastName(subject)} note={subject.split("/").at(-2)} />,
+            Resource: ({ subject }) => <Named {...nameOf(subject)} />,
             Details: ({ data: facts }) => [detailsOf(facts), <Why reason={facts.error} />],
           }}
         />
       </Card>
     </>
   );
+}
+
+/** A placement's delivery is named after its member and its namespace, and ends in a hash. */
+function nameOf(subject: string): { name: string; note: string } {
+  const [, placement, member, namespace] = /\/placements\/([^/]+)\/\w+\/([^.]+)\.(.*)\.\w+$/.exec(subject) ?? [];
+  if (placement) return { name: placement, note: [member, namespace].filter(Boolean).join(" · ") };
+  return { name: lastName(subject), note: words(subject.split("/").at(-2) ?? "") };
 }
 
 function isFailure({ type }: Published): boolean {

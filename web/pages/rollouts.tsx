@@ -63,7 +63,7 @@ export function RolloutPage(props: { api: Api; rollout: InventoryRollout; onChan
     </button>
   );
   const canReturnTo = ({ revision, state, barred }: Revision): boolean =>
-    !barred && state === "Completed" && !!status.members?.some((member) => member.revision !== revision);
+    !barred && state === "Completed" && revision !== (status.rolledBackTo ?? status.revision);
   return (
     <>
       <Alert message={error} />
@@ -94,7 +94,7 @@ export function RolloutPage(props: { api: Api; rollout: InventoryRollout; onChan
           empty="None is recorded yet."
           columns={{
             Revision: ({ revision }) => <strong>{revision}</strong>,
-            State: ({ state, barred }) => <Badge state={barred ? "Barred" : state} />,
+            State: ({ state = "Superseded", barred }) => <Badge state={barred ? "Barred" : state} />,
             Made: ({ createdAt }) => <When time={createdAt} />,
             Cause: ({ cause }) => words(cause),
             "Vault versions": ({ objects = [] }) =>
@@ -103,7 +103,7 @@ export function RolloutPage(props: { api: Api; rollout: InventoryRollout; onChan
                   {`${object.vault}/${object.name}`} <code>{shortVersion(object.version)}</code>
                 </div>
               )),
-            Return: (each) => canReturnTo(each) && button({ ...rollbackIntent(name, each.revision), label: "Restore" }),
+            Action: (each) => canReturnTo(each) && button({ ...rollbackIntent(name, each.revision), label: "Restore" }),
           }}
         />
       </Card>

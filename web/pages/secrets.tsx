@@ -146,7 +146,11 @@ function HoldingDetails({ target, object }: Holding): VNode {
     Delivered: <When time={target.deliveredAt} />,
     Verified: <When time={target.verifiedAt} />,
     Expires: <When time={object?.expiresOn} />,
-    Rollout: stage && <a href={rolloutLink(resourceId)}>{`Stage ${stage}, revision ${revision ?? "none"}`}</a>,
+    Rollout: stage && (
+      <a
+        href={rolloutLink(resourceId)}
+      >{`Stage ${stage}, ${revision ? `pinned to revision ${revision}` : "not reached yet"}`}</a>
+    ),
     Resource: <code>{resourceId}</code>,
   };
   return (

@@ -18,8 +18,10 @@ export function Dialog({ title, drawer, onClose, children }: DialogProps): VNode
     dialog?.showModal();
     return () => dialog?.close();
   }, []);
+  // The event comes late, and that of a dialog which has gone must not close the next one.
+  const closed = (event: Event): void => void ((event.target as Element).isConnected && onClose());
   return (
-    <dialog ref={ref} class={drawer ? "drawer" : "modal"} aria-labelledby={heading} onClose={onClose}>
+    <dialog ref={ref} class={drawer ? "drawer" : "modal"} aria-labelledby={heading} onClose={closed}>
       <header>
         <h2 id={heading}>{title}</h2>
         {drawer && <button onClick={onClose}>Close</button>}

@@ -36,7 +36,7 @@ export function intentsFor(name: string, { status }: Placement): Intent[] {
       question: `Resume the rollout of ${name}?`,
       effect: `Revision ${revision} goes on from where it halted.`,
     },
-    revision > 1 && state !== "RolledBack" && rollbackIntent(name),
+    revision > 1 && !status.rolledBackTo && rollbackIntent(name),
     {
       ...{ action: "pushNow", label: "Push now", body: {}, look: "danger" },
       question: `Push ${name} to every member now?`,

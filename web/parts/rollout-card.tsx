@@ -17,7 +17,7 @@ export function describeRollout({ delivers, fleetId }: InventoryRollout): string
 
 export function RolloutCard({ rollout }: { rollout: InventoryRollout }): VNode {
   const { id, name, revision, state, stages, memberCounts, reason } = rollout;
-  const done = `${memberCounts.Completed ?? 0} of ${count(memberCount(rollout), "member")} done`;
+  const done = `${memberCounts.Completed ?? memberCounts.RolledBack ?? 0} of ${count(memberCount(rollout), "member")} done`;
   return (
     <a class="card rollout" href={rolloutLink(id)}>
       <header>

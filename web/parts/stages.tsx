@@ -55,7 +55,7 @@ function Stage(props: { name: string; state: string; waitUntil?: string; placeme
   );
 }
 
-function Seat({ name, state, revision, waitingFor, error }: Member): VNode {
+function Seat({ name, state, revision, waitingFor, message, error }: Member): VNode {
   return (
     <li class={toneOf(state)}>
       <div>
@@ -66,6 +66,7 @@ function Seat({ name, state, revision, waitingFor, error }: Member): VNode {
         </small>
       </div>
       {waitingFor && <p class="why">Waiting for {waitingFor}</p>}
+      {message && <p class="why">{message}</p>}
       <Why reason={error} />
     </li>
   );

@@ -17,9 +17,9 @@ export function ThemePicker(): VNode {
   }
   return (
     <select aria-label="Theme" value={storedTheme()} onChange={(event) => choose(event.currentTarget.value)}>
-      <option value="system">System</option>
-      <option value="light">Light</option>
-      <option value="dark">Dark</option>
+      <option value="system">System theme</option>
+      <option value="light">Light theme</option>
+      <option value="dark">Dark theme</option>
     </select>
   );
 }

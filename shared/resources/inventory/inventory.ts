@@ -9,10 +9,15 @@ import { scanRecords } from "../../engine/scan.ts";
 import { CLUSTER_ACCESS } from "../aks/access-schema.ts";
 import { CONNECTED_CLUSTERS } from "../clusters/connected-schema.ts";
 import { NOMAD_CLUSTERS } from "../nomad/names.ts";
+import { targetTypeOf } from "../placements/payloads/index.ts";
+import { secretPayload } from "../placements/payloads/secret.ts";
+import { PLACEMENTS } from "../placements/schema.ts";
 import { secretSyncs } from "../secrets/secret-syncs.ts";
 import { describeCluster } from "./clusters.ts";
 import { InventoryFilter, InventoryItem, ITEM_KINDS } from "./items.ts";
 import { Lookups } from "./lookups.ts";
+import { describeDelivery, describeUnreached } from "./placed-targets.ts";
+import { describeRollout } from "./rollouts.ts";
 import { describeSync } from "./targets.ts";
 
 /** Keeps a page to a few megabytes when single targets hold hundreds of objects. */
@@ -29,6 +34,9 @@ const SOURCES: readonly Source[] = [
   { kind: "cluster", type: CLUSTER_ACCESS, describe: describeCluster },
   { kind: "cluster", type: NOMAD_CLUSTERS, describe: describeCluster },
   { kind: "target", type: secretSyncs.type, describe: describeSync },
+  { kind: "rollout", type: PLACEMENTS, describe: describeRollout },
+  { kind: "target", type: PLACEMENTS, describe: describeUnreached },
+  { kind: "target", type: targetTypeOf(secretPayload), describe: describeDelivery },
 ];
 
 export interface InventoryRequest extends PageRequest {

@@ -8,20 +8,23 @@ import type { SecretSync } from "../secrets/sync-schema.ts";
 import { bindTemplates, objectsIn } from "../secrets/templates.ts";
 import type { HeldObject, InventoryTarget } from "./items.ts";
 import type { Lookups } from "./lookups.ts";
-import { standingOf } from "./standing.ts";
+import { standingOf, type Standing } from "./standing.ts";
 
-type Owned = Pick<InventoryTarget, "resourceId" | "name" | "vault"> & { wanted(): string[] };
+interface Particulars extends Pick<InventoryTarget, "resourceId" | "name" | "vault"> {
+  state: SyncState | undefined;
+  standing: Standing;
+  /** The names of the vault objects that it should hold. */
+  wanted: () => string[];
+}
 
 /** What syncs and placements' deliveries have in common. */
 export async function describeTarget(
   record: ResourceRecord,
-  state: SyncState | undefined,
-  { resourceId, name, vault, wanted }: Owned,
   lookups: Lookups,
+  { resourceId, name, vault, state, standing, wanted }: Particulars,
 ): Promise<InventoryTarget> {
   const { lane, group: namespace } = placeOf(record);
   const [cluster, sweptAt] = await Promise.all([lookups.cluster(lane), lookups.verifiedAt(record)]);
-  const standing = standingOf(record, state);
   return {
     ...{ kind: "target", resourceId, ...cluster, namespace, name, vault },
     objects: heldObjects(state, standing.state === "Current" ? [] : wanted()),
@@ -43,13 +46,15 @@ export function heldObjects(state: SyncState | undefined, wanted: readonly strin
 export async function describeSync(record: ResourceRecord, lookups: Lookups): Promise<InventoryTarget[]> {
   const sync = record as unknown as SecretSync;
   const providerClass = await lookups.get<ProviderClass>(classId(sync.id, sync.spec));
-  const owned = {
+  const particulars = {
+    state: sync.state,
+    standing: standingOf(record, sync.state),
     resourceId: sync.id,
     name: sync.spec.properties.targetName,
     vault: providerClass?.spec.properties.keyvaultName,
     wanted: () => (providerClass ? wantedBy(sync, providerClass) : []),
   };
-  return [await describeTarget(record, sync.state, owned, lookups)];
+  return [await describeTarget(record, lookups, particulars)];
 }
 
 function wantedBy({ spec: { properties } }: SecretSync, providerClass: ProviderClass): string[] {

@@ -1,0 +1,25 @@
+import { groupBy } from "../../common/collections.ts";
+import type { ResourceRecord } from "../../engine/records.ts";
+import type { Placement } from "../placements/model.ts";
+import { kindOf } from "../placements/schema.ts";
+import type { PlacementStatus } from "../placements/status.ts";
+import type { InventoryRollout, Reason } from "./items.ts";
+import type { Lookups } from "./lookups.ts";
+import { reasonOf } from "./standing.ts";
+
+export async function describeRollout(record: ResourceRecord, lookups: Lookups): Promise<InventoryRollout[]> {
+  const { id, name, spec } = record as unknown as Placement;
+  const { status } = await lookups.shown<{ status: PlacementStatus }>(record);
+  const { revision, state, awaitingApproval, message } = status;
+  const byState = groupBy(status.members, (member) => String(member.state));
+  const actions = Object.entries(lookups.types.find(record.type)?.actions ?? {});
+  return [
+    {
+      ...{ kind: "rollout", id, name, fleetId: spec.properties.fleetId, delivers: kindOf(spec.properties) },
+      ...{ revision, state, awaitingApproval, message, reason: reasonOf(status.error as Reason | undefined) },
+      stages: status.stages.map(({ groups, ...stage }) => stage),
+      memberCounts: Object.fromEntries([...byState].map(([each, members]) => [each, members.length])),
+      allowedActions: actions.filter(([, { right }]) => lookups.caller.may(right, id)).map(([action]) => action),
+    },
+  ];
+}

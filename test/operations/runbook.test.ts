@@ -1,0 +1,39 @@
+import { readFileSync } from "node:fs";
+import { expect, test } from "vitest";
+import { parse } from "yaml";
+import { codesIn, codesUnder } from "./error-codes.ts";
+
+const runbook = readFileSync("docs/runbook.md", "utf8");
+const quotedIn = (text: string) => [...text.matchAll(/`((?:[A-Z][a-z]+)+)`/g)].map(([, code]) => code);
+const rows = runbook.split("\n").flatMap((line) => (line.startsWith("|") ? [line.split("|").slice(1)] : []));
+const delegations = rows.flatMap(([first, second]) => {
+  const page = /^ \[.*\]\((.+\.md)\)/.exec(first)?.[1];
+  return page ? [[page, quotedIn(second)] as const] : [];
+});
+
+test("the runbook has every code that the service can give, once, and no other", () => {
+  const codes = codesUnder("shared", "functions", "cli/serve");
+  // The one is quoted inside messages about Azure, and the other is a condition's reason that the inventory passes on.
+  codes.delete("UnknownError");
+  codes.add("PartialSync");
+  const listed = [...rows.flatMap(([first]) => quotedIn(first)), ...delegations.flatMap(([, some]) => some)];
+  expect(listed.sort(), "Give each code a row in docs/runbook.md").toEqual([...codes].sort());
+});
+
+test.each(delegations)("%s explains the codes that the runbook leaves to it", (page, codes) => {
+  expect(quotedIn(readFileSync(`docs/${page}`, "utf8"))).toEqual(expect.arrayContaining(codes));
+});
+
+test("it says what to do about each alert", () => {
+  const { rules } = parse(readFileSync("infra/prometheus/alerts.yaml", "utf8")).groups[0];
+  expect(runbook.match(/\bFleetsync[A-Z]\w+/g)!.sort()).toEqual(rules.map(({ alert }: any) => alert).sort());
+});
+
+test("a code is found however the source spells it out", () => {
+  const source = `
+    const NAMED = "Constant";
+    const refuse = (problem: string, code: string) => new FleetsyncError(code, { problem });
+    new FleetsyncError(late ? "Either" : "Or", {}); new FleetsyncError(NAMED, {}); refuse("Problem", "Passed");
+    const body = { code: "Field", kind: "Other" }; const pair = ["Paired", {}];`;
+  expect(codesIn("errors.ts", source).sort()).toEqual(["Constant", "Either", "Field", "Or", "Paired", "Passed"]);
+});
