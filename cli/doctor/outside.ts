@@ -85,7 +85,7 @@ export async function checkClusters(installation: Installation | undefined): Pro
 async function probe(record: ResourceRecord, context: Context): Promise<Finding> {
   const nothing = async (): Promise<void> => undefined;
   const storesNothing = {
-    ...{ topic: undefined, prompt: {}, savedState: record.state, givesUp: () => true },
+    ...{ topic: undefined, prompt: {}, watching: [], savedState: record.state, givesUp: () => true },
     ...{ watch: nothing, confirm: nothing, save: nothing, dependOn: () => undefined },
   };
   const pass: Pass = Object.assign(Object.create(context) as Context, storesNothing);

@@ -48,6 +48,8 @@ export interface Pass<Ports = unknown, State = unknown> extends Context<Ports> {
    * so that no change falls between the two. A pass that ends `done` stops watching what it did not ask for.
    */
   watch(topics: readonly string[]): Promise<void>;
+  /** What the resource watched when the pass began, for a pass that has no cause to work it out again. */
+  readonly watching: readonly string[];
   /**
    * Call it between taking a precondition from the outside and writing with it, and after an unfenced create.
    * It starts the pass over if the resource, or any that the pass has read, has changed; and it moves `freshAfter`.

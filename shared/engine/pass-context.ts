@@ -47,6 +47,10 @@ export class PassContext extends ReadContext implements Pass {
     this.#group = group;
   }
 
+  get watching(): readonly string[] {
+    return this.row.value.watches;
+  }
+
   get savedState(): unknown {
     return this.row.value.state;
   }

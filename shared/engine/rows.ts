@@ -1,7 +1,9 @@
+import { setTimeout as sleep } from "node:timers/promises";
 import { jsonBytes } from "../common/json.ts";
 import { STORE_LIMITS, StoreConflict, type Range, type Row, type Store, type Write } from "./ports.ts";
 
 const CONFLICT_ATTEMPTS = 12;
+const JITTER_MS = 10;
 
 export async function* scanPages<Value>(store: Store, range: Range): AsyncGenerator<Row<Value>[]> {
   for (let after = range.after; ;) {
@@ -50,6 +52,8 @@ export async function retryOnConflict<Result>(attempt: (count: number) => Promis
       return await attempt(count);
     } catch (error) {
       if (!(error instanceof StoreConflict) || count === CONFLICT_ATTEMPTS) throw error;
+      // Writers that keep meeting must fall out of step.
+      if (count > 1) await sleep(Math.random() * JITTER_MS * count);
     }
   }
 }

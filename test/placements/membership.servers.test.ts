@@ -2,7 +2,7 @@ import { describe, expect, test } from "vitest";
 import { createNamespace } from "../../sandbox/kubernetes.ts";
 import { rsa, vaultCertificates } from "../support/certificates.ts";
 import { useWorld } from "../support/use-world.ts";
-import { unique, VAULT } from "../support/world.ts";
+import { changes, unique, VAULT } from "../support/world.ts";
 import { addSecretFleet } from "./support.ts";
 
 const world = useWorld({ env: { FLEETSYNC_SWEEP_SECONDS: "1" } });
@@ -209,6 +209,45 @@ describe("hard corners", () => {
     expect(await canary.value()).toBe("v2");
     await world.rotate(user, "u4");
     await expect.poll(async () => [await canary.value("user"), await canary.value()]).toEqual(["u4", "v3"]);
+  });
+
+  test("with partialSync a key whose secret is missing keeps its value, and a leak can still be pushed", async () => {
+    const fleet = await addSecretFleet(world, { a: "prod" });
+    const user = world.vault.setSecret(unique("user"), "u1").name;
+    const withUser = (name: string) => ({
+      secret: { vault: VAULT, partialSync: true, data: { ...fleet.secret.data, user: name } },
+    });
+    const placement = fleet.place();
+    await placement.put(withUser(user));
+    await placement.reaches({ state: "Completed" });
+    await placement.put(withUser("mistyped"));
+    await placement.reaches({
+      revision: 2,
+      state: "Completed",
+      members: [{ message: expect.stringContaining("mistyped") }],
+    });
+    world.vault.setSecret(fleet.object.name, "v2");
+    expect((await placement.act("pushNow")).status).toBe(200);
+    await expect.poll(fleet.members.a.value).toBe("v2");
+    expect(await fleet.members.a.value("user")).toBe("u1");
+  });
+
+  test("a spec that is rolled back while the vault has a fault is not tried again", async () => {
+    const fleet = await addSecretFleet(world, { a: "prod" });
+    const placement = fleet.place();
+    await placement.put();
+    await placement.reaches({ state: "Completed" });
+    await world.rotate(fleet.object.name, "expired", { expiresOn: new Date(Date.now() - 5000) });
+    await placement.put({
+      secret: { ...fleet.secret, data: { password: { object: fleet.object.name, property: "absent" } } },
+    });
+    await placement.reaches({ state: "RolledBack" });
+    await changes(3, async () => world.vault.reads.length);
+    expect(await placement.status()).toMatchObject({
+      revision: 2,
+      state: "RolledBack",
+      error: { code: "VaultObjectExpired" },
+    });
   });
 
   test("of two placements that want one Secret the first keeps it, and the second has it once that is deleted", async () => {

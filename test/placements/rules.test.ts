@@ -4,7 +4,7 @@ import { approveStage, startRun, stopRun } from "../../shared/resources/fleets/p
 import { recordOf } from "../../shared/resources/fleets/planner-model.ts";
 import { advance } from "../../shared/resources/placements/advance.ts";
 import type { PlacementState, Revision, Seat, Verdict } from "../../shared/resources/placements/model.ts";
-import { runOf, seatMembers, withVerdict } from "../../shared/resources/placements/seats.ts";
+import { nextRound, runOf, seatMembers, withVerdict } from "../../shared/resources/placements/seats.ts";
 import { statusOf } from "../../shared/resources/placements/status.ts";
 import { beginRevision, beginRollback } from "../../shared/resources/placements/transitions.ts";
 
@@ -119,7 +119,9 @@ class Simulation {
     if (next.do === "stop" && rollout.control.state === "Running") this.steer(stopRun(rollout.control));
     if (next.do === "start" && ["Stopped", "Failed"].includes(rollout.control.state)) {
       const { control, retry } = startRun(runOf(rollout, this.revision, this.seats), this.nowMs);
-      this.seats = this.seats.map((seat) => (retry.includes(seat.name) ? { ...seat, state: "NotStarted" } : seat));
+      this.seats = this.seats.map((seat) =>
+        retry.includes(seat.name) ? { ...nextRound(seat, this.nowMs), state: "Running" } : seat,
+      );
       this.steer(control);
     }
     if (next.do === "approve" && statusOf(this.state, this.revision, this.seats).awaitingApproval) {

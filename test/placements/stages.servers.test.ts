@@ -42,6 +42,7 @@ describe("gates", () => {
       ],
     });
     expect(await fleet.values()).toEqual({ canary: "v1", prod: "v1" });
+    expect((await placement.act("rollback")).body.error.message).toContain("already been rolled back");
     expect(await placement.events()).toEqual([
       ...["Started", "StageCompleted", "AwaitingApproval", "StageCompleted", "Completed"],
       ...["Started", "StageCompleted", "AwaitingApproval", "RolledBack"],
@@ -84,6 +85,42 @@ describe("gates", () => {
     await placement.reaches({ revision: 2, awaitingApproval: "prod", stages: [{ name: "first" }, { name: "prod" }] });
     expect(await fleet.values()).toEqual({ canary: "v2", prod: "v1" });
   });
+});
+
+test("a selector that lets go of production waits at the gate, and a rollback brings the canary back", async () => {
+  const fleet = await addSecretFleet(world, { canary: "canary", prod: "prod" });
+  const placement = fleet.place({ ...fleet.staged, ...GATED });
+  await placement.put();
+  await placement.approve(1);
+  await placement.reaches({ state: "Completed" });
+  await placement.put({ selector: { tier: "egde" } });
+  await placement.reaches({ revision: 2, awaitingApproval: "prod" });
+  await expect.poll(fleet.values).toEqual({ canary: undefined, prod: "v1" });
+  await placement.act("rollback");
+  await expect.poll(fleet.values).toEqual({ canary: "v1", prod: "v1" });
+  await placement.put({ selector: { site: "canary" } });
+  await placement.approve(3);
+  await expect.poll(fleet.values).toEqual({ canary: "v1", prod: undefined });
+  await placement.reaches({ state: "Completed", members: [{ name: "canary" }] });
+});
+
+test("a rollback takes nothing to a stage that was skipped", async () => {
+  const fleet = await addSecretFleet(world, { canary: "canary", prod: "prod" });
+  const placement = fleet.place({ ...fleet.staged, ...GATED });
+  await placement.put();
+  await placement.approve(1);
+  await placement.reaches({ state: "Completed" });
+  await fleet.rotate("v2");
+  await placement.reaches({ revision: 2, awaitingApproval: "prod" });
+  await placement.act("skip", { targets: [{ type: "Stage", name: "prod" }] });
+  await placement.reaches({ state: "Completed" });
+  await fleet.rotate("v3");
+  await placement.reaches({ revision: 3, awaitingApproval: "prod" });
+  await placement.act("rollback");
+  await placement.reaches({ state: "RolledBack" });
+  await changes(2, async () => world.vault.reads.length);
+  await placement.reaches({ members: [{ revision: 2 }, { revision: 1 }] });
+  expect(await fleet.values()).toEqual({ canary: "v2", prod: "v1" });
 });
 
 describe("health", () => {
@@ -132,6 +169,24 @@ describe("health", () => {
     await prod.rolled(1, true);
     await placement.reaches({ revision: 3, state: "Completed" });
     expect(await fleet.values()).toEqual({ canary: "v3", prod: "v3" });
+  });
+
+  test("faults that come and go neither defer an unhealthy member nor put its deadline off", async () => {
+    const { fleet, placement, canary } = await completed({ healthTimeoutSeconds: 5, onFailure: "Halt" });
+    await fleet.rotate("bad");
+    await canary.rolled(1, false);
+    const states = new Set<string>();
+    await expect
+      .poll(
+        async () => {
+          canary.proxy.dropNextReply({ path: "/deployments/" });
+          states.add((await placement.member("canary")).state);
+          return (await placement.status()).error?.code;
+        },
+        { interval: 1500 },
+      )
+      .toBe("HealthTimedOut");
+    expect(states).not.toContain("Deferred");
   });
 
   test("health is checked again at the end of the wait", async () => {

@@ -7,11 +7,12 @@ import { approveStage, SkipRequest, skipTargets, startRun, stopRun } from "../fl
 import { choose } from "./members.ts";
 import type { Placement, PlacementState, Revision, Rollout, Seat } from "./model.ts";
 import { readSeats, seatParts } from "./reconcile.ts";
-import { readRevision, revisionPart } from "./revisions.ts";
+import { withRevision } from "./revise.ts";
+import { readRevision } from "./revisions.ts";
 import type { PlacementSpec } from "./schema.ts";
-import { runOf } from "./seats.ts";
+import { nextRound, runOf } from "./seats.ts";
 import { statusOf } from "./status.ts";
-import { beginRevision, beginRollback } from "./transitions.ts";
+import { beginRollback } from "./transitions.ts";
 import { followedObjects, readNewest } from "./versions.ts";
 
 interface Standing {
@@ -88,17 +89,29 @@ function approve({ state, revision, seats, by }: Standing, asked: { stage: strin
 function start(standing: Standing): Change {
   const { state, revision, seats } = standing;
   const { control, retry } = startRun(runOf(state.rollout, revision, seats), Date.now());
-  return { ...withRollout(state, { control, error: undefined }), parts: marking(standing, retry, "NotStarted") };
+  return {
+    ...withRollout(state, { control, error: undefined }),
+    parts: changing(standing, retry, (seat) => ({ ...nextRound(seat, Date.now()), state: "Running" })),
+  };
 }
 
 function skip(standing: Standing, { targets }: z.output<typeof SkipRequest>): Change {
   const { state, revision, seats } = standing;
   const { control, skipped } = skipTargets(runOf(state.rollout, revision, seats), targets);
-  return { ...withRollout(state, { control }), parts: marking(standing, skipped, "Skipped") };
+  return {
+    ...withRollout(state, { control }),
+    parts: changing(standing, skipped, (seat) => ({ ...seat, rollout: state.rollout.serial, state: "Skipped" })),
+  };
 }
 
 async function rollback({ placement, state, context }: Standing, asked: { revision?: number }): Promise<Change> {
   const { rollout, fates, barredBelow, completed } = state;
+  // Otherwise a repeated call, or one just after an automatic rollback, would go back a further revision.
+  if (rollout.kind === "rollback" && asked.revision === undefined) {
+    throw wrongState(
+      `It has already been rolled back, to revision ${rollout.revision}. Name a revision to go further.`,
+    );
+  }
   const proven = fates.filter((fate) => fate.proven).map((fate) => fate.revision);
   const earlier = fates.filter(
     (fate) => fate.proven && fate.state !== "RolledBack" && fate.revision < rollout.revision,
@@ -127,7 +140,8 @@ async function pushNow({ placement, state, revision: active, context }: Standing
     active.objects,
     context,
   );
-  if (failures[0]) throw failures[0];
+  const failure = failures.find((error) => error.transient || !properties.secret?.partialSync);
+  if (failure) throw failure;
   const revision: Revision = {
     ...active,
     revision: state.latest + 1,
@@ -135,18 +149,20 @@ async function pushNow({ placement, state, revision: active, context }: Standing
     cause: "PushNow",
     objects,
   };
-  return { ...beginRevision(state, revision, Date.now()), parts: [revisionPart(revision)] };
+  return withRevision(placement, revision, context);
 }
 
 function withRollout(state: PlacementState, change: Partial<Rollout>): Change {
   return { state: { ...state, rollout: { ...state.rollout, ...change } } };
 }
 
-function marking({ placement, state, seats }: Standing, names: readonly string[], as: Seat["state"]): Change["parts"] {
-  const marked = new Set(names);
-  const after = seats.map((seat) =>
-    marked.has(seat.name) ? { ...seat, rollout: state.rollout.serial, state: as } : seat,
-  );
+function changing(
+  { placement, seats }: Standing,
+  names: readonly string[],
+  change: (seat: Seat) => Seat,
+): Change["parts"] {
+  const chosen = new Set(names);
+  const after = seats.map((seat) => (chosen.has(seat.name) ? change(seat) : seat));
   return seatParts(placement, after, new Map(seats.map((seat) => [seat.name, seat])));
 }
 

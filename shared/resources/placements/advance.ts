@@ -71,7 +71,9 @@ function complete(step: Step): void {
   const { state } = step;
   const { revision, undoes } = state.rollout;
   // Only a stage that was skipped stays behind. That includes no stage that had no members at the time.
-  const stageRevisions = state.stageRevisions.filter(({ stage }) => recordOf(state.rollout.control, stage).skipped);
+  const stageRevisions = state.stageRevisions.filter(
+    ({ stage }) => undoes ?? recordOf(state.rollout.control, stage).skipped,
+  );
   step.state = { ...state, completed: revision, stageRevisions, fates: withFate(state, "Completed") };
   const deferred = step.seats.filter((seat) => stateIn(state.rollout, seat) === "Deferred").map(({ name }) => name);
   step.events.push(

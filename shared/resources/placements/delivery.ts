@@ -9,7 +9,7 @@ import { targetTypeOf } from "./payloads/index.ts";
 import type { Order, Payload, Target, TargetSpec } from "./payloads/payload.ts";
 import { readRevision, unsealRevision } from "./revisions.ts";
 import type { Variant } from "./schema.ts";
-import { variantFor } from "./variants.ts";
+import { selects, variantFor } from "./variants.ts";
 
 /** A blip is not worth deferring a member for. */
 const UNREACHABLE_AFTER_MS = 3000;
@@ -63,6 +63,7 @@ async function assignmentOf(
   if (seat.pin.revision < (placement.state?.barredBelow ?? 0)) return undefined;
   const revision = await readRevision(placement, seat.pin.revision, context);
   const { properties, generated } = await unsealRevision(placement, revision, context);
+  if (!selects(properties.selector, seat.labels)) return undefined;
   const variant = variantFor(properties, seat.labels);
   if (!sitesOf(payload, variant).has(`${site.namespace}/${site.targetName}`)) return undefined;
   const order = { owner: { id, uid }, site, pin: seat.pin, revision, variant, generated };
@@ -87,39 +88,47 @@ async function follow(payload: Payload, target: Target, pass: Pass): Promise<Out
   pass.dependOn(async () => (await assignmentOf(payload, target, pass))?.order.pin.atMs === order.pin.atMs);
 
   const before = target.state?.verdict?.round === seat.round ? target.state.verdict : undefined;
-  const delivered = await payload.reconcile(target, order, pass).catch(failure);
-  const state = ("state" in delivered ? delivered.state : undefined) ?? pass.savedState;
-  // Once healthy, a target is not watched: what goes wrong days later is not this revision's doing.
-  const judging = before?.kind === "healthy" ? Promise.resolve(before) : undefined;
-  const judged =
-    delivered.kind === "done" ? await (judging ?? payload.judge(state, order, pass)).catch(failure) : delivered;
-  const outcome =
-    "error" in judged && judged.error instanceof Error ? { ...delivered, ...failure(judged.error) } : delivered;
+  const { outcome, heard } = await deliverAndJudge(payload, target, order, before, pass);
 
   const nowMs = Date.now();
-  const sinceMs = before && (outcome.kind === "failed" || !target.problem) ? before.sinceMs : nowMs;
-  const heard =
+  const failingSinceMs = outcome.kind === "failed" ? (before?.failingSinceMs ?? nowMs) : undefined;
+  const deliveredAtMs = before?.deliveredAtMs ?? (outcome.kind === "failed" ? undefined : nowMs);
+  const waitedMs = nowMs - (deliveredAtMs ?? nowMs);
+  const said =
     outcome.kind === "failed"
-      ? ofFailure(outcome.error, nowMs - sinceMs, pass)
-      : outcome.kind === "again"
-        ? ({ kind: "progressing", waitingFor: outcome.waitingFor } as const)
-        : (judged as Verdict);
-  const verdict = {
-    ...withDeadline(heard, outcome.kind === "failed" ? undefined : assignment, nowMs - sinceMs),
-    round: seat.round,
-    sinceMs,
-  };
+      ? ofFailure(outcome.error, nowMs - (failingSinceMs ?? nowMs), pass)
+      : withDeadline(heard, assignment, waitedMs);
+  const verdict = { ...said, round: seat.round, deliveredAtMs, failingSinceMs };
   const report = {
-    state: { ...state, verdict },
+    state: { ...(outcome.state ?? pass.savedState), verdict },
     signals: sameJson(verdict, before) ? [] : [progressTopic(placementId)],
   };
   if (outcome.kind !== "done" || verdict.kind !== "progressing") return { ...outcome, ...report };
-  const pollMs = Math.min(
-    Math.max((nowMs - sinceMs) / 10, FIRST_POLL_MS),
-    LONGEST_POLL_MS,
-    sinceMs + assignment.healthTimeoutMs - nowMs,
-  );
-  return { ...outcome, ...report, againAfterMs: pollMs };
+  const pollMs = Math.min(Math.max(waitedMs / 10, FIRST_POLL_MS), LONGEST_POLL_MS);
+  return { ...outcome, ...report, againAfterMs: Math.min(pollMs, assignment.healthTimeoutMs - waitedMs) };
+}
+
+/** `heard` counts only when the outcome is not a failure. */
+async function deliverAndJudge(
+  payload: Payload,
+  target: Target,
+  order: Order,
+  before: Verdict | undefined,
+  pass: Pass,
+): Promise<{ outcome: Outcome<State>; heard: Verdict }> {
+  const outcome: Outcome<State> = await payload.reconcile(target, order, pass).catch(failure);
+  const pending: Verdict = {
+    kind: "progressing",
+    waitingFor: outcome.kind === "again" ? outcome.waitingFor : "the delivery",
+  };
+  if (outcome.kind !== "done") return { outcome, heard: pending };
+  // Once healthy, a target is not watched: what goes wrong days later is not this revision's doing.
+  if (before?.kind === "healthy") return { outcome, heard: before };
+  try {
+    return { outcome, heard: await payload.judge(outcome.state ?? pass.savedState, order, pass) };
+  } catch (error) {
+    return { outcome: { ...outcome, ...failure(error) }, heard: pending };
+  }
 }
 
 function ofFailure(error: FleetsyncError, forMs: number, pass: Pass): Verdict {
@@ -131,8 +140,8 @@ function ofFailure(error: FleetsyncError, forMs: number, pass: Pass): Verdict {
     : { kind: "progressing", waitingFor: `another try after: ${error.message}` };
 }
 
-function withDeadline(verdict: Verdict, assignment: Assignment | undefined, forMs: number): Verdict {
-  if (verdict.kind !== "progressing" || !assignment) return verdict;
+function withDeadline(verdict: Verdict, assignment: Assignment, forMs: number): Verdict {
+  if (verdict.kind !== "progressing") return verdict;
   const { seat, healthTimeoutMs } = assignment;
   if (seat.recheck) {
     return {

@@ -17,7 +17,12 @@ export interface Chosen {
   suits: boolean;
 }
 
-export function choose(properties: PlacementProperties, fleet: readonly FleetMember[]): Chosen[] {
+/** `heldSpec` gives the spec that a member is pinned to. A new selector lets go of it only when its stage comes. */
+export function choose(
+  properties: PlacementProperties,
+  fleet: readonly FleetMember[],
+  heldSpec: (member: string) => PlacementProperties | undefined = () => undefined,
+): Chosen[] {
   const { platforms } = payloadOf(properties);
   return fleet.flatMap(
     ({
@@ -26,7 +31,7 @@ export function choose(properties: PlacementProperties, fleet: readonly FleetMem
         properties: { clusterResourceId, group, labels = {} },
       },
     }) => {
-      if (!selects(properties.selector, labels)) return [];
+      if (![properties, heldSpec(name)].some((spec) => spec && selects(spec.selector, labels))) return [];
       const clusterId = parseResourceId(clusterResourceId).id;
       return [{ name, clusterId, group, labels, suits: platforms.includes(hostKind(clusterId).platform) }];
     },

@@ -22,6 +22,8 @@ import { whatIfPlaced } from "./what-if.ts";
 
 /** Each kept revision may have a set of its own, and all are sealed in one row. */
 const MAX_WRITE_ONLY_BYTES = 16 * 1024;
+/** Members times namespaces. Each step of a rollout reads them all. */
+const MAX_TARGETS = 20_000;
 
 const flux = fluxFieldRules("properties.flux");
 
@@ -81,12 +83,20 @@ async function admit(
   checkNoSecretsInOverrides(properties);
   await strategyOf(properties, undefined, context);
   for (const variant of simpleVariants(properties)) payloadOf(variant).check(variant, { staged: isStaged(properties) });
-  for (const member of choose(properties, await listMembers(fleetId, context))) {
-    const { error } = member.suits ? resolveFor(properties, member) : {};
+  let targets = 0;
+  for (const member of choose(properties, await listMembers(fleetId, context)).filter(({ suits }) => suits)) {
+    const { variant, error } = resolveFor(properties, member);
     if (error)
       throw new FleetsyncError(error.code, {
         problem: `For the member '${member.name}', ${error.message}`,
         target: error.target,
       });
+    targets += variant.namespaces?.length ?? 1;
+  }
+  if (targets > MAX_TARGETS) {
+    throw invalidField(
+      "properties.namespaces",
+      `makes ${targets} targets on this fleet, and a placement has at most ${MAX_TARGETS}`,
+    );
   }
 }

@@ -1,15 +1,18 @@
+import type { ErrorBody } from "../../common/errors.ts";
 import { sameJson } from "../../common/json.ts";
 import type { Outcome, OwnedChange, Part, Report } from "../../engine/resource-type.ts";
 import type { ResourceContext, ResourcePass } from "../define.ts";
 import { listMembers, membersTopic, type FleetMember } from "../fleets/members.ts";
+import { Memo } from "../secrets/memo.ts";
 import { advance } from "./advance.ts";
 import { choose, resolveFor } from "./members.ts";
 import { MEMBER, pinTopic, progressTopic, type Placement, type PlacementState, type Seat } from "./model.ts";
 import { revise } from "./revise.ts";
 import { readRevision, unsealRevision } from "./revisions.ts";
-import type { PlacementProperties } from "./schema.ts";
+import type { PlacementProperties, Variant } from "./schema.ts";
 import { seatMembers, withVerdict } from "./seats.ts";
-import { creation, deletion, Targets, wantedTargets } from "./targets.ts";
+import { creation, deletion, Targets, wantedTargets, type WantedTarget } from "./targets.ts";
+import { selects } from "./variants.ts";
 
 /** A report with more rows than this may take several commits. */
 const ROWS_AT_ONCE = 25;
@@ -49,27 +52,23 @@ async function roll(
     readSeats(placement, pass),
     Targets.read(placement, pass),
   ]);
+  const pins = [...stored.values()].map(({ pin }) => pin?.revision);
+  const inUse = [revision.revision, state.completed, ...state.stageRevisions.map((each) => each.revision), ...pins];
+  const specs = await specsOf(placement, inUse, pass);
   const nowMs = Date.now();
-  const seated = seatMembers(state, revision, choose(revision.properties, fleet), stored, nowMs);
-  const specs = await specsOf(placement, [revision.revision, ...seated.map(({ pin }) => pin?.revision)], pass);
-  const wishes = (seat: Seat): ReturnType<typeof resolveFor> | undefined => {
-    const properties = seat.pin && specs.get(seat.pin.revision);
-    return properties && resolveFor(properties, seat);
-  };
-  const heard = seated.map((seat) => {
-    const { variant, error } = wishes(seat) ?? {};
-    const verdict = variant
-      ? targets.verdictOn(seat, wantedTargets(placement, seat, variant))
-      : error && ({ kind: "failed", error } as const);
+  const chosen = choose(revision.properties, fleet, (member) => specs.get(stored.get(member)?.pin?.revision ?? 0));
+  const wishOf = wishes(placement, specs);
+  const heard = seatMembers(state, revision, chosen, stored, nowMs).map((seat) => {
+    const { wanted, error } = wishOf(seat);
+    const verdict = wanted ? targets.verdictOn(seat, wanted) : error && ({ kind: "failed", error } as const);
     return verdict ? withVerdict(seat, verdict, state.rollout, revision) : seat;
   });
   const step = advance(state, revision, heard, nowMs);
 
   const owned = [
     ...step.seats.flatMap((seat): OwnedChange[] => {
-      const { variant } = wishes(seat) ?? {};
-      if (!variant) return [];
-      const wanted = wantedTargets(placement, seat, variant);
+      const { variant, wanted } = wishOf(seat);
+      if (!wanted) return [];
       // What the member held before goes only once its replacement works.
       const surplus = targets.verdictOn(seat, wanted).kind === "healthy" ? targets.surplus(seat.name, wanted) : [];
       return [
@@ -80,9 +79,10 @@ async function roll(
     ...departures(placement, step.seats, stored, targets),
   ];
   const parts = seatParts(placement, step.seats, stored);
-  // A member that can get nothing of its new pin has no target to say so.
-  const isUnheard = step.seats.some((seat) => seat.state === "Running" && wishes(seat)?.error);
-  const againAtMs = isUnheard ? nowMs : step.againAtMs;
+  // A member that gets nothing from its new pin has no target to say so.
+  const isUnheard = (seat: Seat): boolean =>
+    seat.round !== stored.get(seat.name)?.round && !!seat.pin && !wishOf(seat).wanted;
+  const againAtMs = step.seats.some(isUnheard) ? nowMs : step.againAtMs;
   const rest = {
     parts,
     owned,
@@ -93,6 +93,24 @@ async function roll(
   // No pin may be stored before the decision that allows it.
   await pass.save(decision);
   return rest;
+}
+
+interface Wish {
+  variant?: Variant;
+  wanted?: WantedTarget[];
+  error?: ErrorBody;
+}
+
+/** What each seat's pin asks for: nothing without a pin, or when that revision does not choose the member. */
+function wishes(placement: Placement, specs: ReadonlyMap<number, PlacementProperties>): (seat: Seat) => Wish {
+  const known = new Memo<Placement, string, Wish>();
+  return (seat) =>
+    known.get(placement, `${seat.name} ${seat.pin?.revision}`, () => {
+      const properties = specs.get(seat.pin?.revision ?? 0);
+      if (!properties || !selects(properties.selector, seat.labels)) return {};
+      const { variant, error } = resolveFor(properties, seat);
+      return { variant, error, wanted: variant && wantedTargets(placement, seat, variant) };
+    });
 }
 
 export async function readSeats(placement: Placement, context: ResourceContext): Promise<Map<string, Seat>> {
@@ -144,20 +162,22 @@ function deleteBySpec(
   seats: ReadonlyMap<string, Seat>,
   force: boolean,
 ): OwnedChange[] {
-  const labels = seats.get(target.spec.member)?.labels ?? {};
+  const labels = seats.get(target.spec.member)?.labels ?? target.spec.labels;
   return deletion(target, resolveFor(spec.properties, { labels, clusterId: target.spec.clusterId }).variant, force);
 }
 
 /** A placement is gone when its targets are. A forced delete leaves them to finish by themselves. */
 export async function removePlacement(placement: Placement, pass: Pass): Promise<Outcome<PlacementState>> {
-  if (placement.goneAtMs !== undefined) return { kind: "done" };
-  await pass.watch([progressTopic(placement.id)]);
+  const isGone = placement.goneAtMs !== undefined;
+  if (!isGone) await pass.watch([progressTopic(placement.id)]);
   const [targets, seats, { spec }] = await Promise.all([
     Targets.read(placement, pass),
     readSeats(placement, pass),
-    pass.unseal(placement),
+    // Removing needs no credential, so a lost sealing key must not stand in its way.
+    pass.unseal(placement).catch(() => placement),
   ]);
-  const force = placement.deleting?.force ?? false;
+  // A tombstone still has targets only if the forced pass could not get to them.
+  const force = isGone || (placement.deleting?.force ?? false);
   const owned = targets.all.flatMap((target) => deleteBySpec({ ...placement, spec }, target, seats, force));
   const [first, ...others] = targets.all.toSorted((a, b) => Number(!a.problem) - Number(!b.problem));
   if (!first || force) return { kind: "done", owned };

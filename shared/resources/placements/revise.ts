@@ -1,5 +1,6 @@
 import { FleetsyncError } from "../../common/errors.ts";
 import { sameJson } from "../../common/json.ts";
+import type { Report } from "../../engine/resource-type.ts";
 import type { ResourceContext, ResourcePass } from "../define.ts";
 import type { FleetMember } from "../fleets/members.ts";
 import { DEFAULT_STAGE } from "../fleets/planner-stages.ts";
@@ -24,19 +25,18 @@ export async function revise(
   pass: Pass,
 ): Promise<{ state?: PlacementState; error?: FleetsyncError }> {
   const { state, generation, provisioningState, problem } = placement;
+  // Whether the user's last write has yet to get its revision. After a rollback, rotations use the spec that was
+  // restored until there is another.
+  const requested = provisioningState === "Updating" || state?.generation !== generation;
+  // Reports from targets come in bursts, and say nothing about the vault.
+  const { topic, sweeping } = pass.prompt;
+  const isAboutProgress = !sweeping && (topic === undefined || topic === progressTopic(placement.id).toLowerCase());
+  if (isAboutProgress && !requested && !problem) return pass.watch(pass.watching).then(() => ({ state }));
+
   const active = state && (await readRevision(placement, state.rollout.revision, pass));
-  // After a rollback, rotations use the spec that was restored, until the user sends the placement again.
-  const requested = provisioningState !== "Succeeded" || state?.generation !== generation;
   const base = requested || !active ? { properties: placement.spec.properties, generation } : active;
   const followed = await followedObjects(base.properties, choose(base.properties, fleet), pass);
   await pass.watch(followed.map(({ vault, name }) => vaultTopic(vault, name)));
-  // Reports from targets come in bursts, and say nothing about the vault.
-  const { topic, sweeping } = pass.prompt;
-  const isQuiet =
-    !requested && !problem && !sweeping && (topic === undefined || topic === progressTopic(placement.id).toLowerCase());
-  const hasGap = followed.some((object) => object.needed && !versionIn(state?.seen ?? [], object));
-  if (isQuiet && !(hasGap && !base.properties.secret?.partialSync)) return { state };
-
   const { objects, failures, incomplete } = await readNewest(followed, active?.objects ?? [], pass);
   const error = failures.find((failure) => !failure.transient) ?? failures[0];
   const differsFrom = (known: Revision["objects"]): boolean => differs(followed, objects, known);
@@ -59,7 +59,7 @@ export async function revise(
       strategy,
       objects,
     } as const;
-    return { state: await record(placement, revision, pass), error: partial ? undefined : error };
+    return { state: await record(placement, revision, pass) };
   } catch (thrown) {
     if (thrown instanceof FleetsyncError && thrown.code === "ApprovalStageMissing") return { state, error: thrown };
     throw thrown;
@@ -88,23 +88,25 @@ export async function strategyOf(
   throw new FleetsyncError("ApprovalStageMissing", { problem, remedy: "Correct it, or the strategy.", target });
 }
 
+/** What it takes to store a new revision and begin its rollout, dropping the revisions that are no longer kept. */
+export async function withRevision(
+  placement: Placement,
+  revision: Revision,
+  context: ResourceContext,
+): Promise<Report<PlacementState> & { state: PlacementState; kept: Revision[] }> {
+  const { state, events } = beginRevision(placement.state, revision, Date.now());
+  const { kept, dropped } = await sortOutRevisions(placement, state, context);
+  const fates = state.fates.filter((fate) => kept.some((each) => each.revision === fate.revision));
+  return { state: { ...state, fates }, events, parts: [...dropped, revisionPart(revision)], kept };
+}
+
 async function record(placement: Placement, revision: Revision, pass: Pass): Promise<PlacementState> {
-  const begun = beginRevision(placement.state, revision, Date.now());
-  const { kept, dropped } = await sortOutRevisions(placement, begun.state, pass);
-  const state = {
-    ...begun.state,
-    fates: begun.state.fates.filter((fate) => kept.some((each) => each.revision === fate.revision)),
-  };
+  const { kept, ...report } = await withRevision(placement, revision, pass);
   const { spec, generated: had } = await pass.unseal(placement);
   const generated = keepingFields(had, kept, {
     generation: placement.generation,
     fields: writeOnlyFields(spec.properties),
   });
-  await pass.save({
-    state,
-    events: begun.events,
-    parts: [...dropped, revisionPart(revision)],
-    generated: sameJson(had, generated) ? undefined : generated,
-  });
-  return state;
+  await pass.save({ ...report, generated: sameJson(had, generated) ? undefined : generated });
+  return report.state;
 }

@@ -26,16 +26,17 @@ export function stateIn(rollout: Rollout, seat: Seat): Seat["state"] {
 
 /** The rollout as the planner sees it. Late members, and those that a rollback need not touch, are not part of it. */
 export function runOf(rollout: Rollout, revision: Revision, seats: readonly Seat[]): Run {
-  const takesPart = (seat: Seat): boolean =>
-    seat.rollout === rollout.serial
-      ? !seat.late
-      : rollout.kind !== "rollback" || seat.pin?.revision !== rollout.revision;
-  const members = seats.filter(takesPart);
+  const members = seats.filter((seat) => (seat.rollout === rollout.serial ? !seat.late : isFor(rollout, seat)));
   return {
     stages: rollout.kind === "staged" ? stagesOf(revision, members) : layOut(undefined, members),
     progress: new Map(members.map((seat) => [seat.name, { state: stateIn(rollout, seat) }])),
     control: rollout.control,
   };
+}
+
+/** A rollback leaves alone a member that was skipped, and so holds something older still. */
+function isFor({ undoes, revision }: Rollout, { pin }: Seat): boolean {
+  return !undoes || (!!pin && (pin.revision > revision || pin.revision === undoes.revision));
 }
 
 /** Asks the seat's targets for a new verdict. The time keeps rounds apart even if the seat is deleted and made again. */
@@ -55,7 +56,7 @@ export function pinned(seat: Seat, revision: number, { serial, startedAtMs }: Ro
   return { ...next, pin: { revision, atMs: next.round, readAfterMs: startedAtMs, rollout: serial } };
 }
 
-/** Gives each chosen member its seat, and to one that is new in its stage, the revision that the stage last completed. */
+/** Gives each chosen member its seat. */
 export function seatMembers(
   state: PlacementState,
   revision: Revision,
@@ -71,7 +72,7 @@ export function seatMembers(
     const stage = stageByMember.get(name) ?? DEFAULT_STAGE;
     const found = stored.get(name);
     const before = found && sameText(found.clusterId, clusterId) ? found : undefined;
-    let seat: Seat = {
+    const seat: Seat = {
       ...(before ?? { round: 0, rollout: 0, state: "NotStarted" }),
       name,
       clusterId,
@@ -82,26 +83,36 @@ export function seatMembers(
     if (!suits)
       return { ...seat, rollout: rollout.serial, state: "Skipped", message: "Its platform cannot run this placement." };
     // Other labels may select other overrides, which its targets must deliver.
-    if (seat.pin && before && !sameJson(before.labels, labels)) seat = pinned(seat, seat.pin.revision, rollout, nowMs);
-
-    const { startedAtMs, passedAtMs } = recordOf(rollout.control, rollout.kind === "staged" ? stage : DEFAULT_STAGE);
-    const isReached = startedAtMs !== undefined;
-    const isIn = stateIn(rollout, seat) !== "NotStarted";
-    const hasMoved = before?.stage !== stage;
-    if (isIn && (!hasMoved || isReached || rollout.control.state === "Completed")) return seat;
-    const isPinVoid = !seat.pin || seat.pin.rollout < state.resetAt;
-    const isOver = rollout.kind === "staged" ? rollout.control.state === "Completed" : !isRunning(rollout);
-    const isOwed = isOver || passedAtMs !== undefined;
-    // Until the planner starts it, a member keeps what it has.
-    if (!hasMoved && !isPinVoid && !isOwed) return seat;
-    const willStartNow = rollout.kind === "staged" ? isReached && !isOwed && isRunning(rollout) : !isOwed;
-    const last = willStartNow ? undefined : stageRevision(state, stage);
-    if (isIn) seat = { ...seat, state: "NotStarted", late: undefined };
-    if (last === undefined || last === seat.pin?.revision) return seat;
-    const late =
-      isOwed && last === rollout.revision ? ({ rollout: rollout.serial, state: "Running", late: true } as const) : {};
-    return { ...pinned(seat, last, rollout, nowMs), ...late };
+    const relabelled = seat.pin && !sameJson(before?.labels, labels) && pinned(seat, seat.pin.revision, rollout, nowMs);
+    return inLineWithStage(relabelled || seat, state, { isNewThere: before?.stage !== stage, nowMs });
   });
+}
+
+/** Pins a member that the planner will not start, and that should not keep what it has, to its stage's revision. */
+function inLineWithStage(
+  seat: Seat,
+  state: PlacementState,
+  { isNewThere, nowMs }: { isNewThere: boolean; nowMs: number },
+): Seat {
+  const { rollout, resetAt, barredBelow } = state;
+  const { pin } = seat;
+  const isStaged = rollout.kind === "staged";
+  const { startedAtMs, passedAtMs } = recordOf(rollout.control, isStaged ? seat.stage : DEFAULT_STAGE);
+  const isReached = startedAtMs !== undefined || !isStaged;
+  const isPast = passedAtMs !== undefined || (isStaged ? rollout.control.state === "Completed" : !isRunning(rollout));
+  const hasBegun = stateIn(rollout, seat) !== "NotStarted";
+  if (hasBegun && (!isNewThere || isReached || isPast)) return seat;
+  if (isReached && !isPast && isRunning(rollout) && isFor(rollout, seat)) return seat;
+
+  const last = stageRevision(state, seat.stage);
+  // A push or a rollback was overtaken before it came to this member.
+  const isVoid = !pin || (pin.rollout < resetAt && (pin.revision < barredBelow || pin.revision > (last ?? 0)));
+  if (!isNewThere && !isVoid && !(isPast && isFor(rollout, seat))) return seat;
+  const waiting: Seat = hasBegun ? { ...seat, state: "NotStarted", late: undefined } : seat;
+  if (last === undefined || last === pin?.revision) return waiting;
+  const late =
+    isPast && last === rollout.revision && ({ rollout: rollout.serial, state: "Running", late: true } as const);
+  return { ...pinned(waiting, last, rollout, nowMs), ...late };
 }
 
 function isRunning({ control }: Rollout): boolean {
@@ -121,7 +132,9 @@ export function withVerdict(seat: Seat, verdict: Verdict, rollout: Rollout, { pr
   const isJudged =
     state === "Running" || state === "Deferred" || state === "Failed" || (state === "Completed" && seat.recheck);
   if (!isJudged) return shown;
-  if (verdict.kind === "progressing") return state === "Failed" ? seat : shown;
+  // A deferred member that answers again holds its stage up like any other.
+  if (verdict.kind === "progressing")
+    return state === "Failed" ? seat : { ...shown, state: state === "Deferred" ? "Running" : state };
   if (verdict.kind === "unreachable" && properties.onUnreachable === "Fail" && !verdict.final) return shown;
   const defers = verdict.kind === "unreachable" && properties.onUnreachable === "Defer" && state !== "Failed";
   return {

@@ -52,8 +52,11 @@ export class Targets {
     const verdicts = wanted.map((each): Verdict => {
       const target = this.find(each);
       // One that is still being removed holds the wanted one up, and for the same reason.
-      if (target?.deleting && target.problem?.code === "ClusterUnreachable")
-        return { kind: "unreachable", error: target.problem, final: true };
+      const error = target?.deleting && target.problem;
+      if (error)
+        return error.code === "ClusterUnreachable"
+          ? { kind: "unreachable", error, final: true }
+          : { kind: "failed", error };
       const verdict = target?.deleting ? undefined : target?.state?.verdict;
       return verdict?.round === round ? verdict : { kind: "progressing", waitingFor: "the delivery" };
     });
@@ -65,7 +68,7 @@ export class Targets {
 
 export function wantedTargets(
   placement: Pick<Placement, "id" | "uid">,
-  { name: member, clusterId }: Pick<Seat, "name" | "clusterId">,
+  { name: member, clusterId, labels }: Pick<Seat, "name" | "clusterId" | "labels">,
   variant: Variant,
 ): WantedTarget[] {
   const payload = payloadOf(variant);
@@ -76,7 +79,7 @@ export function wantedTargets(
       .digest("hex");
     return {
       id: `${placement.id}/${payload.collection}/${member}.${namespace}.${digest.slice(0, 10)}`,
-      spec: { placementId: placement.id, placementUid: placement.uid, member, clusterId, ...site },
+      spec: { placementId: placement.id, placementUid: placement.uid, member, clusterId, labels, ...site },
     };
   });
 }
@@ -89,7 +92,7 @@ export function creation({ id, spec }: WantedTarget): OwnedChange {
 export function deletion(target: Target, variant: Variant | undefined, force = false): OwnedChange[] {
   if (target.deleting && (target.deleting.force || !force)) return [];
   const { scope } = target.spec.removal;
-  const latest = variant && payloadOf(variant).sites(variant)[0]?.removal;
+  const latest = variant && !target.deleting && payloadOf(variant).sites(variant)[0]?.removal;
   const removal = latest ? { ...latest, scope } : target.spec.removal;
   return [{ ...creation({ id: target.id, spec: { ...target.spec, removal } }), deleting: { force } }];
 }

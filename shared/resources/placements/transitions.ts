@@ -80,5 +80,7 @@ function newRollout(
 }
 
 function resetTo(state: PlacementState, revision: number): PlacementState {
-  return { ...state, completed: revision, stageRevisions: [], resetAt: state.rollout.serial };
+  // A stage that was skipped, and so is behind, stays there through a rollback.
+  const stageRevisions = state.rollout.undoes ? state.stageRevisions.filter((each) => each.revision < revision) : [];
+  return { ...state, completed: revision, stageRevisions, resetAt: state.rollout.serial };
 }

@@ -62,7 +62,12 @@ export class KeyReader {
     const { vaults } = this.#context.ports;
     const { object } = source;
     const read = await permitRead(access, object, this.#context);
-    if (pinned && object.version) return vaults.getPinned(read, object.version, pinned.sinceMs);
+    if (pinned) {
+      if (object.version) return vaults.getPinned(read, object.version, pinned.sinceMs);
+      // To read the newest instead would take it past every stage.
+      const problem = `The pinned revision has no version of '${access.vault}/${object.name}'.`;
+      throw new FleetsyncError("RevisionLacksObject", { problem, remedy: "Once it can be read, the next one will." });
+    }
     const former = this.#asDelivered && !(object.version && source.index === 0);
     const version = former ? this.#deliveredOf(object).find((origin) => origin.key === key)?.version : undefined;
     return version ? vaults.get(read, version) : readSource(vaults, read, source, this.#historyOf(object));

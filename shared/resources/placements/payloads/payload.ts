@@ -11,6 +11,8 @@ export interface TargetSpec {
   placementUid: string;
   member: string;
   clusterId: string;
+  /** The member's, when the target was made. They choose its deletion policy if the member's row has gone first. */
+  labels: Readonly<Record<string, string>>;
   /** Empty for a job that leaves it to its jobspec. */
   namespace: string;
   targetName: string;
@@ -24,10 +26,16 @@ export interface Removal {
   scope?: "cluster" | "namespace";
 }
 
-export type Target<State = object> = Resource<
-  TargetSpec,
-  State & { verdict?: Verdict & { round: number; sinceMs: number } }
->;
+/** Which round a verdict is about, and two clocks that run within it. */
+export interface Timing {
+  round: number;
+  /** The first delivery, from which the health timeout runs. */
+  deliveredAtMs?: number;
+  /** The first of the passes that have now failed in a row. */
+  failingSinceMs?: number;
+}
+
+export type Target<State = object> = Resource<TargetSpec, State & { verdict?: Verdict & Timing }>;
 
 /** What one target is to hold. */
 export interface Order {

@@ -1,4 +1,3 @@
-import { FleetsyncError } from "../../../common/errors.ts";
 import { validate } from "../../../common/validate.ts";
 import { sameText } from "../../../engine/resource-id.ts";
 import { hostKind, openHost } from "../../clusters/hosts.ts";
@@ -15,7 +14,6 @@ import { owesRestarts } from "../../secrets/restarts.ts";
 import type { SyncState } from "../../secrets/status.ts";
 import { surveySecrets } from "../../secrets/survey.ts";
 import { bindTemplates, templateNames } from "../../secrets/templates.ts";
-import { permitRead } from "../../secrets/vault-access.ts";
 import { whatIfDelivered, whatIfRemoved } from "../../secrets/what-if.ts";
 import { openWorkloads } from "../../workloads/open.ts";
 import type { Verdict } from "../model.ts";
@@ -62,7 +60,7 @@ export function followedNames(secret: SecretPayload): string[] {
   return [...unpinned, ...templateNames(secret.templates)];
 }
 
-type Sources = Pick<Recipe, "mappings" | "templates"> & { lacking: string[] };
+type Sources = Pick<Recipe, "mappings" | "templates">;
 
 /** The same for all the targets that one read of a revision serves. */
 const sources = new Memo<SecretPayload, number, Sources>();
@@ -79,17 +77,12 @@ function sourcesOf(secret: SecretPayload, { objects }: Order["revision"]): Sourc
     ...{ type: "secret", history: 1, format: "pem" },
   });
   const named = templateNames(secret.templates).map((name) => objectOf(name));
-  const isWhole = ([key, text]: [string, string]): boolean => templateNames({ [key]: text }).every(versionOf);
-  const templates = Object.fromEntries(Object.entries(secret.templates ?? {}).filter(isWhole));
   return {
-    mappings: keySources(secret)
-      .map(([key, { object, version, encoding, half, property }]) => ({
-        key,
-        source: { object: objectOf(object, version, encoding), index: 0, half, property },
-      }))
-      .filter(({ source }) => source.object.version),
-    templates: bindTemplates(templates, named, "properties.secret.templates"),
-    lacking: followedNames(secret).filter((name) => !versionOf(name)),
+    mappings: keySources(secret).map(([key, { object, version, encoding, half, property }]) => ({
+      key,
+      source: { object: objectOf(object, version, encoding), index: 0, half, property },
+    })),
+    templates: bindTemplates(secret.templates, named, "properties.secret.templates"),
   };
 }
 
@@ -98,17 +91,7 @@ async function planOf({ owner, site, pin, revision, variant }: Order, context: R
   const secret = present(variant.secret);
   const host = await openHost(clusterId, context);
   const access = { vault: secret.vault, identity: context.ports.identities.service, host, namespace };
-  const {
-    mappings,
-    templates = [],
-    lacking,
-  } = sources.get(secret, revision.revision, () => sourcesOf(secret, revision));
-  // A source with no version would be read at its newest, and so pass every stage.
-  for (const name of secret.partialSync && mappings.length + templates.length > 0 ? [] : lacking) {
-    await permitRead(access, { type: "secret", name }, context);
-    const problem = `Revision ${revision.revision} has no version of '${secret.vault}/${name}'.`;
-    throw new FleetsyncError("RevisionLacksObject", { problem, remedy: "The next revision will have one." });
-  }
+  const { mappings, templates } = sources.get(secret, revision.revision, () => sourcesOf(secret, revision));
   return {
     owner,
     target: secretSpace(host, namespace).target(targetName),
@@ -133,7 +116,8 @@ async function judge(
     : undefined;
   if (fault) return { kind: "failed", error: { code: fault.code, message: fault.message } };
   if (owesRestarts(state)) return { kind: "progressing", waitingFor: "its workloads to be restarted" };
-  if (!state?.restarts?.serial) return { kind: "healthy" };
+  const shortfall = state?.conditions.find(({ type, reason }) => type === "Ready" && reason === "PartialSync")?.message;
+  if (!state?.restarts?.serial) return { kind: "healthy", message: shortfall };
   const workloads = openWorkloads(
     await openHost(site.clusterId, context),
     site.namespace,
@@ -145,5 +129,5 @@ async function judge(
     return { kind: "failed", error: { code: "WorkloadUnhealthy", message: failed.problem } };
   const waiting = healths.find((health) => health.state === "progressing");
   if (waiting) return { kind: "progressing", waitingFor: waiting.waitingFor };
-  return { kind: "healthy", message: healths.find((health) => health.state === "missing")?.problem };
+  return { kind: "healthy", message: shortfall ?? healths.find((health) => health.state === "missing")?.problem };
 }
