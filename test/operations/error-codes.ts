@@ -7,16 +7,14 @@ export function codesIn(path: string, text: string): string[] {
   const nodes: ts.Node[] = [];
   const collect = (node: ts.Node): void => void (nodes.push(node), node.forEachChild(collect));
   collect(ts.createSourceFile(path, text, ts.ScriptTarget.Latest, true));
-  const declared = (name: string) =>
-    nodes.find(
-      (node) => (ts.isVariableDeclaration(node) || ts.isFunctionDeclaration(node)) && node.name?.getText() === name,
-    );
+  const declarations = nodes.filter((node) => ts.isVariableDeclaration(node) || ts.isFunctionDeclaration(node));
+  const declared = new Map(declarations.reverse().map((node) => [node.name?.getText(), node]));
 
   function textsOf(node: ts.Node | undefined): string[] {
     if (!node) return [];
     if (ts.isStringLiteral(node)) return [node.text];
     if (ts.isConditionalExpression(node)) return [node.whenTrue, node.whenFalse].flatMap(textsOf);
-    const constant = ts.isIdentifier(node) && declared(node.text);
+    const constant = ts.isIdentifier(node) && declared.get(node.text);
     return constant && ts.isVariableDeclaration(constant) ? textsOf(constant.initializer) : [];
   }
 
@@ -28,7 +26,7 @@ export function codesIn(path: string, text: string): string[] {
     if (!ts.isNewExpression(node) && !ts.isCallExpression(node)) return undefined;
     const callee = node.expression.getText();
     if (callee === "FleetsyncError" || callee === "super") return node.arguments?.[0];
-    const helper = declared(callee);
+    const helper = declared.get(callee);
     const body = helper && ts.isVariableDeclaration(helper) ? helper.initializer : helper;
     const parameters = body && ts.isFunctionLike(body) ? body.parameters : [];
     return node.arguments?.[parameters.findIndex(({ name }) => name.getText() === "code")];
