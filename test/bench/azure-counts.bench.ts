@@ -1,16 +1,11 @@
-import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { openTableStore } from "../../shared/backends/azure/store.ts";
-import { DATABASE_FILE } from "../../shared/backends/sqlite/backend.ts";
-import { openSqliteStore } from "../../shared/backends/sqlite/store.ts";
 import { keys } from "../../shared/engine/keys.ts";
-import type { Store } from "../../shared/engine/ports.ts";
-import { commitInOrder, scanAll } from "../../shared/engine/rows.ts";
 import { noCredential } from "../backends/support.ts";
 import { loadFunctions } from "../support/functions-host.ts";
 import { syncBody } from "../support/sites.ts";
-import type { World } from "../support/world.ts";
 import type { Bench } from "./context.ts";
+import { moveToAzure } from "./copy-store.ts";
 import { createSyncedFleet, mustHold, newValue } from "./synced-fleet.ts";
 
 const CLUSTERS = Number(process.env.FLEETSYNC_BENCH_CLUSTERS) || 20;
@@ -33,7 +28,7 @@ export default async function azureCounts(bench: Bench) {
     const queued = () => ["work", "requests", "vault-events"].some((queue) => bus.messages(queue).length);
     while (queued() || (await store.scan({ prefix: keys.jobs, limit: 1 })).length) await sleep(200);
   }
-  await copyWhenQuiet(world, store);
+  await moveToAzure(world);
   let faults = 0;
   const { host, send } = await startFunctionsApp();
 
@@ -86,19 +81,4 @@ export default async function azureCounts(bench: Bench) {
     }
     return { host, send };
   }
-}
-
-/** Stops the service once it has no work left, and copies all but its history. */
-async function copyWhenQuiet(world: World, table: Store) {
-  const source = openSqliteStore(join(world.data, DATABASE_FILE), { readOnly: true });
-  while ((await source.scan({ prefix: keys.jobs, limit: 1 })).length) await sleep(200);
-  await world.stopInstances("SIGTERM");
-  const rows = (await scanAll(source, { prefix: "" })).filter(
-    ({ key }) => !key.startsWith(keys.events) && !key.startsWith(keys.operations),
-  );
-  await commitInOrder(
-    table,
-    rows.map(({ key, value }) => ({ kind: "put", key, value })),
-  );
-  await source.close();
 }

@@ -1,19 +1,27 @@
 import { join } from "node:path";
+import { setTimeout as sleep } from "node:timers/promises";
 import { openTableStore } from "../../shared/backends/azure/store.ts";
+import { DATABASE_FILE } from "../../shared/backends/sqlite/backend.ts";
 import { openSqliteStore } from "../../shared/backends/sqlite/store.ts";
-import { commitInOrder, scanPages } from "../../shared/engine/rows.ts";
+import { keys } from "../../shared/engine/keys.ts";
+import { commitInOrder, scanAll } from "../../shared/engine/rows.ts";
+import { noCredential } from "../backends/support.ts";
 import type { World } from "../support/world.ts";
 
-/** Puts what a world's stopped SQLite instance stored into its table. Rows are the same on both backends. */
-export async function copyToAzure(world: World) {
-  const from = openSqliteStore(join(world.data, "fleetsync.db"));
-  const to = await openTableStore({ target: world.azure!.settings.FLEETSYNC_TABLES, credential: undefined! });
-  for await (const rows of scanPages(from, { prefix: "" })) {
-    const needed = rows.filter(({ key }) => !/^(op|event)!/.test(key));
-    await commitInOrder(
-      to,
-      needed.map(({ key, value }) => ({ kind: "put", key, value })),
-    );
-  }
+/**
+ * Stops a world's SQLite instance once it has no work left, and copies all but its history to the world's table.
+ * Azurite slows down with every row that it holds, so a large fleet is made far sooner this way.
+ */
+export async function moveToAzure(world: World) {
+  const from = openSqliteStore(join(world.data, DATABASE_FILE), { readOnly: true });
+  const to = await openTableStore({ target: world.azure!.azurite.connectionString, credential: noCredential });
+  while ((await from.scan({ prefix: keys.jobs, limit: 1 })).length) await sleep(200);
+  await world.stopInstances("SIGTERM");
+  const rows = await scanAll(from, { prefix: "" });
+  const needed = rows.filter(({ key }) => !key.startsWith(keys.events) && !key.startsWith(keys.operations));
+  await commitInOrder(
+    to,
+    needed.map(({ key, value }) => ({ kind: "put", key, value })),
+  );
   await Promise.all([from.close(), to.close()]);
 }

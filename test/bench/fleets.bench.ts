@@ -1,7 +1,7 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import pLimit from "p-limit";
 import { addFleet, aksId, stage, startWithAks } from "../support/aks.ts";
-import { copyToAzure } from "./copy-store.ts";
+import { moveToAzure } from "./copy-store.ts";
 import type { Bench } from "./context.ts";
 
 /** The same for both sizes, so that ten times the members is ten times the turns. */
@@ -20,10 +20,8 @@ async function writesOfRun(bench: Bench, count: number) {
   const world = await bench.createWorld({ backend: "azure", idle: true });
   const aks = await startWithAks(world, bench.tls);
   bench.defer(aks.stop);
-  const settings = { FLEETSYNC_ARM_URL: aks.url };
-  // Azurite reads its whole table for each range, so joining there would take far longer than the run.
   await world.stopInstances("SIGKILL");
-  await world.start(settings, "sqlite");
+  await world.start({}, "sqlite");
   const fleet = await addFleet(world, aks);
   bench.progress(`joining ${count} members`);
   const limit = pLimit(25);
@@ -37,9 +35,8 @@ async function writesOfRun(bench: Bench, count: number) {
   }
   const run = await fleet.createRun({ strategy: { stages: [stage("all", GROUPS)] } });
 
-  await world.stopInstances("SIGTERM");
-  await copyToAzure(world);
-  await world.start(settings);
+  await moveToAzure(world);
+  await world.start();
 
   bench.progress("upgrading");
   const { tables } = world.azure!;

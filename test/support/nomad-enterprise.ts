@@ -28,9 +28,13 @@ export async function startEnterpriseStandIn(tls: LoopbackTls) {
     if (pathname === "/v1/status/leader") return { status: 200, body: "127.0.0.1:4647" };
     if (pathname in LISTS) {
       const listed = [...objects].filter(([key]) => key.startsWith(`${LISTS[pathname]}/`));
-      return { status: 200, body: listed.map(([, { ID, Name, CreateIndex, ModifyIndex }]) => ({ ID, Name, CreateIndex, ModifyIndex })) };
+      return {
+        status: 200,
+        body: listed.map(([, { ID, Name, CreateIndex, ModifyIndex }]) => ({ ID, Name, CreateIndex, ModifyIndex })),
+      };
     }
-    const [, key, verb] = /^\/v1\/((?:quota|sentinel\/policy|volume\/csi)\/[^/]+)(?:\/(create|delete))?$/.exec(pathname) ?? [];
+    const [, key, verb] =
+      /^\/v1\/((?:quota|sentinel\/policy|volume\/csi)\/[^/]+)(?:\/(create|delete))?$/.exec(pathname) ?? [];
     const held = objects.get(key);
     if (!key || (!held && (method === "GET" || method === "DELETE"))) return { status: 404, body: "not found" };
     if (method === "GET") return { status: 200, body: sanitized(held) };
