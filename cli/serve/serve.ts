@@ -2,6 +2,7 @@ import { once } from "node:events";
 import { accessSync, constants, mkdirSync } from "node:fs";
 import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
+import { setFlagsFromString } from "node:v8";
 import type { Backend } from "../../shared/backends/backend.ts";
 import { endedOrAfter } from "../../shared/common/collections.ts";
 import { jsonLogger, type Logger } from "../../shared/common/log.ts";
@@ -22,6 +23,8 @@ export interface ServeOptions extends ListenOptions {
 
 export async function serve(options: ServeOptions): Promise<void> {
   const settings = readSettings(process.env);
+  // On a machine with much memory, V8 would let garbage grow to several times the live heap before collecting it.
+  setFlagsFromString("--heap-growing-percent=40");
   const listen = prepareListener(options);
   // A log reader that goes away must not take the service with it.
   process.stdout.on("error", () => undefined);

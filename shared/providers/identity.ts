@@ -11,8 +11,6 @@ import { endedOrAfter } from "../common/collections.ts";
 import { FleetsyncError } from "../common/errors.ts";
 import { CALL_TIMEOUT_MS } from "./gate.ts";
 
-/** The audience that Entra wants in a federated token. */
-export const EXCHANGE_AUDIENCE = "api://AzureADTokenExchange";
 const RENEW_BEFORE_MS = 5 * 60_000;
 /** Entra's own numbers for "try again later". */
 const PASSING_REFUSALS = ["90033", "90055", "50196"];

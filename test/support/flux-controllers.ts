@@ -35,9 +35,11 @@ export async function startFluxControllers(cluster: Cluster, folder: string) {
   }
 
   const storage = await address();
+  const artifacts = join(directory.path, "artifacts");
+  mkdirSync(artifacts);
   const controllers = await Promise.all([
     start("source-controller", [
-      `--storage-path=${join(directory.path, "artifacts")}`,
+      `--storage-path=${artifacts}`,
       `--storage-addr=${storage}`,
       `--storage-adv-addr=${storage}`,
     ]),

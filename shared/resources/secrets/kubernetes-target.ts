@@ -1,9 +1,11 @@
 import { FleetsyncError } from "../../common/errors.ts";
-import { EXCHANGE_AUDIENCE } from "../../providers/identity.ts";
 import { kubePath, type KubeCall, type KubernetesClient, type ObjectMeta } from "../../providers/kubernetes/client.ts";
 import { isReply } from "../../providers/kubernetes/errors.ts";
 import { targetChanged, type Contents, type Fence, type Known, type Observed } from "./target.ts";
 import type { MetadataKeys, SecretSpace, SecretTarget } from "./target.ts";
+
+/** The audience that Entra wants in a federated token. */
+const EXCHANGE_AUDIENCE = "api://AzureADTokenExchange";
 
 // These names are stored in users' clusters, so they are part of the stored format.
 export const OWNER_UID_LABEL = "fleetsync/owner-uid";
