@@ -25,13 +25,16 @@ const SYNTAX_FAULTS: Partial<Record<ErrorCode, string>> = {
 export interface YamlOptions {
   /** Give numbers and booleans as they were written, so that `007` and `1e3` stay text. */
   scalarsAsText?: boolean;
+  /** Multiplies the limits on size, for a user's own files. */
+  scale?: number;
 }
 
 type Refuse = (problem: string, offset: number) => FleetsyncError;
 
 /** Reads one YAML (or JSON) document, passing over empty ones. Gives `undefined` when there is none. */
 export function parseYamlDocument(text: string, field: string, options: YamlOptions = {}): unknown {
-  if (text.length > MAX_CHARACTERS) throw invalidField(field, "is larger than 512 KiB");
+  const { scale = 1 } = options;
+  if (text.length > MAX_CHARACTERS * scale) throw invalidField(field, `is larger than ${512 * scale} KiB`);
   const lines = new LineCounter();
   lines.addNewLine(0);
   const refuse: Refuse = (problem, offset) => {
@@ -39,7 +42,9 @@ export function parseYamlDocument(text: string, field: string, options: YamlOpti
     return invalidField(field, `${problem} (line ${line}, column ${col})`);
   };
 
-  const documents = compose(tokenise(text.replace(/^\uFEFF/, "").replace(/\r\n?/g, "\n"), lines, refuse));
+  const documents = compose(
+    tokenise(text.replace(/^\uFEFF/, "").replace(/\r\n?/g, "\n"), MAX_TOKENS * scale, lines, refuse),
+  );
   const error = documents.find(({ errors }) => errors.length > 0)?.errors[0];
   if (error) throw refuse(`is not valid YAML: ${SYNTAX_FAULTS[error.code] ?? "unexpected text"}`, error.pos[0]);
 
@@ -57,13 +62,13 @@ function isNull(node: ParsedNode): boolean {
 }
 
 /** Feeds the parser by hand, so that a limit stops the work as soon as it is passed. */
-function tokenise(text: string, lines: LineCounter, refuse: Refuse): CST.Token[] {
+function tokenise(text: string, maxTokens: number, lines: LineCounter, refuse: Refuse): CST.Token[] {
   const parser = new Parser(lines.addNewLine);
   const tokens: CST.Token[] = [];
   let count = 0;
   for (const lexeme of new Lexer().lex(text)) {
     for (const token of parser.next(lexeme)) tokens.push(token);
-    if (++count > MAX_TOKENS) throw refuse(`has more than ${MAX_TOKENS} YAML tokens`, parser.offset);
+    if (++count > maxTokens) throw refuse(`has more than ${maxTokens} YAML tokens`, parser.offset);
     // Besides the open collections, the stack holds the document and a scalar.
     if (parser.stack.length > MAX_DEPTH + 2) throw refuse(TOO_DEEP, parser.offset);
   }
@@ -170,6 +175,8 @@ class ValueBuilder {
     this.#size += size;
     this.#deepest = Math.max(this.#deepest, depth);
     if (depth > MAX_DEPTH) throw this.#refuse(TOO_DEEP, node.range[0]);
-    if (this.#size > MAX_EXPANDED_SIZE) throw this.#refuse("has aliases that expand past 1 MiB", node.range[0]);
+    const { scale = 1 } = this.#options;
+    if (this.#size <= MAX_EXPANDED_SIZE * scale) return;
+    throw this.#refuse(`has aliases that expand past ${scale} MiB`, node.range[0]);
   }
 }

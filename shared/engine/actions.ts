@@ -3,7 +3,6 @@ import { validate } from "../common/validate.ts";
 import { requireRight } from "./caller.ts";
 import { ReadContext } from "./context.ts";
 import type { Core } from "./core.ts";
-import { draftWrite } from "./draft.ts";
 import { keys } from "./keys.ts";
 import { endOperation, recordOperations, startOperation } from "./operations.ts";
 import { liveRecord, type ResourceRecord } from "./records.ts";
@@ -13,6 +12,7 @@ import { beingDeleted, checkPreconditions, notFound, receiptWrites, resolveType 
 import type { ResourceRequest } from "./requests.ts";
 import { sameText } from "./resource-id.ts";
 import { retryOnConflict } from "./rows.ts";
+import { whatIf } from "./what-if.ts";
 
 export interface InvokeRequest extends ResourceRequest {
   action: string;
@@ -25,10 +25,7 @@ export type ActionResult = { reply: unknown } | { record: ResourceRecord };
 export async function invoke(core: Core, request: InvokeRequest): Promise<ActionResult> {
   const { id, caller, correlationId } = request;
   const { type, apiVersion } = resolveType(core, request);
-  if (type.whatIf && sameText(request.action, "whatIf")) {
-    const { unsealed } = await draftWrite(core, { ...request, method: "PUT" });
-    return { reply: { changes: await type.whatIf(unsealed, new ReadContext(core)) } };
-  }
+  if (sameText(request.action, "whatIf")) return { reply: await whatIf(core, request) };
   const [name, action] = member(type.actions, request.action) ?? [];
   if (!name || !action) throw unknownAction(type.type, request.action);
   if (action.apiVersions) checkApiVersion(action.apiVersions, apiVersion);
