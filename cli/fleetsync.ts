@@ -2,6 +2,8 @@
 import { Command, InvalidArgumentError, Option } from "commander";
 import packageJson from "../package.json" with { type: "json" };
 import { FleetsyncError } from "../shared/common/errors.ts";
+import { plainLines } from "./client/text.ts";
+import { addClientCommands } from "./commands/program.ts";
 import type { DoctorOptions } from "./doctor/doctor.ts";
 import type { SandboxOptions } from "./sandbox.ts";
 import type { ServeOptions } from "./serve/serve.ts";
@@ -21,6 +23,9 @@ const backendOption = new Option("--backend <name>", "where state and messages l
 
 // Each command is loaded when it runs, so that the others, and --help, start quickly.
 const program = new Command("fleetsync").description(packageJson.description).version(packageJson.version);
+
+addClientCommands(program);
+program.commandsGroup("The service:");
 
 program
   .command("serve")
@@ -51,10 +56,15 @@ program
   .option("--once", "exit after the story, with a status that says whether it worked")
   .action(async (options: SandboxOptions) => (await import("./sandbox.ts")).sandbox(options));
 
+// A reader such as `head` may leave early. The work goes on, so that an apply is not cut off halfway.
+process.stdout.on("error", (error: NodeJS.ErrnoException) => {
+  if (error.code !== "EPIPE") throw error;
+});
+
 try {
   await program.parseAsync();
 } catch (error) {
   if (!(error instanceof FleetsyncError)) throw error;
-  process.stderr.write(`fleetsync: ${error.message}\n`);
+  process.stderr.write(`fleetsync: ${plainLines(error.message)}\n`);
   process.exit(1);
 }

@@ -1,0 +1,116 @@
+import { FleetsyncError, type ErrorBody } from "../../shared/common/errors.ts";
+import { getPath, removePath, type JsonObject } from "../../shared/common/json.ts";
+import { Registry } from "../../shared/engine/registry.ts";
+import { groupId, parseResourceId, sameText, type ResourceId } from "../../shared/engine/resource-id.ts";
+import type { ResourceType } from "../../shared/engine/resource-type.ts";
+import { resourceTypes } from "../../shared/resources/index.ts";
+import type { Shown } from "./service.ts";
+import { currentScope } from "./session.ts";
+import { suggestion } from "./text.ts";
+
+export const registry = new Registry(resourceTypes);
+
+/** Without those that are declared only to refuse every request, which they do when asked where they may hang. */
+export const usableTypes = resourceTypes.filter((type) => {
+  try {
+    type.extends?.(undefined);
+    return true;
+  } catch {
+    return false;
+  }
+});
+
+/** By the last word of the type. Any other is called by that word in the singular. */
+const SHORT_KINDS = new Map([
+  ["connectedClusters", "cluster"],
+  ["customLocations", "location"],
+  ["azureKeyVaultSecretProviderClasses", "class"],
+  ["secretSyncs", "sync"],
+  ["fluxConfigurations", "flux"],
+  ["updateStrategies", "strategy"],
+  ["updateRuns", "run"],
+]);
+
+function singular(word: string): string {
+  return word
+    .toLowerCase()
+    .replace(/ies$/, "y")
+    .replace(/(?<=ss)es$|(?<!s)s$/, "");
+}
+
+function lastWord({ type }: ResourceType): string {
+  return type.slice(type.lastIndexOf("/") + 1);
+}
+
+/** What the command line calls a type, such as `cluster` or `nomadjob`. */
+export function kindOf(type: ResourceType): string {
+  const prefix = type.type.startsWith("FleetSync.Nomad/") ? "nomad" : "";
+  return SHORT_KINDS.get(lastWord(type)) ?? prefix + singular(lastWord(type));
+}
+
+/** Takes the singular or the plural, in any case, and also the API's own word for the type. */
+export function typeOfKind(word: string): ResourceType {
+  const type =
+    usableTypes.find((each) => kindOf(each) === singular(word)) ??
+    usableTypes.find((each) => singular(lastWord(each)) === singular(word));
+  if (type) return type;
+  const remedy = suggestion(singular(word), usableTypes.map(kindOf));
+  throw new FleetsyncError("UnknownKind", { problem: `There is no kind '${word}'.`, remedy });
+}
+
+export function identify(text: string): { id: ResourceId; type: ResourceType } {
+  const loose = parseResourceId(text);
+  if (!registry.find(loose.type)) {
+    const names = usableTypes.map(({ type }) => type);
+    const problem = `The resource type '${loose.type}' is not served.`;
+    throw new FleetsyncError("InvalidResourceType", { problem, remedy: suggestion(loose.type, names) });
+  }
+  const id = parseResourceId(text, registry.spelling);
+  return { id, type: registry.at(id.type, id.parent) };
+}
+
+export function idInScope(type: string, name: string): string {
+  return `${currentScope()}/providers/${type}/${name}`;
+}
+
+/** With the names of its parents, such as `shop/east`. */
+export function shortName({ parent, name }: ResourceId): string {
+  return parent ? `${shortName(parent)}/${name}` : name;
+}
+
+/** Such as `member/shop/east`. Outside the scope it is the whole id. */
+export function labelOf(id: ResourceId): string {
+  const type = registry.find(id.type);
+  return type && sameText(groupId(id), currentScope()) ? `${kindOf(type)}/${shortName(id)}` : id.id;
+}
+
+/** The newest api-version that shows the whole of a resource, in the shape of the type's schema. */
+export function wholeVersion({ apiVersions }: ResourceType): string {
+  const versions = Object.keys(apiVersions);
+  return versions.findLast((version) => apiVersions[version] === null) ?? versions.at(-1) ?? "";
+}
+
+/** What a user wrote of a resource, but for its write-only fields. */
+export function writtenPart(type: ResourceType, shown: JsonObject): JsonObject {
+  const { id, name, type: _, systemData, eTag, etag, ...body } = structuredClone(shown);
+  for (const path of ["properties.provisioningState", ...(type.readOnly ?? [])]) removePath(body, path);
+  return body;
+}
+
+export function provisioningState(shown: Shown): string {
+  return String(getPath(shown, "properties.provisioningState"));
+}
+
+/** Why a resource is not well, wherever its type says so. */
+export function problemOf(shown: Shown): ErrorBody | undefined {
+  const at = (path: string): unknown => getPath(shown, `properties.${path}`) ?? undefined;
+  const conditions = (at("status.conditions") ?? []) as Record<string, string>[];
+  const unready = conditions.find(({ type, status }) => type === "Ready" && status !== "True");
+  if (unready) return { code: unready.reason ?? "", message: unready.message ?? "" };
+  const error = ["lastError", "status.error", "status.lastError", "status.status.error"].map(at).find(Boolean);
+  const message = at("errorMessage");
+  return (
+    (error as ErrorBody | undefined) ??
+    (typeof message === "string" && message ? { code: "Error", message } : undefined)
+  );
+}

@@ -1,0 +1,135 @@
+import { setTimeout as sleep } from "node:timers/promises";
+import pLimit from "p-limit";
+import { FleetsyncError, hasCode, type ErrorBody } from "../../shared/common/errors.ts";
+import { getPath, type JsonObject } from "../../shared/common/json.ts";
+import { chooseSignIn, serviceUrl } from "./session.ts";
+import { plain } from "./text.ts";
+
+const REQUESTS_AT_ONCE = 8;
+const TIMEOUT_MS = 90_000;
+const TRIES = 6;
+
+export interface Reply<Body> {
+  body: Body;
+  /** Where to follow the operation that the request started. */
+  operationUrl?: string;
+}
+
+/** A resource as the API shows it. */
+export type Shown = JsonObject & { id: string; name: string };
+
+export function resourcePath(id: string, apiVersion: string, below = ""): string {
+  return `${id.split("/").map(encodeURIComponent).join("/")}${below}?api-version=${encodeURIComponent(apiVersion)}`;
+}
+
+/** The service at FLEETSYNC_URL. A refusal is thrown with the service's own code and words. */
+export class Service {
+  readonly #base = serviceUrl();
+  readonly #signIn = chooseSignIn();
+  readonly #limit = pLimit(REQUESTS_AT_ONCE);
+  #hasAnswered = false;
+
+  /** `path` may also be a link that the service gave. */
+  async call<Body = JsonObject>(method: string, path: string, body?: unknown): Promise<Reply<Body>> {
+    const url = this.#resolve(path);
+    for (let tries = 1; ; tries++) {
+      try {
+        return await this.#limit(() => this.#send<Body>(method, url, body));
+      } catch (error) {
+        // An action may have been carried out although its answer was lost, and must not run twice.
+        if (!(error instanceof FleetsyncError) || !error.transient || method === "POST" || tries === TRIES) throw error;
+        await sleep(Math.min(error.retryAfterMs ?? 250 * 2 ** tries, 10_000));
+      }
+    }
+  }
+
+  async get<Body = JsonObject>(path: string): Promise<Body> {
+    return (await this.call<Body>("GET", path)).body;
+  }
+
+  /** Resolves to nothing when there is no such resource. */
+  async find(id: string, apiVersion: string): Promise<Shown | undefined> {
+    try {
+      return await this.get<Shown>(resourcePath(id, apiVersion));
+    } catch (error) {
+      if (hasCode(error, "ResourceNotFound", "ParentResourceNotFound")) return undefined;
+      throw error;
+    }
+  }
+
+  /** Every page. */
+  async list<Item = Shown>(path: string): Promise<Item[]> {
+    const items: Item[] = [];
+    for (let next: string | undefined = path; next;) {
+      const page: { value: Item[]; nextLink?: string } = await this.get(next);
+      items.push(...page.value);
+      next = page.nextLink;
+    }
+    return items;
+  }
+
+  #resolve(path: string): string {
+    if (path.startsWith("/")) return this.#base.href.replace(/\/$/, "") + path;
+    if (URL.canParse(path) && new URL(path).origin === this.#base.origin) return path;
+    throw new FleetsyncError("ForeignLink", {
+      problem: `The service gave a link that leads away from ${this.#base.origin}, so the token was not sent there.`,
+      remedy: "If a proxy is in front of the service, have it pass on the original host and protocol.",
+    });
+  }
+
+  async #send<Body>(method: string, url: string, body: unknown): Promise<Reply<Body>> {
+    const headers = { authorization: `Bearer ${await this.#signIn.token()}`, "content-type": "application/json" };
+    let response: Response;
+    let text: string;
+    try {
+      const signal = AbortSignal.timeout(TIMEOUT_MS);
+      response = await fetch(url, { method, headers, body: JSON.stringify(body), redirect: "manual", signal });
+      text = await response.text();
+    } catch (error) {
+      throw this.#unreachable(error);
+    }
+    const parsed = tryJson(text);
+    if (!response.ok || (parsed === undefined && method === "GET")) throw this.#refusal(response, parsed);
+    this.#hasAnswered = true;
+    return { body: parsed as Body, operationUrl: response.headers.get("azure-asyncoperation") ?? undefined };
+  }
+
+  #unreachable(error: unknown): FleetsyncError {
+    const { name, cause } = error as { name: string; cause?: { code?: string; message?: string } };
+    const reason = name === "TimeoutError" ? "no answer in time" : (cause?.code ?? cause?.message ?? "no connection");
+    return new FleetsyncError("ServiceUnreachable", {
+      problem: `The service at ${this.#base.origin} cannot be reached (${reason}).`,
+      remedy: /CERT|SIGNATURE|ISSUER/.test(reason)
+        ? "If its certificate comes from a private CA, name that CA's file in NODE_EXTRA_CA_CERTS."
+        : "Check FLEETSYNC_URL, and that the service is running.",
+      // One that has answered before is probably restarting. A wrong address should be reported at once.
+      transient: this.#hasAnswered,
+    });
+  }
+
+  #refusal({ status, headers }: Response, parsed: unknown): FleetsyncError {
+    const retry = {
+      status,
+      transient: [429, 502, 503, 504].includes(status),
+      retryAfterMs: Number(headers.get("retry-after")) * 1000 || undefined,
+    };
+    const { code, message, target, details } = (getPath(parsed, "error") ?? {}) as Partial<ErrorBody>;
+    if (typeof code === "string" && typeof message === "string") {
+      const remedy = status === 401 ? this.#signIn.remedy : undefined;
+      return new FleetsyncError(code, { problem: plain(message), remedy, target, details, ...retry });
+    }
+    return new FleetsyncError("UnexpectedReply", {
+      problem: `${this.#base.origin} answered ${status}, but not as fleetsync does.`,
+      remedy: "Check that FLEETSYNC_URL is the service's own address, with no redirect or sign-in page before it.",
+      ...retry,
+    });
+  }
+}
+
+function tryJson(text: string): unknown {
+  try {
+    return JSON.parse(text);
+  } catch {
+    return undefined;
+  }
+}

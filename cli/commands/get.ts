@@ -1,0 +1,35 @@
+import { getPath } from "../../shared/common/json.ts";
+import { kindOf, labelOf, problemOf, provisioningState, shortName } from "../client/kinds.ts";
+import { findOne, listScope, readTarget, type Found } from "../client/lookup.ts";
+import { Service } from "../client/service.ts";
+import { currentScope } from "../client/session.ts";
+import { printData, say, state, table, warn, type Format, type Piece } from "../client/terminal.ts";
+import { age } from "../client/text.ts";
+
+/** Where each type says how it stands in the outside world. */
+const STATUS_FIELDS = ["connectivityStatus", "complianceState", "status.state", "status.status.state"];
+const DETAIL_FIELDS = ["kubernetesVersion", "group", "namespace", "keyvaultName", "targetName", "role"];
+
+export async function get(kind: string, name: string | undefined, { output }: { output: Format }): Promise<void> {
+  const target = kind.toLowerCase() === "all" ? undefined : readTarget(kind, name);
+  const service = new Service();
+  const one = target && (target.id ?? target.name) ? await findOne(service, target) : undefined;
+  const found = one ? [one] : await listScope(service, target?.type);
+  if (output !== "table") return printData(one?.shown ?? found.map(({ shown }) => shown), output);
+  if (found.length === 0)
+    return warn([`There is no ${target ? kindOf(target.type) : "resource"} in ${currentScope()}.`]);
+  const rows = found.map((each) => [target ? shortName(each.id) : labelOf(each.id), ...columns(each)]);
+  say(table(rows, ["NAME", "STATE", "STATUS", "AGE", "DETAIL"]));
+}
+
+function columns({ shown }: Found): Piece[] {
+  const first = (fields: readonly string[]): string | undefined =>
+    fields.map((field) => getPath(shown, `properties.${field}`)).find((value) => typeof value === "string");
+  const problem = problemOf(shown);
+  return [
+    state(provisioningState(shown)),
+    state(first(STATUS_FIELDS)),
+    age(getPath(shown, "systemData.createdAt") as string | undefined),
+    problem ? `${problem.code}: ${problem.message}` : (first(DETAIL_FIELDS) ?? ""),
+  ];
+}

@@ -1,0 +1,40 @@
+import { validate } from "../../shared/common/validate.ts";
+import { dnsLabel } from "../../shared/resources/fields.ts";
+
+const NAME = "fleetsync";
+const RBAC = "rbac.authorization.k8s.io";
+
+const RULES = [
+  { apiGroups: [""], resources: ["secrets"], verbs: ["get", "list", "create", "patch", "delete"] },
+  // To restart workloads, and to see whether they are healthy afterwards.
+  { apiGroups: ["apps"], resources: ["deployments", "statefulsets", "daemonsets"], verbs: ["get", "patch"] },
+];
+
+/** A ServiceAccount with a lasting token, and the least rights: in these namespaces, or in all when there are none. */
+export function rbacObjects(namespaces: readonly string[]): object[] {
+  for (const namespace of namespaces) validate(dnsLabel(), namespace, "--namespace");
+  const account = { name: NAME, namespace: NAME };
+  const grant = (kind: string, metadata: object): object[] => [
+    { apiVersion: `${RBAC}/v1`, kind, metadata, rules: RULES },
+    {
+      apiVersion: `${RBAC}/v1`,
+      kind: `${kind}Binding`,
+      metadata,
+      roleRef: { apiGroup: RBAC, kind, name: NAME },
+      subjects: [{ kind: "ServiceAccount", ...account }],
+    },
+  ];
+  return [
+    { apiVersion: "v1", kind: "Namespace", metadata: { name: NAME } },
+    { apiVersion: "v1", kind: "ServiceAccount", metadata: account },
+    {
+      apiVersion: "v1",
+      kind: "Secret",
+      metadata: { name: `${NAME}-token`, namespace: NAME, annotations: { "kubernetes.io/service-account.name": NAME } },
+      type: "kubernetes.io/service-account-token",
+    },
+    ...(namespaces.length > 0
+      ? namespaces.flatMap((namespace) => grant("Role", { name: NAME, namespace }))
+      : grant("ClusterRole", { name: NAME })),
+  ];
+}

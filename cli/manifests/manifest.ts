@@ -1,0 +1,195 @@
+import { FleetsyncError, invalidField, type ErrorBody } from "../../shared/common/errors.ts";
+import { checkShape, isObject, type JsonObject } from "../../shared/common/json.ts";
+import { checkApiVersion, isChildType } from "../../shared/engine/registry.ts";
+import { sameText, type ResourceId } from "../../shared/engine/resource-id.ts";
+import type { ResourceType } from "../../shared/engine/resource-type.ts";
+import { FLEETS } from "../../shared/resources/fleets/names.ts";
+import { identify, idInScope, labelOf, wholeVersion } from "../client/kinds.ts";
+import { currentScope } from "../client/session.ts";
+import { suggestion } from "../client/text.ts";
+import { readSources, type FieldPath, type Source } from "./files.ts";
+import { fieldsAt, longFormSchema, shortFormSchema, type Schema } from "./schema.ts";
+import { ENVELOPE, SHORT_FORMS, type ShortForm } from "./short-forms.ts";
+
+const HEAD_FIELDS = ["id", "apiVersion", "kind", "name"];
+
+/** One resource as a user wants it. */
+export interface Manifest {
+  id: ResourceId;
+  type: ResourceType;
+  apiVersion: string;
+  body: JsonObject;
+  /** A refusal of the body as lines for its author, with the place and the fields' names as they were written. */
+  explain(error: ErrorBody): string[];
+}
+
+/** The faults come back beside the sound manifests, so that later checks can add to them. */
+export async function readManifests(paths: readonly string[]): Promise<{ manifests: Manifest[]; faults: string[] }> {
+  // Here, so that a bad setting is not blamed on a manifest.
+  currentScope();
+  const manifests: Manifest[] = [];
+  const faults: string[] = [];
+  const seen = new Map<string, Source>();
+  for (const source of await readSources(paths)) {
+    try {
+      const manifest = toManifest(source);
+      const twin = seen.get(manifest.id.id.toLowerCase());
+      if (twin) faults.push(`${source.where()}: ${labelOf(manifest.id)} is already described at ${twin.where()}.`);
+      else manifests.push(manifest);
+      seen.set(manifest.id.id.toLowerCase(), twin ?? source);
+    } catch (error) {
+      if (!(error instanceof FleetsyncError)) throw error;
+      faults.push(`${source.where(error.target ? [error.target] : [])}: ${error.message}`);
+    }
+  }
+  return { manifests, faults };
+}
+
+export function toManifest(source: Source): Manifest {
+  if (!isObject(source.value)) throw invalidField("A manifest", "must be a mapping, with a kind and a name, or an id");
+  checkShape(source.value);
+  const entries = Object.entries(source.value).filter(([key]) => key !== "$schema");
+  const document = Object.fromEntries(
+    entries.map(([key, value]) => [HEAD_FIELDS.find((field) => sameText(field, key)) ?? key, value]),
+  );
+  return document.id === undefined ? fromShortForm(document, source) : fromLongForm(document, source);
+}
+
+function textOf(document: JsonObject, field: string): string {
+  const value = document[field] ?? undefined;
+  if (typeof value === "string" && value !== "") return value;
+  if (typeof value === "number") throw invalidField(field, "must be text. Put it in quotes");
+  if (value !== undefined) throw invalidField(field, "must be text");
+  const misspelt = Object.keys(document).find((key) => key !== field && suggestion(key, [field]).startsWith("Did"));
+  throw misspelt ? unknownField(misspelt, `Did you mean '${field}'?`) : invalidField(field, "is required");
+}
+
+function unknownField(target: string, remedy: string): FleetsyncError {
+  return new FleetsyncError("InvalidRequestContent", { problem: `${target} is not a known field.`, remedy, target });
+}
+
+function nameOf(document: JsonObject, field: string): string {
+  const name = textOf(document, field);
+  if (name.includes("/")) throw invalidField(field, "must be a name, without '/'");
+  return name;
+}
+
+/** Blames this field for whatever the step refuses. */
+function inField<Result>(target: string, step: () => Result): Result {
+  try {
+    return step();
+  } catch (error) {
+    if (!(error instanceof FleetsyncError)) throw error;
+    throw new FleetsyncError(error.code, { problem: `${target}: ${error.message}`, target });
+  }
+}
+
+function identifyIn(field: string, text: string): Pick<Manifest, "id" | "type"> {
+  const { id, type } = inField(field, () => identify(text));
+  const issue = type.name?.safeParse(id.name).error?.issues[0];
+  if (issue) throw invalidField(field, field === "id" ? `ends in a name that ${issue.message}` : issue.message);
+  return { id, type };
+}
+
+function versionOf({ apiVersion }: JsonObject, type: ResourceType): string {
+  if (apiVersion === undefined || apiVersion === null) return wholeVersion(type);
+  const asked = typeof apiVersion === "string" ? apiVersion : JSON.stringify(apiVersion);
+  return inField("apiVersion", () => checkApiVersion(Object.keys(type.apiVersions), asked));
+}
+
+function fromLongForm(document: JsonObject, source: Source): Manifest {
+  const { id, type } = identifyIn("id", textOf(document, "id"));
+  const { id: _, apiVersion, ...body } = document;
+  const explain = explainer(
+    source,
+    () => longFormSchema(type),
+    (field) => field,
+  );
+  return { id, type, apiVersion: versionOf(document, type), body, explain };
+}
+
+function formOf(document: JsonObject): ShortForm {
+  const kind = textOf(document, "kind");
+  const form = SHORT_FORMS.find((each) => sameText(each.kind, kind));
+  if (form) return form;
+  const kinds = SHORT_FORMS.map((each) => each.kind);
+  const remedy =
+    /^(ExternalSecret|(Cluster)?SecretStore|SecretProviderClass|SecretSync)$/i.test(kind) && document.metadata
+      ? "Translate it with 'fleetsync import'."
+      : `${suggestion(kind, kinds)} Other resources are written with their id.`;
+  throw new FleetsyncError("UnknownKind", {
+    problem: `kind '${kind.slice(0, 80)}' is not known.`,
+    remedy,
+    target: "kind",
+  });
+}
+
+function fromShortForm(document: JsonObject, source: Source): Manifest {
+  const form = formOf(document);
+  const { kind, name, apiVersion, ...fields } = document;
+  const ids = namedIds(document, form);
+  const step = `${form.type.split("/").at(-1)}/${nameOf(document, "name")}`;
+  const top = idInScope(form.type, nameOf(document, "name"));
+  const { id, type } = identifyIn("name", form.named.fleet === null ? `${ids.fleet}/${step}` : top);
+
+  const envelope = Object.entries(fields).filter(([key]) => ENVELOPE.includes(key) && !isChildType(type));
+  for (const [key] of envelope) delete fields[key];
+  for (const [field, property] of Object.entries(form.named)) {
+    delete fields[field];
+    if (!property || !ids[field]) continue;
+    if (property in fields) throw invalidField(field, `cannot be given together with ${property}`);
+    fields[property] = ids[field];
+  }
+  const nested = form.under.split(".").reduceRight((inner, key): JsonObject => ({ [key]: inner }), fields);
+  const asWritten = (field: string): string => {
+    const inner = field.startsWith(`${form.under}.`) ? field.slice(form.under.length + 1) : field;
+    return (!(inner in document) && Object.entries(form.named).find(([, to]) => to === inner)?.[0]) || inner;
+  };
+  const explain = explainer(source, () => shortFormSchema(form, type), asWritten);
+  return {
+    id,
+    type,
+    apiVersion: versionOf(document, type),
+    body: { ...Object.fromEntries(envelope), ...nested },
+    explain,
+  };
+}
+
+function namedIds(document: JsonObject, { named }: ShortForm): Record<string, string | undefined> {
+  const idOf = (field: string, inFull: (name: string) => string): string =>
+    textOf(document, field).startsWith("/") ? textOf(document, field) : inFull(nameOf(document, field));
+  if (named.fleet === undefined) return {};
+  const byId = named.fleet !== null && document.fleet === undefined && document[named.fleet] !== undefined;
+  const fleet = byId ? undefined : idOf("fleet", (name) => idInScope(FLEETS, name));
+  if (!named.strategy || (document.strategy ?? undefined) === undefined) return { fleet };
+  return {
+    fleet,
+    strategy: idOf("strategy", (name) => `${fleet ?? textOf(document, "fleetId")}/updateStrategies/${name}`),
+  };
+}
+
+function explainer(source: Source, schema: () => Schema, asWritten: (field: string) => string): Manifest["explain"] {
+  return (error) =>
+    (error.details ?? [error]).map(({ target, message }) => {
+      const { path, value } = follow(source.value, asWritten(target ?? ""));
+      const text = message.replace(/(?<![\w.])properties\.[\w.]*\w/g, asWritten);
+      let hint = "";
+      if (message.endsWith(" is not a known field.")) {
+        hint = suggestion(String(path.at(-1)), fieldsAt(schema(), path.slice(0, -1)));
+      } else if (message.endsWith(" of type string.") && /number|boolean/.test(typeof value)) {
+        hint = "Put it in quotes.";
+      }
+      return `${source.where(path)}: ${text} ${hint}`.trim();
+    });
+}
+
+/** Goes along a field's name, such as `templates.tls.crt` or `restart[0].kind`, for as far as the value has it. */
+function follow(value: unknown, field: string, path: FieldPath = []): { path: FieldPath; value: unknown } {
+  const [index] = /^\[\d+\]/.exec(field) ?? [];
+  const keys = isObject(value) ? Object.keys(value).sort((a, b) => b.length - a.length) : [];
+  const key = keys.find((each) => field.startsWith(each) && /^($|[.[])/.test(field.slice(each.length)));
+  const step = index && Array.isArray(value) ? Number(index.slice(1, -1)) : key;
+  if (step === undefined) return { path, value };
+  const rest = field.slice((key ?? index)?.length).replace(/^\./, "");
+  return follow((value as JsonObject)[step], rest, [...path, step]);
+}

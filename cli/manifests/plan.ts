@@ -1,0 +1,151 @@
+import { FleetsyncError, hasCode } from "../../shared/common/errors.ts";
+import { getPath, isObject, mergePatch, removePath, sameJson, setPath } from "../../shared/common/json.ts";
+import type { JsonObject } from "../../shared/common/json.ts";
+import { nextIntent, type Intent } from "../../shared/engine/intent.ts";
+import { referencesOf } from "../../shared/engine/references.ts";
+import type { ResourceId } from "../../shared/engine/resource-id.ts";
+import type { Reference } from "../../shared/engine/resource-type.ts";
+import type { WhatIfReply } from "../../shared/engine/what-if.ts";
+import { wholeVersion, writtenPart } from "../client/kinds.ts";
+import { resourcePath, type Service, type Shown } from "../client/service.ts";
+import { invalidInput } from "./files.ts";
+import type { Manifest } from "./manifest.ts";
+import { inBatches, needsAmong } from "./order.ts";
+
+const DEFAULT_LOCATION = "global";
+
+/** A manifest, checked and compared with what the service has. Its `body` is ready to send. */
+export interface Step extends Manifest {
+  action: "create" | "update" | "none";
+  live?: Shown;
+  /** The resource as it is and as it would be, with defaults and without write-only fields, so safe to print. */
+  before?: JsonObject;
+  after: JsonObject;
+  /** The write-only fields that would get another value. */
+  writeOnlyChanges: string[];
+  references: Reference[];
+}
+
+/** Checks every manifest, here and in the service, and throws all faults at once. It changes nothing. */
+export async function plan(service: Service, input: { manifests: Manifest[]; faults?: string[] }): Promise<Step[]> {
+  const faults = new Map<ResourceId, string[]>();
+  const hasUnread = !!input.faults?.length;
+  async function attempt(manifest: Manifest, check: () => Promise<Step>): Promise<Step[]> {
+    try {
+      return [await check()];
+    } catch (error) {
+      if (!isRefusal(error)) throw error;
+      // What is missing may be the very document that is at fault.
+      const isEcho = namesFaulty(error, hasUnread, [...faults.keys()]);
+      faults.set(manifest.id, isEcho ? [] : manifest.explain(error.toBody()));
+      return [];
+    }
+  }
+
+  const compared = await Promise.all(
+    input.manifests.map((each) =>
+      attempt(each, async () => compare(each, await service.find(each.id.id, wholeVersion(each.type)))),
+    ),
+  );
+  const steps: Step[] = [];
+  for (const batch of inBatches(compared.flat())) {
+    const earlier = writesBefore(steps, { withChildren: false });
+    const checked = await Promise.all(
+      batch.map((step) => attempt(step, () => checkInService(service, step, earlier(step)))),
+    );
+    steps.push(...checked.flat());
+  }
+  const all = [...(input.faults ?? []), ...input.manifests.flatMap(({ id }) => faults.get(id) ?? [])];
+  if (all.length > 0) throw invalidInput(all);
+  return steps;
+}
+
+function namesFaulty(error: FleetsyncError, hasUnread: boolean, faulty: readonly ResourceId[]): boolean {
+  if (!["ReferencedResourceNotFound", "ParentResourceNotFound"].includes(error.code)) return false;
+  return hasUnread || faulty.some(({ id }) => error.message.toLowerCase().includes(`'${id.toLowerCase()}'`));
+}
+
+/** For each step, the writes among these that it rests on, in their order. */
+export function writesBefore(steps: readonly Step[], options: { withChildren: boolean }): (step: Step) => Step[] {
+  const needs = needsAmong(steps, options);
+  return (step) => {
+    const needed = new Set(needs(step));
+    for (const each of needed) for (const further of needs(each)) needed.add(further);
+    return steps.filter((each) => each !== step && each.action !== "none" && needed.has(each));
+  };
+}
+
+/** Whether the error is about one resource, and not about reaching the service. */
+export function isRefusal(error: unknown): error is FleetsyncError {
+  const general = ["ServiceUnreachable", "UnexpectedReply", "SignInFailed", "ForeignLink"];
+  return error instanceof FleetsyncError && error.status !== 401 && !general.includes(error.code);
+}
+
+/** A manifest is the whole truth, so the additions that it omits are cleared. */
+function requestBody({ type, body: written }: Manifest, live: Shown | undefined): JsonObject {
+  const body = structuredClone(written);
+  body.properties ??= {};
+  if (type.tracked) body.location ??= live?.location ?? DEFAULT_LOCATION;
+  for (const path of type.additions ?? []) {
+    if (getPath(body, path) === undefined && !Object.hasOwn(type.writeOnly ?? {}, path)) setPath(body, path, null);
+  }
+  for (const { list, field } of type.itemAdditions ?? []) {
+    for (const item of [getPath(body, list)].flat()) if (isObject(item)) item[field] ??= null;
+  }
+  return body;
+}
+
+/** It needs no service, so it also serves to check a manifest that is not to be sent. */
+export function compare(manifest: Manifest, live: Shown | undefined): Step {
+  const { id, type, apiVersion } = manifest;
+  const body = requestBody(manifest, live);
+  const before = live && writtenPart(type, live);
+  const sent = Object.keys(type.writeOnly ?? {}).filter((path) => getPath(body, path) !== undefined);
+  const previous = before && asIntent(before);
+
+  let intent: Intent;
+  try {
+    intent = nextIntent({ type, id, method: "PUT", apiVersion, body }, previous);
+  } catch (error) {
+    if (!previous || !concernsKeptField(error, manifest, sent)) throw error;
+    intent = asIntent(writtenPart(type, mergePatch({}, body) as JsonObject));
+    for (const path of sent) removePath(intent.spec, path);
+  }
+  const tags = (given: unknown): unknown => (Object.keys(given ?? {}).length > 0 ? given : undefined);
+  const after = { location: intent.location, tags: tags(intent.tags), ...intent.spec };
+  if (before) before.tags = tags(before.tags);
+  const action = !before ? "create" : sameJson(before, after) ? "none" : "update";
+  const references = referencesOf(type, intent.spec, id);
+  return { ...manifest, body, action, live, before, after, writeOnlyChanges: sent, references };
+}
+
+function asIntent({ location, tags, ...spec }: JsonObject): Intent {
+  return { location, tags, spec, fields: {} } as Intent;
+}
+
+/** The service keeps a write-only field that a manifest omits, so here it only seems to be missing. */
+function concernsKeptField(error: unknown, { type }: Manifest, sent: readonly string[]): boolean {
+  const kept = Object.keys(type.writeOnly ?? {}).filter((path) => !sent.includes(path));
+  if (!hasCode(error, "InvalidRequestContent")) return false;
+  return (error.details ?? [error]).every(({ target = "" }) => kept.some((path) => target.startsWith(path)));
+}
+
+/** Only the service knows the caller's role, and whether a write-only field has the value that the manifest gives. */
+async function checkInService(service: Service, step: Step, first: readonly Step[]): Promise<Step> {
+  if (step.action === "none" && step.writeOnlyChanges.length === 0) return step;
+  const { writeOnlyChanges = [] } = await whatIf(service, step, first, { checkOnly: true });
+  if (step.action === "create") return step;
+  return { ...step, writeOnlyChanges, action: writeOnlyChanges.length > 0 ? "update" : step.action };
+}
+
+/** `first` are the writes to take as done, in order. */
+export async function whatIf(
+  service: Service,
+  step: Step,
+  first: readonly Step[],
+  options: { checkOnly?: boolean } = {},
+): Promise<WhatIfReply> {
+  const assume = first.map(({ id, apiVersion, body }) => ({ id: id.id, apiVersion, body }));
+  const path = resourcePath(step.id.id, step.apiVersion, "/whatIf");
+  return (await service.call<WhatIfReply>("POST", path, { ...step.body, ...options, assume })).body;
+}

@@ -1,0 +1,27 @@
+import { CONNECTED_CLUSTERS } from "../../shared/resources/clusters/connected-schema.ts";
+import { FLEETS, UPDATE_STRATEGIES } from "../../shared/resources/fleets/names.ts";
+import { PLACEMENTS } from "../../shared/resources/placements/schema.ts";
+
+export interface ShortForm {
+  kind: string;
+  type: string;
+  /** Where the document's other fields go in the body. */
+  under: string;
+  /** Fields that take a name, each with the property that gets the id. Without one, it names the parent. */
+  named: Partial<Record<"fleet" | "strategy", string | null>>;
+}
+
+export const SHORT_FORMS: readonly ShortForm[] = [
+  { kind: "Cluster", type: CONNECTED_CLUSTERS, under: "properties", named: {} },
+  { kind: "Fleet", type: FLEETS, under: "properties", named: {} },
+  { kind: "Strategy", type: UPDATE_STRATEGIES, under: "properties.strategy", named: { fleet: null } },
+  {
+    kind: "Placement",
+    type: PLACEMENTS,
+    under: "properties",
+    named: { fleet: "fleetId", strategy: "updateStrategyId" },
+  },
+];
+
+/** These stay at the top of the body. */
+export const ENVELOPE = ["location", "tags"];
