@@ -112,6 +112,16 @@ test("a deployment that Nomad reverted has failed, however well the old version 
   await site.call("DELETE", `/v1/job/${job.name}?purge=true`);
 });
 
+test("a service that has crashed has failed at once, and a restart runs it again", async () => {
+  const group = "reschedule {\n attempts = 0\n unlimited = false\n}";
+  const job = await runJob(site, { group, script: "echo ran; exit 3" });
+  await expect.poll(job.workload.health).toEqual({ state: "failed", problem: expect.stringContaining("Exit Code: 3") });
+  await expect.poll(job.read).toMatchObject({ Status: "dead" });
+  expect(await (await job.workload.read())!.restart("stamp")).toBe(true);
+  await expect.poll(() => site.output(job.name)).toBe("ran\nran\n");
+  await site.call("DELETE", `/v1/job/${job.name}?purge=true`);
+});
+
 test("a system job is healthy when it runs, and a batch job that has ended is not run again", async () => {
   const [system, batch] = [
     await runJob(site, { type: "system" }),

@@ -1,7 +1,9 @@
 import { nomadPath, type NomadCall, type NomadClient } from "../../providers/nomad/client.ts";
 import { nomadSays } from "../../providers/nomad/errors.ts";
-import { judgeJob, type NomadAllocation, type NomadDeployment, type NomadJob } from "./nomad-health.ts";
-import { missingWorkload, type Workload } from "./workload.ts";
+import { JobClient, type Job } from "../../providers/nomad/jobs.ts";
+import { readHealth, readReversal, runsOnce } from "../nomad/jobs/health.ts";
+import type { JobHealth } from "../nomad/jobs/schema.ts";
+import { missingWorkload, type Health, type Workload } from "./workload.ts";
 
 /** In the job's Meta, where any change replaces its allocations. It is stored in users' clusters. */
 export const RESTARTED_META = "fleetsync.restarted";
@@ -19,9 +21,12 @@ export function nomadWorkload(
     query: { namespace, ...query },
   });
 
-  async function restart(job: NomadJob, stamp: string): Promise<boolean> {
-    // Nothing runs that could hold an old value, and a batch job that has ended would be run again.
-    if (job.Stop || job.Status === "dead") return true;
+  const jobClient = new JobClient(client, namespace, name);
+
+  async function restart(job: Job, stamp: string): Promise<boolean> {
+    // A batch job that has ended would be run again. Nomad also calls a service dead once all its tasks have crashed,
+    // and a new value may be just what that one needs.
+    if (job.Stop || (runsOnce(job) && job.Status === "dead")) return true;
     const body = {
       Job: { ...job, Meta: { ...job.Meta, [RESTARTED_META]: stamp } },
       // Without it, the new version would lose the source that Nomad's UI shows.
@@ -42,16 +47,21 @@ export function nomadWorkload(
     ref: { kind: "Job", name },
     description,
     async read() {
-      const job = await client.find<NomadJob>(reading());
+      const job = await jobClient.read();
       return job && { stamp: job.Meta?.[RESTARTED_META], restart: (stamp) => restart(job, stamp) };
     },
     async health() {
-      const job = await client.find<NomadJob>(reading());
+      const job = await jobClient.read();
       if (!job) return missingWorkload(description);
-      // In this order, so that no allocation is seen without the deployment that placed it.
-      const allocations = await client.list<NomadAllocation>(reading("/allocations"));
-      const deployments = await client.list<NomadDeployment>(reading("/deployments"));
-      return judgeJob(job, { deployments, allocations }, description);
+      const reversal = job.Stop ? undefined : await readReversal(jobClient, job.Version - 1);
+      return asWorkloadHealth(reversal ?? (await readHealth(jobClient, job)), description);
     },
   };
+}
+
+function asWorkloadHealth({ state, message }: JobHealth, description: string): Health {
+  if (state === "Healthy") return { state: "healthy" };
+  if (state === "Failed") return { state: "failed", problem: `The ${description} is not healthy. ${message}` };
+  const reason = message.charAt(0).toLowerCase() + message.slice(1).replace(/\.$/, "");
+  return { state: "progressing", waitingFor: `the ${description} to be healthy (${reason})` };
 }

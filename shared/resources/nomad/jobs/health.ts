@@ -26,6 +26,14 @@ export async function readHealth(client: JobClient, job: Job): Promise<JobHealth
   return judgeJob({ job, evaluations, deployments, allocations }, Date.now());
 }
 
+/** With `auto_revert`, a failure makes a new version of what ran before, and that one's success is not the change's. */
+export async function readReversal(client: JobClient, version: number): Promise<JobHealth | undefined> {
+  const deployment = latestDeployment(await client.deployments(), version);
+  if (deployment?.Status !== "failed" || !/- rolling back to job version/.test(deployment.StatusDescription))
+    return undefined;
+  return deploymentFailure(deployment, await client.allocations());
+}
+
 export function judgeJob({ job, ...facts }: JobFacts, nowMs: number): JobHealth {
   if (job.Stop) return failed("JobStopped", "It has been stopped.");
   if (job.Periodic || job.ParameterizedJob) return healthy("It is registered, and runs when it is launched.");
