@@ -4,9 +4,12 @@ import { FleetsyncError, type ErrorBody } from "../shared/common/errors.ts";
 const PATIENCE_MS = 120_000;
 const POLL_MS = 2;
 
-export interface Resource {
+export interface Address {
   id: string;
   apiVersion: string;
+}
+
+export interface Resource extends Address {
   body: object;
 }
 
@@ -30,6 +33,15 @@ export class SandboxApi {
     return id;
   }
 
+  async get<Body>({ id, apiVersion }: Address): Promise<Body> {
+    return (await this.#send("GET", `${this.url}${id}?api-version=${apiVersion}`)).body as Body;
+  }
+
+  /** Takes an action that is done when it is answered. */
+  async post({ id, apiVersion }: Address, action: string, body: object): Promise<void> {
+    await this.#send("POST", `${this.url}${id}/${action}?api-version=${apiVersion}`, body);
+  }
+
   async #send(method: string, url: string, body?: object): Promise<{ headers: Headers; body: unknown }> {
     const headers = { authorization: `Bearer ${this.token}`, "content-type": "application/json" };
     const response = await fetch(url, { method, headers, body: JSON.stringify(body) }).catch(() => {
@@ -40,9 +52,9 @@ export class SandboxApi {
   }
 }
 
-/** Polls closely, since stories report how long a change took. `what` completes "waiting for ...". */
-export async function until(what: string, isSo: () => Promise<boolean>): Promise<void> {
-  for (const deadlineMs = Date.now() + PATIENCE_MS; !(await isSo()); await sleep(POLL_MS)) {
+/** Polls closely by default, since stories report how long a change took. `what` completes "waiting for ...". */
+export async function until(what: string, isSo: () => Promise<boolean>, pollMs: number = POLL_MS): Promise<void> {
+  for (const deadlineMs = Date.now() + PATIENCE_MS; !(await isSo()); await sleep(pollMs)) {
     if (Date.now() > deadlineMs) throw storyFailed(`Gave up waiting for ${what} after ${PATIENCE_MS / 1000} s.`);
   }
 }

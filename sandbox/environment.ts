@@ -5,11 +5,13 @@ import { join } from "node:path";
 import { SandboxApi } from "./api.ts";
 import { createScratchDirectory } from "./cleanup.ts";
 import { startKubernetes, type Cluster } from "./kubernetes.ts";
+import { startNomad, type Nomad } from "./nomad.ts";
 import { startServe, type RunningService } from "./service.ts";
 import { startEntra, type Application, type Entra } from "./stand-ins/entra.ts";
 import { deliverVaultEvents } from "./stand-ins/event-delivery.ts";
 import { startKeyVault, type KeyVault } from "./stand-ins/key-vault.ts";
 import { createLoopbackTls } from "./tls.ts";
+import { ensureTools } from "./tools/index.ts";
 
 const CLUSTER_NAMES = ["east", "west", "north"];
 const VAULT_NAME = "team-kv";
@@ -33,12 +35,17 @@ interface Cloud {
   caFile: string;
 }
 
+/** The real servers. */
+interface Servers {
+  clusters: Cluster[];
+  nomad: Nomad;
+}
+
 /** Servers, stand-ins and the service, with no resource in it yet. It knows nothing of any story. */
-export interface Environment extends Cloud {
+export interface Environment extends Servers, Cloud {
   bin: string;
   /** Private, and removed at the end. */
   directory: string;
-  clusters: Cluster[];
   service: RunningService;
   logFile: string;
   api: SandboxApi;
@@ -60,9 +67,11 @@ export async function startEnvironment({ bin, say }: EnvironmentOptions): Promis
     defer(() => scratch.remove());
     const directory = scratch.path;
 
-    say(`Starting etcd and ${CLUSTER_NAMES.length} real Kubernetes API servers: ${CLUSTER_NAMES.join(", ")}`);
-    const kubernetes = await startKubernetes(CLUSTER_NAMES, { onProgress: (line) => say(`  ${line}`) });
-    defer(() => kubernetes.stop());
+    say(
+      `Starting a real Nomad cluster, and ${CLUSTER_NAMES.length} real Kubernetes API servers: ${CLUSTER_NAMES.join(", ")}`,
+    );
+    await ensureTools(["etcd", "kube-apiserver", "nomad"], { onProgress: (line) => say(`  ${line}`) });
+    const servers = await startServers(defer);
 
     say("Starting stand-ins for Entra, Key Vault and Event Grid");
     const cloud = await startCloud(directory, defer);
@@ -80,11 +89,21 @@ export async function startEnvironment({ bin, say }: EnvironmentOptions): Promis
     defer(deliverVaultEvents(cloud.vault, { url: `${service.url}/events`, token }));
 
     const api = new SandboxApi(service.url, token);
-    return { ...cloud, bin, directory, clusters: kubernetes.clusters, service, logFile, api, stop };
+    return { ...servers, ...cloud, bin, directory, service, logFile, api, stop };
   } catch (error) {
     await stop();
     throw error;
   }
+}
+
+async function startServers(defer: Defer): Promise<Servers> {
+  const starts = [startKubernetes(CLUSTER_NAMES), startNomad()] as const;
+  // When one fails, the other must still be stopped.
+  for (const start of await Promise.allSettled(starts)) {
+    if (start.status === "fulfilled") defer(() => start.value.stop());
+  }
+  const [{ clusters }, nomad] = await Promise.all(starts);
+  return { clusters, nomad };
 }
 
 async function startCloud(directory: string, defer: Defer): Promise<Cloud> {

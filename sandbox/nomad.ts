@@ -141,7 +141,8 @@ export async function startNomad(options: NomadOptions = {}): Promise<Nomad> {
   async function startAgent(role: string, settings: string): Promise<RunningProcess> {
     const file = join(directory, `${role}.hcl`);
     await writeFile(file, `${settings}\n`);
-    const env = { PATH: process.env.PATH, HOME: directory };
+    // Each task's supervisors keep sockets in the temporary directory, and leave them there when they are killed.
+    const env = { PATH: process.env.PATH, HOME: directory, TMPDIR: directory };
     const agent = startProcess({ name: `The Nomad ${role}`, command, args: ["agent", "-config", file], env });
     agents.push(agent);
     return agent;

@@ -19,11 +19,12 @@ export async function openPlayground(
   const kubeconfigs = (await Promise.all(clusters.map((cluster) => writeKubeconfig(directory, cluster)))).join(":");
   const envFile = await writeEnvFile(environment, kubeconfigs, await writePrograms(environment, say));
   const first = {
-    title: "In another terminal, take these settings, and put kubectl and fleetsync on the PATH",
+    title: "In another terminal, take these settings, and put fleetsync, kubectl and nomad on the PATH",
     commands: [`. ${shellQuote(envFile)}`],
   };
   return [
     "\nThe sandbox is up.",
+    `  Dashboard   ${api.url}/ui/`,
     `  URL         ${api.url}`,
     `  Token       ${api.token}`,
     `  Kubeconfig  ${kubeconfigs}`,
@@ -49,6 +50,7 @@ async function writePrograms({ directory, bin }: Environment, say: (line: string
   await mkdir(folder);
   const launcher = `#!/bin/sh\nexec ${shellQuote(process.execPath)} ${shellQuote(bin)} "$@"\n`;
   await writeFile(join(folder, "fleetsync"), launcher, { mode: 0o755 });
+  await symlink((await ensureTools(["nomad"])).nomad, join(folder, "nomad"));
   // The rest of the sandbox is worth having without kubectl.
   await ensureTools(["kubectl"], { onProgress: say }).then(
     ({ kubectl }) => symlink(kubectl, join(folder, "kubectl")),
@@ -58,13 +60,15 @@ async function writePrograms({ directory, bin }: Environment, say: (line: string
 }
 
 async function writeEnvFile(environment: Environment, kubeconfigs: string, programs: string): Promise<string> {
-  const { api, directory, vault, caFile } = environment;
+  const { api, directory, nomad, vault, caFile } = environment;
   const settings = {
     FLEETSYNC_URL: api.url,
     FLEETSYNC_TOKEN: api.token,
     FLEETSYNC_SCOPE: SCOPE,
     KUBECONFIG: kubeconfigs,
     KUBECACHEDIR: join(directory, "kube-cache"),
+    NOMAD_ADDR: nomad.url,
+    NOMAD_TOKEN: nomad.adminToken,
     SANDBOX_CA: caFile,
     SANDBOX_VAULT_URL: vault.url,
     SANDBOX_VAULT_TOKEN: await playerVaultToken(environment),

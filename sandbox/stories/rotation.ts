@@ -1,18 +1,16 @@
-import { randomBytes } from "node:crypto";
 import { stringify } from "yaml";
 import { until } from "../api.ts";
 import { SCOPE, type Environment } from "../environment.ts";
 import { createNamespace, createServiceAccountKubeconfig, readSecret } from "../kubernetes.ts";
 import type { Cluster, PolicyRule } from "../kubernetes.ts";
+import { clusterId, location, NAMESPACE, newPassword, rotateCommand } from "./shop.ts";
 import type { Story, Suggestion } from "./story.ts";
 
-const NAMESPACE = "shop";
 const VAULT_SECRET = "db-password";
 const SECRET = "db";
 const CLASS = "team-kv";
 const SYNC_PROVIDER = `${SCOPE}/providers/Microsoft.SecretSyncController`;
 const SYNC_VERSION = "2024-08-21-preview";
-const location = "westeurope";
 
 /** All that fleetsync may do in a cluster, and only in the one namespace. */
 const SECRET_RULES: PolicyRule[] = [
@@ -49,7 +47,6 @@ export const rotation: Story = async (environment, say) => {
   return suggestions(clusters);
 };
 
-const newPassword = (): string => randomBytes(12).toString("base64url");
 const locationId = ({ name }: Cluster): string =>
   `${SCOPE}/providers/Microsoft.ExtendedLocation/customLocations/${name}-${NAMESPACE}`;
 
@@ -58,7 +55,7 @@ async function register({ api, vault }: Environment, cluster: Cluster): Promise<
   const account = { namespace, name: "fleetsync", rules: SECRET_RULES };
   const kubeconfig = await createServiceAccountKubeconfig(cluster, account);
   const hostResourceId = await api.put({
-    id: `${SCOPE}/providers/Microsoft.Kubernetes/connectedClusters/${cluster.name}`,
+    id: clusterId(cluster),
     apiVersion: "2024-01-01",
     body: { location, properties: { kubeconfig, allowedVaults: [{ name: vault.name, namespaces: [namespace] }] } },
   });
@@ -104,11 +101,8 @@ function suggestions(clusters: Cluster[]): Suggestion[] {
   const ask = (path: string): string => `curl -sS -H "Authorization: Bearer $FLEETSYNC_TOKEN" "$FLEETSYNC_URL${path}"`;
   return [
     {
-      title: "Rotate the secret. The vault raises its event, which is posted to fleetsync as Event Grid would",
-      commands: [
-        `curl -sS --cacert "$SANDBOX_CA" -H "Authorization: Bearer $SANDBOX_VAULT_TOKEN" -H "Content-Type: application/json" \\`,
-        `  -X PUT -d '{"value": "my-new-password"}' "$SANDBOX_VAULT_URL/secrets/${VAULT_SECRET}?api-version=7.4"`,
-      ],
+      title: "Rotate the synced secret. The vault raises its event, which is posted to fleetsync as Event Grid would",
+      commands: rotateCommand(VAULT_SECRET, "my-new-password"),
     },
     {
       title: "See it in each cluster",

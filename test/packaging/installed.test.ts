@@ -53,4 +53,5 @@ test("its serve answers", async () => {
 test("its sandbox --once runs the main job, and exits", async () => {
   const { stdout } = await run(bin(), ["sandbox", "--once"], { cwd: home });
   expect(stdout.match(/has the new value after \d+ ms/g)).toHaveLength(3);
+  expect(stdout).toMatch(/prod +never saw it[^]*It worked/);
 }, 300_000);

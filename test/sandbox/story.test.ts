@@ -1,4 +1,4 @@
-import { execFile } from "node:child_process";
+import { execFile, execFileSync } from "node:child_process";
 import { readdirSync, writeFileSync } from "node:fs";
 import { connect } from "node:net";
 import { delimiter, join } from "node:path";
@@ -20,7 +20,18 @@ async function startSandbox(args: string[], env: NodeJS.ProcessEnv = {}) {
     onOutput: (text) => (output += text),
   });
   onTestFinished(() => running.stop("SIGKILL").then(remove));
-  return { running, output: () => output, leftFiles: () => readdirSync(path) };
+  /** The lines of a program's output that name something in the directory. */
+  const naming = (command: string, ...args: string[]) =>
+    execFileSync(command, args, { encoding: "utf8", maxBuffer: Infinity })
+      .split("\n")
+      .filter((line) => line.includes(`${path}/`));
+  return {
+    running,
+    output: () => output,
+    leftFiles: () => readdirSync(path),
+    processes: () => naming("ps", "-A", "-ww", "-o", "args="),
+    mounts: () => naming("mount"),
+  };
 }
 
 const isListening = (port: number) =>
@@ -29,12 +40,15 @@ const isListening = (port: number) =>
     socket.on("error", () => resolve(false));
   });
 
-test("the story is told, the printed commands work as they stand, and Ctrl-C leaves nothing", async () => {
+test("the stories are told, the printed commands work as they stand, and Ctrl-C leaves nothing", async () => {
   // Settings of the user's own, with which `serve` would not start.
   const sandbox = await startSandbox([], { FLEETSYNC_SEALING_KEY_URI: "theirs", AZURE_CLIENT_ID: "theirs" });
-  await waitUntilReady(sandbox.running, () => sandbox.output().includes("Press Ctrl-C"));
+  await waitUntilReady(sandbox.running, () => sandbox.output().includes("Press Ctrl-C"), 400_000);
   const rotated = [...sandbox.output().matchAll(/(\w+) +has the new value after \d+ ms/g)].map(([, name]) => name);
   expect(rotated.sort()).toEqual(["east", "north", "west"]);
+  const [, good, bad] = sandbox.output().split(/^A (?:good|bad) password.*/m);
+  expect(good).toMatch(/password accepted[^]*waits for approval[^]*is approved[^]*has revision 2 on east, west, north/);
+  expect(bad).toMatch(/password refused[^]*Exit Code: 1[^]*back on revision 2[^]*password accepted[^]*never saw it/);
 
   const commandsUnder = (title: string) => new RegExp(`^${title}.*:\n((?: {4}.*\n)+)`, "m").exec(sandbox.output())![1];
   const shell = async (script: string) =>
@@ -50,17 +64,33 @@ test("the story is told, the printed commands work as they stand, and Ctrl-C lea
   await expect.poll(see).toBe("my-new-password\n".repeat(3));
   expect(await shell("fleetsync --version")).toMatch(/^\d+\.\d+/);
 
+  const watch = () => shell(commandsUnder("Watch the rollout")).catch(String);
+  const inProduction = () =>
+    shell("kubectl --context west -n shop get secret api -o jsonpath={.data.password}").then(atob);
+  await shell(commandsUnder("Roll out a new password"));
+  await expect.poll(watch).toContain("revision 4: AwaitingApproval");
+  expect(await inProduction()).not.toBe("long-enough-to-pass");
+  expect(await shell(commandsUnder("Approve"))).toContain("revision 4: Completed");
+  expect(await inProduction()).toBe("long-enough-to-pass");
+  expect(await shell(commandsUnder("See the canary"))).toMatch(/Status += running/);
+
+  const dashboard = await fetch(/Dashboard +(\S+\/ui\/)$/m.exec(sandbox.output())![1]);
+  expect([dashboard.status, dashboard.headers.get("content-type")]).toEqual([200, expect.stringContaining("html")]);
+
   const rights = "kubectl --context east --as system:serviceaccount:shop:fleetsync auth can-i get secrets";
   expect(await shell(`${rights} -n shop; ${rights} -n default || true`)).toBe("yes\nno\n");
 
-  const addresses = await shell("kubectl config view; echo $FLEETSYNC_URL $SANDBOX_VAULT_URL");
+  const addresses = await shell("kubectl config view; echo $FLEETSYNC_URL $SANDBOX_VAULT_URL $NOMAD_ADDR");
   const ports = [...addresses.matchAll(/127\.0\.0\.1:(\d+)/g)].map(([, port]) => Number(port));
-  expect(await Promise.all(ports.map(isListening))).toEqual([true, true, true, true, true]);
+  expect(await Promise.all(ports.map(isListening))).toEqual(Array(6).fill(true));
+  expect(sandbox.processes()).toContainEqual(expect.stringContaining("password accepted"));
   await sandbox.running.stop("SIGINT");
   expect(await sandbox.running.exited).toBe(0);
   expect(await Promise.all(ports.map(isListening))).not.toContain(true);
   expect(sandbox.leftFiles()).toEqual([]);
-}, 300_000);
+  expect(sandbox.mounts()).toEqual([]);
+  await expect.poll(sandbox.processes).toEqual([]);
+}, 600_000);
 
 /** A PATH on which etcd is this script. */
 async function withEtcd(script: string) {
@@ -91,5 +121,6 @@ test("Ctrl-C while the servers are starting leaves nothing either", async () => 
   expect(await isListening(port())).toBe(true);
   await sandbox.running.stop("SIGINT");
   await expect.poll(() => isListening(port())).toBe(false);
+  await expect.poll(sandbox.processes).toEqual([]);
   await expect.poll(sandbox.leftFiles).toEqual([]);
 });
