@@ -1,6 +1,6 @@
 import { createPublicKey } from "node:crypto";
 import { createRsaKey } from "../../sandbox/tls.ts";
-import { shellJob } from "../support/nomad.ts";
+import { shellJob } from "../support/nomad-sites.ts";
 
 /** How to see and touch one child type's objects behind fleetsync's back. */
 export interface KindCase {
