@@ -77,7 +77,7 @@ function actionsOf(type: ResourceType, path: string): PathItem[] {
     responses: { 200: reply("The changes.", ref("WhatIf")) },
     body: ref(schemaName(type)),
   });
-  return type.whatIf ? [...actions, pathItem(`${path}/whatIf`, { post: whatIf })] : actions;
+  return [...actions, pathItem(`${path}/whatIf`, { post: whatIf })];
 }
 
 function operationOn(

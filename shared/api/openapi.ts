@@ -28,7 +28,10 @@ const COMMON_SCHEMAS: Record<string, Schema> = {
     ...["specversion", "id", "source", "type"],
   ),
   WhatIf: object(
-    { changes: { type: "array", items: object({ target: TEXT, action: TEXT, keys: TEXTS, restarts: TEXTS }) } },
+    {
+      changes: { type: "array", items: object({ target: TEXT, action: TEXT, keys: TEXTS, restarts: TEXTS }) },
+      writeOnlyChanges: TEXTS,
+    },
     "changes",
   ),
 };
