@@ -8,6 +8,14 @@ const SUBSCRIPTION = "/subscriptions/{subscriptionId}";
 const GROUP = `${SUBSCRIPTION}/resourceGroups/{resourceGroupName}`;
 const PRECONDITIONS = ["If-Match", "If-None-Match"].map((name) => ({ name, in: "header", schema: TEXT }));
 const ACCEPTED = "Accepted. Poll the URL in the header Azure-AsyncOperation.";
+const WHAT_IF_OPTIONS: Schema = {
+  type: "object",
+  description: "A PUT's body with these beside its fields.",
+  properties: {
+    assume: { type: "array", items: { type: "object", properties: { id: TEXT, apiVersion: TEXT, body: {} } } },
+    checkOnly: { type: "boolean" },
+  },
+};
 
 type PathItem = [string, JsonObject];
 
@@ -75,7 +83,7 @@ function actionsOf(type: ResourceType, path: string): PathItem[] {
   );
   const whatIf = operationOn(type, "WhatIf", "Says what a PUT would do, and changes nothing.", {
     responses: { 200: reply("The changes.", ref("WhatIf")) },
-    body: ref(schemaName(type)),
+    body: { anyOf: [ref(schemaName(type)), WHAT_IF_OPTIONS] },
   });
   return [...actions, pathItem(`${path}/whatIf`, { post: whatIf })];
 }

@@ -28,7 +28,8 @@ function fields(path: string, schema: any): string[] {
 function flags(command: string[]): string[] {
   const help = execFileSync(process.execPath, [inject("built").bin, ...command, "--help"]).toString();
   const own = [...help.matchAll(/^ {2}(?:(-\w), )?(--[\w-]+)/gm)].flatMap(([, ...names]) => names.filter(Boolean));
-  const listed = /^Commands:\n((?: .*\n)+)/m.exec(help)?.[1] ?? "";
+  // `help` is the last of the commands, where there are any.
+  const listed = help.slice(0, help.lastIndexOf("help [command]") + 1);
   const below = [...listed.matchAll(/^ {2}([a-z][\w-]*)/gm)].map(([, name]) => name).filter((name) => name !== "help");
   return [...own.map((flag) => [...command, flag].join(" ")), ...below.flatMap((name) => flags([...command, name]))];
 }

@@ -9,7 +9,7 @@ import { surveyByListing } from "../child.ts";
 import { announced, findRival, stillOpen, type Stake } from "../holding.ts";
 import { findNomadHost, openNomadHost } from "../host.ts";
 import { changesTo, checkHold, isOurs, overlay, revisionOf, stakeOf, withMarks } from "./comparison.ts";
-import { deploymentFailure, latestDeployment, readHealth, runsOnce } from "./health.ts";
+import { deploymentFailure, latestDeployment, readHealth, readReversal, runsOnce } from "./health.ts";
 import { wantedJob, type JobDefinition, type WantedJob } from "./jobspec.ts";
 import type { DeliveredJob, JobHealth, JobPlan, JobState } from "./schema.ts";
 
@@ -122,9 +122,7 @@ async function findReversal(
   { client, job }: Comparison,
 ): Promise<JobHealth | undefined> {
   if (last?.revision !== revisionOf(plan.properties) || job?.CreateIndex !== last.createIndex) return undefined;
-  const deployment = latestDeployment(await client.deployments(), last.version);
-  if (deployment?.Status !== "failed" || !/rolling back/.test(deployment.StatusDescription)) return undefined;
-  return deploymentFailure(deployment, await client.allocations());
+  return readReversal(client, last.version);
 }
 
 async function follow(
