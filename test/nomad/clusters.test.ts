@@ -150,6 +150,14 @@ test("every look-up answers, with no item and no token's secret", async () => {
   expect(seen).not.toMatch(new RegExp(`item-marker|${secretId}|${nomad.adminToken}`));
 });
 
+test.for(["aclTokens?filter", "aclTokens/ci?filter", "nodes?Filter"])("the look-up %s is refused", async (path) => {
+  const { status, body } = await world.api.call(
+    "GET",
+    `${clusterId}/live/${path}=${encodeURIComponent('Name == "ci"')}`,
+  );
+  expect([status, body.error]).toMatchObject([400, { code: "InvalidQueryParameter", target: "filter" }]);
+});
+
 test("parseJob gives Nomad's JSON, and a variable's text stays text", async () => {
   const jobspec = `variable "text" {}\n${shellJob("parsed", { job: "meta {\n text = var.text\n }" })}`;
   const unit = fc.constantFrom("${", "%{", "$", "}", '"', "\\", "b", "\b", "\n", "ü", "😀", "#");

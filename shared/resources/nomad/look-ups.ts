@@ -52,7 +52,7 @@ const LOOK_UPS: Record<string, LookUp> = {
   aclTokens: { list: "/v1/acl/tokens", pickBy: ["AccessorID", "Name"] },
 };
 
-const PASSED_ON = ["namespace", "prefix", "filter", "type", "job", "node_id", "node_pool", "plugin_id"];
+const PASSED_ON = ["namespace", "prefix", "type", "job", "node_id", "node_pool", "plugin_id"];
 /** A lock's id lets its holder act, as a token does. */
 const SECRET_FIELDS = new Set([
   "SecretID",
@@ -69,6 +69,7 @@ export const live: View<NomadClusterSpec, NomadClusterState, Ports> = {
   async read(cluster, { path: [asked = "", ...segments], query }, context) {
     const [kind, lookUp] = member(LOOK_UPS, asked) ?? [];
     if (!kind || !lookUp) throw noSuch(`There is no such look-up. Choose from: ${Object.keys(LOOK_UPS).join(", ")}.`);
+    refuseFilter(query);
     const given = PASSED_ON.flatMap((name): [string, string][] =>
       query.has(name) ? [[name, query.get(name) ?? ""]] : [],
     );
@@ -99,6 +100,16 @@ export const parseJob = defineAction<NomadClusterSpec, NomadClusterState, JobSou
     reply: await parseJobspec(await connectNomad(cluster, context), input, ""),
   }),
 });
+
+/** Nomad may test a filter against fields that are withheld. To ignore it would pass a whole list off as its matches. */
+function refuseFilter(query: URLSearchParams): void {
+  if (![...query.keys()].some((name) => name.toLowerCase() === "filter")) return;
+  throw new FleetsyncError("InvalidQueryParameter", {
+    problem: "filter is not supported.",
+    remedy: `Narrow the list with one of: ${PASSED_ON.join(", ")}.`,
+    target: "filter",
+  });
+}
 
 async function listOf(client: NomadClient, lookUp: LookUp, call: NomadCall): Promise<unknown[]> {
   return (lookUp.items ? lookUp.items(await client.call(call)) : await client.list(call)).map(withoutSecrets);
