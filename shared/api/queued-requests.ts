@@ -14,6 +14,8 @@ import { readPath } from "./arm-routes.ts";
 import { refusalOf } from "./refusals.ts";
 
 const REQUEST_ID_LENGTH = 256;
+/** The queue's maximum delivery count. After it, Service Bus dead-letters the message with its body. */
+const LAST_DELIVERY = 10;
 const FORCE = /\?forceDelete=true$/i;
 
 const QueuedRequest = z.strictObject({
@@ -45,7 +47,7 @@ export interface RequestParts {
 /** The `requests` queue. Each request id leads to one completion event, however often its message comes. */
 export function requestMessages(parts: RequestParts): MessageHandler {
   const { engine, log } = parts;
-  return async ({ body: message }) => {
+  return async ({ body: message, deliveryCount }) => {
     const requestId = isObject(message) ? requestIdOf(message) : undefined;
     if (!isObject(message) || !requestId) {
       const description = "It is not a JSON object with a requestId.";
@@ -56,7 +58,7 @@ export function requestMessages(parts: RequestParts): MessageHandler {
     const about = describe(engine.types, message);
     const logged = { resourceId: about.resource.id, correlationId: origin.correlationId, caller: origin.caller.id };
     try {
-      const ending = await carryOut(engine, message, origin).catch(refuse);
+      const ending = await carryOut(engine, message, origin).catch((thrown: unknown) => refuse(thrown, deliveryCount));
       if (ending) await engine.conclude({ ...about, ...origin, ...ending });
       if (ending?.error) log.warn("A queued request was refused.", { ...logged, error: ending.error });
       else log.info("A queued request was accepted.", logged);
@@ -73,9 +75,9 @@ function requestIdOf({ requestId }: JsonObject): string | undefined {
   return typeof requestId === "string" || typeof requestId === "number" ? String(requestId) : undefined;
 }
 
-function refuse(thrown: unknown): { error: ErrorBody } {
+function refuse(thrown: unknown, deliveryCount: number): { error: ErrorBody } {
   if (hasCode(thrown, "DuplicateRequest")) throw thrown;
-  return { error: refusalOf(thrown) };
+  return { error: refusalOf(thrown, { lastDelivery: deliveryCount >= LAST_DELIVERY }) };
 }
 
 /** Resolves to nothing when the engine has recorded the request, and will publish its end itself. */
