@@ -1,4 +1,4 @@
-import { afterAll, beforeAll, describe, expect, inject, test } from "vitest";
+import { afterAll, beforeAll, describe, expect, inject, onTestFinished, test } from "vitest";
 import { nomadCall, nomadRequest, type NomadAccess } from "../../sandbox/nomad.ts";
 import { startEnterpriseStandIn } from "../support/nomad-enterprise.ts";
 import { addNomadCluster, startNomadProxy, sweeps, useNomad } from "../support/nomad.ts";
@@ -127,6 +127,25 @@ describe.concurrent.each(KINDS)("$collection", (kind) => {
 function isCreate({ method, path }: { method: string; path: string }) {
   return method !== "GET" && method !== "DELETE" && !/\/parse|\/plan|\/var\/fleetsync/.test(path);
 }
+
+test.for(["aclTokens", "aclBindingRules"])("an interrupted update of %s spares another's copy", async (collection) => {
+  const proxy = await startNomadProxy(nomad, inject("tls"));
+  onTestFinished(proxy.stop);
+  const kind = KINDS.find((each) => each.collection === collection)!;
+  const { id, body, all, remake } = subject(kind, await addNomadCluster(world, { ...nomad, url: proxy.url }));
+  await world.api.put(id, body(2));
+  const [model] = await all();
+  await world.api.put(id, body(1));
+  await remake({ ...model, SecretID: undefined });
+  const theirs = (await all()).filter((held) => held.CreateIndex !== model.CreateIndex);
+  expect(theirs).toHaveLength(1);
+
+  proxy.dropNextReply(isCreate);
+  await world.api.put(id, body(2));
+  expect((await all()).map(kind.version)).toEqual([2, 2]);
+  await world.api.delete(id);
+  expect(await all()).toEqual(theirs);
+});
 
 test("a create that arrives after a crash and a delete is undone, and a doubled one is removed", async () => {
   const own = await startWorld({ env: { FLEETSYNC_SWEEP_SECONDS: "1" } });

@@ -102,6 +102,7 @@ export const hostVolumes = defineNomadObject({
   path: "/v1/volume/host",
   keyField: "ID",
   generatedKey: true,
+  nameScope: "nodeId",
   write: (body) => ({
     method: "PUT",
     path: `/v1/volume/host/${body.HostPath ? "register" : "create"}`,

@@ -42,6 +42,8 @@ export interface ObjectKind {
   generatedKey?: boolean;
   /** For objects with no name: the fields that make two of them the same. */
   identifiedBy?: readonly string[];
+  /** A name is unique only among objects that agree in this field. Where it is omitted, any of that name is meant. */
+  nameScope?: string;
   /** Nomad hides a write-only field, so any change of the object may have been to that. */
   hidesChanges?: boolean;
   /** Default: a POST of the body to the object's path, or with no key yet to `path` itself. */
@@ -59,6 +61,8 @@ export interface ObjectKind {
 export interface ObjectAttempt extends Attempt {
   /** Objects up to this index were there before. */
   afterIndex: number;
+  /** For an update: the object that it was sent to. */
+  key?: string;
   /** Without the write-only ones. */
   properties: ObjectProperties;
 }

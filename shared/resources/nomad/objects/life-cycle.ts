@@ -30,7 +30,7 @@ export async function reconcileObject(
   const sighting = await sight(kind, host, resource);
   const { remote, stake, attempts } = sighting;
   let held = await takeHold(kind, resource, sighting, pass);
-  if (!held && kind.generatedKey && attempts.some(({ atMs }) => Date.now() - atMs < CREATE_PATIENCE_MS)) {
+  if (!held && kind.generatedKey && attempts.some(({ atMs, key }) => !key && Date.now() - atMs < CREATE_PATIENCE_MS)) {
     return { kind: "again", afterMs: POLL_MS, waitingFor: `the result of creating the ${stake.description}` };
   }
   await removeAll(sighting.duplicates, sighting, pass);
@@ -46,7 +46,12 @@ export async function reconcileObject(
       ? { ...state, delivered: recordOf(kind, remote, sighting.ours, state.delivered?.digests) }
       : state;
     const afterIndex = Math.max(held?.CreateIndex ?? 0, ...sighting.others.map((other) => other.CreateIndex));
-    const attempt = { atMs: Date.now(), afterIndex, properties: resource.spec.properties };
+    const attempt = {
+      atMs: Date.now(),
+      afterIndex,
+      key: held && remote.keyOf(held),
+      properties: resource.spec.properties,
+    };
     const key = await announced(pass, { state: known, attempt, stake: sighting.ours ? undefined : stake }, async () =>
       before && !mustWrite ? remote.keyOf(before) : remote.write(properties, before, { quote: isBlank(digests) }),
     );

@@ -41,14 +41,16 @@ export class RemoteObjects {
 
   /** The objects that these properties name, oldest first. Where Nomad chooses keys, `nomadName` may be one. */
   async named(properties: ObjectProperties): Promise<Held[]> {
-    const { generatedKey, identifiedBy, fields } = this.#kind;
+    const { generatedKey, identifiedBy, nameScope, fields } = this.#kind;
     const { nomadName } = properties;
     if (!generatedKey) return [(await this.read(nomadName)) ?? []].flat();
+    const telling = identifiedBy ?? (nameScope && properties[nameScope] ? [nameScope] : []);
     const isIt = (held: Held): boolean => {
-      if (!identifiedBy || this.keyOf(held) === nomadName) return [held.Name, this.keyOf(held)].includes(nomadName);
+      if (this.keyOf(held) === nomadName) return true;
+      if (!identifiedBy && held.Name !== nomadName) return false;
       // A stub in a list lacks some of the fields.
       const differing = differingFields(fields, properties, held);
-      return !identifiedBy.some((field) => wireName(field) in held && differing.includes(field));
+      return !telling.some((field) => wireName(field) in held && differing.includes(field));
     };
     const read = await Promise.all((await this.list()).filter(isIt).map((stub) => this.read(this.keyOf(stub))));
     return read.filter((held): held is Held => !!held && isIt(held)).sort((a, b) => a.CreateIndex - b.CreateIndex);

@@ -2,7 +2,7 @@ import { FleetsyncError } from "../../../common/errors.ts";
 import type { NomadHost } from "../../clusters/hosts.ts";
 import type { ResourceContext } from "../../define.ts";
 import { notOwned, requireNoRival, stillOpen, type Stake } from "../holding.ts";
-import type { Held, ObjectAttempt, ObjectKind, ObjectResource } from "./kind.ts";
+import type { Held, ObjectAttempt, ObjectKind, ObjectProperties, ObjectResource } from "./kind.ts";
 import { RemoteObjects } from "./remote.ts";
 
 /** What one look at Nomad shows of a resource's object. */
@@ -27,8 +27,14 @@ export function stakeOf(kind: ObjectKind, host: NomadHost, resource: ObjectResou
     description: new RemoteObjects(kind, host.client, namespace).describe(nomadName),
     // An object with a generated key can be asked for by its name or by that key, so all of a kind share a topic.
     topic: `nomad:${host.id}/${kind.noun}/${namespace}/${kind.generatedKey ? "" : nomadName}`,
-    identity: kind.identifiedBy ? JSON.stringify(kind.identifiedBy.map((field) => properties[field] ?? "")) : nomadName,
+    identity: identityOf(kind, properties),
   };
+}
+
+function identityOf({ identifiedBy, nameScope }: ObjectKind, properties: ObjectProperties): string {
+  if (identifiedBy) return JSON.stringify(identifiedBy.map((field) => properties[field] ?? ""));
+  const scope = nameScope && properties[nameScope];
+  return scope ? JSON.stringify([properties.nomadName, scope]) : properties.nomadName;
 }
 
 /**
@@ -46,7 +52,9 @@ export async function sight(kind: ObjectKind, host: NomadHost, resource: ObjectR
   const made = new Map<string, Held>();
   const unanswered: ObjectAttempt[] = [];
   for (const attempt of attempts) {
-    const result = (await remote.named(attempt.properties)).find(
+    // An update makes no object under a generated key. One sent to a name does, if it arrives after a delete.
+    const candidates = attempt.key && kind.generatedKey ? [] : await remote.named(attempt.properties);
+    const result = candidates.find(
       (held) =>
         held.CreateIndex > attempt.afterIndex &&
         held.CreateIndex !== recorded?.CreateIndex &&
