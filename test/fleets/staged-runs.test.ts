@@ -91,6 +91,33 @@ describe("a run", () => {
     await expect.poll(run.state).toBe("Completed");
   });
 
+  test("that is stopped does not wait for a throttled member, which sends nothing until the next start", async () => {
+    const fleet = await bed.addFleet();
+    const cluster = await fleet.addAks("a");
+    bed.aks.inject({ cluster, method: "PUT", status: 429, retryAfterSeconds: 600, times: 1 });
+    const run = await fleet.startRun();
+    await expect.poll(async () => (await run.member("a")).message).toContain("Trying again");
+    await run.post("stop");
+    await expect.poll(run.state).toBe("Stopped");
+    expect([await run.states(), cluster.upgrades]).toEqual([{ a: "NotStarted" }, []]);
+    await run.post("start");
+    await expect.poll(run.states).toEqual({ a: "Completed" });
+  });
+
+  test("begins no upgrade on a member that was being read when another failed", async () => {
+    const fleet = await bed.addFleet();
+    const late = await fleet.addAks("late", { group: "east" });
+    const broken = await fleet.addAks("broken", { group: "west", stopped: true });
+    const [lateRead, brokenRead] = [late, broken].map((cluster) => bed.aks.holdNext({ cluster }));
+    const run = await fleet.startRun({ strategy: twoStages() });
+    await lateRead.reached;
+    brokenRead.release();
+    await expect.poll(run.states).toEqual({ late: "Running", broken: "Failed" });
+    lateRead.release();
+    await expect.poll(run.state).toBe("Failed");
+    expect([await run.states(), late.upgrades]).toEqual([{ late: "NotStarted", broken: "Failed" }, []]);
+  });
+
   test("keeps its copy of a strategy, follows the fleet until it starts, and lets a wait be skipped", async () => {
     const fleet = await bed.addFleet();
     const updateStrategyId = `${fleet.id}/updateStrategies/rings`;

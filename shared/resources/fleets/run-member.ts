@@ -22,6 +22,8 @@ export interface MemberWork {
   fleetId: string;
   target: UpgradeTarget;
   context: ResourceContext;
+  /** Whether the run has been stopped, or one of its members has failed. */
+  isStopping(): boolean;
   /** Resolves once the row is stored, and only if the run has not changed meanwhile. */
   checkpoint(row: MemberRow): Promise<void>;
 }
@@ -31,9 +33,19 @@ export function beginTurn({ name, clusterResourceId, wroteBefore, writes }: Memb
   return { name, clusterResourceId, startedAtMs: Date.now(), wroteBefore: wroteBefore || !!writes?.length };
 }
 
+/** A run that is stopping waits only for upgrades that it may have begun. */
+export function mustStandDown(row: MemberRow, work: MemberWork): boolean {
+  return !row.writes?.length && work.isStopping();
+}
+
+function standDown({ name, clusterResourceId, wroteBefore }: MemberRow): Turn {
+  return { state: "NotStarted", row: { name, clusterResourceId, wroteBefore } };
+}
+
 /** Takes one look at a member, and sends what it needs. It throws only when fleetsync's own store does. */
 export async function workOn(row: MemberRow, work: MemberWork): Promise<Turn> {
   const { context } = work;
+  if (mustStandDown(row, work)) return standDown(row);
   const excuse = row.writes?.length ? undefined : await whyNot(row, work);
   if (excuse) return excuse;
   const aks = aksClient(row.clusterResourceId, context);
@@ -51,6 +63,8 @@ export async function workOn(row: MemberRow, work: MemberWork): Promise<Turn> {
     case "send": {
       const excuse = row.writes?.length ? await whyNotOpen(row, context) : undefined;
       if (excuse) return excuse;
+      // Another member may have failed while this one's cluster was being read.
+      if (mustStandDown(row, work)) return standDown(row);
       await work.checkpoint({ ...row, writes: step.writes });
       return afterSend(row, await step.send(), context);
     }

@@ -5,7 +5,7 @@ import type { ResourcePass } from "../define.ts";
 import { fleetIdOf } from "./names.ts";
 import { plan } from "./planner.ts";
 import { surveyImages, upgradeTarget } from "./run-images.ts";
-import { beginTurn, workOn, type MemberWork, type Turn } from "./run-member.ts";
+import { beginTurn, mustStandDown, workOn, type MemberWork, type Turn } from "./run-member.ts";
 import type { MemberRow, RunState, UpdateRun } from "./run-schema.ts";
 import { hasStarted, loadRun, memberPart, readRows, storedState, withCopy, type LoadedRun } from "./run-store.ts";
 
@@ -44,7 +44,10 @@ class RunPass {
     this.#loaded = loaded;
     this.#pass = pass;
     const checkpoint = (row: MemberRow): Promise<void> => (this.#record({ state: "Running", row }), this.#save());
-    this.#work = { fleetId: fleetIdOf(run.id), target: upgradeTarget(run, loaded), context: pass, checkpoint };
+    const isStopping = (): boolean =>
+      loaded.control.state === "Stopping" || [...loaded.progress.values()].some(({ state }) => state === "Failed");
+    const target = upgradeTarget(run, loaded);
+    this.#work = { fleetId: fleetIdOf(run.id), target, context: pass, isStopping, checkpoint };
   }
 
   async drive(): Promise<Outcome<RunState>> {
@@ -80,9 +83,10 @@ class RunPass {
     this.#loaded.control = control;
     if (open) for (const row of this.#rowsOf(start)) this.#record({ state: "Running", row: beginTurn(row) });
     const idle = this.#rowsOf([...start, ...running]).filter(({ name }) => !this.#calls.has(name));
-    const due = open ? idle.filter(({ dueAtMs = 0 }) => dueAtMs <= Date.now()) : [];
+    const dueAt = (row: MemberRow): number => (mustStandDown(row, this.#work) ? 0 : (row.dueAtMs ?? 0));
+    const due = open ? idle.filter((row) => dueAt(row) <= Date.now()) : [];
     for (const row of due) this.#call(row);
-    const later = idle.filter((row) => !due.includes(row)).map(({ dueAtMs = 0 }) => dueAtMs);
+    const later = idle.filter((row) => !due.includes(row)).map(dueAt);
     const dueAtMs = Math.min(hold?.kind === "wait" ? hold.untilMs : Infinity, ...later);
     return { calls: [...this.#calls.values()], dueAtMs };
   }
