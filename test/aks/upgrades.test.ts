@@ -9,6 +9,8 @@ const LINUX = "AKSAzureLinux-V2gen2-202501.05.0";
 const NEWER_IMAGE = NEW_IMAGE.replace("202502", "202503");
 const imagesOnly = (nodeImageSelection?: object) => ({ upgrade: { type: "NodeImageOnly" }, nodeImageSelection });
 const custom = (version: string) => imagesOnly({ type: "Custom", customNodeImageVersions: [{ version }] });
+const fullWith = (version: string) => ({ ...custom(version), upgrade: FULL.upgrade });
+const MISTYPED = NEW_IMAGE.replace("AKS", "ASK");
 
 async function prepare(options: ClusterOptions, managedClusterUpdate: object = FULL) {
   const fleet = await bed.addFleet();
@@ -72,6 +74,16 @@ test.each<[string, ClusterOptions, object, string, string, (string | undefined)[
   ["with one old pool", { pools: { a: NEW_IMAGE, b: OLD_IMAGE } }, imagesOnly(), "Completed", "target", ["b"]],
   ["with two families", { pools: { a: LINUX, b: OLD_IMAGE } }, custom(NEW_IMAGE), "Completed", "target", ["b"]],
   ["whose region lacks the image", {}, custom(NEWER_IMAGE), "Failed", `offers only '${NEW_IMAGE}'`, []],
+  ["of no listed family", {}, custom(MISTYPED), "Failed", "no image of that family", []],
+  ["of no listed family, under Full", {}, fullWith(MISTYPED), "Failed", "no image of that family", []],
+  [
+    "with one pool of no listed family",
+    { pools: { a: OLD_IMAGE, b: LINUX } },
+    fullWith(NEW_IMAGE),
+    "Failed",
+    "pool 'b'",
+    [],
+  ],
   ["that is stopped", { stopped: true }, FULL, "Failed", "is stopped", []],
   ["two minors behind", { version: "1.31.1" }, FULL, "Failed", "is not allowed", []],
   ["without Entra integration", { entra: false }, FULL, "Completed", TARGET, [undefined]],

@@ -35,6 +35,9 @@ export function planUpgrade(
     target.type === "Full" &&
     version !== undefined &&
     compareToTarget(pool.currentOrchestratorVersion ?? pool.orchestratorVersion ?? version, version) < 0;
+  const reimaged = (pool: AgentPool): boolean =>
+    behind(pool) || (target.type === "Full" && hasFailed(pool.provisioningState));
+  requireWantedImages(poolsOf(cluster), target, offered, reimaged);
   const pools = poolsOf(cluster).filter((pool) => needsImage(pool, target, offered.get(pool.name), behind(pool)));
   if (version === undefined) return { pools };
 
@@ -51,6 +54,25 @@ export function planUpgrade(
 function targetVersion(cluster: ManagedCluster, { kubernetesVersion }: UpgradeTarget): string | undefined {
   const current = controlPlaneVersion(cluster);
   return kubernetesVersion && compareToTarget(current, kubernetesVersion) === 0 ? current : kubernetesVersion;
+}
+
+/** A list of images that misses the cluster is a mistake, and so is one that misses a pool which gets a new image. */
+function requireWantedImages(
+  pools: AgentPool[],
+  target: UpgradeTarget,
+  offered: ReadonlyMap<string, string>,
+  reimaged: (pool: AgentPool) => boolean,
+): void {
+  const unlisted = pools.filter(({ name }) => {
+    const image = offered.get(name);
+    return !!image && !target.wantedImage(image);
+  });
+  const pool = unlisted.length === pools.length ? unlisted[0] : unlisted.find(reimaged);
+  if (!pool) return;
+  throw new FleetsyncError("NodeImageNotOffered", {
+    problem: `The pool '${pool.name}' is offered '${offered.get(pool.name)}', and customNodeImageVersions has no image of that family.`,
+    remedy: "Create a run that lists an image of that family, or skip the member.",
+  });
 }
 
 /** A pool that changes version is given the offered image too, so that must be the wanted one as well. */
