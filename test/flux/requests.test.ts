@@ -23,6 +23,13 @@ const ssh = { url: "git@git.example.test:shop.git" };
 const apps = (kustomizations: object) => ({ ...git(), kustomizations });
 const key = base64("marker");
 
+test.for(["https://Org@dev.azure.com/org/p/_git/a", "ssh://git@git.example.test/a"])(
+  "the user name in %s is kept",
+  async (url) => {
+    expect((await write("PUT", newId(), git({ url }))).gitRepository.url).toBe(url);
+  },
+);
+
 describe("bad input gets a 400 that names it", () => {
   test.for<[string, object]>([
     ["a.dependsOn makes a cycle: a -> b -> a", apps({ a: { dependsOn: ["b"] }, b: { dependsOn: ["a"] } })],
@@ -37,6 +44,8 @@ describe("bad input gets a 400 that names it", () => {
     ["bucket does not match sourceKind", { ...bucket(), sourceKind: "GitRepository" }],
     ["gitRepository.url must be a URL", git({ url: "ftp://marker.example.test" })],
     ["gitRepository.url must not hold a password", git({ url: "https://me:marker@git.example.test/a" })],
+    ["url must not hold a user name or a token: use httpsUser", git({ url: "https://marker@git.example.test/a" })],
+    ["gitRepository.url must not hold a user name", git({ url: "http://marker@dev.azure.com/org/p/_git/a" })],
     ["gitRepository.httpsUser does not suit an SSH URL", git({ ...ssh, httpsUser: "me" }, { httpsKey: key })],
     ["sshPrivateKey does not suit an HTTP", git({}, { sshPrivateKey: key })],
     ["httpsUser is required with configurationProtectedSettings.httpsKey", git({}, { httpsKey: key })],

@@ -42,10 +42,21 @@ function address(starts: string, form: RegExp, normalize = (url: string): string
     .refine((url) => !/[?#]/.test(url), "must not have a query or a fragment");
 }
 
+/** Git hosts take a token as the user name. Azure DevOps's clone URLs only repeat the organization there. */
+function hasHttpUser(url: string): boolean {
+  const { protocol = "", username, password, hostname, pathname = "" } = URL.parse(url) ?? {};
+  // One with a password is refused for that.
+  if (!protocol.startsWith("http") || !username || password) return false;
+  return hostname !== "dev.azure.com" || username.toLowerCase() !== pathname.split("/")[1]?.toLowerCase();
+}
+
 const webAddress = address("https:// or http://", /^https?:\/\/[^@]+$/);
 
 export const GitRepository = z.strictObject({
-  url: address("https://, http://, ssh:// or git@", /^(https?:\/\/|ssh:\/\/|[\w.-]+@[\w.-]+:)/, gitUrl),
+  url: address("https://, http://, ssh:// or git@", /^(https?:\/\/|ssh:\/\/|[\w.-]+@[\w.-]+:)/, gitUrl).refine(
+    (url) => !hasHttpUser(url),
+    "must not hold a user name or a token: use httpsUser and configurationProtectedSettings.httpsKey",
+  ),
   ...timings,
   repositoryRef: z.strictObject({ branch: text, tag: text, semver: text, commit: text }).partial().optional(),
   sshKnownHosts: encoded.optional(),
