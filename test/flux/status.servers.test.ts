@@ -83,6 +83,30 @@ describe.concurrent("with a sweep each second", () => {
     for (const value of [signature.slice(0, -3), token]) expect(everything).not.toContain(value);
   });
 
+  test.for(["replaced", "cleared"])("a quoted credential stays hidden once it is %s", async (how, { expect }) => {
+    const site = await addFluxSite(world, east);
+    const token = unique("token");
+    const using = (key: string) => ({ ...sources.git({ httpsUser: "me" }, { httpsKey: base64(key) }), kustomizations });
+    const messages = async () =>
+      (await site.shown("shop")).statuses.map(
+        (each: { statusConditions: { message: string }[] }) => each.statusConditions[0]?.message,
+      );
+    const id = await site.put("shop", using(token));
+    await site.report("GitRepository", "shop", { ready: false, message: `bad ${token}` });
+    await site.report("Kustomization", "shop-apps", { ready: false, message: "no source" });
+    await expect.poll(messages).toEqual(["bad [redacted]", "no source"]);
+
+    const cleared = { gitRepository: { httpsUser: null }, configurationProtectedSettings: { httpsKey: null } };
+    if (how === "replaced") await site.put("shop", using(unique("next")));
+    else expect((await world.api.attempt("PATCH", id, { properties: cleared })).status).toBe("Succeeded");
+    expect(await messages()).toEqual([expect.stringContaining("withheld"), "no source"]);
+    await site.report("Kustomization", "shop-apps", { ready: false, message: "still none" });
+    await expect.poll(messages).toEqual([expect.stringContaining("withheld"), "still none"]);
+    await site.report("GitRepository", "shop", { ready: false, message: "timed out" });
+    await expect.poll(messages).toEqual(["timed out", "still none"]);
+    expect([...world.api.replies, world.log(), world.storedText()].join()).not.toContain(token);
+  });
+
   test("a wait that runs out fails the operation with Flux's reason, and recovers unaided", async ({ expect }) => {
     const site = await addFluxSite(world, east);
     await site.put("shop", { kustomizations });

@@ -11,6 +11,7 @@ import { wantedObjects } from "./objects.ts";
 import { keyOf, siteOf, SOURCE_KINDS, type FluxPlan, type Found } from "./plan.ts";
 import { deletableNow } from "./remove.ts";
 import { readStatus, type FluxState } from "./status.ts";
+import { withholding } from "./withheld.ts";
 
 /** For this long after a write the cluster is polled. From then on the sweep alone follows it. */
 const FOLLOW_MS = 300_000;
@@ -30,7 +31,8 @@ export async function reconcileFlux(plan: FluxPlan, last: FluxState | undefined,
     const space = new FluxNamespace(await openHost(plan.clusterId, pass), site, pass);
     return await startingOver(async () => {
       const changes = await findChanges(space, { plan, wanted, written: last?.delivered ?? [] }, pass);
-      return report(space, plan, { applied: await apply(space, changes, pass), last: known });
+      const replaced = replacesSecret(changes, known);
+      return report(space, plan, { applied: await apply(space, changes, pass), last: known, replaced }, pass);
     });
   } catch (error) {
     return { kind: "failed", error: asFleetsyncError(error), state: { ...known, generation: undefined } };
@@ -41,6 +43,16 @@ export async function reconcileFlux(plan: FluxPlan, last: FluxState | undefined,
 export function nextPollMs(sinceMs: number, nowMs: number): number {
   const periodMs = Math.min(1000 * 2 ** Math.floor(Math.log2(Math.max((nowMs - sinceMs) / 4000, 1))), LONGEST_POLL_MS);
   return periodMs - (nowMs % periodMs);
+}
+
+/** It also asks the last record, which still has the former Secrets if a pass wrote and then crashed or failed. */
+function replacesSecret({ steps, surplus }: Changes, { delivered = [] }: FluxState): boolean {
+  const secrets = steps.filter(({ wanted }) => wanted.kind === "Secret");
+  return (
+    secrets.some(({ action }) => action === "Change") ||
+    surplus.some(({ kind }) => kind === "Secret") ||
+    delivered.some(({ kind, held }) => kind === "Secret" && !secrets.some(({ digest }) => digest === held?.digest))
+  );
 }
 
 interface Applied {
@@ -89,19 +101,23 @@ function askingToReconcile(step: Step): Step {
 async function report(
   space: FluxNamespace,
   plan: FluxPlan,
-  { applied: { held, leaving, wrote }, last }: { applied: Applied; last: FluxState },
+  { applied: { held, leaving, wrote }, last, replaced }: { applied: Applied; last: FluxState; replaced: boolean },
+  pass: Pass,
 ): Promise<FluxOutcome> {
   const nowMs = Date.now();
   const objects = [...held.map(({ object }) => object), ...leaving];
   const releases = await helmReleasesOf(space, objects);
-  const status = readStatus({ objects, releases, suspend: plan.properties.suspend }, redactor(plan));
+  const all = [...objects, ...releases];
+  const { withheld, redact } = await withholding(all, { last, replaced, redact: redactor(plan) }, pass);
+  const status = readStatus({ objects, releases, suspend: plan.properties.suspend }, redact);
   // One that is on its way out may be another's, and what it holds has not been put right.
   const staying = held.filter(({ object }) => !object.metadata.deletionTimestamp);
   const state: FluxState = {
     generation: plan.generation,
     delivered: staying.map(({ object, digest }) => remember(object, digest)),
     status,
-    fingerprint: fingerprint([...objects, ...releases]),
+    withheld,
+    fingerprint: fingerprint(all),
     statusUpdatedAt: sameJson(status, last.status) ? last.statusUpdatedAt : new Date(nowMs).toISOString(),
     writtenAtMs: wrote ? nowMs : last.writtenAtMs,
     repositoryPublicKey: last.repositoryPublicKey,

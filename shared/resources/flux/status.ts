@@ -42,6 +42,8 @@ export interface FluxState {
   generation?: number;
   delivered?: Written[];
   status?: FluxStatus;
+  /** Keyed digests of the messages that may quote a former credential. */
+  withheld?: string[];
   /** Of every object behind `status`, for the sweep to compare. */
   fingerprint?: string;
   statusUpdatedAt?: string;
@@ -141,10 +143,14 @@ function objectStatus(object: Found, complianceState: Compliance, redact: (text:
       .slice(0, SHOWN_CONDITIONS)
       .map(({ type, status, reason = "", message = "", lastTransitionTime }) => ({
         ...{ type, status, reason: excerpt(reason, 100), lastTransitionTime },
-        message: excerpt(redact(message), MESSAGE_LENGTH),
+        message: shownMessage(message, redact),
       })),
     helmReleaseProperties: kind === "HelmRelease" ? helmReleaseProperties(object) : null,
   };
+}
+
+export function shownMessage(message: string, redact: (text: string) => string): string {
+  return excerpt(redact(message), MESSAGE_LENGTH);
 }
 
 function helmReleaseProperties({ metadata, spec, status = {} }: Found): object {
