@@ -3,12 +3,13 @@ import { z } from "zod";
 import { invalidField } from "../common/errors.ts";
 import { isObject, sameJson } from "../common/json.ts";
 import { validate } from "../common/validate.ts";
+import { requireRight } from "./caller.ts";
 import { ReadContext } from "./context.ts";
 import type { Core } from "./core.ts";
 import { draftWrite, type Draft } from "./draft.ts";
 import { keys } from "./keys.ts";
 import { STORE_LIMITS, type Range, type Row, type Store } from "./ports.ts";
-import type { ResourceRequest } from "./requests.ts";
+import { resolveType, type ResourceRequest } from "./requests.ts";
 import { parseResourceId } from "./resource-id.ts";
 import type { PlannedChange } from "./resource-type.ts";
 import { Loader } from "./rows.ts";
@@ -37,6 +38,7 @@ export interface WhatIfReply {
  * before what it refers to exists. Each is checked as a real one would be, with the caller's rights.
  */
 export async function whatIf(real: Core, request: ResourceRequest & { body: unknown }): Promise<WhatIfReply> {
+  requireRight(request.caller, resolveType(real, request).type.writeRight ?? "write", request.id.id);
   if (!isObject(request.body)) throw invalidField("The body", "must be a JSON object");
   const { assume, checkOnly, ...put } = request.body;
   const options = validate(Options, { assume, checkOnly });

@@ -64,7 +64,7 @@ function routesOf(type: ResourceType): Route[] {
     ["GET", id.slice(0, id.lastIndexOf("/")), "some"],
     ...["GET", "HEAD"].map((method): Route => [method, id, "read"]),
     ...["PUT", "PATCH", "DELETE"].map((method): Route => [method, id, write]),
-    ...(type.whatIf ? [["POST", `${id}/whatIf`, write] as Route] : []),
+    ["POST", `${id}/whatIf`, write],
     ...Object.keys(type.views ?? {}).map((name): Route => ["GET", `${id}/${name}`, "read"]),
     ...Object.entries(type.actions ?? {}).map(([name, { right }]): Route => [
       "POST",
@@ -99,6 +99,8 @@ describe("with each role, with none, with no token, and from outside the scope",
     const routes: Route[] = [
       ["GET", "/events", "some"],
       ["POST", "/events", "some"],
+      ["GET", "/inventory", "some"],
+      ["GET", "/metrics", "some"],
       ["GET", "/providers/Microsoft.Kubernetes/operations", "some"],
       ["GET", GROUP.split("/resourceGroups")[0], "some"],
       ["GET", `${GROUP}/resources`, "some"],
