@@ -6,7 +6,8 @@ const needServers = "test/**/*.servers.test.ts";
 // Forks, because Node reads NODE_EXTRA_CA_CERTS and NODE_OPTIONS only when a process starts.
 const common = {
   pool: "forks",
-  maxWorkers: 2,
+  // More than CI has cores, since tests spend much of their time waiting for sweeps and servers.
+  maxWorkers: 3,
   testTimeout: 120_000,
   hookTimeout: 180_000,
   expect: { poll: { timeout: 60_000, interval: 50 } },

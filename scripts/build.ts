@@ -11,14 +11,18 @@ const common: BuildOptions = { bundle: true, platform: "node", target: "node20",
 
 rmSync(outdir, { recursive: true, force: true });
 await Promise.all([
-  // Split at each dynamic import, so that a command loads only what it uses.
+  // Split at each dynamic import, so that a command loads only what it uses. Libraries load faster bundled, but for
+  // the native one, and those written as CommonJS expect a `require`.
   build({
     ...common,
     entryPoints: ["cli/fleetsync.ts"],
     outdir: join(outdir, "cli"),
     format: "esm",
     splitting: true,
-    packages: "external",
+    external: ["libsql"],
+    banner: {
+      js: 'import { createRequire as requireAt } from "node:module"; const require = requireAt(import.meta.url);',
+    },
   }),
   // One file with no node_modules beside it, which is what keeps a cold start short. The worker supplies the external.
   build({

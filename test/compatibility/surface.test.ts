@@ -27,6 +27,8 @@ function fields(path: string, schema: any): string[] {
 
 function flags(command: string[]): string[] {
   const help = execFileSync(process.execPath, [inject("built").bin, ...command, "--help"]).toString();
+  // For a word that is no command, the help is its parent's.
+  if (!help.startsWith(["Usage: fleetsync", ...command].join(" "))) return [];
   const own = [...help.matchAll(/^ {2}(?:(-\w), )?(--[\w-]+)/gm)].flatMap(([, ...names]) => names.filter(Boolean));
   // `help` is the last of the commands, where there are any.
   const listed = help.slice(0, help.lastIndexOf("help [command]") + 1);

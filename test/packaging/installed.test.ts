@@ -1,5 +1,6 @@
 import { execFile } from "node:child_process";
 import { cpSync, mkdirSync, readdirSync, readFileSync, symlinkSync, writeFileSync } from "node:fs";
+import { isBuiltin } from "node:module";
 import { dirname, join, resolve } from "node:path";
 import { promisify } from "node:util";
 import { beforeAll, expect, inject, onTestFinished, test } from "vitest";
@@ -40,8 +41,8 @@ test("the package holds its bin and its main, and imports only what it declares"
   const code = packed.filter((file) => file.endsWith(".js")).map((file) => readFileSync(join(home, "package", file)));
   const imports = code.join("\n").matchAll(/(?:^import [^"]*|\bimport\()"(?!\.|node:)((?:@[^/]+\/)?[^/"]+)/gm);
   const imported = [...new Set([...imports].map(([, name]) => name))];
-  expect(imported).toContain("commander");
-  expect(imported.filter((name) => !(name in manifest.dependencies))).toEqual([]);
+  expect(imported).toContain("libsql");
+  expect(imported.filter((name) => !(name in manifest.dependencies) && !isBuiltin(name))).toEqual([]);
 });
 
 test("its serve answers", async () => {
