@@ -17,6 +17,12 @@ export async function moveToAzure(world: World) {
   const to = await openTableStore({ target: world.azure!.azurite.connectionString, credential: noCredential });
   while ((await from.scan({ prefix: keys.jobs, limit: 1 })).length) await sleep(200);
   await world.stopInstances("SIGTERM");
+  // An instance that ran on the table before may have left its first sweep undone, which would be counted later.
+  const left = await scanAll(to, { prefix: keys.jobs });
+  await commitInOrder(
+    to,
+    left.map(({ key }) => ({ kind: "delete", key })),
+  );
   const rows = await scanAll(from, { prefix: "" });
   const needed = rows.filter(({ key }) => !key.startsWith(keys.events) && !key.startsWith(keys.operations));
   await commitInOrder(

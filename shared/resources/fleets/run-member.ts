@@ -10,6 +10,7 @@ import type { MemberState } from "./planner-model.ts";
 import type { MemberRow } from "./run-schema.ts";
 
 const SHORTEST_POLL_MS = 250;
+const TICK_MS = 500;
 /** AKS answers two polls a second for a whole subscription, and a stage may have 50 groups. */
 const LONGEST_POLL_MS = 30_000;
 
@@ -118,7 +119,9 @@ function afterFault(row: MemberRow, error: FleetsyncError, { operationTimeoutMs 
 
 function lookAgain(row: MemberRow, atLeastMs = 0): Turn {
   const sinceMs = row.writes?.at(-1)?.atMs ?? row.startedAtMs ?? 0;
-  return { state: "Running", row: { ...row, dueAtMs: Date.now() + Math.max(pollAfterMs(sinceMs), atLeastMs) } };
+  // On shared ticks, so that one pass serves all the members that are due at about the same time.
+  const dueAtMs = Math.ceil((Date.now() + Math.max(pollAfterMs(sinceMs), atLeastMs)) / TICK_MS) * TICK_MS;
+  return { state: "Running", row: { ...row, dueAtMs } };
 }
 
 /** The longer something has taken, the less often it is asked about. */

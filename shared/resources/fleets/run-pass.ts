@@ -1,4 +1,4 @@
-import { setImmediate as nextTurn } from "node:timers/promises";
+import { setTimeout as sleep } from "node:timers/promises";
 import { endedOrAfter } from "../../common/collections.ts";
 import type { Outcome, Report } from "../../engine/resource-type.ts";
 import type { ResourcePass } from "../define.ts";
@@ -12,7 +12,9 @@ import { hasStarted, loadRun, memberPart, readRows, storedState, withCopy, type 
 /** After this a pass begins no further call, and leaves the rest to the next. It outlasts a call that times out. */
 const PASS_MS = 15_000;
 /** How long progress may go unsaved while a slow call keeps the pass open. */
-const SAVE_EVERY_MS = 500;
+const SAVE_EVERY_MS = 2000;
+/** How long a save waits for other groups' members, so that they share its commit and stay in step. */
+const GATHER_MS = 200;
 
 export async function reconcileRun(run: UpdateRun, pass: ResourcePass<RunState>): Promise<Outcome<RunState>> {
   if (!hasStarted(run)) return { kind: "done", state: await withCopy(run, pass) };
@@ -116,7 +118,7 @@ class RunPass {
   /** Saves go one at a time, and members that ask during one share the next. */
   #save(): Promise<void> {
     this.#nextSave ??= this.#lastSave = this.#lastSave.then(async () => {
-      await nextTurn();
+      await sleep(GATHER_MS);
       this.#nextSave = undefined;
       if (this.#failure) throw this.#failure.error;
       await this.#pass.save(this.#takeReport());
