@@ -1,7 +1,7 @@
 import { existsSync } from "node:fs";
 import { delimiter, join } from "node:path";
 import { chromium, type Browser, type BrowserContextOptions, type Page } from "playwright-core";
-import { afterAll, beforeAll, expect, onTestFinished } from "vitest";
+import { afterAll, beforeAll, beforeEach, expect, onTestFinished } from "vitest";
 
 const FLAGS = [
   "--disable-gpu",
@@ -13,17 +13,19 @@ const FLAGS = [
   "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1",
 ];
 
-function findChromium() {
-  const candidates = process.env.PATH!.split(delimiter).map((folder) => join(folder, "chromium"));
-  const found = candidates.find((path) => existsSync(path));
-  if (!found) throw new Error("The dashboard's tests need `chromium` on PATH. On Debian: apt-get install chromium.");
-  return found;
-}
+const executablePath = ["chromium", "chromium-browser", "google-chrome"]
+  .flatMap((name) => process.env.PATH!.split(delimiter).map((folder) => join(folder, name)))
+  .find((path) => existsSync(path));
 
 /** One browser for a file. Each page fails its test on a script error, a breach of policy or an outside request. */
 export function useBrowser() {
   let browser: Browser;
-  beforeAll(async () => void (browser = await chromium.launch({ executablePath: findChromium(), args: FLAGS })));
+  beforeAll(async () => {
+    if (executablePath) browser = await chromium.launch({ executablePath, args: FLAGS });
+    else console.warn("The dashboard's tests are skipped: they need Chromium. On Debian: apt-get install chromium.");
+  });
+  // CI fails on a skipped test, and installs Chromium.
+  beforeEach(({ skip }) => skip(!executablePath));
   afterAll(() => browser?.close());
 
   /** With a token, it signs in through the form. */
