@@ -5,6 +5,7 @@ import type { JsonObject } from "../common/json.ts";
 import { validate } from "../common/validate.ts";
 import { sameText, tryResourceId, type ResourceId } from "./resource-id.ts";
 import type { ResourceType } from "./resource-type.ts";
+import { withFields } from "./sealed-fields.ts";
 
 export const MAX_RESOURCE_BYTES = 512 * 1024;
 
@@ -150,10 +151,10 @@ function sameValue(a: unknown, b: unknown): boolean {
 
 /** Otherwise whoever may write the resource could have its credential sent to an address of their choice. */
 function checkKeptSecrets(type: ResourceType, spec: JsonObject, previous: Intent, kept: readonly string[]): void {
+  // What decides where a secret goes, such as a CA, may be write-only itself.
+  const before = withFields(previous.spec, previous.fields);
   for (const path of kept) {
-    const moved = type.writeOnly?.[path]?.find(
-      (field) => !sameJson(getPath(spec, field), getPath(previous.spec, field)),
-    );
+    const moved = type.writeOnly?.[path]?.find((field) => !sameJson(getPath(spec, field), getPath(before, field)));
     if (moved) throw invalidField(path, `must be sent again, or cleared with null, because ${moved} changes`);
   }
 }

@@ -102,12 +102,23 @@ test.for<[field: string, first: object, change: object]>([
     oci({ tlsConfig: { clientCertificate: key, privateKey: key } }),
     oci({ url: "oci://other.example.test/a" }),
   ],
+  [
+    "ociRepository.tlsConfig.caCertificate",
+    oci({ tlsConfig: { clientCertificate: key, privateKey: key, caCertificate: key } }),
+    oci({ tlsConfig: { caCertificate: base64("another") } }),
+  ],
 ])("a kept credential does not follow a change of %s", async ([field, first, change]) => {
   const id = newId();
   await write("PUT", id, first);
   expect((await send("PATCH", id, change)).body?.error.message).toContain(
     `must be sent again, or cleared with null, because properties.${field} changes`,
   );
+});
+
+test("a write that leaves a write-only CA as it is keeps the key that goes with it", async () => {
+  const id = newId();
+  await write("PUT", id, oci({ tlsConfig: { clientCertificate: key, privateKey: key, caCertificate: key } }));
+  expect(await write("PATCH", id, { suspend: true })).toMatchObject({ suspend: true });
 });
 
 describe("api-versions", () => {

@@ -83,7 +83,7 @@ const WRITE_ONLY: Record<string, string[]> = {
   "azureBlob.servicePrincipal.clientSecret": PRINCIPAL_GOES_TO,
   "azureBlob.servicePrincipal.clientCertificate": PRINCIPAL_GOES_TO,
   "azureBlob.servicePrincipal.clientCertificatePassword": PRINCIPAL_GOES_TO,
-  "ociRepository.tlsConfig": ["ociRepository.url", "ociRepository.insecure"],
+  "ociRepository.tlsConfig": ["ociRepository.url", "ociRepository.insecure", "ociRepository.tlsConfig.caCertificate"],
 };
 
 const ALTERNATIVES = [
