@@ -1,13 +1,12 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import pLimit from "p-limit";
-import { Pool } from "undici";
-import { createNamespace, createServiceAccount, type Cluster } from "../../sandbox/kubernetes.ts";
-import { addSite, SECRET_RULES } from "../support/sites.ts";
+import { createNamespace, type Cluster } from "../../sandbox/kubernetes.ts";
+import { addSite } from "../support/sites.ts";
 import { VAULT, type World } from "../support/world.ts";
 import type { Bench } from "./context.ts";
 import { interleave, ratioFigure, timeFigure } from "./rounds.ts";
 import { watchSecrets, type Batch } from "./secret-watch.ts";
-import { mustHold, newValue } from "./synced-fleet.ts";
+import { createBareArm, mustHold, newValue } from "./synced-fleet.ts";
 import { peakRssMb, untilIdle } from "./usage.ts";
 
 const TARGETS = 1000;
@@ -26,7 +25,7 @@ export default async function placement(bench: Bench) {
   const world = await bench.createWorld();
   const watch = await watchSecrets(bench, clusters);
   bench.progress(`creating ${TARGETS} namespaces for each arm`);
-  const [members, bareMembers] = [await createMembers(clusters), await createMembers(clusters)];
+  const members = await createMembers(clusters);
   const batches = batchesOf(members);
 
   bench.progress("placing");
@@ -47,20 +46,14 @@ export default async function placement(bench: Bench) {
     return elapsedMs;
   }
 
-  const appliers = await Promise.all(bareMembers.map((member) => createBareApplier(bench, member)));
-  async function applyBare() {
-    const value = newValue();
-    return watch.timeWrites(batchesOf(bareMembers), () => Promise.all(appliers.map((apply) => apply(value))));
-  }
-  // So that the timed rounds update, as a rotation does.
-  await applyBare();
+  const applyBare = await createBareArm(bench, { watch, batches });
 
   bench.progress("rotating");
   const { placed, bare } = await interleave({ placed: rotate, bare: applyBare });
   const size = TARGETS.toLocaleString("en");
   bench.report(timeFigure(`${size} namespaces by a placement`, placed));
   bench.report(timeFigure(`${size} namespaces by the bare client`, bare));
-  bench.report(ratioFigure("A placement against the bare client", placed, bare, 2));
+  bench.report(ratioFigure("A placement against the bare client", placed, bare, 1.4));
   bench.report({
     name: "Vault reads per object",
     value: Math.max(...vaultReads),
@@ -114,29 +107,4 @@ async function settle(world: World, id: string, revision: number) {
       throw new Error(`Revision ${revision} did not complete: ${JSON.stringify(status)}`);
     }
   }
-}
-
-/** The floor, as in bare-client.ts, but with one account and one pool for all the namespaces of a cluster. */
-async function createBareApplier(bench: Bench, { cluster, namespaces }: Member) {
-  const account = { namespace: namespaces[0], name: "bare", rules: SECRET_RULES, clusterWide: true };
-  const headers = {
-    authorization: `Bearer ${await createServiceAccount(cluster, account)}`,
-    "content-type": "application/apply-patch+yaml",
-    accept: "application/json;as=PartialObjectMetadata;g=meta.k8s.io;v=v1",
-  };
-  const pool = new Pool(cluster.url, { connections: CONNECTIONS, connect: { ca: cluster.ca } });
-  bench.defer(() => pool.destroy());
-
-  async function applyOne(namespace: string, body: string) {
-    const path = `/api/v1/namespaces/${namespace}/secrets/${NAME}?fieldManager=bare&force=true`;
-    const reply = await pool.request({ method: "PATCH", path, headers, body });
-    const text = await reply.body.text();
-    if (reply.statusCode >= 300) throw new Error(`The bare client got ${reply.statusCode}: ${text}`);
-  }
-
-  return (value: string) => {
-    const data = { password: Buffer.from(value).toString("base64") };
-    const body = JSON.stringify({ apiVersion: "v1", kind: "Secret", metadata: { name: NAME }, type: "Opaque", data });
-    return Promise.all(namespaces.map((namespace) => applyOne(namespace, body)));
-  };
 }

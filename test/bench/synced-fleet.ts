@@ -23,6 +23,8 @@ export interface SyncedFleetOptions {
   /** Default: a new one. Share it among fleets that are compared. */
   watch?: SecretWatch;
   site?: (cluster: Cluster) => SiteOptions;
+  /** How long the service must be idle before the next step. Default: a second. */
+  quietMs?: number;
 }
 
 export type SyncedFleet = Awaited<ReturnType<typeof createSyncedFleet>>;
@@ -55,7 +57,7 @@ export async function createSyncedFleet(bench: Bench, options: SyncedFleetOption
       namespace: site.namespace,
       names: chosen.filter((sync) => sync.site === site).map(({ name }) => name),
     }));
-  const settle = () => Promise.all(world.instances.map((instance) => untilIdle(instance)));
+  const settle = () => Promise.all(world.instances.map((instance) => untilIdle(instance, options.quietMs)));
 
   bench.progress(`creating ${count} syncs`);
   async function send({ id, site, secretName }: (typeof syncs)[number]) {
