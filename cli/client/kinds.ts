@@ -10,15 +10,7 @@ import { suggestion } from "./text.ts";
 
 export const registry = new Registry(resourceTypes);
 
-/** Without those that are declared only to refuse every request, which they do when asked where they may hang. */
-export const usableTypes = resourceTypes.filter((type) => {
-  try {
-    type.extends?.(undefined);
-    return true;
-  } catch {
-    return false;
-  }
-});
+export const usableTypes = resourceTypes.filter((type) => !type.unsupported);
 
 /** By the last word of the type. Any other is called by that word in the singular. */
 const SHORT_KINDS = new Map([

@@ -38,7 +38,7 @@ const COMMON_SCHEMAS: Record<string, Schema> = {
 
 /** OpenAPI 3.1, made from the schemas that check requests, so that the two cannot drift apart. */
 export function openApiDocument(declared: readonly ResourceType[], inventory: InventorySource): JsonObject {
-  const types = declared.filter(isServed);
+  const types = declared.filter((type) => !type.unsupported);
   return {
     openapi: "3.1.0",
     info: {
@@ -58,16 +58,6 @@ export function openApiDocument(declared: readonly ResourceType[], inventory: In
       },
     },
   };
-}
-
-/** A type may be declared only to explain, wherever it is asked for, that it is not supported. */
-function isServed(type: ResourceType): boolean {
-  try {
-    type.extends?.(undefined);
-    return true;
-  } catch {
-    return false;
-  }
 }
 
 function servicePaths(inventory: InventorySource): [string, JsonObject][] {

@@ -50,7 +50,7 @@ export async function draftWrite(core: Core, request: WriteRequest): Promise<Dra
   const { fields, ...written } = intent;
   const wholeSpec = withFields(intent.spec, fields);
   const context = new ReadContext(core);
-  const references = await checkReferences(referencesOf(type, intent.spec, id), caller, context);
+  const references = await checkReferences(referencesOf(type, intent.spec, id), caller, core);
 
   const secrets = { fields, generated: type.generate?.(wholeSpec, had.generated) ?? {} };
   const changed = !previous || !sameJson([previous.spec, had], [intent.spec, secrets]);

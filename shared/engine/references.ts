@@ -1,7 +1,7 @@
 import { FleetsyncError } from "../common/errors.ts";
 import type { JsonObject } from "../common/json.ts";
 import { requireRight, type Caller } from "./caller.ts";
-import type { Context } from "./context.ts";
+import { ReadContext } from "./context.ts";
 import type { Core } from "./core.ts";
 import { keys } from "./keys.ts";
 import type { Write } from "./ports.ts";
@@ -13,13 +13,16 @@ import { guardedWrite } from "./rows.ts";
 
 // A new reference and a delete of its target exclude each other through two small rows. The referrer's commit needs
 // the target's `open` row to exist, and rewrites its `mark`. The deleter's commit removes `open`, and needs `mark` to
-// be as it was before it looked for references. Referrers never conflict with each other, or with status updates.
+// be as it was before it looked for references. Referrers never conflict with status updates, nor with each other
+// unless one is `exclusive`: that one needs `mark` unchanged, as a deleter does.
 
 const NAMED_IN_ERROR = 10;
 
 export interface CheckedReference {
   id: string;
   exists: boolean;
+  /** For an exclusive reference: the write of its `mark`, on condition that it is as it was before `admit`. */
+  guard?: Write;
 }
 
 export function referencesOf(type: ResourceType, spec: JsonObject, id: ResourceId): Reference[] {
@@ -36,9 +39,10 @@ export function requireRightsOn(references: readonly Reference[], caller: Caller
 export async function checkReferences(
   references: readonly Reference[],
   caller: Caller,
-  context: Context,
+  core: Core,
 ): Promise<CheckedReference[]> {
   requireRightsOn(references, caller);
+  const context = new ReadContext(core);
   return Promise.all(
     references.map(async (reference) => {
       const target = await context.get(reference.id);
@@ -47,7 +51,9 @@ export async function checkReferences(
         const problem = `'${target.id}' is being deleted.`;
         throw new FleetsyncError("ReferencedResourceDeleting", { problem, status: 409, target: reference.field });
       }
-      return { id: reference.id.toLowerCase(), exists: !!target };
+      const mark = keys.referenceMark(reference.id);
+      const guard = reference.exclusive ? guardedWrite(mark, 0, await core.loader.get(mark)) : undefined;
+      return { id: reference.id.toLowerCase(), exists: !!target, guard };
     }),
   );
 }
@@ -58,12 +64,12 @@ export function referenceWrites(
   had: readonly string[],
   has: readonly CheckedReference[],
 ): Write[] {
-  const added = new Map(has.filter(({ id }) => !had.includes(id)).map(({ id, exists }) => [id, exists]));
+  const added = new Map(has.filter(({ id }) => !had.includes(id)).map((reference) => [reference.id, reference]));
   const dropped = had.filter((id) => !has.some((reference) => reference.id === id));
   return [
-    ...[...added].flatMap(([id, exists]): Write[] => [
+    ...[...added.values()].flatMap(({ id, exists, guard }): Write[] => [
       { kind: "put", key: keys.reference(id, record.uid), value: record.id },
-      { kind: "put", key: keys.referenceMark(id), value: 0 },
+      guard ?? { kind: "put", key: keys.referenceMark(id), value: 0 },
       ...(exists ? [{ kind: "replace", key: keys.open(id), value: 0, etag: "*" } as const] : []),
     ]),
     ...dropped.map((id): Write => ({ kind: "delete", key: keys.reference(id, record.uid) })),

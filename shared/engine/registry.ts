@@ -28,6 +28,7 @@ export class Registry {
   /** The type of this name, if it is served under that parent. */
   at(name: string, parent: ResourceId | undefined): ResourceType {
     const type = this.find(name);
+    if (type?.unsupported) throw new FleetsyncError("FeatureNotSupported", type.unsupported);
     if (type && this.#fits(type, parent)) return type;
     throw new FleetsyncError("InvalidResourceType", {
       problem: `The resource type '${name.slice(0, 200)}' is not served${type ? " at this scope" : ""}.`,

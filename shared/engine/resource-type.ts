@@ -89,6 +89,8 @@ export interface Reference {
   field?: string;
   /** It may be made later. */
   optional?: boolean;
+  /** `admit` decides by what else refers to it, so the write starts over if another reference to it comes first. */
+  exclusive?: boolean;
 }
 
 /** Where a resource's remote object lives. It is fixed at creation. */
@@ -154,6 +156,8 @@ export interface ResourceType<Spec = JsonObject, State = unknown, Ports = unknow
   type: string;
   /** Each with its converter, or null where the version has the stored model's shape. The newest comes last. */
   apiVersions: Readonly<Record<string, VersionConverter | null>>;
+  /** The type is declared only so that every request for one is refused with this reason. */
+  unsupported?: { problem: string; remedy: string };
   /** It has `location` and `tags`. */
   tracked: boolean;
   /** For an extension resource: whether it may hang on this resource, or on a bare scope when there is none. */

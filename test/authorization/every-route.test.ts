@@ -1,6 +1,5 @@
 import { randomUUID } from "node:crypto";
 import { beforeAll, describe, expect, test } from "vitest";
-import { hasCode } from "../../shared/common/errors.ts";
 import type { Right } from "../../shared/engine/caller.ts";
 import { parseResourceId } from "../../shared/engine/resource-id.ts";
 import type { ResourceType } from "../../shared/engine/resource-type.ts";
@@ -46,15 +45,6 @@ function idOf({ type, extends: hangsOn }: ResourceType) {
   return `${base}/providers/${namespace}/${words.map((word) => `${word}/default`).join("/")}`;
 }
 
-/** Such a type stores nothing, and refuses every request alike. */
-function isUnsupported(type: ResourceType) {
-  try {
-    return !idOf(type);
-  } catch (error) {
-    return hasCode(error, "FeatureNotSupported");
-  }
-}
-
 type Route = [method: string, path: string, need: Need];
 
 function routesOf(type: ResourceType): Route[] {
@@ -86,7 +76,7 @@ async function expectRights([method, path, need]: Route, apiVersion?: string) {
 }
 
 describe("with each role, with none, with no token, and from outside the scope", () => {
-  const supported = resourceTypes.filter((type) => !isUnsupported(type));
+  const supported = resourceTypes.filter((type) => !type.unsupported);
   test.each(supported.map((type) => [type.type, type] as const))("%s", async (_, type) => {
     const versionFor = ([, path]: Route) =>
       (type.actions?.[path.split("/").at(-1)!]?.apiVersions ?? Object.keys(type.apiVersions)).at(-1);

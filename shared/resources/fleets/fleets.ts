@@ -1,5 +1,4 @@
 import { z } from "zod";
-import { FleetsyncError } from "../../common/errors.ts";
 import { defineAction, defineResourceType } from "../define.ts";
 import { dnsLabel, inProperties, SYSTEM_IDENTITY_READ_ONLY, systemIdentity } from "../fields.ts";
 import { mintForMembers } from "./credentials.ts";
@@ -31,17 +30,13 @@ export const fleets = defineResourceType({
   },
 });
 
-/** Served only so that a request for one is told why it is refused. */
 export const autoUpgradeProfiles = defineResourceType({
   type: `${FLEETS}/autoUpgradeProfiles`,
   apiVersions: FLEET_API_VERSIONS,
   tracked: false,
   schema: z.looseObject({}),
-  // Every request asks this first, so reads and actions are told as well as writes.
-  extends() {
-    throw new FleetsyncError("FeatureNotSupported", {
-      problem: "autoUpgradeProfiles are not supported, because fleetsync does not follow AKS's release channels.",
-      remedy: "Create and start an update run for each upgrade.",
-    });
+  unsupported: {
+    problem: "autoUpgradeProfiles are not supported, because fleetsync does not follow AKS's release channels.",
+    remedy: "Create and start an update run for each upgrade.",
   },
 });

@@ -8,7 +8,8 @@ import { defineResourceType, type ResourceContext } from "../define.ts";
 import { inProperties, resourceIdOf } from "../fields.ts";
 import { FLEET_API_VERSIONS, FLEET_MEMBERS, fleetIdOf, shortName } from "./names.ts";
 
-export const MAX_MEMBERS = 1000;
+/** Joins of different clusters do not wait for each other, so those that arrive together can pass it by their number. */
+const MAX_MEMBERS = 1000;
 const MAX_LABELS = 64;
 const LABEL_WORD = "[A-Za-z0-9](?:[\\w.-]{0,61}[A-Za-z0-9])?";
 
@@ -64,6 +65,7 @@ export const fleetMembers = defineResourceType<FleetMember["spec"], MemberRecord
       field: "properties.clusterResourceId",
       // Azure's clients join an AKS cluster by its id alone. Nothing is done to it until it has been opened.
       optional: isAksCluster(clusterResourceId),
+      exclusive: true,
     },
   ],
   async admit(draft, context, previous) {
