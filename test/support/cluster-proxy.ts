@@ -35,6 +35,7 @@ export async function startClusterProxy(cluster: Cluster, tls: LoopbackTls) {
   const drops: RequestMatch[] = [];
   const hung: ServerResponse[] = [];
   let mode: "forward" | "hang" | "refuse" = "forward";
+  let listener: ((request: ProxiedRequest) => void) | undefined;
 
   function forward({ method, url, headers }: IncomingMessage, body: Buffer): Promise<IncomingMessage> {
     const options = { method, agent, path: url, headers: { ...headers, host: new URL(cluster.url).host } };
@@ -52,6 +53,7 @@ export async function startClusterProxy(cluster: Cluster, tls: LoopbackTls) {
     const drop = takeFirst(drops, (match) => matches(match, request));
     const reply = await forward(incoming, body);
     request.status = reply.statusCode;
+    listener?.(request);
     if (drop) response.destroy();
     else response.writeHead(reply.statusCode ?? 502, reply.headers);
     return pipeline(reply, response);
@@ -85,6 +87,8 @@ export async function startClusterProxy(cluster: Cluster, tls: LoopbackTls) {
     },
     /** The next matching request takes effect, but its sender sees the connection cut. */
     dropNextReply: (match: RequestMatch) => void drops.push(match),
+    /** Hears of each request that the API server has answered. */
+    onAnswer: (hear: typeof listener) => void (listener = hear),
     stop: () => stop().then(() => agent.destroy()),
   };
 }

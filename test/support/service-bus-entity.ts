@@ -86,7 +86,9 @@ export class Entity {
   }
 
   releaseLocks(which: (lock: Lock) => boolean) {
-    for (const { token } of [...this.locks.values()].filter(which)) this.settle(token, { kind: "abandon" });
+    const released = [...this.locks.values()].filter(which);
+    for (const { token } of released) this.settle(token, { kind: "abandon" });
+    return released.length;
   }
 
   dispatchSoon() {

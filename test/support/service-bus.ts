@@ -10,6 +10,9 @@ export type ServiceBusStandIn = Awaited<ReturnType<typeof startServiceBus>>;
 /** The one subscription of the topic, which gets every event. */
 export const EVENTS_SUBSCRIPTION = "all";
 
+/** Gives the delay of each copy to deliver, so none loses the message. Gives nothing to leave the message alone. */
+type Interceptor = (name: string, message: Message) => number[] | undefined;
+
 interface Options extends Partial<EntityOptions> {
   /** Default: the queues that fleetsync reads. */
   queues?: readonly string[];
@@ -38,6 +41,7 @@ export async function startServiceBus({ queues = QUEUE_NAMES, lockMs = 60_000, m
   }
 
   let throttledSends = 0;
+  let interceptor: Interceptor | undefined;
   const broker: Broker = {
     exists: (path) => lanes.has(path) || receivable.has(path.toLowerCase()),
     entity: (path) => receivable.get(path.toLowerCase()),
@@ -48,7 +52,9 @@ export async function startServiceBus({ queues = QUEUE_NAMES, lockMs = 60_000, m
       target.transfers++;
       target.sent += messages.length;
       return messages.map((message) => {
-        if (target.drops-- > 0) return 0;
+        const delaysMs = interceptor?.(path, { ...message, body: bodyOf(message) });
+        for (const ms of delaysMs ?? []) setTimeout(() => target.entity.enqueue(message), ms).unref();
+        if (delaysMs || target.drops-- > 0) return 0;
         if (target.duplicates-- > 0) target.entity.enqueue(message);
         return target.entity.enqueue(message);
       });
@@ -80,12 +86,14 @@ export async function startServiceBus({ queues = QUEUE_NAMES, lockMs = 60_000, m
       const bytes = Buffer.isBuffer(body) ? body : Buffer.from(typeof body === "string" ? body : JSON.stringify(body));
       lane(name).entity.enqueue({ body: rhea.message.data_section(bytes) });
     },
+    /** Hears every message that a client sends, with its body decoded, and may decide its fate. */
+    intercept: (hear: Interceptor) => void (interceptor = hear),
     /** Acknowledges the next messages and loses them. */
     dropNext: (name: string, count = 1) => void (lane(name).drops = count),
     duplicateNext: (name: string, count = 1) => void (lane(name).duplicates = count),
     /** From now on `pick` chooses the next of the ready messages by index. Default: the newest. */
     reorder: (name: string, pick = (count: number) => count - 1) => void (lane(name).entity.pick = pick),
-    /** Ends every lock now, as if it had expired. */
+    /** Ends every lock now, as if it had expired. Gives their number. */
     loseLocks: (name: string) => lane(name).entity.releaseLocks(() => true),
     /** Refuses the next sends as busy; 0 mends it. */
     throttleSends: (count: number) => void (throttledSends = count),

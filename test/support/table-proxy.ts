@@ -24,6 +24,7 @@ export async function startTableProxy(upstream: { connectionString: string }) {
   const agent = new Agent({ keepAlive: true, timeout: 2000 });
   let requests: TableRequestKind[] = [];
   let faults: { fault: TableFault; on?: TableRequestKind; times: number }[] = [];
+  let interceptor: ((kind: TableRequestKind, body: Buffer) => TableFault | undefined) | undefined;
 
   async function forward(incoming: IncomingMessage, path: string, body: Buffer) {
     const headers = { ...incoming.headers, host: new URL(origin).host };
@@ -37,8 +38,8 @@ export async function startTableProxy(upstream: { connectionString: string }) {
     requests.push(kind);
     const planned = faults.find(({ on, times }) => times > 0 && (on ?? kind) === kind);
     if (planned) planned.times--;
-    const fault = planned?.fault;
     const body = await buffer(incoming);
+    const fault = interceptor?.(kind, body) ?? planned?.fault;
     if (fault?.kind === "hang") return;
     if (fault?.kind === "dropRequest") return response.destroy();
     if (fault?.kind === "throttle") return answerBusy(response);
@@ -65,6 +66,8 @@ export async function startTableProxy(upstream: { connectionString: string }) {
     inject(fault: TableFault, { on, times = 1 }: { on?: TableRequestKind; times?: number } = {}) {
       faults.push({ fault, on, times });
     },
+    /** Hears every request, and may give a fault for it. */
+    intercept: (hear: typeof interceptor) => void (interceptor = hear),
     /** Forgets the counts, and the faults not yet used. */
     reset() {
       requests = [];

@@ -1,0 +1,183 @@
+import { join } from "node:path";
+import { setTimeout as sleep } from "node:timers/promises";
+import Database from "libsql";
+import { DATABASE_FILE } from "../../shared/backends/sqlite/backend.ts";
+import type { ProxiedRequest } from "../support/cluster-proxy.ts";
+import type { TableFault } from "../support/table-proxy.ts";
+import { keepDataFiles } from "./collect.ts";
+import type { Deployment, Site } from "./deployment.ts";
+import type { Supervised } from "./instances.ts";
+import type { Random } from "./random.ts";
+
+export interface FaultPlan {
+  kind: string;
+  /** Two faults on one thing do not overlap. */
+  on: string;
+  /** Lasts about this long, mends what it broke, and resolves to how many things it met. */
+  inject(forMs: number, random: Random): Promise<number>;
+}
+
+type Inject = FaultPlan["inject"];
+
+/** Every fault that can be put on this deployment. */
+export function faultPlans(deployment: Deployment, { kills }: { kills: boolean }): FaultPlan[] {
+  const { world, instances, sites, taps } = deployment;
+  const plans = (on: string, kinds: Record<string, Inject>) =>
+    Object.entries(kinds).map(([kind, inject]) => ({ kind, on, inject }));
+  // Of two instances the first is never killed, so that there is a long life in which to measure memory.
+  const mortal = instances.at(-1)!;
+  return [
+    ...instances.flatMap((instance) => plans(`instance ${instance.name}`, { pause: pause(instance) })),
+    ...(kills ? plans(`instance ${mortal.name}`, { kill: kill(deployment, mortal) }) : []),
+    ...plans("vault", { throttledVault: throttleVault(deployment) }),
+    ...sites.flatMap((site) => [
+      ...plans(site.name, { cutOff: cutOff(site, "refuse"), hungCluster: cutOff(site, "hang") }),
+      ...plans(`${site.name} replies`, { lostClusterReply: loseReplies(site) }),
+      ...plans(`${site.name} writes`, { lateWrite: delay(site, isWrite) }),
+      ...plans(`${site.name} creates`, { lateCreate: delay(site, isCreate) }),
+    ]),
+    ...(taps
+      ? [...plans("bus", busFaults(deployment)), ...plans("store", tableFaults(deployment))]
+      : plans("store", { lockedStore: lockDatabase(join(world.data, DATABASE_FILE)) })),
+  ];
+}
+
+const pause =
+  (instance: Supervised): Inject =>
+  async (forMs) => {
+    instance.signal("SIGSTOP");
+    await sleep(forMs);
+    instance.signal("SIGCONT");
+    return 1;
+  };
+
+/** Strikes just as a cluster has taken a write, if one comes in time, since that is when most can be lost. */
+const kill =
+  (deployment: Deployment, instance: Supervised): Inject =>
+  async (forMs, random) => {
+    const hold = random.pick(deployment.sites).proxy.holdNext(isWrite);
+    await Promise.race([hold.reached, sleep(forMs / 2)]);
+    hold.release();
+    await instance.kill();
+    keepDataFiles(deployment);
+    await instance.start();
+    return 1;
+  };
+
+const throttleVault =
+  ({ world: { vault } }: Deployment): Inject =>
+  async (forMs, random) => {
+    const before = vault.reads.length;
+    vault.throttle({ forMs, retryAfterSeconds: random.pick([undefined, 1, 2]) });
+    await sleep(forMs);
+    return vault.reads.slice(before).filter(({ status }) => status === 429).length;
+  };
+
+const isWrite = ({ method }: ProxiedRequest) => method !== "GET";
+const isCreate = ({ method, path }: ProxiedRequest) => method === "POST" || (method === "PUT" && /cas=0\b/.test(path));
+
+const cutOff =
+  ({ proxy }: Site, how: "refuse" | "hang"): Inject =>
+  async (forMs) => {
+    const before = proxy.requests.length;
+    proxy[how]();
+    await sleep(forMs);
+    proxy.restore();
+    return proxy.requests.length - before;
+  };
+
+const loseReplies =
+  ({ proxy }: Site): Inject =>
+  async (forMs, random) => {
+    const untilMs = Date.now() + forMs;
+    let hits = 0;
+    for (let count = 0; count < 4; count++) {
+      proxy.dropNextReply((request) => Date.now() < untilMs && isWrite(request) && random.chance(0.4) && ++hits > 0);
+    }
+    await sleep(forMs);
+    return hits;
+  };
+
+/** The request reaches the cluster after newer ones, and perhaps after its sender has given up or died. */
+const delay =
+  ({ proxy }: Site, matches: (request: ProxiedRequest) => boolean): Inject =>
+  async (forMs) => {
+    const untilMs = Date.now() + 2 * forMs;
+    const hold = proxy.holdNext((request) => Date.now() < untilMs && matches(request));
+    const isHeld = await Promise.race([hold.reached.then(() => true), sleep(2 * forMs, false)]);
+    if (isHeld) await sleep(forMs);
+    hold.release();
+    return Number(isHeld);
+  };
+
+/** Has a rule of the taps in force for a while, and counts its answers. */
+async function withRule<Question, Answer>(
+  rules: Set<(question: Question) => Answer | undefined>,
+  forMs: number,
+  decide: (question: Question) => Answer | false,
+) {
+  let hits = 0;
+  const rule = (question: Question) => {
+    const answer = decide(question) || undefined;
+    if (answer) hits++;
+    return answer;
+  };
+  rules.add(rule);
+  await sleep(forMs);
+  rules.delete(rule);
+  return hits;
+}
+
+function busFaults({ world, taps }: Deployment): Record<string, Inject> {
+  const { bus } = world.azure!;
+  const onWork =
+    (share: number, delaysMs: (random: Random) => number[]): Inject =>
+    (forMs, random) =>
+      withRule(taps!.messageRules, forMs, (queue) => queue === "work" && random.chance(share) && delaysMs(random));
+  return {
+    droppedMessage: onWork(0.2, () => []),
+    repeatedMessage: onWork(0.7, (random) => [0, random.pick([0, 20, 1500])]),
+    reorderedMessage: onWork(0.5, (random) => [random.between(50, 2000)]),
+    async lostLock(forMs) {
+      let hits = 0;
+      for (const untilMs = Date.now() + forMs; Date.now() < untilMs; await sleep(Math.min(forMs, 700))) {
+        hits += ["work", "requests", "vault-events"].reduce((sum, queue) => sum + bus.loseLocks(queue), 0);
+      }
+      return hits;
+    },
+    async cutBus() {
+      bus.cutConnections();
+      return 1;
+    },
+  };
+}
+
+function tableFaults({ taps }: Deployment): Record<string, Inject> {
+  const onTable =
+    (fault: TableFault, share: number, only?: "write"): Inject =>
+    (forMs, random) =>
+      withRule(taps!.tableRules, forMs, (kind) => kind === (only ?? kind) && random.chance(share) && fault);
+  return {
+    throttledStore: onTable({ kind: "throttle" }, 0.7),
+    lostCommitReply: onTable({ kind: "dropReply" }, 0.4, "write"),
+    lostStoreRequest: onTable({ kind: "dropRequest" }, 0.3),
+  };
+}
+
+/** Another process, such as a backup, holds SQLite's write lock. */
+const lockDatabase =
+  (file: string): Inject =>
+  async (forMs) => {
+    const database = new Database(file, { timeout: 0 });
+    try {
+      database.exec("BEGIN IMMEDIATE");
+      await sleep(forMs);
+      database.exec("ROLLBACK");
+      return 1;
+    } catch (error) {
+      if (!String((error as { code?: string }).code).startsWith("SQLITE_BUSY")) throw error;
+      return 0;
+    } finally {
+      database.close();
+    }
+  };

@@ -1,0 +1,144 @@
+// All that one deployment did during a run, as plain data. The checks are pure functions of it.
+
+export type Backend = "azure" | "sqlite";
+
+/** A Secret or a Nomad Variable. */
+export interface Target {
+  /** `site/resource`. */
+  name: string;
+  site: string;
+  resource: string;
+  /** From each key to its vault secret. */
+  sources: Record<string, string>;
+  /** Of a placement's member. `prod` is behind the gate. */
+  stage?: "canary" | "prod";
+}
+
+/** What a target held from this moment on. */
+export interface Sighting {
+  target: string;
+  atMs: number;
+  /** Absent when the object is. */
+  data?: Record<string, string>;
+}
+
+/** A secret's versions are numbered from 1. */
+export interface Version {
+  secret: string;
+  serial: number;
+  version: string;
+  value: string;
+  atMs: number;
+}
+
+/** A placement's revision: the number of the PUT that gave its spec, and the serial of its vault version. */
+export interface Revision {
+  revision: number;
+  write: number;
+  serial: number;
+}
+
+export interface Request {
+  resource: string;
+  verb: "put" | "delete" | "approve" | "rollback" | "start";
+  /** Each PUT has a higher number than the last, and puts the key `write-N` in its targets. */
+  write?: number;
+  /** What is approved, or gone back to. */
+  revision?: Revision;
+  sentMs: number;
+  /** `unknown` may have taken effect. */
+  outcome: "accepted" | "refused" | "unknown";
+  status?: number;
+  operationUrl?: string;
+  operationId?: string;
+  /** Set when it went by the queue. */
+  requestId?: string;
+}
+
+export interface Event {
+  id: string;
+  type: string;
+  subject: string;
+  time: string;
+  data: Record<string, any>;
+}
+
+/** One that is over in an instant has no `endMs`. */
+export interface Fault {
+  kind: string;
+  on?: string;
+  startMs: number;
+  endMs?: number;
+  /** How many requests, messages or processes it really met. */
+  hits: number;
+}
+
+/** What the API says of a resource at the end. */
+export interface Standing {
+  exists: boolean;
+  /** `Ready`, a rollout's state, or what is wrong. */
+  state?: string;
+  /** A placement's newest revision, and the one that its members should hold. */
+  newest?: Revision;
+  active?: Revision;
+}
+
+export interface MemorySample {
+  pid: number;
+  uptimeMs: number;
+  /** The heap and the buffers that are left after a full collection. */
+  liveMb: number;
+  rssMb: number;
+}
+
+export interface History {
+  backend: Backend;
+  startMs: number;
+  sweepMs: number;
+  targets: Target[];
+  versions: Version[];
+  requests: Request[];
+  faults: Fault[];
+  sightings: Sighting[];
+  /** When a sweep listed a site's namespace, as the site's proxy saw it. */
+  listings: { site: string; atMs: number }[];
+  /** The last status of each operation, by id. */
+  operations: Record<string, string>;
+  /** From `GET /events`. */
+  events: Event[];
+  /** What reached the Service Bus topic. */
+  topic: Event[];
+  standings: Record<string, Standing>;
+  crashes: string[];
+  memory: MemorySample[];
+  /** By name. */
+  credentials: Record<string, string>;
+  /** All that must hold no secret, by where it was found. */
+  texts: Record<string, Set<string>>;
+}
+
+export function newHistory(backend: Backend, sweepMs: number): History {
+  return {
+    ...{ backend, sweepMs, startMs: Date.now(), targets: [], versions: [], requests: [], faults: [], sightings: [] },
+    ...{ listings: [], operations: {}, events: [], topic: [], standings: {}, crashes: [], memory: [] },
+    ...{ credentials: {}, texts: {} },
+  };
+}
+
+export const keepText = ({ texts }: History, where: string, text: string) =>
+  void (texts[where] ??= new Set()).add(text);
+
+export const writeKey = (write: number) => `write-${write}`;
+
+export const writesIn = (data: object) =>
+  Object.keys(data)
+    .flatMap((key) => /^write-(\d+)$/.exec(key)?.[1] ?? [])
+    .map(Number);
+
+export const newestVersion = ({ versions }: History, secret: string) =>
+  versions.findLast((each) => each.secret === secret)!;
+
+export const isCompletion = ({ type }: Event) => type.startsWith("Microsoft.Resources.");
+
+/** Seconds into the run. */
+export const clock = ({ startMs }: History, atMs: number) => `${((atMs - startMs) / 1000).toFixed(2)} s`;

@@ -1,0 +1,46 @@
+import { Command, InvalidArgumentError, Option } from "commander";
+import type { Backend } from "./history.ts";
+import { SABOTAGE, type Sabotage } from "./sabotage.ts";
+
+const BACKENDS: Backend[] = ["azure", "sqlite"];
+
+export interface Options {
+  seed: number[];
+  minutes: number;
+  parallel: number;
+  backend: Backend[];
+  kills: boolean;
+  keep?: boolean;
+  break: (Sabotage | "memory")[];
+}
+
+function seeds(text: string) {
+  const [, first, last = first] = /^(\d{1,6})(?:-(\d{1,6}))?$/.exec(text) ?? [];
+  if (!(Number(first) <= Number(last))) throw new InvalidArgumentError("Give a whole number, or a range such as 1-20.");
+  return Array.from({ length: Number(last) - Number(first) + 1 }, (_, index) => Number(first) + index);
+}
+
+function positive(text: string) {
+  if (!(Number(text) > 0 && Number(text) <= 10_000))
+    throw new InvalidArgumentError("Give a number above 0, up to 10000.");
+  return Number(text);
+}
+
+export function readOptions(): Options {
+  const options = new Command("npm run soak --")
+    .option("--seed <N>", "a seed, or a range such as 1-20", seeds, [1])
+    .addOption(new Option("--seeds <A-B>", "the same").argParser(seeds).conflicts("seed"))
+    .option("--minutes <M>", "how long each seed's faults last", positive, 2)
+    .option("--parallel <K>", "how many seeds run at once", (text) => Math.ceil(positive(text)), 1)
+    .addOption(new Option("--backend <name...>", "the deployments to run").choices(BACKENDS).default(BACKENDS))
+    .option("--no-kills", "kill no instance, so that the memory of each is measured")
+    .option("--keep", "keep the history and the logs of a run that passes too")
+    .addOption(
+      new Option("--break <rule...>", "break these promises on purpose")
+        .choices([...Object.keys(SABOTAGE), "memory"])
+        .default([]),
+    )
+    .parse()
+    .opts();
+  return { ...options, seed: options.seeds ?? options.seed } as Options;
+}

@@ -1,0 +1,12 @@
+import type { Standing } from "../history.ts";
+
+/** Someone who keeps changing one thing. */
+export interface Actor {
+  /** The least and the most time between two steps. */
+  restMs: [number, number];
+  step(): Promise<void>;
+  /** The resource that it looks after, if any. */
+  resource?: string;
+  /** What the API says of it. Once the faults are over, this also does what a rollout needs of a person. */
+  standing?(): Promise<Standing>;
+}
