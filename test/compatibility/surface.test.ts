@@ -1,8 +1,12 @@
 import { execFileSync } from "node:child_process";
 import { readdirSync, readFileSync, writeFileSync } from "node:fs";
 import { expect, inject, test } from "vitest";
+import { manifestSchema } from "../../cli/manifests/schema.ts";
+import { recordOperations } from "../../shared/engine/operations.ts";
 import { resourceTypes } from "../../shared/resources/index.ts";
 import { Environment } from "../../shared/settings.ts";
+import { codesUnder } from "../operations/error-codes.ts";
+import { ids } from "../support/sites.ts";
 import { useWorld } from "../support/use-world.ts";
 
 const RELEASED = "test/fixtures/compatibility/surface.txt";
@@ -36,36 +40,91 @@ function flags(command: string[]): string[] {
   return [...own.map((flag) => [...command, flag].join(" ")), ...below.flatMap((name) => flags([...command, name]))];
 }
 
-function eventTypes() {
-  const files = readdirSync("shared/resources", { recursive: true, encoding: "utf8" }).filter((file) =>
-    file.endsWith(".ts"),
-  );
-  const source = files.map((file) => readFileSync(`shared/resources/${file}`, "utf8")).join();
-  const found = source.matchAll(/"(FleetSync\.Secret\.\w+)"|rolloutEvent\(\s*"(\w+)"/g);
-  return [...found].map(([, whole, ofRollout]) => whole ?? `FleetSync.Rollout.${ofRollout}`);
+/** The first group of each match in a folder's source. */
+function inSource(folder: string, pattern: RegExp) {
+  const files = readdirSync(folder, { recursive: true, encoding: "utf8" }).filter((file) => file.endsWith(".ts"));
+  const source = files.map((file) => readFileSync(`${folder}/${file}`, "utf8")).join();
+  return [...source.matchAll(pattern)].map(([, found]) => found);
 }
 
-test("no released route, field, flag, setting or event type has gone", async () => {
+function eventTypes() {
+  const endings = ["Write", "Delete", "Action"].flatMap((kind) =>
+    ["Succeeded", "Failed", "Canceled"].map((status) => ({ id: "", resourceId: "", kind, status }) as any),
+  );
+  return [
+    ...recordOperations(...endings).events.map(({ type }) => type),
+    ...inSource("shared/resources", /"(FleetSync\.Secret\.\w+)"/g),
+    ...inSource("shared/resources", /rolloutEvent\(\s*"(\w+)"/g).map((name) => `FleetSync.Rollout.${name}`),
+  ];
+}
+
+/** The routes that the OpenAPI document leaves out count as present when they answer. */
+async function unlistedRoutes() {
+  const { api, subscription, group } = world;
+  const reply = await api.call("PUT", ids.cluster(group, "a"), { location: "westeurope" });
+  const { name } = await api.ended(reply);
+  const statusUrl = reply.headers.get("azure-asyncoperation")!;
+  const routes: [method: string, name: string, path?: string][] = [
+    ["GET", "/openapi.json"],
+    ["GET", "/ui/"],
+    ["OPTIONS", "/events"],
+    ["GET", "/providers/{namespace}/operations", "/providers/Microsoft.Kubernetes/operations"],
+    ["GET", "{subscription}", subscription],
+    ["GET", "{subscription}/resources", `${subscription}/resources`],
+    ["GET", "{operationResult}", statusUrl.replace("operationStatuses", "operationResults")],
+    ["GET", "{group}", group],
+    ["PUT", "{group}", group],
+    ["HEAD", "{group}", group],
+    ["GET", "{group}/resources", `${group}/resources`],
+    ["HEAD", "{resource}", ids.cluster(group, "a")],
+    ["GET", "{resource}/operations/{operationId}", `${ids.cluster(group, "a")}/operations/${name}`],
+  ];
+  const headers = { "webhook-request-origin": "eventgrid" };
+  const replies = await Promise.all(
+    routes.map(([method, name, path = name]) => api.call(method, path, undefined, { headers })),
+  );
+  return routes.filter((_, index) => replies[index].status < 300).map(([method, name]) => `${method} ${name}`);
+}
+
+function shortFormFields() {
+  const forms = (manifestSchema() as any).else.allOf.map(({ then }: any) => then.properties);
+  return forms.flatMap((form: any) => Object.keys(form).map((field) => `${form.kind.const}.${field}`));
+}
+
+test("no released route, field, flag, setting, event type, error code or metric has gone", async () => {
   const { paths, components } = await world.api.get("/openapi.json");
-  const groups = {
-    route: Object.entries<object>(paths).flatMap(([path, item]) =>
-      Object.keys(item)
-        .filter((key) => key !== "parameters")
-        .map((method) => `${method.toUpperCase()} ${path}`),
+  const operations = Object.entries<object>(paths).flatMap(([path, item]) =>
+    Object.entries<any>(item)
+      .filter(([key]) => key !== "parameters")
+      .map(([method, operation]) => ({ ...operation, route: `${method.toUpperCase()} ${path}` })),
+  );
+  const groups: Record<string, string[]> = {
+    route: [...operations.map(({ route }) => route), ...(await unlistedRoutes())],
+    // Resources share their parameters, so each verb's are listed once.
+    parameter: operations.flatMap(({ operationId, parameters = [] }) =>
+      parameters.map(({ name }: any) => `${operationId.split("_")[1]} ${name}`),
     ),
     version: resourceTypes.flatMap(({ type, apiVersions }) =>
       Object.keys(apiVersions).map((version) => `${type} ${version}`),
     ),
-    field: Object.entries(components.schemas).flatMap(([name, schema]) => fields(name, schema)),
+    field: [
+      ...Object.entries(components.schemas).flatMap(([name, schema]) => fields(name, schema)),
+      ...operations.flatMap(({ operationId, requestBody }) =>
+        fields(operationId.replace(/.*_WhatIf$/, "whatIf"), requestBody?.content["application/json"].schema),
+      ),
+    ],
+    manifest: shortFormFields(),
     flag: flags([]),
-    setting: Object.keys(Environment.shape),
+    setting: [...Object.keys(Environment.shape), ...inSource("cli/client", /\("(FLEETSYNC_\w+)"\)/g)],
     event: eventTypes(),
+    error: [...codesUnder("shared", "cli", "functions")],
+    metric: [...(await world.api.call("GET", "/metrics")).text.matchAll(/^# TYPE (.+)/gm)].map(([, name]) => name),
   };
   const present = new Set(Object.entries(groups).flatMap(([kind, lines]) => lines.map((line) => `${kind} ${line}`)));
   const released = readFileSync(RELEASED, "utf8").split("\n").filter(Boolean);
   // Recording only ever adds lines.
   if (process.env.FLEETSYNC_TEST_RECORD)
     writeFileSync(RELEASED, `${[...new Set([...released, ...present])].sort().join("\n")}\n`);
-  expect(released.length).toBeGreaterThan(0);
   expect(released.filter((line) => !present.has(line))).toEqual([]);
+  expect(new Set(released.map((line) => line.split(" ")[0]))).toEqual(new Set(Object.keys(groups)));
 });
