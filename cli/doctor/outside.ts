@@ -1,12 +1,10 @@
 import pLimit from "p-limit";
 import { hasCode } from "../../shared/common/errors.ts";
 import { getPath } from "../../shared/common/json.ts";
-import type { Context, Pass } from "../../shared/engine/context.ts";
 import type { ResourceRecord } from "../../shared/engine/records.ts";
 import { parseResourceId, sameText } from "../../shared/engine/resource-id.ts";
 import type { AllowedVaults } from "../../shared/resources/clusters/allowed-vaults.ts";
-import { HOST_TYPES, registrationId } from "../../shared/resources/clusters/hosts.ts";
-import { resourceTypes } from "../../shared/resources/index.ts";
+import { hostKind, isHostType, registrationId } from "../../shared/resources/clusters/hosts.ts";
 import { PROVIDER_CLASSES, type ProviderClass } from "../../shared/resources/secrets/provider-classes.ts";
 import { entraTokens, type BackendParts } from "../../shared/service.ts";
 import { check, type Check, type Finding } from "./checks.ts";
@@ -73,27 +71,18 @@ export async function checkClusters(installation: Installation | undefined): Pro
   const limit = pLimit(CLUSTERS_AT_ONCE);
   const checks = installation.records.flatMap((record) => {
     const cluster = clusterOpenedBy(record);
+    if (!cluster) return [];
     const remedy = `Check the address and the credential of '${record.id}'.`;
-    return cluster
-      ? limit(() => check(`cluster ${cluster.name}`, remedy, () => probe(record, installation.context)))
-      : [];
+    return limit(() => check(`cluster ${cluster.name}`, remedy, () => probe(cluster.id, record, installation)));
   });
   return Promise.all(checks);
 }
 
-/** The reconciler of a cluster's registration only looks at the cluster, so this is the very test that a sweep makes. */
-async function probe(record: ResourceRecord, context: Context): Promise<Finding> {
-  const nothing = async (): Promise<void> => undefined;
-  const storesNothing = {
-    ...{ topic: undefined, prompt: {}, watching: [], savedState: record.state, givesUp: () => true },
-    ...{ watch: nothing, confirm: nothing, save: nothing, dependOn: () => undefined },
-  };
-  const pass: Pass = Object.assign(Object.create(context) as Context, storesNothing);
-  const outcome = await resourceTypes.find(({ type }) => type === record.type)?.reconcile?.(record, pass);
-  if (outcome?.kind === "failed") throw outcome.error;
-  if (outcome?.kind === "again")
-    return { warning: `It is waiting for ${outcome.waitingFor}.`, remedy: "Look again later." };
-  if (getPath(outcome?.state, "connectivityStatus") !== "Connecting") return "It answers, and accepts its credential.";
+/** The very test that a sweep makes. */
+async function probe(clusterId: string, record: ResourceRecord, { context }: Installation): Promise<Finding> {
+  const outcome = await hostKind(clusterId).probe(record, context);
+  if (outcome.kind === "failed") throw outcome.error;
+  if (outcome.state?.connectivityStatus !== "Connecting") return "It answers, and accepts its credential.";
   return { warning: "It has no credential yet.", remedy: `Give '${record.id}' one.` };
 }
 
@@ -101,7 +90,6 @@ async function probe(record: ResourceRecord, context: Context): Promise<Finding>
 function clusterOpenedBy(record: ResourceRecord): { id: string; name: string } | undefined {
   const own = parseResourceId(record.id);
   return [own, own.parent].find(
-    (each) =>
-      each && HOST_TYPES.some((type) => sameText(type, each.type)) && sameText(registrationId(each.id), record.id),
+    (each) => each && isHostType(each.type) && sameText(registrationId(each.id), record.id),
   );
 }

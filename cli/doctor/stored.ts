@@ -2,7 +2,6 @@ import { accessSync, constants, existsSync } from "node:fs";
 import { dirname, join, resolve } from "node:path";
 import { failureOf } from "../../shared/backends/azure/failures.ts";
 import { FleetsyncError, hasCode } from "../../shared/common/errors.ts";
-import type { Context } from "../../shared/engine/context.ts";
 import { Engine } from "../../shared/engine/engine.ts";
 import type { Job } from "../../shared/engine/jobs.ts";
 import { keys } from "../../shared/engine/keys.ts";
@@ -10,6 +9,7 @@ import type { Keyring, Store } from "../../shared/engine/ports.ts";
 import { liveRecord, type ResourceRecord } from "../../shared/engine/records.ts";
 import { scanAll } from "../../shared/engine/rows.ts";
 import { Sealer } from "../../shared/engine/sealer.ts";
+import type { ResourceContext } from "../../shared/resources/define.ts";
 import { resourceTypes } from "../../shared/resources/index.ts";
 import { azureTargets, type BackendParts } from "../../shared/service.ts";
 import { check, type Check, type Finding } from "./checks.ts";
@@ -21,7 +21,7 @@ const OVERDUE_MS = 120_000;
 /** What a service has stored, opened so that nothing can be written. */
 export interface Installation {
   store: Store;
-  context: Context;
+  context: ResourceContext;
   records: ResourceRecord[];
 }
 
@@ -82,7 +82,7 @@ async function hasBeenUsed(store: Store): Promise<boolean> {
   }
 }
 
-async function readOnlyContext(store: Store, options: DoctorOptions, parts: BackendParts): Promise<Context> {
+async function readOnlyContext(store: Store, options: DoctorOptions, parts: BackendParts): Promise<ResourceContext> {
   const refuse = (): Promise<never> =>
     Promise.reject(new FleetsyncError("ReadOnly", { problem: "doctor changes nothing." }));
   // Opened on use, so that a key which is missing fails its own check and not this one.
@@ -104,7 +104,7 @@ async function readOnlyContext(store: Store, options: DoctorOptions, parts: Back
     sweepMs: 0,
     operationTimeoutMs: 0,
   });
-  return engine.context();
+  return engine.context() as ResourceContext;
 }
 
 async function openKeyring({ backend, data }: DoctorOptions, { vaultKeyring }: BackendParts): Promise<Keyring> {

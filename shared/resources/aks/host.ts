@@ -1,51 +1,13 @@
-import { FleetsyncError } from "../../common/errors.ts";
-import { parseResourceId } from "../../engine/resource-id.ts";
-import { AksClient } from "../../providers/aks/client.ts";
-import type { ManagedCluster } from "../../providers/aks/wire.ts";
-import { KubernetesClient } from "../../providers/kubernetes/client.ts";
-import { clientCache } from "../clusters/client-cache.ts";
 import type { HostKind } from "../clusters/hosts.ts";
-import type { ResourceContext } from "../define.ts";
-import { accessId, MANAGED_CLUSTERS, type AccessState, type ClusterAccess } from "./access-schema.ts";
+import { accessId, MANAGED_CLUSTERS, type ClusterAccess } from "./access-schema.ts";
+import { aksClient, clusterIdOf, connectAt, findAddress } from "./connection.ts";
+import { probe } from "./probe.ts";
 
-/** AKS's server application, which is the same in every cloud. */
-export const AKS_SERVER_APPLICATION = "6dae42f8-4368-4678-94ff-3960e28e3630";
-
-type Address = NonNullable<AccessState["address"]>;
-
-const clients = clientCache<KubernetesClient>();
-
-export function aksClient(clusterId: string, { ports }: ResourceContext): AksClient {
-  return new AksClient(ports.armUrl, ports.identities.service, clusterId);
-}
-
-export function clusterIdOf(access: ClusterAccess): string {
-  return parseResourceId(access.id).parent?.id ?? access.id;
-}
-
-export async function findAddress(aks: AksClient, cluster: ManagedCluster): Promise<Address> {
-  if (cluster.properties.aadProfile) return aks.apiServerAddress();
-  throw new FleetsyncError("EntraIntegrationRequired", {
-    problem: `The AKS cluster '${aks.name}' has no Entra integration, so fleetsync's identity is of no use there.`,
-    remedy: "Turn it on with `az aks update --enable-aad`. Upgrades work without it.",
-  });
-}
-
-/** The token is good on every AKS cluster of the tenant, so `address` must be one that ARM gave. */
-export function connectAt(address: Address, name: string, context: ResourceContext): Promise<KubernetesClient> {
-  const { service } = context.ports.identities;
-  const token = async (): Promise<string> => (await service.token(`${AKS_SERVER_APPLICATION}/.default`)).token;
-  return clients(
-    context,
-    JSON.stringify([name, address.server, address.ca]),
-    async () => new KubernetesClient({ name, url: address.server, tls: { ca: address.ca } }, token),
-  );
-}
-
-const aksHosts: HostKind<ClusterAccess> = {
+export const aksHosts: HostKind<ClusterAccess> = {
   type: MANAGED_CLUSTERS,
   platform: "kubernetes",
   registrationId: accessId,
+  probe,
   async open(access, context) {
     const id = clusterIdOf(access);
     const aks = aksClient(id, context);
@@ -60,5 +22,3 @@ const aksHosts: HostKind<ClusterAccess> = {
     };
   },
 };
-
-export const aksHostKinds: readonly HostKind[] = [aksHosts];

@@ -2,7 +2,7 @@ import { z } from "zod";
 import { invalidField } from "../../common/errors.ts";
 import { parseResourceId, sameText, type ResourceId } from "../../engine/resource-id.ts";
 import type { Outcome, Reference, Resource } from "../../engine/resource-type.ts";
-import { HOST_TYPES, registrationId } from "../clusters/hosts.ts";
+import { isHostType, registrationId } from "../clusters/hosts.ts";
 import { defineResourceType, OWN_API_VERSION, type ResourcePass } from "../define.ts";
 import { principalId, ROLES } from "./roles.ts";
 
@@ -49,7 +49,7 @@ export function scopeOf({ id }: RoleAssignment): string {
 
 /** A scope cannot be deleted under its assignments, so a later resource of the same name inherits none. */
 function scopeReference({ id, type }: ResourceId): Reference {
-  return { id: HOST_TYPES.some((hostType) => sameText(hostType, type)) ? registrationId(id) : id };
+  return { id: isHostType(type) ? registrationId(id) : id };
 }
 
 async function checkOwnerScope({ id, spec }: RoleAssignment): Promise<void> {

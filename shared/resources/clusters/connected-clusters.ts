@@ -1,9 +1,17 @@
+import type { Outcome } from "../../engine/resource-type.ts";
 import { withoutFields } from "../../engine/versions.ts";
 import { checkAddress } from "../../providers/address.ts";
 import { parseKubeconfig } from "../../providers/kubernetes/kubeconfig.ts";
-import { defineResourceType, type ResourceContext } from "../define.ts";
+import { defineResourceType, type ResourceContext, type ResourcePass } from "../define.ts";
 import { inProperties, SYSTEM_IDENTITY_READ_ONLY } from "../fields.ts";
-import { CONNECTED_CLUSTERS, ConnectedClusterSpec, type ConnectedCluster } from "./connected-schema.ts";
+import { warnOfCredential } from "../secrets/expiry.ts";
+import { credentialTopic, vaultTopic } from "../topics.ts";
+import {
+  CONNECTED_CLUSTERS,
+  ConnectedClusterSpec,
+  type ClusterState,
+  type ConnectedCluster,
+} from "./connected-schema.ts";
 import { credentialAddress } from "./connection.ts";
 import { probe } from "./probe.ts";
 import { listClusterUserCredential } from "./user-credentials.ts";
@@ -40,7 +48,7 @@ export const connectedClusters = defineResourceType({
   watched: true,
   admit: checkAddresses,
   place: async ({ id }) => ({ lane: id, group: "" }),
-  reconcile: probe,
+  reconcile,
   actions: { listClusterUserCredential: listClusterUserCredential((cluster: ConnectedCluster) => cluster.id) },
   present({ state, problem }) {
     const { credentialVersion, expiryAnnounced, ...shown } = state ?? { connectivityStatus: "Connecting" };
@@ -53,4 +61,17 @@ async function checkAddresses(draft: ConnectedCluster, context: ResourceContext)
   if (kubeconfig !== undefined) parseKubeconfig(kubeconfig, "properties.kubeconfig");
   if (proxyUrl !== undefined) checkAddress(proxyUrl, "properties.proxyUrl", { protocols: ["http", "https"] });
   credentialAddress(draft, context);
+}
+
+async function reconcile(cluster: ConnectedCluster, pass: ResourcePass<ClusterState>): Promise<Outcome<ClusterState>> {
+  const address = credentialAddress(cluster, pass);
+  if (address) {
+    await pass.watch([
+      vaultTopic(address.vault, address.name),
+      credentialTopic(pass.ports.vaults.addresses.identify(address)),
+    ]);
+  }
+  const outcome = await probe(cluster, pass);
+  const { credentialExpiresOn: expiresOn, credentialVersion: version } = outcome.state ?? {};
+  return { ...outcome, ...(await warnOfCredential(cluster, { name: "kubeconfig", version, expiresOn }, pass)) };
 }

@@ -1,14 +1,15 @@
 import { FleetsyncError } from "../../common/errors.ts";
 import { parseResourceId, sameText } from "../../engine/resource-id.ts";
-import type { Resource } from "../../engine/resource-type.ts";
+import type { Outcome, Resource } from "../../engine/resource-type.ts";
 import type { KubernetesClient } from "../../providers/kubernetes/client.ts";
 import type { NomadClient } from "../../providers/nomad/client.ts";
-import { aksHostKinds } from "../aks/host.ts";
+import { aksHosts } from "../aks/host.ts";
 import type { ResourceContext } from "../define.ts";
 import { nomadHosts } from "../nomad/host.ts";
 import type { AllowedVaults } from "./allowed-vaults.ts";
 import { CONNECTED_CLUSTERS, type ConnectedCluster } from "./connected-schema.ts";
 import { connect } from "./connection.ts";
+import { probe } from "./probe.ts";
 
 interface HostBase {
   id: string;
@@ -40,12 +41,15 @@ export interface HostKind<Registration extends Resource<unknown> = Resource<unkn
   platform: Host["platform"];
   /** Default: the cluster's own id. */
   registrationId?(clusterId: string): string;
+  /** Whether the cluster answers and accepts its credential. It changes nothing, so `doctor` can ask too. */
+  probe(registration: Registration, context: ResourceContext): Promise<Outcome<{ connectivityStatus: string }>>;
   open(registration: Registration, context: ResourceContext): Promise<Host>;
 }
 
 const connectedHosts: HostKind<ConnectedCluster> = {
   type: CONNECTED_CLUSTERS,
   platform: "kubernetes",
+  probe,
   open: async (cluster, context) => ({
     platform: "kubernetes",
     id: cluster.id,
@@ -56,9 +60,13 @@ const connectedHosts: HostKind<ConnectedCluster> = {
   }),
 };
 
-const HOST_KINDS: readonly HostKind[] = [connectedHosts, ...aksHostKinds, nomadHosts];
+const HOST_KINDS: readonly HostKind[] = [connectedHosts, aksHosts, nomadHosts];
 
 export const HOST_TYPES = HOST_KINDS.map((kind) => kind.type);
+
+export function isHostType(type: string): boolean {
+  return HOST_TYPES.some((hostType) => sameText(hostType, type));
+}
 
 export function hostKind(clusterId: string): HostKind {
   const { type } = parseResourceId(clusterId);

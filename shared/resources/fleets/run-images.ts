@@ -1,4 +1,4 @@
-import { aksClient } from "../aks/host.ts";
+import { aksClient } from "../aks/connection.ts";
 import { poolsOf, type UpgradeTarget } from "../aks/upgrade-plan.ts";
 import { familyOf, imageInFamily, oldestOfEachFamily } from "../aks/versions.ts";
 import type { ResourceContext } from "../define.ts";

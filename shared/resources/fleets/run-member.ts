@@ -1,7 +1,7 @@
 import { asFleetsyncError, FleetsyncError } from "../../common/errors.ts";
 import { parseResourceId, sameText } from "../../engine/resource-id.ts";
 import { accessId, isAksCluster } from "../aks/access-schema.ts";
-import { aksClient } from "../aks/host.ts";
+import { aksClient } from "../aks/connection.ts";
 import type { UpgradeTarget } from "../aks/upgrade-plan.ts";
 import { nextUpgradeStep, type Sent } from "../aks/upgrade.ts";
 import type { ResourceContext } from "../define.ts";

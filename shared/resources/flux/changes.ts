@@ -3,9 +3,10 @@ import type { PlannedChange } from "../../engine/resource-type.ts";
 import { openHost } from "../clusters/hosts.ts";
 import type { ResourceContext } from "../define.ts";
 import { OWNER_ANNOTATION, OWNER_UID_LABEL } from "../secrets/kubernetes-target.ts";
-import { checkClaim, listOwned, type Written } from "./inventory.ts";
+import { listOwned, type Written } from "./inventory.ts";
 import { APPLIED_BY_NAME, APPLIED_BY_NAMESPACE, CONFIGURATION_LABEL, FluxNamespace } from "./namespace.ts";
 import { wantedObjects } from "./objects.ts";
+import { checkOwnership } from "./ownership.ts";
 import { isFluxKind, keyOf, siteOf, type FluxPlan, type Found, type Wanted } from "./plan.ts";
 import type { FluxState } from "./status.ts";
 
@@ -42,7 +43,7 @@ export async function findChanges(
     const found = listed && whole ? listed : await space.read(object);
     const isOurs = found ? found.metadata.uid === listed?.metadata.uid : !!last;
     const adopting =
-      !isOurs && (await checkClaim(space, { named: object, found, adopt: plan.properties.adopt }, context));
+      !isOurs && (await checkOwnership(space, { named: object, found, adopt: plan.properties.adopt }, context));
     const patch = patchFor(plan, object, found, adopting);
     if (!found) return { action: "Create", wanted: object, patch: mergePatch({}, patch) as Patch, digest };
     const change = sameJson(mergePatch(found, patch), mergePatch(found, {})) ? "Keep" : "Change";

@@ -1,9 +1,9 @@
 import { z } from "zod";
 import { FleetsyncError } from "../../common/errors.ts";
 import type { JsonObject } from "../../common/json.ts";
-import { parseResourceId, sameText } from "../../engine/resource-id.ts";
+import { parseResourceId } from "../../engine/resource-id.ts";
 import type { Outcome, Resource } from "../../engine/resource-type.ts";
-import { HOST_TYPES, hostKind, registrationId } from "../clusters/hosts.ts";
+import { hostKind, isHostType, registrationId } from "../clusters/hosts.ts";
 import { defineResourceType, type ResourceContext, type ResourcePass } from "../define.ts";
 import { inProperties } from "../fields.ts";
 import { FLUX_API_VERSIONS, FORMER_NAMES } from "./api-versions.ts";
@@ -33,8 +33,7 @@ export const fluxConfigurations = defineResourceType<Spec, State>({
   type: "Microsoft.KubernetesConfiguration/fluxConfigurations",
   apiVersions: FLUX_API_VERSIONS,
   tracked: false,
-  extends: (parent) =>
-    !!parent && HOST_TYPES.some((type) => sameText(type, parent.type)) && hostKind(parent.id).platform === "kubernetes",
+  extends: (parent) => !!parent && isHostType(parent.type) && hostKind(parent.id).platform === "kubernetes",
   name: fluxName,
   schema: Spec,
   readOnly: [

@@ -16,6 +16,9 @@ export const CONFIGURATION_LABEL = "fleetsync/flux-configuration";
 export const APPLIED_BY_NAME = "kustomize.toolkit.fluxcd.io/name";
 export const APPLIED_BY_NAMESPACE = "kustomize.toolkit.fluxcd.io/namespace";
 
+/** Flux's own status updates also move an object's version, so a fenced write loses now and then. */
+export const WRITE_ATTEMPTS = 5;
+
 type KubeObject = Omit<Found, keyof Named>;
 
 const listings = perService(() => new SharedReads<Found[]>());

@@ -3,11 +3,13 @@ import { sameJson } from "../../common/json.ts";
 import type { Outcome } from "../../engine/resource-type.ts";
 import { openHost, registrationId } from "../clusters/hosts.ts";
 import type { ResourcePass } from "../define.ts";
+import { startingOver } from "../failures.ts";
 import { findChanges, type Changes, type Step } from "./changes.ts";
 import { redactor, repositoryPublicKey } from "./credentials.ts";
-import { claimTopic, fingerprint, helmReleasesOf, listMarked, startingOver, type Written } from "./inventory.ts";
-import { FluxNamespace } from "./namespace.ts";
+import { fingerprint, helmReleasesOf, listMarked, type Written } from "./inventory.ts";
+import { FluxNamespace, WRITE_ATTEMPTS } from "./namespace.ts";
 import { wantedObjects } from "./objects.ts";
+import { claimTopic } from "./ownership.ts";
 import { keyOf, siteOf, SOURCE_KINDS, type FluxPlan, type Found } from "./plan.ts";
 import { deletableNow } from "./remove.ts";
 import { readStatus, type FluxState } from "./status.ts";
@@ -29,7 +31,7 @@ export async function reconcileFlux(plan: FluxPlan, last: FluxState | undefined,
     const [site, wanted] = [siteOf(plan), wantedObjects(plan)];
     await pass.watch([registrationId(plan.clusterId), ...wanted.map((object) => claimTopic(site, object))]);
     const space = new FluxNamespace(await openHost(plan.clusterId, pass), site, pass);
-    return await startingOver(async () => {
+    return await startingOver(WRITE_ATTEMPTS, async () => {
       const changes = await findChanges(space, { plan, wanted, written: last?.delivered ?? [] }, pass);
       const replaced = replacesSecret(changes, known);
       return report(space, plan, { applied: await apply(space, changes, pass), last: known, replaced }, pass);

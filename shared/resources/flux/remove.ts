@@ -1,9 +1,9 @@
-import { asFleetsyncError } from "../../common/errors.ts";
 import type { Outcome, Resource } from "../../engine/resource-type.ts";
 import { findHost } from "../clusters/hosts.ts";
 import type { ResourcePass } from "../define.ts";
-import { listOwned, startingOver, type Written } from "./inventory.ts";
-import { FluxNamespace } from "./namespace.ts";
+import { holdsUpDelete, startingOver } from "../failures.ts";
+import { listOwned, type Written } from "./inventory.ts";
+import { FluxNamespace, WRITE_ATTEMPTS } from "./namespace.ts";
 import { APPLIER_KINDS, type FluxSite, type Found } from "./plan.ts";
 import { findCycle } from "./rules.ts";
 import type { FluxState } from "./status.ts";
@@ -40,11 +40,12 @@ export async function removeFlux(
     const host = await findHost(site.clusterId, pass);
     if (!host) return { kind: "done" };
     const space = new FluxNamespace(host, site, pass);
-    const waitingFor = await startingOver(() => removeInOrder(space, { written, force: !!deleting?.force }, pass));
+    const waitingFor = await startingOver(WRITE_ATTEMPTS, () =>
+      removeInOrder(space, { written, force: !!deleting?.force }, pass),
+    );
     return waitingFor ? { kind: "again", afterMs: POLL_MS, waitingFor } : { kind: "done" };
   } catch (thrown) {
-    // Nothing was ever delivered, and retrying cannot help us look: the tombstone covers a write that went unrecorded.
-    if (state?.delivered || asFleetsyncError(thrown).transient) throw thrown;
+    if (holdsUpDelete(thrown, state)) throw thrown;
     return { kind: "done" };
   }
 }

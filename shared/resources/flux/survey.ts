@@ -1,7 +1,7 @@
-import { asFleetsyncError } from "../../common/errors.ts";
 import type { Resource, Survey } from "../../engine/resource-type.ts";
 import { findHost } from "../clusters/hosts.ts";
 import type { ResourceContext } from "../define.ts";
+import { failedSurvey } from "../failures.ts";
 import { fingerprint, helmReleasesOf, listMarked } from "./inventory.ts";
 import { FluxNamespace } from "./namespace.ts";
 import type { FluxSite } from "./plan.ts";
@@ -31,7 +31,6 @@ export async function surveyFlux<R extends Resource<unknown>>(
     );
     return { stale: resources.filter((_, index) => stale[index]), verified: true };
   } catch (error) {
-    // An outage shows on the cluster itself. After a refusal, each resource looks for itself, and reports the cause.
-    return { stale: asFleetsyncError(error).transient ? [] : resources, verified: false };
+    return failedSurvey(error, resources);
   }
 }

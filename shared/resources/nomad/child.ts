@@ -1,10 +1,10 @@
 import type { z } from "zod";
-import { asFleetsyncError } from "../../common/errors.ts";
 import type { JsonObject } from "../../common/json.ts";
 import { parseResourceId, type ResourceId } from "../../engine/resource-id.ts";
 import type { Place, Resource, ResourceType, Survey } from "../../engine/resource-type.ts";
 import type { NomadHost } from "../clusters/hosts.ts";
 import { OWN_API_VERSION, type ResourceContext } from "../define.ts";
+import { failedSurvey } from "../failures.ts";
 import { adopt, deletionPolicy, inProperties } from "../fields.ts";
 import { findNomadHost } from "./host.ts";
 import { NOMAD_CLUSTERS } from "./names.ts";
@@ -38,10 +38,7 @@ export function placeInCluster(child: Resource<unknown>, namespace = ""): Place 
   return { lane: clusterOf(child), group: namespace };
 }
 
-/**
- * The sweep over resources of one cluster, by one listing. An outage shows on the cluster itself; after a refusal,
- * each resource looks for itself and reports the cause.
- */
+/** The sweep over resources of one cluster, by one listing. `list` gives the test of whether one is stale. */
 export async function surveyByListing<R>(
   resources: readonly R[],
   { clusterId, context }: { clusterId: string | undefined; context: ResourceContext },
@@ -51,6 +48,6 @@ export async function surveyByListing<R>(
     const host = clusterId === undefined ? undefined : await findNomadHost(clusterId, context);
     return host ? { stale: resources.filter(await list(host)), verified: true } : { stale: [], verified: false };
   } catch (error) {
-    return { stale: asFleetsyncError(error).transient ? [] : resources, verified: false };
+    return failedSurvey(error, resources);
   }
 }

@@ -1,6 +1,6 @@
-import { FleetsyncError } from "../../common/errors.ts";
 import type { Resource } from "../../engine/resource-type.ts";
 import { NomadError } from "../../providers/nomad/errors.ts";
+import { ownedByAnother, type Subject } from "../claims.ts";
 import type { ResourceContext, ResourcePass } from "../define.ts";
 
 /** Longer than a write can be on its way. A look after this settles whether it arrived. */
@@ -46,23 +46,16 @@ export async function findRival(
 
 export async function requireNoRival(stake: Stake, context: ResourceContext): Promise<void> {
   const rival = await findRival(stake, context);
-  if (rival) throw ownedByAnother(stake.description, rival.id, !rival.state?.delivered);
+  if (rival) throw ownedByAnother(subjectOf(stake), rival.id, { undecided: !rival.state?.delivered });
 }
 
-/** `undecided`: two resources asked at the same moment, and the other may give way too. */
-export function ownedByAnother(description: string, rivalId: string, undecided = false): FleetsyncError {
-  return new FleetsyncError("TargetOwnedByAnother", {
-    problem: `The ${description} belongs to '${rivalId}'.`,
-    remedy: "Delete that resource, or choose another nomadName.",
-    transient: undecided,
-  });
+export function subjectOf({ description }: Stake): Subject {
+  return { description, otherName: "another nomadName" };
 }
 
-export function notOwned(description: string): FleetsyncError {
-  return new FleetsyncError("TargetNotOwned", {
-    problem: `The ${description} exists already, and this resource did not make it.`,
-    remedy: "Set adopt to take it over, or choose another nomadName.",
-  });
+/** Whether the resource has made an object, or may have. */
+export function mayHold(state: Holding | undefined): boolean {
+  return Boolean(state?.delivered ?? state?.attempts?.length);
 }
 
 /** Those that may still arrive, given a look that began at `lookedAtMs`. */

@@ -4,8 +4,9 @@ import type { ResourceContext } from "../define.ts";
 import type { NomadCluster } from "./cluster-schema.ts";
 import { connectNomad } from "./connection.ts";
 import { NOMAD_CLUSTERS } from "./names.ts";
+import { probe } from "./probe.ts";
 
-export const nomadHosts: HostKind<NomadCluster> = { type: NOMAD_CLUSTERS, platform: "nomad", open: hostOf };
+export const nomadHosts: HostKind<NomadCluster> = { type: NOMAD_CLUSTERS, platform: "nomad", probe, open: hostOf };
 
 async function hostOf(cluster: NomadCluster, context: ResourceContext): Promise<NomadHost> {
   return {

@@ -1,18 +1,26 @@
 import { createHash } from "node:crypto";
-import { sameText, tryResourceId } from "../../../engine/resource-id.ts";
-import type { Job, JobClient, JobDifference } from "../../../providers/nomad/jobs.ts";
+import { JobClient, type Job, type JobDifference } from "../../../providers/nomad/jobs.ts";
 import type { NomadHost } from "../../clusters/hosts.ts";
 import type { ResourceContext } from "../../define.ts";
-import type { Owner } from "../../secrets/target.ts";
-import { notOwned, ownedByAnother, requireNoRival, type Stake } from "../holding.ts";
-import type { JobDefinition, WantedJob } from "./jobspec.ts";
-import type { JobPlan, JobProperties, JobState } from "./schema.ts";
+import type { Stake } from "../holding.ts";
+import { readReversal } from "./health.ts";
+import { wantedJob, type JobDefinition, type WantedJob } from "./jobspec.ts";
+import { checkHold, stakeOf } from "./ownership.ts";
+import type { DeliveredJob, JobHealth, JobPlan, JobProperties, JobState } from "./schema.ts";
 
-// These keys are stored in users' jobs, so they are part of the stored format.
-const OWNER_KEY = "fleetsync.owner";
-const OWNER_UID_KEY = "fleetsync.owner-uid";
-/** Also a secret sync's `fleetsync.restarted`. No such key is drift, and each survives a registration. */
+/** Of the owner's marks, and a secret sync's `fleetsync.restarted`. No such key is drift, and each survives a registration. */
 const KEPT_PREFIX = "fleetsync.";
+
+/** The job as it is in Nomad, beside the job as it is wanted. */
+export interface Comparison {
+  client: JobClient;
+  stake: Stake;
+  wanted: WantedJob;
+  job: Job | undefined;
+  adopting: boolean;
+  definition: JobDefinition;
+  changes: string[];
+}
 
 export function revisionOf({ jobspec, variables = {} }: JobProperties): string {
   return createHash("sha256")
@@ -21,42 +29,42 @@ export function revisionOf({ jobspec, variables = {} }: JobProperties): string {
     .slice(0, 22);
 }
 
-export function stakeOf({ owner, properties: { nomadName } }: JobPlan, host: NomadHost, namespace: string): Stake {
-  return {
-    ownerUid: owner.uid,
-    description: `job '${nomadName}' in the namespace '${namespace}' of the cluster '${host.name}'`,
-    topic: `nomad:${host.id}/job/${namespace}/${nomadName}`,
-    identity: `${namespace}/${nomadName}`,
-  };
-}
-
-/** One that was adopted as it was, or registered again by hand, has no mark of ours and is known by its index. */
-export function isOurs(job: Job, owner: Owner, state: JobState | undefined): boolean {
-  return job.CreateIndex === state?.delivered?.createIndex || job.Meta?.[OWNER_UID_KEY] === owner.uid;
-}
-
-/** Throws unless the plan's owner may register the job. Resolves to whether that adopts it. */
-export async function checkHold(
-  { owner, properties }: JobPlan,
-  { job, state, stake }: { job: Job | undefined; state: JobState | undefined; stake: Stake },
+/** Throws unless the plan's owner may register the job. */
+export async function compare(
+  plan: JobPlan,
+  state: JobState | undefined,
+  host: NomadHost,
   context: ResourceContext,
-): Promise<boolean> {
-  if (job && isOurs(job, owner, state)) return false;
-  const markedId = job?.Meta?.[OWNER_KEY] ?? "";
-  const marked = tryResourceId(markedId) && (await context.get(markedId));
-  if (marked && marked.uid === job?.Meta?.[OWNER_UID_KEY]) throw ownedByAnother(stake.description, marked.id);
-  await requireNoRival(stake, context);
-  // A delete leaves the stopped job in Nomad, which must not stand in the way of the next resource.
-  if (!job || sameText(markedId, owner.id) || (markedId && job.Stop)) return false;
-  if (properties.adopt) return true;
-  throw notOwned(stake.description);
+): Promise<Comparison> {
+  const last = state?.delivered;
+  const wanted = await wantedJob(host.client, {
+    ...plan.properties,
+    namespace: last?.namespace ?? plan.properties.namespace,
+  });
+  const client = new JobClient(host.client, wanted.namespace, wanted.id);
+  const stake = stakeOf(plan, host, wanted.namespace);
+  const job = await client.read();
+  const adopting = await checkHold(plan, { job, state, stake }, context);
+  const definition = overlay(wanted, job, last?.revision !== revisionOf(plan.properties));
+  const changes = job ? await changesTo(client, definition) : [];
+  return { client, stake, wanted, job, adopting, definition, changes };
+}
+
+/** With `auto_revert` Nomad goes back to an older version. To repair that as drift would fail again at each sweep. */
+export async function findReversal(
+  plan: JobPlan,
+  last: DeliveredJob | undefined,
+  { client, job }: Comparison,
+): Promise<JobHealth | undefined> {
+  if (last?.revision !== revisionOf(plan.properties) || job?.CreateIndex !== last.createIndex) return undefined;
+  return readReversal(client, last.version);
 }
 
 /**
  * The wanted job with what others rightly change in the present one: fleetsync's keys, and a count that an autoscaler
  * moves, unless a new jobspec gives one.
  */
-export function overlay({ definition }: WantedJob, job: Job | undefined, isNewSpec: boolean): JobDefinition {
+function overlay({ definition }: WantedJob, job: Job | undefined, isNewSpec: boolean): JobDefinition {
   const kept = Object.entries(job?.Meta ?? {}).filter(([key]) => key.startsWith(KEPT_PREFIX));
   const TaskGroups = definition.TaskGroups?.map((group) => {
     const present = job?.TaskGroups.find(({ Name }) => Name === group.Name);
@@ -66,13 +74,8 @@ export function overlay({ definition }: WantedJob, job: Job | undefined, isNewSp
   return { ...definition, Meta: { ...definition.Meta, ...Object.fromEntries(kept) }, TaskGroups };
 }
 
-/** A change of Meta restarts every task, so the marks go on only with a registration that is due anyway. */
-export function withMarks(definition: JobDefinition, owner: Owner): JobDefinition {
-  return { ...definition, Meta: { ...definition.Meta, [OWNER_KEY]: owner.id, [OWNER_UID_KEY]: owner.uid } };
-}
-
 /** The names of the job's fields, blocks and groups that registering would change. */
-export async function changesTo(client: JobClient, definition: JobDefinition): Promise<string[]> {
+async function changesTo(client: JobClient, definition: JobDefinition): Promise<string[]> {
   const difference: JobDifference = await client.plan(definition);
   if (difference.Type === "None") return [];
   const named = (parts: JobDifference["Fields"], prefix = ""): string[] =>

@@ -1,13 +1,13 @@
 import { excerpt } from "../../../common/text.ts";
 import type { Allocation, Deployment, Evaluation, Job, JobClient } from "../../../providers/nomad/jobs.ts";
 import type { PlacementMetrics, TaskState } from "../../../providers/nomad/jobs.ts";
-import type { JobHealth } from "./schema.ts";
+import type { DeliveredJob, JobHealth } from "./schema.ts";
 
 /** With no deployment to judge them, tasks count as healthy once they have run this long. */
 const SETTLE_MS = 5000;
 const TELLING_EVENT = /^(Terminated|Driver Failure|Setup Failure|Failed .*|Task hook failed|Template|Alloc Unhealthy)$/;
 
-export interface JobFacts {
+interface JobFacts {
   job: Job;
   evaluations: readonly Evaluation[];
   deployments: readonly Deployment[];
@@ -34,7 +34,7 @@ export async function readReversal(client: JobClient, version: number): Promise<
   return deploymentFailure(deployment, await client.allocations());
 }
 
-export function judgeJob({ job, ...facts }: JobFacts, nowMs: number): JobHealth {
+function judgeJob({ job, ...facts }: JobFacts, nowMs: number): JobHealth {
   if (job.Stop) return failed("JobStopped", "It has been stopped.");
   if (job.Periodic || job.ParameterizedJob) return healthy("It is registered, and runs when it is launched.");
 
@@ -161,4 +161,15 @@ function healthy(message: string): JobHealth {
 
 function failed(code: string, message: string): JobHealth {
   return { state: "Failed", code, message };
+}
+
+/** Nomad clears an ended batch job away after a while. Neither that nor a stop is a reason to run it again. */
+export function isSpent(last: DeliveredJob, job: Pick<Job, "Stop"> | undefined): boolean {
+  return last.runsOnce && (!job || job.Stop);
+}
+
+/** The health of a spent job, given what was last seen of it. */
+export function lastWord(health: JobHealth | undefined): JobHealth | undefined {
+  if (health?.state !== "Progressing") return health;
+  return { state: "Failed", code: "JobStopped", message: "It was stopped or purged before it was seen to end." };
 }

@@ -49,7 +49,7 @@ function respell(object: JsonObject): JsonObject {
 }
 
 /** As a variables file. Each value is JSON, with escapes for all that HCL would read as a template or refuse. */
-export function variablesFile(variables: JsonObject = {}): string {
+function variablesFile(variables: JsonObject = {}): string {
   const escapes = new Map(Object.entries({ $: "\\u0024", "%": "\\u0025", "\\b": "\\u0008", "\\f": "\\u000c" }));
   const literal = (value: unknown): string =>
     JSON.stringify(value).replace(/\\.|[$%]/g, (text) => escapes.get(text) ?? text);

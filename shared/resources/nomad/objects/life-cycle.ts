@@ -5,7 +5,7 @@ import { CALL_TIMEOUT_MS } from "../../../providers/gate.ts";
 import type { ResourceContext, ResourcePass } from "../../define.ts";
 import { targetChanged } from "../../secrets/target.ts";
 import { clusterOf, surveyByListing } from "../child.ts";
-import { announced, findRival } from "../holding.ts";
+import { announced, findRival, mayHold } from "../holding.ts";
 import { findNomadHost, openNomadHost } from "../host.ts";
 import type { Held, ObjectKind, ObjectProperties, ObjectResource, ObjectState } from "./kind.ts";
 import { RemoteObjects } from "./remote.ts";
@@ -81,7 +81,7 @@ export async function removeObject(
   pass: Pass,
 ): Promise<Outcome<ObjectState>> {
   const keeps = resource.spec.properties.deletionPolicy === "Retain" || !kind.list;
-  const host = !keeps && mayHaveObject(resource) && (await findNomadHost(clusterOf(resource), pass));
+  const host = !keeps && mayHold(resource.state) && (await findNomadHost(clusterOf(resource), pass));
   if (!host) return { kind: "done", state: {} };
   const sighting = await sight(kind, host, resource);
   await removeAll([sighting.ours ?? [], sighting.duplicates].flat(), sighting, pass);
@@ -105,7 +105,7 @@ export function surveyObjects(
   context: ResourceContext,
 ): Promise<Survey<ObjectResource>> {
   const [first] = resources;
-  const relevant = resources.filter((resource) => !resource.deleting || mayHaveObject(resource));
+  const relevant = resources.filter((resource) => !resource.deleting || mayHold(resource.state));
   const clusterId = first && relevant.length > 0 ? clusterOf(first) : undefined;
   return surveyByListing(relevant, { clusterId, context }, async ({ client }) => {
     const remote = new RemoteObjects(kind, client, first?.spec.properties.namespace);
@@ -130,10 +130,6 @@ export async function whatIfObject(
   const keys = changesTo(kind, draft, { remote: sighting.remote, held, digests });
   if (!sighting.ours && kind.list) return [{ target, action: "Adopt", keys }];
   return keys.length > 0 ? [{ target, action: "Change", keys }] : [];
-}
-
-function mayHaveObject({ state }: ObjectResource): boolean {
-  return Boolean(state?.delivered ?? state?.attempts?.length);
 }
 
 /** The fields that a write would change. */

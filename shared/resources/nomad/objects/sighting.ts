@@ -1,7 +1,8 @@
 import { FleetsyncError } from "../../../common/errors.ts";
+import { notOwned } from "../../claims.ts";
 import type { NomadHost } from "../../clusters/hosts.ts";
 import type { ResourceContext } from "../../define.ts";
-import { notOwned, requireNoRival, stillOpen, type Stake } from "../holding.ts";
+import { requireNoRival, stillOpen, subjectOf, type Stake } from "../holding.ts";
 import type { Held, ObjectAttempt, ObjectKind, ObjectProperties, ObjectResource } from "./kind.ts";
 import { RemoteObjects } from "./remote.ts";
 
@@ -83,7 +84,7 @@ export async function takeHold(
   // With a result of our own in hand, a rival's mere attempt must not make both give way for ever.
   if (!ours) await requireNoRival(stake, context);
   if (ours || others.length === 0) return ours;
-  if (!spec.properties.adopt && kind.list) throw notOwned(stake.description);
+  if (!spec.properties.adopt && kind.list) throw notOwned(subjectOf(stake));
   if (others.length === 1) return others[0];
   throw new FleetsyncError("TargetAmbiguous", {
     problem: `There is more than one ${stake.description}.`,

@@ -1,8 +1,8 @@
 import { z } from "zod";
-import { asFleetsyncError } from "../../../common/errors.ts";
 import { validate } from "../../../common/validate.ts";
 import type { Outcome, PlannedChange, Resource, Survey } from "../../../engine/resource-type.ts";
 import { defineResourceType, type ResourceContext, type ResourcePass } from "../../define.ts";
+import { holdsUpDelete } from "../../failures.ts";
 import { withdraw } from "../../secrets/delivery.ts";
 import { checkOwnership, targetTopic } from "../../secrets/ownership.ts";
 import { sameFence, type Fence, type Observed } from "../../secrets/target.ts";
@@ -105,22 +105,15 @@ async function reconcile(resource: VariableResource, pass: Pass): Promise<Outcom
 async function remove(resource: VariableResource, pass: Pass): Promise<Outcome<VariableState>> {
   const { namespace, deletionPolicy } = resource.spec.properties;
   const delivered = resource.state?.delivered;
-  await unlessNeverDelivered(delivered, async () => {
+  try {
     const host = await findNomadHost(clusterOf(resource), pass);
     const lastWrite = resource.goneAtMs === undefined ? delivered?.fence : undefined;
     const how = { uid: resource.uid, lastWrite, retain: deletionPolicy === "Retain" };
     if (host) await withdraw(new VariableTarget(host, namespace, pathOf(resource)), how);
-  });
-  return { kind: "done" };
-}
-
-/** A refusal must not hold up the delete of what never worked. The tombstone covers a write that went unrecorded. */
-async function unlessNeverDelivered(delivered: unknown, withdrawal: () => Promise<void>): Promise<void> {
-  try {
-    await withdrawal();
   } catch (error) {
-    if (delivered || asFleetsyncError(error).transient) throw error;
+    if (holdsUpDelete(error, resource.state)) throw error;
   }
+  return { kind: "done" };
 }
 
 function survey(resources: readonly VariableResource[], context: ResourceContext): Promise<Survey<VariableResource>> {
