@@ -82,7 +82,9 @@ export async function checkClusters(installation: Installation | undefined): Pro
 async function probe(clusterId: string, record: ResourceRecord, { context }: Installation): Promise<Finding> {
   const outcome = await hostKind(clusterId).probe(record, context);
   if (outcome.kind === "failed") throw outcome.error;
-  if (outcome.state?.connectivityStatus !== "Connecting") return "It answers, and accepts its credential.";
+  const { connectivityStatus, deliveryError } = outcome.state ?? {};
+  if (deliveryError) return { warning: deliveryError.message, remedy: "Mend that before you deliver to it." };
+  if (connectivityStatus !== "Connecting") return "It answers, and accepts its credential.";
   return { warning: "It has no credential yet.", remedy: `Give '${record.id}' one.` };
 }
 

@@ -8,6 +8,7 @@ import { parse } from "yaml";
 import { createScratchDirectory } from "../../sandbox/cleanup.ts";
 import { createNamespace, createServiceAccount, readSecret, type PolicyRule } from "../../sandbox/kubernetes.ts";
 import { ensureTools } from "../../sandbox/tools/index.ts";
+import { runDoctor } from "../azure/run-doctor.ts";
 import { startAksFront } from "../support/aks-front.ts";
 import { useAksWorld } from "../support/aks-world.ts";
 import { accessOf, aksId } from "../support/aks.ts";
@@ -65,6 +66,14 @@ test("without Entra integration delivery is refused, and the administrator's cre
   const opened = await openAks({ entra: false });
   expect((await syncTo(opened)).operation.error.message).toContain("no Entra integration");
   expect(bed.aks.requests.filter(({ cluster, method }) => cluster === opened.cluster && method !== "GET")).toEqual([]);
+});
+
+test("doctor warns of a cluster that can be upgraded and not delivered to", async () => {
+  const { cluster } = await openAks({ entra: false });
+  expect((await runDoctor(world)).named(`cluster ${cluster.id.split("/").at(-1)}`)).toMatchObject({
+    status: "warning",
+    message: expect.stringContaining("no Entra integration"),
+  });
 });
 
 test("a cluster that Azure does not know cannot be opened", async () => {

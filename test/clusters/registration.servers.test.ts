@@ -11,7 +11,7 @@ import { listenOnLoopback } from "../../sandbox/stand-ins/server.ts";
 import { createLoopbackTls } from "../../sandbox/tls.ts";
 import { startClusterProxy } from "../support/cluster-proxy.ts";
 import { startForwardProxy } from "../support/forward-proxy.ts";
-import { addSite, ids, SECRET_RULES } from "../support/sites.ts";
+import { addSite, classBody, ids, SECRET_RULES } from "../support/sites.ts";
 import { startWorld, useWorld } from "../support/use-world.ts";
 import { unique } from "../support/world.ts";
 
@@ -110,4 +110,20 @@ test.each(["kubeconfig", "kubeconfigSecretUri"])("a changed %s re-drives the clu
     ? world.api.patch(site.clusterId, { properties: { kubeconfig } })
     : world.rotate(stored, kubeconfig));
   await expect.poll(async () => (await readSecret(west, namespace, sync.name))?.data.key.toString()).toBe("value");
+});
+
+test("a reference with a doubled or a final slash holds its target like any other", async () => {
+  const site = await addSite(world, east);
+  const properties = { hostResourceId: `/${site.clusterId}/`, namespace: site.namespace };
+  const location = await world.api.put(ids.location(world.group, unique("loose")), {
+    location: "westeurope",
+    properties,
+  });
+  const extendedLocation = { type: "CustomLocation", name: `${location}/` };
+  const user = await world.api.put(ids.providerClass(world.group, unique("loose")), {
+    ...classBody(world, []),
+    extendedLocation,
+  });
+  expect((await world.api.call("DELETE", location)).body.error.message).toContain(user);
+  expect((await world.api.call("DELETE", site.clusterId)).body.error.message).toContain(location);
 });

@@ -40,7 +40,7 @@ export const customLocations = defineResourceType({
   patch: "sync",
   writeRight: "own",
   references: ({ properties }) => [
-    { id: registrationId(properties.hostResourceId), field: "properties.hostResourceId" },
+    { id: registrationId(parseResourceId(properties.hostResourceId).id), field: "properties.hostResourceId" },
   ],
   async admit({ spec: { properties } }) {
     if (hostKind(properties.hostResourceId).platform !== "kubernetes") return;
@@ -70,7 +70,7 @@ export const extendedLocation = z.strictObject({
 });
 
 export function locationReference({ name }: z.output<typeof extendedLocation>): Reference {
-  return { id: name, field: "extendedLocation.name" };
+  return { id: parseResourceId(name).id, field: "extendedLocation.name" };
 }
 
 /** The cluster as the lane, and the namespace as the group. */

@@ -1,4 +1,4 @@
-import { FleetsyncError } from "../../common/errors.ts";
+import { FleetsyncError, type ErrorBody } from "../../common/errors.ts";
 import { parseResourceId, sameText } from "../../engine/resource-id.ts";
 import type { Outcome, Resource } from "../../engine/resource-type.ts";
 import type { KubernetesClient } from "../../providers/kubernetes/client.ts";
@@ -34,6 +34,12 @@ export interface NomadHost extends HostBase {
 /** A cluster that things can be delivered to, of whatever kind. */
 export type Host = KubernetesHost | NomadHost;
 
+interface Reachability {
+  connectivityStatus: string;
+  /** Why nothing can be delivered to a cluster that is still of use, as an AKS cluster is for upgrades. */
+  deliveryError?: ErrorBody;
+}
+
 /** One kind of cluster. `Registration` is the stored resource that opens such a cluster to fleetsync. */
 export interface HostKind<Registration extends Resource<unknown> = Resource<unknown>> {
   /** The type in the cluster's id. */
@@ -42,7 +48,7 @@ export interface HostKind<Registration extends Resource<unknown> = Resource<unkn
   /** Default: the cluster's own id. */
   registrationId?(clusterId: string): string;
   /** Whether the cluster answers and accepts its credential. It changes nothing, so `doctor` can ask too. */
-  probe(registration: Registration, context: ResourceContext): Promise<Outcome<{ connectivityStatus: string }>>;
+  probe(registration: Registration, context: ResourceContext): Promise<Outcome<Reachability>>;
   open(registration: Registration, context: ResourceContext): Promise<Host>;
 }
 
