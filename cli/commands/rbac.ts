@@ -1,14 +1,11 @@
 import { validate } from "../../shared/common/validate.ts";
+import { SECRET_RULES, WORKLOAD_RULES } from "../../shared/resources/clusters/rbac.ts";
 import { dnsLabel } from "../../shared/resources/fields.ts";
 
 const NAME = "fleetsync";
 const RBAC = "rbac.authorization.k8s.io";
 
-const RULES = [
-  { apiGroups: [""], resources: ["secrets"], verbs: ["get", "list", "create", "patch", "delete"] },
-  // To restart workloads, and to see whether they are healthy afterwards.
-  { apiGroups: ["apps"], resources: ["deployments", "statefulsets", "daemonsets"], verbs: ["get", "patch"] },
-];
+const RULES = [...SECRET_RULES, ...WORKLOAD_RULES];
 
 /** A ServiceAccount with a lasting token, and the least rights: in these namespaces, or in all when there are none. */
 export function rbacObjects(namespaces: readonly string[]): object[] {

@@ -32,7 +32,7 @@ export interface Following {
 const GOOD_ENDS = ["Completed", "Skipped", "AwaitingApproval"];
 const BAD_ENDS = ["Failed", "RolledBack", "Stopped"];
 
-export async function readStatus(service: Service, id: ResourceId): Promise<RolloutStatus> {
+async function readStatus(service: Service, id: ResourceId): Promise<RolloutStatus> {
   const placement = await service.get<{ properties: { status?: RolloutStatus } }>(resourcePath(id.id, OWN_API_VERSION));
   return placement.properties.status ?? {};
 }

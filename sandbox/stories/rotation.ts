@@ -1,8 +1,9 @@
 import { stringify } from "yaml";
+import { SECRET_RULES } from "../../shared/resources/clusters/rbac.ts";
 import { until } from "../api.ts";
 import { SCOPE, type Environment } from "../environment.ts";
 import { createNamespace, createServiceAccountKubeconfig, readSecret } from "../kubernetes.ts";
-import type { Cluster, PolicyRule } from "../kubernetes.ts";
+import type { Cluster } from "../kubernetes.ts";
 import { clusterId, location, NAMESPACE, newPassword, rotateCommand } from "./shop.ts";
 import type { Story, Suggestion } from "./story.ts";
 
@@ -11,11 +12,6 @@ const SECRET = "db";
 const CLASS = "team-kv";
 const SYNC_PROVIDER = `${SCOPE}/providers/Microsoft.SecretSyncController`;
 const SYNC_VERSION = "2024-08-21-preview";
-
-/** All that fleetsync may do in a cluster, and only in the one namespace. */
-const SECRET_RULES: PolicyRule[] = [
-  { apiGroups: [""], resources: ["secrets"], verbs: ["get", "list", "create", "patch", "delete"] },
-];
 
 /** A vault secret reaches every cluster, and follows a rotation. */
 export const rotation: Story = async (environment, say) => {

@@ -27,7 +27,7 @@ interface Source {
 const thisPlatform: Platform = { os: process.platform, arch: process.arch === "x64" ? "amd64" : process.arch };
 const PROGRESS_EVERY_MS = 5000;
 
-export function cacheDirectory(env: NodeJS.ProcessEnv = process.env): string {
+function cacheDirectory(env: NodeJS.ProcessEnv = process.env): string {
   return resolve(env.FLEETSYNC_CACHE_DIR || join(env.XDG_CACHE_HOME || join(homedir(), ".cache"), "fleetsync"));
 }
 

@@ -3,7 +3,7 @@ import { expect, inject, test } from "vitest";
 import { parseAllDocuments } from "yaml";
 import { createNamespace, issueClientCertificate, kubeRequest, readSecret } from "../../sandbox/kubernetes.ts";
 import { startClusterProxy } from "../support/cluster-proxy.ts";
-import { addSite, ids, SECRET_RULES } from "../support/sites.ts";
+import { addSite, ids } from "../support/sites.ts";
 import { useWorld } from "../support/use-world.ts";
 import { unique, VAULT } from "../support/world.ts";
 import { openShell, yaml } from "./support.ts";
@@ -63,7 +63,7 @@ test("for a context with a plug-in, the printed account is the way forward, and 
 
   const printed = await ok(`${add} --print-rbac --namespace ${namespace} | tee rbac.yaml`);
   expect(parseAllDocuments(printed).flatMap((document) => document.toJS().rules ?? [])).toEqual([
-    ...SECRET_RULES,
+    { apiGroups: [""], resources: ["secrets"], verbs: ["get", "list", "create", "patch", "delete"] },
     { apiGroups: ["apps"], resources: ["deployments", "statefulsets", "daemonsets"], verbs: ["get", "patch"] },
   ]);
   // No controller runs here to fill in the token Secret, so the API server is asked for the account's token.

@@ -1,15 +1,12 @@
 import { expect } from "vitest";
 import { kubeRequest, type Cluster } from "../../sandbox/kubernetes.ts";
+import { WORKLOAD_RULES } from "../../shared/resources/clusters/rbac.ts";
 import { addSite, SECRET_RULES, type SiteOptions } from "../support/sites.ts";
 import { changes, unique, type World } from "../support/world.ts";
 
 export const MARKER = "hunter2-marker!";
 
-/** The least rights for restarts, as docs/restarts.md gives them. */
-export const RESTART_RULES = [
-  ...SECRET_RULES,
-  { apiGroups: ["apps"], resources: ["deployments", "statefulsets", "daemonsets"], verbs: ["get", "patch"] },
-];
+export const RESTART_RULES = [...SECRET_RULES, ...WORKLOAD_RULES];
 
 export const inDays = (days: number) => new Date(Math.floor(Date.now() / 1000 + days * 86_400) * 1000);
 

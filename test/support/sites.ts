@@ -1,11 +1,9 @@
 import { createNamespace, createServiceAccountKubeconfig, readSecret } from "../../sandbox/kubernetes.ts";
 import type { Cluster, PolicyRule } from "../../sandbox/kubernetes.ts";
+import { SECRET_RULES } from "../../shared/resources/clusters/rbac.ts";
 import { unique, VAULT, type World } from "./world.ts";
 
-/** The least rights for secret syncs, as docs/clusters.md gives them. */
-export const SECRET_RULES: PolicyRule[] = [
-  { apiGroups: [""], resources: ["secrets"], verbs: ["get", "list", "create", "patch", "delete"] },
-];
+export { SECRET_RULES };
 
 export const ids = {
   cluster: (group: string, name: string) => `${group}/providers/Microsoft.Kubernetes/connectedClusters/${name}`,

@@ -1,9 +1,9 @@
 import { z } from "zod";
+import { clusterOf } from "../clusters/parent.ts";
 import { listClusterUserCredential } from "../clusters/user-credentials.ts";
 import { defineResourceType, OWN_API_VERSION } from "../define.ts";
 import { inProperties } from "../fields.ts";
 import { AccessSpec, CLUSTER_ACCESS, isAksCluster, type AccessState, type ClusterAccess } from "./access-schema.ts";
-import { clusterIdOf } from "./connection.ts";
 import { probe } from "./probe.ts";
 
 export const clusterAccess = defineResourceType<ClusterAccess["spec"], AccessState>({
@@ -16,11 +16,11 @@ export const clusterAccess = defineResourceType<ClusterAccess["spec"], AccessSta
   readOnly: inProperties("connectivityStatus", "kubernetesVersion", "lastConnectivityTime", "lastError"),
   writeRight: "own",
   watched: true,
-  place: async (access) => ({ lane: clusterIdOf(access), group: "" }),
+  place: async (access) => ({ lane: clusterOf(access), group: "" }),
   reconcile: probe,
   present({ state, problem }) {
     const { address, deliveryError, ...shown } = state ?? { connectivityStatus: "Connecting" };
     return { ...shown, lastError: problem ?? deliveryError };
   },
-  actions: { listClusterUserCredential: listClusterUserCredential(clusterIdOf) },
+  actions: { listClusterUserCredential: listClusterUserCredential(clusterOf) },
 });

@@ -1,11 +1,10 @@
 import { FleetsyncError } from "../../common/errors.ts";
-import { parseResourceId } from "../../engine/resource-id.ts";
 import { AksClient } from "../../providers/aks/client.ts";
 import type { ManagedCluster } from "../../providers/aks/wire.ts";
 import { KubernetesClient } from "../../providers/kubernetes/client.ts";
 import { clientCache } from "../clusters/client-cache.ts";
 import type { ResourceContext } from "../define.ts";
-import { type AccessState, type ClusterAccess } from "./access-schema.ts";
+import { type AccessState } from "./access-schema.ts";
 
 /** AKS's server application, which is the same in every cloud. */
 const AKS_SERVER_APPLICATION = "6dae42f8-4368-4678-94ff-3960e28e3630";
@@ -16,10 +15,6 @@ const clients = clientCache<KubernetesClient>();
 
 export function aksClient(clusterId: string, { ports }: ResourceContext): AksClient {
   return new AksClient(ports.armUrl, ports.identities.service, clusterId);
-}
-
-export function clusterIdOf(access: ClusterAccess): string {
-  return parseResourceId(access.id).parent?.id ?? access.id;
 }
 
 export async function findAddress(aks: AksClient, cluster: ManagedCluster): Promise<Address> {

@@ -1,6 +1,7 @@
 import type { HostKind } from "../clusters/hosts.ts";
+import { clusterOf } from "../clusters/parent.ts";
 import { accessId, MANAGED_CLUSTERS, type ClusterAccess } from "./access-schema.ts";
-import { aksClient, clusterIdOf, connectAt, findAddress } from "./connection.ts";
+import { aksClient, connectAt, findAddress } from "./connection.ts";
 import { probe } from "./probe.ts";
 
 export const aksHosts: HostKind<ClusterAccess> = {
@@ -9,7 +10,7 @@ export const aksHosts: HostKind<ClusterAccess> = {
   registrationId: accessId,
   probe,
   async open(access, context) {
-    const id = clusterIdOf(access);
+    const id = clusterOf(access);
     const aks = aksClient(id, context);
     const address = access.state?.address ?? (await findAddress(aks, await aks.read()));
     return {

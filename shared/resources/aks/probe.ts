@@ -1,13 +1,14 @@
 import { asFleetsyncError, hasCode } from "../../common/errors.ts";
 import { sameJson } from "../../common/json.ts";
 import type { Outcome } from "../../engine/resource-type.ts";
+import { clusterOf } from "../clusters/parent.ts";
 import { type ResourceContext } from "../define.ts";
 import { type AccessState, type ClusterAccess } from "./access-schema.ts";
-import { aksClient, clusterIdOf, connectAt, findAddress } from "./connection.ts";
+import { aksClient, connectAt, findAddress } from "./connection.ts";
 
 /** ARM must know the cluster. Its API server need not answer, since upgrades do without it. */
 export async function probe(access: ClusterAccess, context: ResourceContext): Promise<Outcome<AccessState>> {
-  const aks = aksClient(clusterIdOf(access), context);
+  const aks = aksClient(clusterOf(access), context);
   const cluster = await aks.read();
   const before = access.state;
   const { currentKubernetesVersion, kubernetesVersion } = cluster.properties;

@@ -1,9 +1,9 @@
 import { z } from "zod";
 import { FleetsyncError } from "../../common/errors.ts";
 import type { JsonObject } from "../../common/json.ts";
-import { parseResourceId } from "../../engine/resource-id.ts";
 import type { Outcome, Resource } from "../../engine/resource-type.ts";
 import { hostKind, isHostType, registrationId } from "../clusters/hosts.ts";
+import { clusterOf } from "../clusters/parent.ts";
 import { defineResourceType, type ResourceContext, type ResourcePass } from "../define.ts";
 import { inProperties } from "../fields.ts";
 import { FLUX_API_VERSIONS, FORMER_NAMES } from "./api-versions.ts";
@@ -43,9 +43,9 @@ export const fluxConfigurations = defineResourceType<Spec, State>({
   createOnly: inProperties("scope", "namespace"),
   additions: inProperties("adopt"),
   ...fluxFieldRules("properties"),
-  references: (_, { id }) => [{ id: registrationId(clusterOf(id)) }],
+  references: (_, id) => [{ id: registrationId(clusterOf(id)) }],
   admit: async ({ name, spec }) => checkObjectNames(name, spec.properties, "properties"),
-  place: async ({ id, spec }) => ({ lane: clusterOf(id), group: spec.properties.namespace }),
+  place: async ({ id, spec }) => ({ lane: clusterOf({ id }), group: spec.properties.namespace }),
   generate: ({ properties }, generated) => generateFluxSecrets(properties, generated),
   reconcile,
   remove: (configuration, pass) => removeFlux(siteFor(configuration), configuration, pass),
@@ -55,18 +55,14 @@ export const fluxConfigurations = defineResourceType<Spec, State>({
   present,
 });
 
-function clusterOf(id: string): string {
-  return parseResourceId(id).parent?.id ?? id;
-}
-
 function siteFor({ id, uid, spec }: Configuration): FluxSite {
-  return siteOf({ owner: { id, uid }, clusterId: clusterOf(id), properties: spec.properties });
+  return siteOf({ owner: { id, uid }, clusterId: clusterOf({ id }), properties: spec.properties });
 }
 
 async function planFor(configuration: Configuration, context: ResourceContext): Promise<FluxPlan> {
   const { id, uid, name, generation } = configuration;
   const { spec, generated } = await context.unseal(configuration);
-  return { owner: { id, uid }, clusterId: clusterOf(id), name, generation, properties: spec.properties, generated };
+  return { owner: { id, uid }, clusterId: clusterOf({ id }), name, generation, properties: spec.properties, generated };
 }
 
 async function reconcile(configuration: Configuration, pass: ResourcePass<State>): Promise<Outcome<State>> {

@@ -71,12 +71,6 @@ export type InventoryItem = z.output<typeof InventoryItem>;
 
 export const ITEM_KINDS = ["cluster", "rollout", "target"] as const;
 
-/** The body of `GET /inventory`. A filtered page may be empty and still have a `nextLink`. */
-export interface InventoryPage {
-  value: InventoryItem[];
-  nextLink?: string;
-}
-
 /** The query of `GET /inventory`. The last three leave only targets. */
 export const InventoryFilter = z.object({
   kind: z.array(z.enum(ITEM_KINDS)).optional().describe("Only items of these kinds."),

@@ -1,8 +1,9 @@
 import type { z } from "zod";
 import type { JsonObject } from "../../common/json.ts";
-import { parseResourceId, type ResourceId } from "../../engine/resource-id.ts";
+import { type ResourceId } from "../../engine/resource-id.ts";
 import type { Place, Resource, ResourceType, Survey } from "../../engine/resource-type.ts";
 import type { NomadHost } from "../clusters/hosts.ts";
+import { clusterOf } from "../clusters/parent.ts";
 import { OWN_API_VERSION, type ResourceContext } from "../define.ts";
 import { failedSurvey } from "../failures.ts";
 import { adopt, deletionPolicy, inProperties } from "../fields.ts";
@@ -28,10 +29,6 @@ export function childType(
     createOnly: inProperties("nomadName", ...createOnly),
     defaults: ({ name }: ResourceId): JsonObject => ({ "properties.nomadName": name }),
   };
-}
-
-export function clusterOf({ id }: Resource<unknown>): string {
-  return parseResourceId(id).parent?.id ?? id;
 }
 
 export function placeInCluster(child: Resource<unknown>, namespace = ""): Place {

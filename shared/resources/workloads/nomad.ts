@@ -1,12 +1,12 @@
 import { nomadPath, type NomadCall, type NomadClient } from "../../providers/nomad/client.ts";
 import { nomadSays } from "../../providers/nomad/errors.ts";
 import { JobClient, type Job } from "../../providers/nomad/jobs.ts";
-import { readHealth, readReversal, runsOnce } from "../nomad/jobs/health.ts";
+import { readHealthOf, runsOnce } from "../nomad/jobs/health.ts";
 import type { JobHealth } from "../nomad/jobs/schema.ts";
 import { missingWorkload, type Health, type Workload } from "./workload.ts";
 
 /** In the job's Meta, where any change replaces its allocations. It is stored in users' clusters. */
-export const RESTARTED_META = "fleetsync.restarted";
+const RESTARTED_META = "fleetsync.restarted";
 
 export function nomadWorkload(
   { name: cluster, client }: { name: string; client: NomadClient },
@@ -53,8 +53,9 @@ export function nomadWorkload(
     async health() {
       const job = await jobClient.read();
       if (!job) return missingWorkload(description);
-      const reversal = job.Stop ? undefined : await readReversal(jobClient, job.Version - 1);
-      return asWorkloadHealth(reversal ?? (await readHealth(jobClient, job)), description);
+      // The restart's own version is not on record. Had Nomad reverted it, it would be the one before the present.
+      const version = job.Stop ? job.Version : job.Version - 1;
+      return asWorkloadHealth(await readHealthOf(jobClient, job, version), description);
     },
   };
 }

@@ -26,6 +26,12 @@ export async function readHealth(client: JobClient, job: Job): Promise<JobHealth
   return judgeJob({ job, evaluations, deployments, allocations }, Date.now());
 }
 
+/** How one version has fared. Unless Nomad reverted it, that is how the job is doing now. */
+export async function readHealthOf(client: JobClient, job: Job, version: number): Promise<JobHealth> {
+  const reversal = version === job.Version ? undefined : await readReversal(client, version);
+  return reversal ?? readHealth(client, job);
+}
+
 /** With `auto_revert`, a failure makes a new version of what ran before, and that one's success is not the change's. */
 export async function readReversal(client: JobClient, version: number): Promise<JobHealth | undefined> {
   const deployment = latestDeployment(await client.deployments(), version);
@@ -76,13 +82,13 @@ function judgeJob({ job, ...facts }: JobFacts, nowMs: number): JobHealth {
   return { state: "Progressing", message: "Not all its tasks are running yet." };
 }
 
-export function latestDeployment(deployments: readonly Deployment[], version: number): Deployment | undefined {
+function latestDeployment(deployments: readonly Deployment[], version: number): Deployment | undefined {
   return deployments
     .filter(({ JobVersion }) => JobVersion === version)
     .sort((a, b) => b.CreateIndex - a.CreateIndex)[0];
 }
 
-export function deploymentFailure(deployment: Deployment, allocations: readonly Allocation[]): JobHealth {
+function deploymentFailure(deployment: Deployment, allocations: readonly Allocation[]): JobHealth {
   const ofVersion = allocations.filter(({ JobVersion }) => JobVersion === deployment.JobVersion);
   const unwell = ofVersion.find((allocation) => troubleOf(allocation));
   const detail = unwell ? ` ${whyUnwell(unwell)}` : "";

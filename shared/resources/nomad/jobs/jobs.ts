@@ -1,7 +1,8 @@
 import { z } from "zod";
 import type { Resource } from "../../../engine/resource-type.ts";
+import { clusterOf } from "../../clusters/parent.ts";
 import { defineResourceType } from "../../define.ts";
-import { childType, clusterOf, placeInCluster } from "../child.ts";
+import { childType, placeInCluster } from "../child.ts";
 import { checkIdentity, readJsonJob } from "./jobspec.ts";
 import { reconcileJob, removeJob, surveyJobs, whatIfJob } from "./life-cycle.ts";
 import { JobProperties, type JobPlan, type JobState } from "./schema.ts";

@@ -2,7 +2,7 @@ import { JobClient } from "../../../providers/nomad/jobs.ts";
 import type { ResourceContext } from "../../define.ts";
 import { openNomadHost } from "../host.ts";
 import { revisionOf } from "./comparison.ts";
-import { deploymentFailure, isSpent, lastWord, latestDeployment, readHealth } from "./health.ts";
+import { isSpent, lastWord, readHealthOf } from "./health.ts";
 import type { JobHealth, JobPlan, JobState } from "./schema.ts";
 
 /** How the job is doing at this moment, also for a plan with `detach`. */
@@ -19,7 +19,5 @@ export async function jobHealth(
   const job = await client.read();
   if (isSpent(last, job)) return lastWord(state?.health) ?? { state: "Healthy", message: "It has ended." };
   if (!job) return { state: "Failed", code: "JobStopped", message: "It has been purged." };
-  // After a revert, the present version is healthy and is not ours.
-  const ours = job.Version === last.version ? undefined : latestDeployment(await client.deployments(), last.version);
-  return ours?.Status === "failed" ? deploymentFailure(ours, await client.allocations()) : readHealth(client, job);
+  return readHealthOf(client, job, last.version);
 }

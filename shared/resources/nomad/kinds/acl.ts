@@ -1,7 +1,7 @@
 import { z } from "zod";
 import { FleetsyncError } from "../../../common/errors.ts";
 import { nomadPath } from "../../../providers/nomad/client.ts";
-import { clusterOf } from "../child.ts";
+import { clusterOf } from "../../clusters/parent.ts";
 import { openNomadHost } from "../host.ts";
 import { plainName } from "../names.ts";
 import { defineNomadObject, type ObjectAction } from "../objects/define.ts";

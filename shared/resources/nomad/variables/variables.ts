@@ -1,12 +1,13 @@
 import { z } from "zod";
 import { validate } from "../../../common/validate.ts";
 import type { Outcome, PlannedChange, Resource, Survey } from "../../../engine/resource-type.ts";
+import { clusterOf } from "../../clusters/parent.ts";
 import { defineResourceType, type ResourceContext, type ResourcePass } from "../../define.ts";
 import { holdsUpDelete } from "../../failures.ts";
 import { withdraw } from "../../secrets/delivery.ts";
 import { checkOwnership, targetTopic } from "../../secrets/ownership.ts";
 import { sameFence, type Fence, type Observed } from "../../secrets/target.ts";
-import { childFields, childType, clusterOf, nomadNameField, placeInCluster, surveyByListing } from "../child.ts";
+import { childFields, childType, nomadNameField, placeInCluster, surveyByListing } from "../child.ts";
 import { findNomadHost, openNomadHost } from "../host.ts";
 import { namespaceField, variablePath } from "../names.ts";
 import { MAX_VARIABLE_BYTES, variableBytes } from "./items.ts";
