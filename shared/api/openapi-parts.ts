@@ -32,7 +32,10 @@ export const PAGING = [query("$top", { type: "integer", minimum: 1 }), query("$s
 /** Every `{name}` in the path is declared. */
 export function pathItem(path: string, operations: JsonObject): [string, JsonObject] {
   const parameters = [...path.matchAll(/\{(\w+)\}/g)].map(([, name]) => ({
-    ...{ name, in: "path", required: true, schema: TEXT },
+    name,
+    in: "path",
+    required: true,
+    schema: TEXT,
     ...(name === "scope" && {
       description: "The id of what it applies to, with its slashes unescaped.",
       "x-ms-skip-url-encoding": true,

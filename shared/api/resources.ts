@@ -70,10 +70,9 @@ async function patchResponse(exchange: Exchange, about: ResourceRequest, accepte
   const { operation } = accepted;
   let { record } = accepted;
   if (engine.types.find(record.type)?.patch !== "sync") return empty(202, pollingHeaders(exchange, operation));
-  for (let waitMs = 10, waitedMs = 0; record.operation?.id === operation.id && waitedMs < SYNCHRONOUS_WAIT_MS;) {
-    await sleep(waitMs);
-    waitedMs += waitMs;
-    waitMs = Math.min(waitMs * 2, 500);
+  const deadline = performance.now() + SYNCHRONOUS_WAIT_MS;
+  for (let round = 0; record.operation?.id === operation.id && performance.now() < deadline; round++) {
+    await sleep(Math.min(10 * 2 ** round, 500));
     // The write is accepted, so a failure to look again must not become the answer.
     record = await engine.get(about).catch(() => record);
   }

@@ -89,7 +89,10 @@ export class Identities {
       const fetching =
         this.#underWay.get(key) ??
         fetch(scope)
-          .then((fresh) => (this.#tokens.set(key, fresh), fresh))
+          .then((fresh) => {
+            this.#tokens.set(key, fresh);
+            return fresh;
+          })
           .finally(() => this.#underWay.delete(key));
       this.#underWay.set(key, fetching);
       return fetching;

@@ -22,23 +22,34 @@ export function intentsFor(name: string, { status }: Placement): Intent[] {
   const waiting = members.filter((member) => member.stage === stage).length;
   const intents: (Intent | false)[] = [
     stage !== undefined && {
-      ...{ action: "approve", label: `Approve ${stage}`, body: { stage, revision }, look: "primary" },
+      action: "approve",
+      label: `Approve ${stage}`,
+      body: { stage, revision },
+      look: "primary",
       question: `Approve revision ${revision} of ${name} for ${stage}?`,
       effect: `It goes to ${count(waiting, "member")} now. The approval is recorded under your name.`,
     },
     ["Running", "AwaitingApproval"].includes(state) && {
-      ...{ action: "stop", label: "Stop", body: {} },
+      action: "stop",
+      label: "Stop",
+      body: {},
       question: `Stop the rollout of ${name}?`,
       effect: "Members that have begun finish, and no other begins. You can resume it later.",
     },
     ["Stopped", "Failed"].includes(state) && {
-      ...{ action: "start", label: "Resume", body: {}, look: "primary" },
+      action: "start",
+      label: "Resume",
+      body: {},
+      look: "primary",
       question: `Resume the rollout of ${name}?`,
       effect: `Revision ${revision} goes on from where it halted.`,
     },
     revision > 1 && !status.rolledBackTo && rollbackIntent(name),
     {
-      ...{ action: "pushNow", label: "Push now", body: {}, look: "danger" },
+      action: "pushNow",
+      label: "Push now",
+      body: {},
+      look: "danger",
       question: `Push ${name} to every member now?`,
       effect:
         `This is for a leak. The vault is read afresh and ${count(members.length, "member")} get the result at once, ` +
@@ -51,7 +62,9 @@ export function intentsFor(name: string, { status }: Placement): Intent[] {
 export function rollbackIntent(name: string, revision?: number): Intent {
   const to = revision === undefined ? "the last good revision" : `revision ${revision}`;
   return {
-    ...{ action: "rollback", label: "Roll back", body: { revision } },
+    action: "rollback",
+    label: "Roll back",
+    body: { revision },
     question: `Roll ${name} back to ${to}?`,
     effect: "Every member that has moved on gets the earlier revision again, and its workloads restart.",
   };

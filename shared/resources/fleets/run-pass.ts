@@ -45,7 +45,10 @@ class RunPass {
     this.#run = run;
     this.#loaded = loaded;
     this.#pass = pass;
-    const checkpoint = (row: MemberRow): Promise<void> => (this.#record({ state: "Running", row }), this.#save());
+    const checkpoint = (row: MemberRow): Promise<void> => {
+      this.#record({ state: "Running", row });
+      return this.#save();
+    };
     const isStopping = (): boolean =>
       loaded.control.state === "Stopping" || [...loaded.progress.values()].some(({ state }) => state === "Failed");
     const target = upgradeTarget(run, loaded);
@@ -54,7 +57,8 @@ class RunPass {
 
   async drive(): Promise<Outcome<RunState>> {
     try {
-      for (const closesAtMs = Date.now() + PASS_MS; ;) {
+      const closesAtMs = Date.now() + PASS_MS;
+      for (;;) {
         const open = Date.now() < closesAtMs;
         const { dueAtMs, calls } = await this.#advance(open);
         if (calls.length === 0) {
@@ -117,12 +121,14 @@ class RunPass {
 
   /** Saves go one at a time, and members that ask during one share the next. */
   #save(): Promise<void> {
-    this.#nextSave ??= this.#lastSave = this.#lastSave.then(async () => {
+    if (this.#nextSave) return this.#nextSave;
+    this.#lastSave = this.#lastSave.then(async () => {
       await sleep(GATHER_MS);
       this.#nextSave = undefined;
       if (this.#failure) throw this.#failure.error;
       await this.#pass.save(this.#takeReport());
     });
+    this.#nextSave = this.#lastSave;
     return this.#nextSave;
   }
 

@@ -75,8 +75,11 @@ const PRINCIPAL_GOES_TO = [...BLOB_URL, "azureBlob.servicePrincipal.tenantId"];
 
 const WRITE_ONLY: Record<string, string[]> = {
   configurationProtectedSettings: [
-    ...["gitRepository.url", "gitRepository.sshKnownHosts", "gitRepository.httpsCACert"],
-    ...["bucket.url", "bucket.insecure"],
+    "gitRepository.url",
+    "gitRepository.sshKnownHosts",
+    "gitRepository.httpsCACert",
+    "bucket.url",
+    "bucket.insecure",
   ],
   "azureBlob.accountKey": BLOB_URL,
   "azureBlob.sasToken": BLOB_URL,

@@ -142,7 +142,10 @@ function objectStatus(object: Found, complianceState: Compliance, redact: (text:
       .sort((a, b) => isVerdict(b) - isVerdict(a))
       .slice(0, SHOWN_CONDITIONS)
       .map(({ type, status, reason = "", message = "", lastTransitionTime }) => ({
-        ...{ type, status, reason: excerpt(reason, 100), lastTransitionTime },
+        type,
+        status,
+        reason: excerpt(reason, 100),
+        lastTransitionTime,
         message: shownMessage(message, redact),
       })),
     helmReleaseProperties: kind === "HelmRelease" ? helmReleaseProperties(object) : null,

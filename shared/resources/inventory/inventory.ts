@@ -62,7 +62,8 @@ export class Inventory {
     const sources = SOURCES.filter(({ kind }) => kinds.includes(kind));
     const rows: Row<ResourceRecord>[] = [];
     for await (const row of scanRecords(this.#store, { types: sources.map(({ type }) => type), caller, skipToken })) {
-      if (rows.push(row) > top) break;
+      rows.push(row);
+      if (rows.length > top) break;
     }
     const lookups = new Lookups({ context: this.#engine.context(), types: this.#engine.types, caller });
     const described = await Promise.all(
@@ -72,8 +73,7 @@ export class Inventory {
         return items.flat().filter((item) => matches(item, filter));
       }),
     );
-    let objects = 0;
-    const kept = described.filter((items, index) => (objects += countObjects(items)) <= OBJECTS_PER_PAGE || !index);
+    const kept = withinObjectLimit(described);
     const last = kept.length < rows.length ? rows[kept.length - 1] : undefined;
     return { items: kept.flat(), skipToken: last && writeCursor({ key: last.key }) };
   }
@@ -102,6 +102,12 @@ function matches(item: InventoryItem, { state, vault, object }: InventoryFilter)
   return !object || item.objects.some(({ name }) => sameText(name, object));
 }
 
-function countObjects(items: readonly InventoryItem[]): number {
-  return items.reduce((sum, item) => sum + (item.kind === "target" ? item.objects.length : 0), 0);
+/** Takes each resource's items. Those of the first are kept however many objects they hold. */
+function withinObjectLimit(described: InventoryItem[][]): InventoryItem[][] {
+  let objects = 0;
+  for (const [index, items] of described.entries()) {
+    for (const item of items) if (item.kind === "target") objects += item.objects.length;
+    if (index > 0 && objects > OBJECTS_PER_PAGE) return described.slice(0, index);
+  }
+  return described;
 }

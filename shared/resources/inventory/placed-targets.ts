@@ -35,7 +35,10 @@ export async function describeDelivery(record: ResourceRecord, lookups: Lookups)
   const seat = scene?.seats.get(member);
   const variant = scene && seat && (await variantOf(scene, seat, lookups));
   const described = await describeTarget(record, lookups, {
-    ...{ resourceId: placementId, name: targetName, vault: variant?.secret?.vault, state },
+    resourceId: placementId,
+    name: targetName,
+    vault: variant?.secret?.vault,
+    state,
     standing: scene && seat ? placedStanding(record, scene, seat) : standingOf(record, state),
     wanted: () => wantedBy(variant),
   });
@@ -50,8 +53,14 @@ export async function describeUnreached({ id, spec }: ResourceRecord, lookups: L
   const described = waiting.map(async (seat): Promise<InventoryTarget[]> => {
     const [variant, cluster] = await Promise.all([variantOf(scene, seat, lookups), lookups.cluster(seat.clusterId)]);
     return (variant?.namespaces ?? []).map((namespace) => ({
-      ...{ kind: "target", resourceId: id, ...cluster, namespace, name: variant?.targetName ?? "" },
-      ...{ vault: variant?.secret?.vault, objects: heldObjects(undefined, wantedBy(variant)), stage: seat.stage },
+      kind: "target",
+      resourceId: id,
+      ...cluster,
+      namespace,
+      name: variant?.targetName ?? "",
+      vault: variant?.secret?.vault,
+      objects: heldObjects(undefined, wantedBy(variant)),
+      stage: seat.stage,
       ...held(scene, seat),
     }));
   });
@@ -72,18 +81,22 @@ function placedStanding(record: ResourceRecord, scene: Scene, seat: Seat): Stand
   return seat.pin?.revision === scene.rollout.revision ? delivery : held(scene, seat);
 }
 
-function held({ placement: { name }, rollout, status }: Scene, seat: Seat): Standing {
+function held(scene: Scene, seat: Seat): Standing {
+  const { revision, startedAtMs } = scene.rollout;
+  const message = `Revision ${revision} has not reached this member of the stage '${seat.stage}'. ${whyHeld(scene, seat)}`;
+  return { state: "Held", reason: { code: "HeldByStage", message }, behindSince: new Date(startedAtMs).toISOString() };
+}
+
+function whyHeld({ placement: { name }, rollout, status }: Scene, seat: Seat): string {
   const { awaitingApproval: gate, state } = status;
-  const remedy = gate
-    ? `The stage '${gate}' awaits approval: fleetsync rollout approve ${name}.`
-    : state === "Stopped" || state === "Failed"
-      ? `The rollout has ${state.toLowerCase()}. To go on: fleetsync rollout start ${name}.`
-      : seat.state === "Skipped" && seat.rollout === rollout.serial
-        ? "The member was skipped, and waits for the next revision."
-        : "It follows when the stages before it have passed.";
-  const message = `Revision ${rollout.revision} has not reached this member of the stage '${seat.stage}'. ${remedy}`;
-  const behindSince = new Date(rollout.startedAtMs).toISOString();
-  return { state: "Held", reason: { code: "HeldByStage", message }, behindSince };
+  if (gate) return `The stage '${gate}' awaits approval: fleetsync rollout approve ${name}.`;
+  if (state === "Stopped" || state === "Failed") {
+    return `The rollout has ${state.toLowerCase()}. To go on: fleetsync rollout start ${name}.`;
+  }
+  if (seat.state === "Skipped" && seat.rollout === rollout.serial) {
+    return "The member was skipped, and waits for the next revision.";
+  }
+  return "It follows when the stages before it have passed.";
 }
 
 function sceneOf(placementId: string, lookups: Lookups): Promise<Scene | undefined> {

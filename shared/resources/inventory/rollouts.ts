@@ -15,8 +15,16 @@ export async function describeRollout(record: ResourceRecord, lookups: Lookups):
   const actions = Object.entries(lookups.types.find(record.type)?.actions ?? {});
   return [
     {
-      ...{ kind: "rollout", id, name, fleetId: spec.properties.fleetId, delivers: kindOf(spec.properties) },
-      ...{ revision, state, awaitingApproval, message, reason: reasonOf(status.error as Reason | undefined) },
+      kind: "rollout",
+      id,
+      name,
+      fleetId: spec.properties.fleetId,
+      delivers: kindOf(spec.properties),
+      revision,
+      state,
+      awaitingApproval,
+      message,
+      reason: reasonOf(status.error as Reason | undefined),
       stages: status.stages.map(({ groups, ...stage }) => stage),
       memberCounts: Object.fromEntries([...byState].map(([each, members]) => [each, members.length])),
       allowedActions: actions.filter(([, { right }]) => lookups.caller.may(right, id)).map(([action]) => action),

@@ -26,7 +26,12 @@ export async function describeTarget(
   const { lane, group: namespace } = placeOf(record);
   const [cluster, sweptAt] = await Promise.all([lookups.cluster(lane), lookups.verifiedAt(record)]);
   return {
-    ...{ kind: "target", resourceId, ...cluster, namespace, name, vault },
+    kind: "target",
+    resourceId,
+    ...cluster,
+    namespace,
+    name,
+    vault,
     objects: heldObjects(state, standing.state === "Current" ? [] : wanted()),
     ...standing,
     deliveredAt: state?.deliveredAt,
