@@ -14,6 +14,13 @@ export interface Found {
   shown: Shown;
 }
 
+/** A type, or one resource of it. `name` stands for an id that only a search can give. */
+export interface Target {
+  type: ResourceType;
+  name?: string;
+  id?: ResourceId;
+}
+
 function isBelow(type: ResourceType, parent: ResourceId | undefined): boolean {
   if (type.extends) return type.extends(parent);
   return parent ? sameText(type.type.replace(/\/[^/]+$/, ""), parent.type) : !isChildType(type);
@@ -54,7 +61,7 @@ async function aksClusters(service: Service): Promise<ResourceId[]> {
 }
 
 /** What words such as `clusters`, `cluster east`, `member/shop/east` or an id stand for. */
-export function readTarget(first: string, second?: string): { type: ResourceType; name?: string; id?: ResourceId } {
+export function readTarget(first: string, second?: string): Target {
   if (first.startsWith("/")) return identify(first);
   const [kind = "", ...names] = first.split("/");
   const type = typeOfKind(kind);
@@ -63,7 +70,7 @@ export function readTarget(first: string, second?: string): { type: ResourceType
 }
 
 /** The one resource that the words name. A child's name may leave out its parent's, where that is unambiguous. */
-export async function findOne(service: Service, { type, name, id }: ReturnType<typeof readTarget>): Promise<Found> {
+export async function findOne(service: Service, { type, name, id }: Target): Promise<Found> {
   const shown = id && (await service.find(id.id, wholeVersion(type)));
   if (id && shown) return { id, type, shown };
   const all = await listScope(service, type);

@@ -1,7 +1,7 @@
 import { FleetsyncError, hasCode } from "../../shared/common/errors.ts";
 import { referencesOf } from "../../shared/engine/references.ts";
 import { labelOf, wholeVersion, writtenPart } from "../client/kinds.ts";
-import { findOne, readTarget, type Found } from "../client/lookup.ts";
+import { findOne, readTarget, type Found, type Target } from "../client/lookup.ts";
 import { follow, operation, reportProgress, type Pending } from "../client/operations.ts";
 import { resourcePath, Service } from "../client/service.ts";
 import { say, warn } from "../client/terminal.ts";
@@ -49,7 +49,7 @@ async function targetsOf(
   kind: string | undefined,
   name: string | undefined,
   { filename }: DeleteOptions,
-): Promise<ReturnType<typeof readTarget>[]> {
+): Promise<Target[]> {
   if (filename && !kind) {
     const { manifests, faults } = await readManifests(filename);
     if (faults.length > 0) throw invalidInput(faults);
@@ -62,11 +62,7 @@ async function targetsOf(
   });
 }
 
-async function lookUp(
-  service: Service,
-  target: ReturnType<typeof readTarget>,
-  options: DeleteOptions,
-): Promise<Found[]> {
+async function lookUp(service: Service, target: Target, options: DeleteOptions): Promise<Found[]> {
   try {
     return [await findOne(service, target)];
   } catch (error) {

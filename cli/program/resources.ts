@@ -1,0 +1,53 @@
+import { type Command } from "commander";
+import type { ApplyOptions } from "../commands/apply.ts";
+import type { DeleteOptions } from "../commands/delete.ts";
+import type { DiffOptions } from "../commands/diff.ts";
+import { define, files, output, timeout, type Output } from "./options.ts";
+
+export function addResources(program: Command): void {
+  define(program, "apply", "Make the service match the manifests. All are checked before any is written.", [
+    "apply -f db.yaml --wait",
+    "apply -f fleet/",
+  ])
+    .addOption(files().makeOptionMandatory())
+    .option("--wait", "wait for the work, and follow rollouts until they complete, await approval or fail")
+    .option("--force", "also send what is unchanged, so that a failed resource is tried again now")
+    .addOption(timeout())
+    .action(async (options: ApplyOptions) => (await import("../commands/apply.ts")).apply(options));
+
+  define(program, "diff", "Show what apply would change, in the service and in the clusters.", ["diff -f fleet/"])
+    .addOption(files().makeOptionMandatory())
+    .addOption(output())
+    .action(async (options: DiffOptions) => (await import("../commands/diff.ts")).diff(options));
+
+  define(program, "get <kind> [name]", "List resources, or show one. An id may stand for the kind and name.", [
+    "get clusters",
+    "get member shop/east -o yaml",
+    "get all",
+  ])
+    .addOption(output())
+    .action(async (kind: string, name: string | undefined, options: Output) =>
+      (await import("../commands/get.ts")).get(kind, name, options),
+    );
+
+  define(program, "delete [kind] [name]", "Delete resources, and what they made in clusters unless they retain it.", [
+    "delete placement db",
+    "delete -f fleet/",
+  ])
+    .addOption(files())
+    .option("--force", "end the delete even if a cluster cannot be reached")
+    .option("--ignore-not-found", "take a missing resource for success")
+    .addOption(timeout())
+    .action(async (kind: string | undefined, name: string | undefined, options: DeleteOptions) =>
+      (await import("../commands/delete.ts")).remove(kind, name, options),
+    );
+
+  define(program, "export [kind] [name]", "Print resources as manifests that apply takes.", [
+    "export > backup.yaml",
+    "export placement db",
+  ])
+    .addOption(output(["yaml", "json"]))
+    .action(async (kind: string | undefined, name: string | undefined, options: Output) =>
+      (await import("../commands/export.ts")).exportManifests(kind, name, options),
+    );
+}

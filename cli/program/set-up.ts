@@ -1,0 +1,42 @@
+import { type Command } from "commander";
+import type { ClusterAddOptions } from "../commands/cluster-add.ts";
+import type { ImportOptions } from "../import/import.ts";
+import { collect, define, files, output, timeout } from "./options.ts";
+
+export function addSetUp(program: Command): void {
+  define(
+    program.command("cluster").description("Register clusters."),
+    "add <name>",
+    "Register a Kubernetes cluster from your kubeconfig, and join it to a fleet.",
+    [
+      "cluster add east --context east --fleet shop --allow-vault team-kv",
+      "cluster add west --context west --fleet shop --group prod --label region=us",
+      "fleetsync cluster add east --print-rbac | kubectl apply -f -",
+    ],
+  )
+    .option("--context <name>", "the kubeconfig's context (default: its current one)")
+    .option("--kubeconfig <file>", "default: KUBECONFIG, or ~/.kube/config")
+    .option("--token-file <file>", "use this token in place of the context's user; - for standard input")
+    .option("--fleet <name>", "join this fleet, which is created if it is missing")
+    .option("--group <name>", "the member's group, by which strategies name it")
+    .option("--label <key=value>", "a label for the member, by which placements select it; repeatable", collect)
+    .option("--allow-vault <name>", "let this vault's secrets be copied to the cluster; repeatable", collect)
+    .option("--namespace <name>", "confine --allow-vault and --print-rbac to this namespace; repeatable", collect)
+    .option("--print-rbac", "only print a ServiceAccount with the least rights that fleetsync needs")
+    .addOption(timeout("30s"))
+    .action(async (name: string, options: ClusterAddOptions) =>
+      (await import("../commands/cluster-add.ts")).clusterAdd(name, options),
+    );
+
+  define(program, "import", "Translate External Secrets and Secrets Store CSI manifests. It only prints.", [
+    "import -f k8s/ --cluster east --client-id $CLIENT_ID > east.yaml",
+    "kubectl get externalsecrets,secretstores,clustersecretstores -A -o yaml | fleetsync import -f - --cluster east",
+  ])
+    .addOption(files().makeOptionMandatory())
+    .requiredOption("--cluster <name>", "the registered cluster that holds the Secrets, or its id")
+    .option("--client-id <guid>", "the service's own client id (default: the workload identity, or AZURE_CLIENT_ID)")
+    .option("--tenant-id <guid>", "for stores that name none (default: AZURE_TENANT_ID)")
+    .option("--namespace <name>", "for objects that name none (default: default)")
+    .addOption(output(["yaml", "json"]))
+    .action(async (options: ImportOptions) => (await import("../import/import.ts")).importManifests(options));
+}
