@@ -1,32 +1,7 @@
 import js from "@eslint/js";
 import { defineConfig } from "eslint/config";
 import tseslint from "typescript-eslint";
-
-/** Imports point one way: hosts -> api -> engine <- resources -> providers. */
-const mayNotImport = {
-  "shared/common": ["api", "engine", "resources", "providers", "backends"],
-  "shared/engine": ["api", "resources", "providers", "backends"],
-  "shared/api": ["resources", "providers", "backends"],
-  "shared/resources": ["api", "backends"],
-  "shared/providers": ["api", "engine", "resources", "backends"],
-  "shared/backends": ["api", "resources"],
-  functions: [],
-};
-
-const importDirections = Object.entries(mayNotImport).map(([folder, layers]) => ({
-  files: [`${folder}/**/*.ts`],
-  rules: {
-    "no-restricted-imports": [
-      "error",
-      {
-        patterns: [...layers, "cli", "sandbox", "test"].map((layer) => ({
-          regex: `^(\\.\\./)+${layer}/`,
-          message: `${folder} may not depend on ${layer}.`,
-        })),
-      },
-    ],
-  },
-}));
+import { importDirections } from "./scripts/import-directions.mjs";
 
 export default defineConfig(
   { ignores: ["dist", ".build", "coverage"] },
@@ -53,5 +28,8 @@ export default defineConfig(
       ],
     },
   },
-  importDirections,
+  {
+    plugins: { fleetsync: { rules: { "import-directions": importDirections } } },
+    rules: { "fleetsync/import-directions": "error" },
+  },
 );
