@@ -1,3 +1,4 @@
+import { allEnded, chunks } from "../common/collections.ts";
 import { jsonBytes } from "../common/json.ts";
 import type { Core } from "./core.ts";
 import { wakeSlot, type Change } from "./outbox.ts";
@@ -5,9 +6,13 @@ import { STORE_LIMITS, StoreConflict } from "./ports.ts";
 import { bytesOf } from "./rows.ts";
 
 /** How long a finished pass waits for the others of its job, so that they share a commit. */
-export const RESULT_DELAY_MS = 400;
+export const RESULT_DELAY_MS = 1000;
 /** The same for a pass that cannot go on until its commit is made. */
 export const CHECKPOINT_DELAY_MS = 10;
+/** Passes begin this many at a time: they share their reads, and their results and events fit one commit. */
+const PASSES_AT_ONCE = 95;
+/** The next begin when only this many are still at work, which is enough to keep a cluster busy meanwhile. */
+const FEW_AT_WORK = 48;
 
 interface Entry {
   change: Change;
@@ -20,37 +25,71 @@ export class CommitBatch {
   readonly #core: Core;
   readonly #correlationId: string;
   #waiting: Entry[] = [];
+  /** Passes that have begun and not ended, and those of them that are not waiting for a commit. */
   #running = 0;
+  #atWork = 0;
   #timer: NodeJS.Timeout | undefined;
   #flushAt = Infinity;
+  #onRoom: (() => void) | undefined;
 
   constructor(core: Core, correlationId: string) {
     this.#core = core;
     this.#correlationId = correlationId;
   }
 
-  /** Runs a pass. Nothing waits for the timer once every running pass is waiting. */
-  async track(run: () => Promise<void>): Promise<void> {
-    this.#running++;
+  /**
+   * Runs the passes, a few ahead of their cluster. Were all to begin at once, the first write would wait until the
+   * last had been planned, and all would be in memory together.
+   */
+  async runAll(passes: readonly (() => Promise<void>)[]): Promise<void> {
+    const begun: Promise<unknown>[] = [];
+    for (const some of chunks(passes, PASSES_AT_ONCE)) {
+      if (this.#atWork > FEW_AT_WORK) await new Promise<void>((resolve) => (this.#onRoom = resolve));
+      this.#running += some.length;
+      this.#atWork += some.length;
+      const ended = allEnded(some.map((pass) => this.#run(pass)));
+      // A failure is thrown below, once the later passes have had their turn.
+      ended.catch(() => undefined);
+      begun.push(ended);
+    }
+    await allEnded(begun);
+  }
+
+  async commit(change: Change, withinMs: number): Promise<Map<string, string>> {
+    this.#atWork--;
     try {
-      await run();
+      return await new Promise((resolve, reject) => {
+        this.#waiting.push({ change, resolve, reject });
+        this.#flushWithin(withinMs);
+        this.#moveOn();
+      });
     } finally {
-      this.#running--;
-      if (this.#waiting.length >= this.#running) this.#flush();
+      this.#atWork++;
     }
   }
 
-  commit(change: Change, withinMs: number): Promise<Map<string, string>> {
-    return new Promise((resolve, reject) => {
-      this.#waiting.push({ change, resolve, reject });
-      const flushAt = performance.now() + withinMs;
-      if (this.#waiting.length >= this.#running) this.#flush();
-      else if (flushAt < this.#flushAt) {
-        clearTimeout(this.#timer);
-        this.#flushAt = flushAt;
-        this.#timer = setTimeout(() => this.#flush(), withinMs);
-      }
-    });
+  async #run(pass: () => Promise<void>): Promise<void> {
+    try {
+      await pass();
+    } finally {
+      this.#running--;
+      this.#atWork--;
+      this.#moveOn();
+    }
+  }
+
+  /** Nothing waits for the timer once a commit is full, or no pass is left that could add to it. */
+  #moveOn(): void {
+    if (this.#atWork <= FEW_AT_WORK) this.#onRoom?.();
+    if (this.#waiting.length >= Math.min(this.#running, PASSES_AT_ONCE)) this.#flush();
+  }
+
+  #flushWithin(delayMs: number): void {
+    const flushAt = performance.now() + delayMs;
+    if (flushAt >= this.#flushAt) return;
+    clearTimeout(this.#timer);
+    this.#flushAt = flushAt;
+    this.#timer = setTimeout(() => this.#flush(), delayMs);
   }
 
   #flush(): void {

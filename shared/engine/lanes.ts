@@ -8,7 +8,8 @@ export class Lanes {
   readonly #running = new Map<string, Map<string, number>>();
 
   /** Takes a place, or gives the time after which to try again: the slower the lane, the longer. */
-  enter(lane: string, job: string): number | undefined {
+  enter(lane: string | undefined, job: string): number | undefined {
+    if (lane === undefined) return undefined;
     const jobs = this.#running.get(lane) ?? new Map<string, number>();
     this.#running.set(lane, jobs);
     if (jobs.size < JOBS_PER_LANE) return void jobs.set(job, performance.now());
@@ -18,7 +19,8 @@ export class Lanes {
     return waitMs * (0.5 + Math.random() / 2);
   }
 
-  leave(lane: string, job: string): void {
+  leave(lane: string | undefined, job: string): void {
+    if (lane === undefined) return;
     const jobs = this.#running.get(lane);
     jobs?.delete(job);
     if (jobs?.size === 0) this.#running.delete(lane);

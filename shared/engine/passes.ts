@@ -1,4 +1,3 @@
-import { allEnded } from "../common/collections.ts";
 import { asFleetsyncError, FleetsyncError } from "../common/errors.ts";
 import { sameJson } from "../common/json.ts";
 import { RESULT_DELAY_MS } from "./commit-batch.ts";
@@ -38,7 +37,7 @@ export class Passes {
   async run(targets: readonly Target[], group: PassGroup, failWith?: FleetsyncError): Promise<void> {
     const run = (target: Target): Promise<void> =>
       this.#turns.take(target.key, group, (joint) => this.#converge(target, joint, failWith));
-    await allEnded(targets.map((target) => group.batch.track(() => run(target))));
+    await group.batch.runAll(targets.map((target) => () => run(target)));
   }
 
   async #converge(target: Target, group: PassGroup, failWith: FleetsyncError | undefined): Promise<void> {

@@ -8,16 +8,16 @@ import { STORE_LIMITS, type Write } from "./ports.ts";
 import type { WatchRow } from "./records.ts";
 import { scanAll } from "./rows.ts";
 
-/** So that one job's results, with their events, fit one commit. */
-const TARGETS_PER_JOB = 95;
+/** So that the job's row, which names them, stays well within the size of a row. */
+const TARGETS_PER_JOB = 1000;
 
 /** Whoever watches `kind:group/*` hears every `kind:group/name`. */
 export function familyOf(topic: string): string | undefined {
   return /^\w+:[^/]+\/(?=[^/*]+$)/.exec(topic)?.[0].concat("*");
 }
 
-/** Turns one page of a topic's watchers into jobs, each for one lane. */
-export async function fanOut(core: Core, job: Job<"signal">): Promise<void> {
+/** The jobs, not yet stored, for one page of a topic's watchers: one for each lane, and one for any further page. */
+export async function fanOut(core: Core, job: Job<"signal">): Promise<Job[]> {
   const { topic, cause, correlationId } = job;
   const family = job.after === undefined ? familyOf(topic) : undefined;
   const [rows, wide] = await Promise.all([
@@ -34,7 +34,7 @@ export async function fanOut(core: Core, job: Job<"signal">): Promise<void> {
   if (rows.length === STORE_LIMITS.rowsPerScan) {
     jobs.push(newJob({ kind: "signal", topic, cause, after: rows.at(-1)?.key }, { correlationId }));
   }
-  await core.outbox.enqueue(jobs, [{ kind: "delete", key: job.key }]);
+  return jobs;
 }
 
 /** Gives each watcher a pass. Resolves to the deletion of the index rows whose resource no longer exists. */

@@ -47,14 +47,14 @@ export class Worker {
     const { job, lane } = message;
     // Dropping a duplicate is safe: should this process die, the job's row is still there to be resent.
     if (this.#running.has(job)) return COMPLETE;
-    const deferMs = lane === undefined ? undefined : this.#lanes.enter(lane, job);
+    const deferMs = this.#lanes.enter(lane, job);
     if (deferMs !== undefined) return this.#putOff(message, deferMs);
     this.#running.add(job);
     try {
       return await this.#attempt(message, deliveryCount);
     } finally {
       this.#running.delete(job);
-      if (lane !== undefined) this.#lanes.leave(lane, job);
+      this.#lanes.leave(lane, job);
     }
   }
 
@@ -81,7 +81,7 @@ export class Worker {
     const core = this.#core;
     switch (job.kind) {
       case "signal":
-        return fanOut(core, job);
+        return this.#followWith(job, await fanOut(core, job));
       case "sweep":
         return sweepPage(core, job);
       case "publish":
@@ -98,6 +98,19 @@ export class Worker {
         return this.#finish(job);
       default:
         throw new FleetsyncError("UnknownJob", { problem: "The job is of a kind that this release does not know." });
+    }
+  }
+
+  /** A lone successor is carried out at once, under this job's row, which saves it a commit and a message. */
+  async #followWith({ key }: Job, next: readonly Job[]): Promise<void> {
+    const [first, ...others] = next;
+    if (!first || others.length > 0 || this.#lanes.enter(first.lane, key) !== undefined) {
+      return this.#core.outbox.enqueue(next, [{ kind: "delete", key }]);
+    }
+    try {
+      await this.#run({ ...first, key });
+    } finally {
+      this.#lanes.leave(first.lane, key);
     }
   }
 

@@ -64,28 +64,37 @@ export class ClusterHttp {
     });
   }
 
-  async #exchange({ method, path, headers, body }: HttpRequest): Promise<HttpReply> {
-    const abort = new AbortController();
-    let timer: NodeJS.Timeout | undefined;
-    // A race, because undici sees the signal only once a request has a connection.
-    const timeout = new Promise<never>((_, reject) => {
-      timer = setTimeout(() => {
-        reject(Object.assign(new Error(), { code: `no answer in ${CALL_TIMEOUT_MS / 1000} s` }));
-        abort.abort();
+  /** By `dispatch`, which spares each of a rotation's many calls the stream and the abort signal of a `request`. */
+  #exchange({ method, path, headers, body }: HttpRequest): Promise<HttpReply> {
+    return new Promise((resolve, reject) => {
+      const chunks: Buffer[] = [];
+      let head: Omit<HttpReply, "text">;
+      let started: Dispatcher.DispatchController | undefined;
+      let overdue: Error | undefined;
+      const fail = (error: Error): void => {
+        clearTimeout(timer);
+        reject(this.#connectionError(error));
+      };
+      const timer = setTimeout(() => {
+        overdue = Object.assign(new Error(), { code: `no answer in ${CALL_TIMEOUT_MS / 1000} s` });
+        fail(overdue);
+        started?.abort(overdue);
       }, CALL_TIMEOUT_MS);
+      this.#dispatcher.dispatch(
+        { origin: this.#origin, path: this.#prefix + path, method, headers, body },
+        {
+          // A request can be aborted only once it has a connection, and one that gets it late must not be sent.
+          onRequestStart: (controller) => (overdue ? controller.abort(overdue) : void (started = controller)),
+          onResponseStart: (_, status, replyHeaders) => void (head = { status, headers: replyHeaders }),
+          onResponseData: (_, chunk) => void chunks.push(chunk),
+          onResponseEnd() {
+            clearTimeout(timer);
+            resolve({ ...head, text: Buffer.concat(chunks).toString() });
+          },
+          onResponseError: (_, error) => fail(error),
+        },
+      );
     });
-    const exchange = async (): Promise<HttpReply> => {
-      const options = { origin: this.#origin, path: this.#prefix + path, method, headers, body, signal: abort.signal };
-      const response = await this.#dispatcher.request(options);
-      return { status: response.statusCode, headers: response.headers, text: await response.body.text() };
-    };
-    try {
-      return await Promise.race([exchange(), timeout]);
-    } catch (error) {
-      throw this.#connectionError(error);
-    } finally {
-      clearTimeout(timer);
-    }
   }
 
   #connectionError(cause: unknown): FleetsyncError {
