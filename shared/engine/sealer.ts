@@ -1,5 +1,5 @@
 import { createCipheriv, createDecipheriv, createHmac, hkdfSync, randomBytes } from "node:crypto";
-import { FleetsyncError } from "../common/errors.ts";
+import { asFleetsyncError, FleetsyncError } from "../common/errors.ts";
 import { keys } from "./keys.ts";
 import type { KeyMaterial, Keyring, Store } from "./ports.ts";
 import { guardedWrite, retryOnConflict } from "./rows.ts";
@@ -86,10 +86,18 @@ export class Digester {
   #load(): Promise<string> {
     return retryOnConflict(async () => {
       const row = await this.#store.get<string>(keys.digestKey);
-      if (row) return this.#sealer.open(row.value, row.key);
+      if (row) return this.#sealer.open(row.value, row.key).catch(withDigestRemedy);
       const key = randomBytes(32).toString("base64url");
       await this.#store.commit([guardedWrite(keys.digestKey, await this.#sealer.seal(key, keys.digestKey), undefined)]);
       return key;
     });
   }
+}
+
+/** The key is never replaced unasked: its sealing key may come back, and new digests restart workloads. */
+function withDigestRemedy(thrown: unknown): never {
+  const { code, message, transient, status } = asFleetsyncError(thrown);
+  if (transient) throw thrown;
+  const remedy = `If that key is lost for good, also delete the row '${keys.digestKey}' from the store.`;
+  throw new FleetsyncError(code, { problem: message, remedy, status, cause: thrown });
 }
