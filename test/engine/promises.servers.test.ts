@@ -175,6 +175,23 @@ describe("no going back by accident", () => {
     expect(await sync.secret()).toBeUndefined();
   });
 
+  test("a late try of a failed delete leaves alone what a PUT has delivered since", async () => {
+    const env = { FLEETSYNC_SWEEP_SECONDS: "0.5", FLEETSYNC_OPERATION_TIMEOUT_SECONDS: "1" };
+    const { world, proxy, site, writes } = await setUp(env);
+    const sync = await site.sync({ mapping: { key: "db" } });
+    proxy.refuse();
+    expect((await world.api.attempt("DELETE", sync.id)).status).toBe("Failed");
+    const hold = proxy.holdNext({ method: "GET", path: `/secrets/${sync.name}` });
+    proxy.restore();
+    await hold.reached;
+    await world.api.put(sync.id, sync.body);
+    const delivered = await sync.secret();
+    hold.release();
+    await world.stopInstances("SIGTERM");
+    expect(writes().map(({ method }) => method)).not.toContain("DELETE");
+    expect(await sync.secret()).toEqual(delivered);
+  });
+
   test.each(["its worker", "the sweep"])("a create that arrives after the delete is undone by %s", async (undoer) => {
     const { world, proxy, site, writes } = await setUp();
     const sync = await site.prepare({ mapping: { key: "db" } });

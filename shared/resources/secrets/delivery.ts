@@ -44,10 +44,13 @@ export async function deliver(plan: DeliveryPlan, past: Past, pass: Pass): Promi
 export function withdraw(
   target: SecretTarget,
   { uid, lastWrite, retain }: { uid: string; lastWrite: Fence | undefined; retain: boolean },
+  pass: Pick<Pass, "confirm">,
 ): Promise<void> {
   return startingOver(async () => {
     const observed = await target.read();
     if (!observed || !isOwnedBy(observed, uid, lastWrite)) return target.abandon?.(uid);
+    // A delete that failed may have been followed by a PUT, whose delivery this precondition would then match.
+    await pass.confirm();
     await (retain ? target.release(observed) : target.remove(observed.fence));
   });
 }

@@ -98,7 +98,7 @@ export async function removeSecret(
   const lastWrite = subject.goneAtMs === undefined ? subject.state?.delivered?.fence : undefined;
   try {
     const host = await findHost(lane, pass);
-    if (host) await withdraw(secretSpace(host, group).target(name), { uid: subject.uid, lastWrite, retain });
+    if (host) await withdraw(secretSpace(host, group).target(name), { uid: subject.uid, lastWrite, retain }, pass);
   } catch (thrown) {
     // Nothing was ever delivered, and retrying cannot help us look: the tombstone covers a write that went unrecorded.
     if (subject.state?.delivered || asFleetsyncError(thrown).transient) throw thrown;

@@ -110,7 +110,7 @@ async function remove(resource: VariableResource, pass: Pass): Promise<Outcome<V
     const host = await findNomadHost(clusterOf(resource), pass);
     const lastWrite = resource.goneAtMs === undefined ? delivered?.fence : undefined;
     const how = { uid: resource.uid, lastWrite, retain: deletionPolicy === "Retain" };
-    if (host) await withdraw(new VariableTarget(host, namespace, pathOf(resource)), how);
+    if (host) await withdraw(new VariableTarget(host, namespace, pathOf(resource)), how, pass);
   } catch (error) {
     if (holdsUpDelete(error, resource.state)) throw error;
   }
