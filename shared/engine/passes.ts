@@ -5,6 +5,7 @@ import type { Core } from "./core.ts";
 import { keys } from "./keys.ts";
 import { recordOperations } from "./operations.ts";
 import { PassContext, type PassGroup } from "./pass-context.ts";
+import { Pauses } from "./pauses.ts";
 import { StoreConflict, type Row, type Write } from "./ports.ts";
 import { checkFormat, type ResourceRecord } from "./records.ts";
 import { commitReport } from "./report.ts";
@@ -20,6 +21,8 @@ const UNWATCHES_PER_COMMIT = 8;
 
 export interface Target {
   key: string;
+  /** Set when the pass is for a signal: the resource that was found watching. */
+  uid?: string;
   /** Whether the record, as first read, is one that this job is for. It gets no row when there is none. */
   wanted?(record: ResourceRecord | undefined): boolean;
 }
@@ -28,6 +31,7 @@ export interface Target {
 export class Passes {
   readonly #core: Core;
   readonly #turns = new Turns();
+  readonly #pauses = new Pauses();
 
   constructor(core: Core) {
     this.#core = core;
@@ -35,8 +39,10 @@ export class Passes {
 
   /** `failWith` ends each target's work with that error, in place of running its reconciler. */
   async run(targets: readonly Target[], group: PassGroup, failWith?: FleetsyncError): Promise<void> {
-    const run = (target: Target): Promise<void> =>
-      this.#turns.take(target.key, group, (joint) => this.#converge(target, joint, failWith));
+    const run = async (target: Target): Promise<void> => {
+      if (target.uid && group.topic && !(await this.#pauses.admit(target.uid, group.topic))) return;
+      await this.#turns.take(target, group, (joint) => this.#converge(target, joint, failWith));
+    };
     await group.batch.runAll(targets.map((target) => () => run(target)));
   }
 
@@ -63,6 +69,7 @@ export class Passes {
     if (pass.superseded) throw new StoreConflict(row.key);
 
     const before = pass.row.value;
+    if (outcome.gather) this.#pauses.begin(before.uid, outcome.gather);
     const settled = settle(before, outcome, { nowMs: Date.now(), timeoutMs: core.operationTimeoutMs });
     const watches = outcome.kind === "done" && !before.deleting ? pass.watched : [...before.watches, ...pass.watched];
     const next = { ...settled.record, watches: [...new Set(watches)] };

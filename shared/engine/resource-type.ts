@@ -64,8 +64,10 @@ export interface Report<State> {
 }
 
 /** Throwing an error is the same as returning `failed` with it. */
-export type Outcome<State> = Report<State> &
-  (
+export type Outcome<State> = Report<State> & {
+  /** For a costly pass: this topic's signals of the next moments are to share one further pass. */
+  gather?: { topic: string; forMs: number };
+} & (
     | { kind: "done"; /** Ends the operation, yet asks for another pass. */ againAfterMs?: number }
     | {
         kind: "again";

@@ -42,6 +42,7 @@ export async function react(passes: Passes, job: Job<"react">, group: PassGroup)
   const stale: Write[] = [];
   const targets = job.targets.map(({ key, uid, row }): Target => ({
     key,
+    uid,
     wanted(record) {
       if (record?.uid !== uid) stale.push({ kind: "delete", key: row });
       return record?.uid === uid;

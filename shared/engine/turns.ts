@@ -6,6 +6,7 @@ const COURTESY_MS = 2000;
 
 interface Turn {
   ended: Promise<void>;
+  uid?: string;
   /** Set until the pass begins. */
   waiting?: PassGroup;
 }
@@ -14,16 +15,21 @@ interface Turn {
 export class Turns {
   readonly #last = new Map<string, Turn>();
 
-  async take(key: string, group: PassGroup, run: (group: PassGroup) => Promise<void>): Promise<void> {
+  async take(
+    { key, uid }: { key: string; uid?: string },
+    group: PassGroup,
+    run: (group: PassGroup) => Promise<void>,
+  ): Promise<void> {
     const earlier = this.#last.get(key);
     // A pass that has not begun will see all that a further signal of its topic is about, so a burst costs two.
-    if (earlier?.waiting && group.topic !== undefined && earlier.waiting.topic === group.topic) {
+    if (earlier?.waiting && earlier.uid === uid && group.topic !== undefined && earlier.waiting.topic === group.topic) {
       earlier.waiting.causeSeenAt = Math.max(earlier.waiting.causeSeenAt, group.causeSeenAt);
       return earlier.ended;
     }
     const joint = { ...group };
     const turn: Turn = earlier
       ? {
+          uid,
           waiting: joint,
           ended: endedOrAfter(earlier.ended, COURTESY_MS).then(() => {
             turn.waiting = undefined;

@@ -74,7 +74,7 @@ describe("gates", () => {
 
   test("an edit of the strategy waits for the next revision, which is refused if its gate has gone", async () => {
     const fleet = await addSecretFleet(world, { canary: "canary", prod: "prod" });
-    const placement = fleet.place({ ...fleet.staged, ...GATED });
+    const placement = fleet.place({ updateStrategyId: `${fleet.updateStrategyId}/`, ...GATED });
     await placement.put();
     await fleet.setStages([{ name: "all", groups: [{ name: "canary" }, { name: "prod" }] }]);
     await placement.approve(1);

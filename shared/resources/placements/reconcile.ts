@@ -1,5 +1,6 @@
 import type { ErrorBody } from "../../common/errors.ts";
 import { sameJson } from "../../common/json.ts";
+import { parseResourceId } from "../../engine/resource-id.ts";
 import type { Outcome, OwnedChange, Part, Report } from "../../engine/resource-type.ts";
 import type { ResourceContext, ResourcePass } from "../define.ts";
 import { listMembers, membersTopic, type FleetMember } from "../fleets/members.ts";
@@ -18,6 +19,8 @@ import { selects } from "./variants.ts";
 const ROWS_AT_ONCE = 25;
 /** While the vault fails, the sweep leaves the placement to its own timer, so that must not be set far off. */
 const LONGEST_WAIT_IN_FAILURE_MS = 60_000;
+/** Each pass reads every target, and so may take only a small share of the time while they report. */
+const PAUSE_PER_TARGET_MS = 1;
 
 type Pass = ResourcePass<PlacementState>;
 
@@ -26,7 +29,7 @@ export async function reconcilePlacement(placement: Placement, pass: Pass): Prom
   await pass.watch([
     membersTopic(fleetId),
     progressTopic(placement.id),
-    ...(updateStrategyId ? [updateStrategyId] : []),
+    ...(updateStrategyId ? [parseResourceId(updateStrategyId).id] : []),
   ]);
   const fleet = await listMembers(fleetId, pass);
   const { state, error } = await revise(placement, fleet, pass);
@@ -46,7 +49,7 @@ async function roll(
   state: PlacementState,
   fleet: readonly FleetMember[],
   pass: Pass,
-): Promise<Report<PlacementState> & { againAfterMs?: number }> {
+): Promise<Report<PlacementState> & Pick<Outcome<PlacementState>, "gather"> & { againAfterMs?: number }> {
   const [revision, stored, targets] = await Promise.all([
     readRevision(placement, state.rollout.revision, pass),
     readSeats(placement, pass),
@@ -86,6 +89,7 @@ async function roll(
   const rest = {
     parts,
     owned,
+    gather: gatherProgress(placement, targets),
     againAfterMs: againAtMs === undefined ? undefined : Math.max(againAtMs - Date.now(), 0),
   };
   const decision = { state: step.state, events: step.events };
@@ -93,6 +97,10 @@ async function roll(
   // No pin may be stored before the decision that allows it.
   await pass.save(decision);
   return rest;
+}
+
+function gatherProgress({ id }: Placement, targets: Targets): Outcome<PlacementState>["gather"] {
+  return { topic: progressTopic(id), forMs: targets.all.length * PAUSE_PER_TARGET_MS };
 }
 
 interface Wish {
@@ -186,6 +194,7 @@ export async function removePlacement(placement: Placement, pass: Pass): Promise
   return {
     kind: "again",
     afterMs: 5000,
+    gather: gatherProgress(placement, targets),
     owned,
     waitingFor: `the removal from the member '${first.spec.member}'${why}${more}`,
   };

@@ -1,0 +1,129 @@
+import { setImmediate as nextTurn } from "node:timers/promises";
+import { expect, test } from "vitest";
+import { z } from "zod";
+import { keys } from "../../shared/engine/keys.ts";
+import type { Outcome } from "../../shared/engine/resource-type.ts";
+import { defineResourceType } from "../../shared/resources/define.ts";
+import { openBareEngine } from "../support/bare-engine.ts";
+
+type React = (lamp: { name: string; state?: unknown }) => Promise<Outcome<unknown>>;
+
+/** Lamps, each of which watches one topic in one lane, and has `react` called when that is signalled. */
+async function setUp(react: React) {
+  const lamps = defineResourceType({
+    type: "Test.Things/lamps",
+    apiVersions: { "1": null },
+    tracked: false,
+    schema: z.strictObject({ properties: z.strictObject({ topic: z.string(), lane: z.string() }) }),
+    place: async ({ spec }) => ({ lane: spec.properties.lane, group: "" }),
+    async reconcile(lamp, pass) {
+      await pass.watch([lamp.spec.properties.topic]);
+      return pass.topic ? react(lamp) : { kind: "done" };
+    },
+    present: async ({ state }) => ({ state }),
+  });
+  const bare = await openBareEngine([lamps]);
+  const path = (name: string) => `${bare.group}/providers/Test.Things/lamps/${name}?api-version=1`;
+  const deliver = () => bare.messages.splice(0).map(({ body }) => bare.engine.work({ body, deliveryCount: 1 }));
+  return {
+    ...bare,
+    path,
+    /** Begins the work of every message that has been sent, side by side. */
+    deliver,
+    async add(names: string[], topic: string, lane = "east") {
+      for (const name of names) await bare.api.call("PUT", path(name), { properties: { topic, lane } });
+      await bare.work();
+    },
+    signal: (topic: string) => bare.engine.signal([topic], "test"),
+    state: async (name: string) => (await bare.api.get(path(name))).properties.state,
+    jobs: () => bare.store.scan({ prefix: keys.jobs }),
+  };
+}
+
+const named = (count: number, stem = "lamp") => Array.from({ length: count }, (_, index) => `${stem}-${index}`);
+
+function createLatch() {
+  let open!: () => void;
+  const opened = new Promise<void>((resolve) => (open = resolve));
+  return { open, opened };
+}
+
+test("one message serves a lane's watchers, which begin a few at a time and share commits", async () => {
+  const atWork = { now: 0, most: 0 };
+  const { add, signal, deliver, messages, store, jobs } = await setUp(async () => {
+    atWork.most = Math.max(atWork.most, ++atWork.now);
+    await nextTurn();
+    atWork.now--;
+    return { kind: "done", state: "lit" };
+  });
+  await add(named(300), "switch");
+  await signal("switch");
+  expect(await Promise.all(deliver())).toEqual([{ kind: "complete" }]);
+
+  expect([messages, await jobs()]).toEqual([[], []]);
+  expect(atWork.most).toBeLessThan(150);
+  const rows = await store.scan<{ state: string }>({ prefix: keys.resources });
+  expect(rows.map((row) => row.value.state)).toEqual(Array(300).fill("lit"));
+  // On SQLite, the rows of one commit have the same ETag.
+  expect(new Set(rows.map((row) => row.etag)).size).toBe(4);
+});
+
+test("signals for a lane that hangs hold few of an instance's places, and none is lost", async () => {
+  const latch = createLatch();
+  let stuck = 0;
+  const { add, signal, deliver, state, work, jobs } = await setUp(async ({ name }) => {
+    if (name !== "free") await (stuck++, latch.opened);
+    return { kind: "done", state: "lit" };
+  });
+  for (const name of named(20)) await add([name], name);
+  await add(["free"], "free", "west");
+  for (const name of [...named(20), "free"]) await signal(name);
+  let ended = 0;
+  const handling = deliver().map((handled) => handled.then(() => ended++));
+  await expect.poll(() => ({ stuck, ended })).toEqual({ stuck: 8, ended: 13 });
+  expect(await state("free")).toBe("lit");
+
+  latch.open();
+  await Promise.all(handling);
+  await work();
+  expect([stuck, await jobs()]).toEqual([20, []]);
+});
+
+test("the signals that follow a costly pass share one more, which begins after the last of them", async () => {
+  let reports = 0;
+  const seen: number[] = [];
+  const { add, signal, deliver, jobs } = await setUp(async () => {
+    seen.push(reports);
+    return { kind: "done", gather: { topic: "Progress", forMs: 1500 } };
+  });
+  await add(["tally"], "progress");
+  await signal("progress");
+  await Promise.all(deliver());
+
+  for (; reports < 5; reports++) await signal("progress");
+  await Promise.all(deliver());
+  expect([seen, await jobs()]).toEqual([[0, 5], []]);
+});
+
+test("the index row of a deleted namesake does not stand in for a resource that is busy", async () => {
+  const latch = createLatch();
+  let passes = 0;
+  const { add, signal, deliver, store } = await setUp(async () => {
+    await (passes++, latch.opened);
+    return { kind: "done" };
+  });
+  await add(["lamp"], "switch");
+  await signal("switch");
+  const first = deliver();
+  await expect.poll(() => passes).toBe(1);
+
+  const [{ value }] = await store.scan<object>({ prefix: keys.watches("switch") });
+  const namesake = { uid: "0", name: "lamp", place: { lane: "east", group: "" } };
+  await store.commit([{ kind: "put", key: keys.watch("switch", namesake), value: { ...value, uid: namesake.uid } }]);
+  await signal("switch");
+  const second = deliver();
+  for (let turn = 0; turn < 10; turn++) await nextTurn();
+  latch.open();
+  await Promise.all([...first, ...second]);
+  expect(passes).toBe(2);
+});
