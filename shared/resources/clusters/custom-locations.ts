@@ -5,7 +5,7 @@ import { parseResourceId } from "../../engine/resource-id.ts";
 import type { Place, Reference, Resource } from "../../engine/resource-type.ts";
 import { defineResourceType, type ResourceContext } from "../define.ts";
 import { dnsLabel, inProperties, resourceIdOf, SYSTEM_IDENTITY_READ_ONLY, systemIdentity } from "../fields.ts";
-import { HOST_TYPES, hostKind, registrationId } from "./hosts.ts";
+import { clusterReference, HOST_TYPES, hostKind } from "./hosts.ts";
 
 const CUSTOM_LOCATIONS = "Microsoft.ExtendedLocation/customLocations";
 const SECRET_TYPES = ["azureKeyVaultSecretProviderClasses", "secretSyncs"];
@@ -39,9 +39,7 @@ export const customLocations = defineResourceType({
   writeOnly: { "properties.authentication.value": [] },
   patch: "sync",
   writeRight: "own",
-  references: ({ properties }) => [
-    { id: registrationId(parseResourceId(properties.hostResourceId).id), field: "properties.hostResourceId" },
-  ],
+  references: ({ properties }) => [clusterReference(properties.hostResourceId, "properties.hostResourceId")],
   async admit({ spec: { properties } }) {
     if (hostKind(properties.hostResourceId).platform !== "kubernetes") return;
     validate(dnsLabel(), properties.namespace, "properties.namespace");

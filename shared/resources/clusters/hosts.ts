@@ -1,6 +1,6 @@
 import { FleetsyncError, type ErrorBody } from "../../common/errors.ts";
 import { parseResourceId, sameText } from "../../engine/resource-id.ts";
-import type { Outcome, Resource } from "../../engine/resource-type.ts";
+import type { Outcome, Reference, Resource } from "../../engine/resource-type.ts";
 import type { KubernetesClient } from "../../providers/kubernetes/client.ts";
 import type { NomadClient } from "../../providers/nomad/client.ts";
 import { aksHosts } from "../aks/host.ts";
@@ -86,6 +86,11 @@ export function hostKind(clusterId: string): HostKind {
 /** The resource to refer to, and to watch, for a cluster. */
 export function registrationId(clusterId: string): string {
   return hostKind(clusterId).registrationId?.(clusterId) ?? clusterId;
+}
+
+/** For `references`. References are matched as text, so an id that a user wrote must first lose its stray slashes. */
+export function clusterReference(clusterId: string, field: string): Reference {
+  return { id: registrationId(parseResourceId(clusterId).id), field };
 }
 
 /** Resolves to nothing when the cluster is no longer registered. */
