@@ -22,7 +22,7 @@ export interface KindCase {
   removeQuery?: string;
 }
 
-export const publicKey = createPublicKey(createRsaKey()).export({ type: "spki", format: "pem" }).toString();
+const publicKey = createPublicKey(createRsaKey()).export({ type: "spki", format: "pem" }).toString();
 
 export const authMethod = { type: "JWT", maxTokenTtl: "90m", config: { jwtValidationPubKeys: [publicKey] } };
 
@@ -39,7 +39,7 @@ const csi = {
   write: (held: any): [string, string, object] => ["PUT", `/v1/volume/csi/${held.ID}`, { Volumes: [held] }],
 };
 
-export const csiProperties = {
+const csiProperties = {
   pluginId: "disks",
   requestedCapabilities: [{ accessMode: "single-node-writer", attachmentMode: "file-system" }],
   mountOptions: { fsType: "ext4", mountFlags: ["password=mount-marker"] },

@@ -15,7 +15,7 @@ const Status = z.object({
 type Status = z.output<typeof Status>;
 
 /** A refusal by an API server. */
-export class KubernetesError extends FleetsyncError {
+class KubernetesError extends FleetsyncError {
   readonly replyStatus: number;
 
   constructor(code: string, replyStatus: number, detail: ErrorDetail) {
