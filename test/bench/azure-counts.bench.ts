@@ -1,14 +1,13 @@
-import { setTimeout as sleep } from "node:timers/promises";
 import { openTableStore } from "../../shared/backends/azure/store.ts";
 import { keys } from "../../shared/engine/keys.ts";
 import { noCredential } from "../backends/support.ts";
 import { loadFunctions } from "../support/functions-host.ts";
 import { syncBody } from "../support/sites.ts";
 import type { Bench } from "./context.ts";
-import { moveToAzure } from "./copy-store.ts";
+import { costOf, moveToAzure } from "./azure-store.ts";
 import { createSyncedFleet, mustHold, newValue } from "./synced-fleet.ts";
 
-const CLUSTERS = Number(process.env.FLEETSYNC_BENCH_CLUSTERS) || 20;
+const CLUSTERS = 20;
 const SYNCS = CLUSTERS * 50;
 
 /**
@@ -19,28 +18,19 @@ export default async function azureCounts(bench: Bench) {
   const servers = await bench.clusters();
   // The fleet is made on SQLite and its rows are copied, since Azurite slows down with every row that it holds.
   const world = await bench.createWorld({ backend: "azure", args: ["--backend", "sqlite"] });
-  const { azurite, bus, tables } = world.azure!;
+  const { azurite, bus } = world.azure!;
   const store = await openTableStore({ target: azurite.connectionString, credential: noCredential });
   const clusters = Array.from({ length: CLUSTERS }, (_, index) => servers[index % servers.length]);
   const fleet = await createSyncedFleet(bench, { count: SYNCS, world, clusters });
 
-  async function untilQuiet() {
-    const queued = () => ["work", "requests", "vault-events"].some((queue) => bus.messages(queue).length);
-    while (queued() || (await store.scan({ prefix: keys.jobs, limit: 1 })).length) await sleep(200);
-  }
   await moveToAzure(world);
   let faults = 0;
   const { host, send } = await startFunctionsApp();
 
   async function count(name: string, run: () => Promise<unknown>) {
-    const before = { work: bus.sent("work"), events: bus.sent("events") };
-    tables.reset();
-    await run();
-    await untilQuiet();
-    const note = `${tables.count("read")} reads, ${tables.count("range")} ranges, ${tables.count("write")} commits`;
-    const events = `and ${bus.sent("events") - before.events} to the topic`;
-    bench.report({ name: `${name}: work messages`, value: bus.sent("work") - before.work, note: events });
-    bench.report({ name: `${name}: table requests`, value: tables.count(), note });
+    const { messages, events, requests, kinds } = await costOf(world, run);
+    bench.report({ name: `${name}: work messages`, value: messages, note: `and ${events} to the topic` });
+    bench.report({ name: `${name}: table requests`, value: requests, note: kinds });
   }
 
   bench.progress("counting");

@@ -1,7 +1,7 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import pLimit from "p-limit";
 import { addFleet, aksId, stage, startWithAks } from "../support/aks.ts";
-import { moveToAzure } from "./copy-store.ts";
+import { moveToAzure } from "./azure-store.ts";
 import type { Bench } from "./context.ts";
 
 /** The same for both sizes, so that ten times the members is ten times the turns. */

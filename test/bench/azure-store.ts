@@ -31,3 +31,20 @@ export async function moveToAzure(world: World) {
   );
   await Promise.all([from.close(), to.close()]);
 }
+
+/** Counts what the work costs on the world's Azure backend, until no message and no job is left. */
+export async function costOf(world: World, work: () => Promise<unknown>) {
+  const { azurite, bus, tables } = world.azure!;
+  const store = await openTableStore({ target: azurite.connectionString, credential: noCredential });
+  const before = { work: bus.sent("work"), events: bus.sent("events") };
+  tables.reset();
+  await work();
+  const queued = () => ["work", "requests", "vault-events"].some((queue) => bus.messages(queue).length);
+  while (queued() || (await store.scan({ prefix: keys.jobs, limit: 1 })).length) await sleep(200);
+  return {
+    messages: bus.sent("work") - before.work,
+    events: bus.sent("events") - before.events,
+    requests: tables.count(),
+    kinds: `${tables.count("read")} reads, ${tables.count("range")} ranges, ${tables.count("write")} commits`,
+  };
+}
