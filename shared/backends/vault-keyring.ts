@@ -1,10 +1,8 @@
 import { asFleetsyncError, FleetsyncError } from "../common/errors.ts";
-import type { KeyMaterial, Keyring } from "../engine/ports.ts";
+import { MIN_KEY_LENGTH, type KeyMaterial, type Keyring } from "../engine/ports.ts";
 import type { Identity } from "../providers/identity.ts";
 import type { SecretAddress } from "../providers/key-vault/addresses.ts";
 import type { Vaults } from "../providers/key-vault/vaults.ts";
-
-const MIN_KEY_LENGTH = 32;
 
 /** The sealing key's versions, from a Key Vault secret. The newest seals, and is looked for again after `refreshMs`. */
 export class VaultKeyring implements Keyring {

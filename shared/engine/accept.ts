@@ -1,10 +1,10 @@
 import { requireRight } from "./caller.ts";
+import type { Change } from "./changes.ts";
 import type { Core } from "./core.ts";
 import { draftWrite, type Draft, type WriteRequest } from "./draft.ts";
 import { stamp } from "./freshness.ts";
 import { keys } from "./keys.ts";
 import { endOperation, recordOperations, startOperation, supersede } from "./operations.ts";
-import type { Change } from "./outbox.ts";
 import type { Row, Write } from "./ports.ts";
 import { liveRecord, type Operation, type ResourceRecord } from "./records.ts";
 import { closeToReferences, openToReferences, referencesOf, referenceWrites, requireRightsOn } from "./references.ts";

@@ -1,9 +1,7 @@
 import { allEnded, chunks } from "../common/collections.ts";
-import { jsonBytes } from "../common/json.ts";
+import { inCommits, type Change } from "./changes.ts";
 import type { Core } from "./core.ts";
-import { wakeSlot, type Change } from "./outbox.ts";
 import { STORE_LIMITS, StoreConflict } from "./ports.ts";
-import { bytesOf } from "./rows.ts";
 
 /** How long a finished pass waits for the others of its job, so that they share a commit. */
 export const RESULT_DELAY_MS = 1000;
@@ -97,7 +95,8 @@ export class CommitBatch {
     this.#flushAt = Infinity;
     const entries = this.#waiting;
     this.#waiting = [];
-    for (const group of pack(entries, this.#core.outbox.rowsForEvents)) void this.#commitGroup(group);
+    const mostRows = STORE_LIMITS.writesPerCommit - this.#core.outbox.rowsForEvents;
+    for (const group of inCommits(entries, (entry) => entry.change, mostRows)) void this.#commitGroup(group);
   }
 
   async #commitGroup(group: readonly Entry[]): Promise<void> {
@@ -121,29 +120,4 @@ export class CommitBatch {
     const current = group.filter((entry) => guards(entry).every(({ key, etag }) => rows?.get(key)?.etag === etag));
     return rows && current.length < group.length ? current : [];
   }
-}
-
-/** Splits entries into groups that each fit one commit, counting the rows that the outbox will add. */
-function pack(entries: readonly Entry[], rowsForEvents: number): Entry[][] {
-  const groups: { entries: Entry[]; rows: Set<string>; bytes: number }[] = [];
-  for (const entry of entries) {
-    const { writes, wakes = [], signals = [], events = [] } = entry.change;
-    const rows = [...writes.map((write) => write.key), ...wakes.map(wakeSlot), ...signals];
-    const bytes = bytesOf(writes) + jsonBytes(events);
-    let group = groups.at(-1);
-    const added = rows.filter((row) => !group?.rows.has(row)).length;
-    // Events share one row, so a row's size limit bounds the whole group.
-    if (
-      !group ||
-      group.rows.size + added + rowsForEvents > STORE_LIMITS.writesPerCommit ||
-      group.bytes + bytes > STORE_LIMITS.bytesPerRow ||
-      writes.some((write) => group?.rows.has(write.key))
-    ) {
-      groups.push((group = { entries: [], rows: new Set(), bytes: 0 }));
-    }
-    group.entries.push(entry);
-    group.bytes += bytes;
-    for (const row of rows) group.rows.add(row);
-  }
-  return groups.map((group) => group.entries);
 }

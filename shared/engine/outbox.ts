@@ -1,30 +1,11 @@
 import { randomUUID } from "node:crypto";
 import { groupBy } from "../common/collections.ts";
 import type { Logger } from "../common/log.ts";
+import { wakeSlot, type Change } from "./changes.ts";
 import { messageFor, newJob, signalJob, type Job } from "./jobs.ts";
 import { keys } from "./keys.ts";
-import type { CloudEvent, EventSink, Queue, Store, Write } from "./ports.ts";
+import type { EventSink, Queue, Store, Write } from "./ports.ts";
 import { commitInOrder } from "./rows.ts";
-
-export interface Wake {
-  key: string;
-  lane?: string;
-  atMs: number;
-}
-
-/** Rows, with the events and the further work that must exist if, and only if, the rows were written. */
-export interface Change {
-  writes: readonly Write[];
-  events?: readonly CloudEvent[];
-  wakes?: readonly Wake[];
-  signals?: readonly string[];
-  jobs?: readonly Job[];
-}
-
-/** Wakes with the same slot share a job. */
-export function wakeSlot({ lane, atMs }: Wake): string {
-  return `${atMs} ${lane}`;
-}
 
 /** Commits work together with its cause and sends the messages afterwards. What is not sent, `resend` finds. */
 export class Outbox {

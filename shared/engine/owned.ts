@@ -1,8 +1,8 @@
 import { randomUUID } from "node:crypto";
+import type { Change } from "./changes.ts";
 import type { Core } from "./core.ts";
 import { stamp } from "./freshness.ts";
 import { keys } from "./keys.ts";
-import type { Change } from "./outbox.ts";
 import { FORMAT, liveRecord, type ResourceRecord } from "./records.ts";
 import { parseResourceId } from "./resource-id.ts";
 import type { OwnedChange } from "./resource-type.ts";
@@ -24,11 +24,24 @@ export async function ownedChanges(
     if (!existing === !!deleting) return [];
     const record: ResourceRecord = {
       ...(existing ?? {
-        ...{ format: FORMAT, id, name: parsed.name, type: parsed.type, uid: randomUUID(), generation: 1, writes: 1 },
-        ...{ systemData: owner.systemData, references: [], watches: [], provisioningState: "Creating" },
+        format: FORMAT,
+        id,
+        name: parsed.name,
+        type: parsed.type,
+        uid: randomUUID(),
+        generation: 1,
+        writes: 1,
+        systemData: owner.systemData,
+        references: [],
+        watches: [],
+        provisioningState: "Creating",
         place: { ...place, lane: place.lane.toLowerCase() },
       }),
-      ...{ spec, deleting, struggle: undefined, wakeAtMs: atMs, savedAt: stamp() },
+      spec,
+      deleting,
+      struggle: undefined,
+      wakeAtMs: atMs,
+      savedAt: stamp(),
     };
     const writes = [guardedWrite(key, record, row), ...(existing ? [] : [sweepIndexWrite(record, key)])];
     return [{ writes, wakes: [{ key, lane: record.place?.lane, atMs }] }];

@@ -121,10 +121,12 @@ export interface EventSink {
   publish(events: readonly CloudEvent[]): Promise<void>;
 }
 
+export const MIN_KEY_LENGTH = 32;
+
 export interface KeyMaterial {
   /** Letters, digits and `-`. It is stored beside whatever was sealed with this key. */
   id: string;
-  /** Text of 32 characters or more, from which the AES key is derived. */
+  /** Text of `MIN_KEY_LENGTH` characters or more, from which the AES key is derived. */
   secret: string;
 }
 

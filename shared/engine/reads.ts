@@ -33,7 +33,12 @@ export async function render(core: Core, record: ResourceRecord, apiVersion: str
   const { id, name, location, tags, spec, provisioningState, systemData } = record;
   const shown = await type.present?.(record, new ReadContext(core));
   const body = {
-    ...{ id, name, type: type.type, location, tags, eTag: type.eTagInBody ? eTagOf(record) : undefined },
+    id,
+    name,
+    type: type.type,
+    location,
+    tags,
+    eTag: type.eTagInBody ? eTagOf(record) : undefined,
     ...spec,
     properties: { ...(isObject(spec.properties) && spec.properties), ...shown, provisioningState },
     systemData,

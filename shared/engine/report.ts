@@ -1,13 +1,12 @@
+import { inCommits, type Change } from "./changes.ts";
 import type { Core } from "./core.ts";
 import { cloudEvent } from "./events.ts";
 import { stamp } from "./freshness.ts";
 import { keys } from "./keys.ts";
-import { wakeSlot, type Change } from "./outbox.ts";
 import { ownedChanges } from "./owned.ts";
-import { STORE_LIMITS, type Row } from "./ports.ts";
+import type { Row } from "./ports.ts";
 import type { ResourceRecord } from "./records.ts";
 import type { Part, Report } from "./resource-type.ts";
-import { bytesOf } from "./rows.ts";
 
 /** Leaves room for the record, its operation, its events and its index rows. */
 const ROWS_PER_COMMIT = 80;
@@ -28,7 +27,8 @@ export async function commitReport(
   const { key } = read;
   let { etag } = read;
   const parts = (report.parts ?? []).map((part) => partChange(next, part));
-  const groups = inCommits([...parts, ...(report.owned ? await ownedChanges(core, next, report.owned) : [])]);
+  const owned = report.owned ? await ownedChanges(core, next, report.owned) : [];
+  const groups = inCommits([...parts, ...owned], (change) => change, ROWS_PER_COMMIT);
   for (const group of groups.slice(0, -1)) {
     const etags = await commit(joined([{ writes: [{ kind: "replace", key, value: read.value, etag }] }, ...group]));
     etag = etags.get(key) ?? "";
@@ -56,23 +56,6 @@ function partChange({ uid }: ResourceRecord, { kind, name, value, signal }: Part
     writes: [value === undefined ? { kind: "delete", key } : { kind: "put", key, value }],
     signals: signal === undefined ? [] : [signal],
   };
-}
-
-function inCommits(changes: readonly Change[]): Change[][] {
-  const groups: { changes: Change[]; rows: Set<string>; bytes: number }[] = [];
-  for (const change of changes) {
-    const { writes, signals = [], wakes = [] } = change;
-    const rows = [...writes.map((write) => write.key), ...signals, ...wakes.map(wakeSlot)];
-    const bytes = bytesOf(writes);
-    let group = groups.at(-1);
-    if (!group || group.rows.size + rows.length > ROWS_PER_COMMIT || group.bytes + bytes > STORE_LIMITS.bytesPerRow) {
-      groups.push((group = { changes: [], rows: new Set(), bytes: 0 }));
-    }
-    group.changes.push(change);
-    group.bytes += bytes;
-    for (const row of rows) group.rows.add(row);
-  }
-  return groups.map((group) => group.changes);
 }
 
 function joined(changes: readonly Change[]): Change {

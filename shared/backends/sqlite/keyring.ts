@@ -3,9 +3,8 @@ import { chmodSync, closeSync, existsSync, fsyncSync, linkSync, mkdirSync, openS
 import { readFileSync, rmSync, statSync, writeFileSync } from "node:fs";
 import { dirname } from "node:path";
 import { FleetsyncError } from "../../common/errors.ts";
-import type { KeyMaterial, Keyring } from "../../engine/ports.ts";
-
-const MIN_KEY_LENGTH = 32;
+import { decodeText } from "../../common/text.ts";
+import { MIN_KEY_LENGTH, type KeyMaterial, type Keyring } from "../../engine/ports.ts";
 
 /**
  * Sealing keys in a text file, one a line, which is made when it is missing. The last line is the current key, so
@@ -34,7 +33,9 @@ function readKeys(
   let text: string;
   try {
     if (!readOnly && !existsSync(file)) createKeyFile(file);
-    text = decode(readFileSync(file));
+    const bytes = readFileSync(file);
+    // Bytes that are not text still make a key, and data may have been sealed under it.
+    text = decodeText(bytes) ?? new TextDecoder().decode(bytes);
     if (!readOnly) keepPrivate(file);
   } catch (error) {
     const { code } = error as NodeJS.ErrnoException;
@@ -54,11 +55,6 @@ function parseLine(file: string, line: string, lineNumber: number): KeyMaterial[
     throw unavailable(file, problem, "Make one with 'openssl rand -base64 32'.");
   }
   return [{ id: createHash("sha256").update(`fleetsync key id\n${secret}`).digest("hex").slice(0, 16), secret }];
-}
-
-/** Windows PowerShell saves text as UTF-16. Both decoders drop the byte order mark. */
-function decode(bytes: Buffer): string {
-  return new TextDecoder(bytes[0] === 0xff && bytes[1] === 0xfe ? "utf-16le" : "utf-8").decode(bytes);
 }
 
 function keepPrivate(file: string): void {

@@ -2,6 +2,9 @@ import type { Sensitive } from "../../common/sensitive.ts";
 
 export type VaultObjectType = "secret" | "cert" | "key";
 
+/** How a message names each type. */
+export const NOUNS = { secret: "secret", cert: "certificate", key: "key" };
+
 /** One version of something in a vault, as it was read. */
 export interface VaultObject {
   type: VaultObjectType;

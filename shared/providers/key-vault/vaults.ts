@@ -6,10 +6,9 @@ import { SharedReads } from "../shared-reads.ts";
 import type { VaultAddresses } from "./addresses.ts";
 import { vaultError } from "./errors.ts";
 import { openObjectClient, type ObjectClient } from "./sdk.ts";
-import type { VaultObject, VaultObjectType } from "./types.ts";
+import { NOUNS, type VaultObject, type VaultObjectType } from "./types.ts";
 
 const CALLS_PER_VAULT = 16;
-const NOUNS = { secret: "secret", cert: "certificate", key: "key" };
 
 export interface VaultCall {
   vault: string;

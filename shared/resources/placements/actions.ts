@@ -12,7 +12,7 @@ import { readRevision } from "./revisions.ts";
 import type { PlacementSpec } from "./schema.ts";
 import { nextRound, runOf } from "./seats.ts";
 import { statusOf } from "./status.ts";
-import { beginRollback } from "./transitions.ts";
+import { beginRollback, withRollout } from "./transitions.ts";
 import { followedObjects, readNewest } from "./versions.ts";
 
 interface Standing {
@@ -31,7 +31,9 @@ const Nothing = z.strictObject({});
 
 export const placementActions = {
   approve: action("approve", z.strictObject({ stage: z.string().max(100), revision: revisionNumber }), approve),
-  stop: action("write", Nothing, ({ state }) => withRollout(state, { control: stopRun(state.rollout.control) })),
+  stop: action("write", Nothing, ({ state }) => ({
+    state: withRollout(state, { control: stopRun(state.rollout.control) }),
+  })),
   start: action("write", Nothing, start),
   skip: action("write", SkipRequest, skip),
   rollback: action("write", z.strictObject({ revision: revisionNumber.optional() }), rollback),
@@ -83,14 +85,14 @@ function approve({ state, revision, seats, by }: Standing, asked: { stage: strin
     );
   }
   const approvals = [...rollout.approvals, { ...asked, by, at: new Date().toISOString() }];
-  return withRollout(state, { control: approveStage(rollout.control, asked.stage), approvals });
+  return { state: withRollout(state, { control: approveStage(rollout.control, asked.stage), approvals }) };
 }
 
 function start(standing: Standing): Change {
   const { state, revision, seats } = standing;
   const { control, retry } = startRun(runOf(state.rollout, revision, seats), Date.now());
   return {
-    ...withRollout(state, { control, error: undefined }),
+    state: withRollout(state, { control, error: undefined }),
     parts: changing(standing, retry, (seat) => ({ ...nextRound(seat, Date.now()), state: "Running" })),
   };
 }
@@ -99,7 +101,7 @@ function skip(standing: Standing, { targets }: z.output<typeof SkipRequest>): Ch
   const { state, revision, seats } = standing;
   const { control, skipped } = skipTargets(runOf(state.rollout, revision, seats), targets);
   return {
-    ...withRollout(state, { control }),
+    state: withRollout(state, { control }),
     parts: changing(standing, skipped, (seat) => ({ ...seat, rollout: state.rollout.serial, state: "Skipped" })),
   };
 }
@@ -150,10 +152,6 @@ async function pushNow({ placement, state, revision: active, context }: Standing
     objects,
   };
   return withRevision(placement, revision, context);
-}
-
-function withRollout(state: PlacementState, change: Partial<Rollout>): Change {
-  return { state: { ...state, rollout: { ...state.rollout, ...change } } };
 }
 
 function changing(

@@ -5,7 +5,7 @@ import { recordOf, type Hold } from "../fleets/planner-model.ts";
 import { plan, type Plan } from "../fleets/planner.ts";
 import type { PlacementState, Revision, Rollout, Seat } from "./model.ts";
 import { nextRound, pinned, plannerOptions, runOf, stateIn } from "./seats.ts";
-import { beginRollback, rolloutEvent, withFate } from "./transitions.ts";
+import { beginRollback, rolloutEvent, withFate, withRollout } from "./transitions.ts";
 
 export interface Step {
   state: PlacementState;
@@ -126,8 +126,4 @@ function rollbackTarget({ rollout, completed }: PlacementState, { properties }: 
 
 function isOpen({ control }: Rollout): boolean {
   return control.state === "Running" || control.state === "Stopping";
-}
-
-function withRollout(state: PlacementState, change: Partial<Rollout>): PlacementState {
-  return { ...state, rollout: { ...state.rollout, ...change } };
 }

@@ -9,6 +9,10 @@ export interface Transition {
   events: DomainEvent[];
 }
 
+export function withRollout(state: PlacementState, change: Partial<Rollout>): PlacementState {
+  return { ...state, rollout: { ...state.rollout, ...change } };
+}
+
 export function rolloutEvent(name: string, data: Record<string, unknown>): DomainEvent {
   return { type: `FleetSync.Rollout.${name}`, data };
 }
@@ -27,7 +31,12 @@ export function beginRevision(before: PlacementState | undefined, revision: Revi
     return last === undefined ? [] : [{ stage, revision: last }];
   });
   const state: PlacementState = {
-    ...{ rollout, completed, stageRevisions: known, resetAt, barredBelow, seen: revision.objects },
+    rollout,
+    completed,
+    stageRevisions: known,
+    resetAt,
+    barredBelow,
+    seen: revision.objects,
     latest: revision.revision,
     generation: Math.max(generation, revision.generation),
     fates: before ? closeUnfinished(before) : [],

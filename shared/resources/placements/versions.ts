@@ -3,6 +3,7 @@ import type { Resource } from "../../engine/resource-type.ts";
 import { allows, type AllowedVaults } from "../clusters/allowed-vaults.ts";
 import { registrationId } from "../clusters/hosts.ts";
 import type { ResourceContext } from "../define.ts";
+import { plainSecret } from "../secrets/sources.ts";
 import { checkValidNow, datesOf } from "../secrets/validity.ts";
 import { resolveFor, type Chosen } from "./members.ts";
 import type { VaultVersion } from "./model.ts";
@@ -25,7 +26,7 @@ export interface Reading {
   incomplete: boolean;
 }
 
-export function nameKey({ vault, name }: VaultName): string {
+function nameKey({ vault, name }: VaultName): string {
   return `${vault}/${name}`.toLowerCase();
 }
 
@@ -88,8 +89,7 @@ export async function readNewest(
           identity: identities.service,
           freshAfter: context.freshAfter,
         });
-        const asText = { name, type: "secret", history: 1, format: "pem", encoding: "utf-8" } as const;
-        if (known && fetched.version !== known) checkValidNow(fetched, datesOf(fetched, asText, false));
+        if (known && fetched.version !== known) checkValidNow(fetched, datesOf(fetched, plainSecret(name), false));
         return { object: { vault, name, version: fetched.version } };
       } catch (error) {
         return {

@@ -4,7 +4,7 @@ import type { ResourceContext } from "../define.ts";
 import type { Scope } from "./desired.ts";
 import type { KeyReader, KeyValue } from "./key-reader.ts";
 import { namedKeys, namedObjects, type Find, type Recipe } from "./recipe.ts";
-import type { Source } from "./sources.ts";
+import { plainSecret, type Source } from "./sources.ts";
 import { permitListing } from "./vault-access.ts";
 
 /** Each costs a vault read in every sweep, and room in the stored state. */
@@ -78,5 +78,5 @@ export async function readFound(
 }
 
 function sourceOf(name: string): Source {
-  return { object: { name, type: "secret", history: 1, format: "pem", encoding: "utf-8" }, index: 0 };
+  return { object: plainSecret(name), index: 0 };
 }

@@ -8,7 +8,7 @@ import type { Source } from "./sources.ts";
  * Newest first. Creation times are whole seconds, so a tie goes to `newest`, and then to the order in which the
  * versions were last delivered, which keeps the result from changing between passes.
  */
-export function orderVersions(
+function orderVersions(
   versions: readonly EnabledVersion[],
   newest: string | undefined,
   delivered: readonly string[],

@@ -16,6 +16,11 @@ export interface Source {
   property?: string;
 }
 
+/** A vault secret that no provider class describes: its newest version, as text. */
+export function plainSecret(name: string): ClassObject {
+  return { name, type: "secret", history: 1, format: "pem", encoding: "utf-8" };
+}
+
 // Azure publishes one pattern for both fields. It backtracks exponentially, and refuses everyday keys such as `a_b`.
 
 export const sourcePath = z

@@ -1,9 +1,7 @@
 import { decodeBase64, decodeHex } from "../../common/decode.ts";
 import { FleetsyncError } from "../../common/errors.ts";
-import type { VaultObject } from "../../providers/key-vault/types.ts";
+import { NOUNS, type VaultObject } from "../../providers/key-vault/types.ts";
 import type { ClassObject } from "./objects.ts";
-
-const NOUNS = { secret: "secret", cert: "certificate", key: "key" };
 
 /** The subject of a sentence about a value, which names it without showing it. */
 export function describeObject({ type, name, version }: VaultObject): string {

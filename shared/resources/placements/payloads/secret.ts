@@ -11,6 +11,7 @@ import { rulesOf, secretSpace } from "../../secrets/platforms.ts";
 import type { Recipe } from "../../secrets/recipe.ts";
 import { reconcileSecret, removeSecret } from "../../secrets/reconcile.ts";
 import { owesRestarts } from "../../secrets/restarts.ts";
+import { plainSecret } from "../../secrets/sources.ts";
 import type { SyncState } from "../../secrets/status.ts";
 import { surveySecrets } from "../../secrets/survey.ts";
 import { bindTemplates, templateNames } from "../../secrets/templates.ts";
@@ -72,10 +73,7 @@ function sourcesOf(secret: SecretPayload, { objects }: Order["revision"]): Sourc
     name: string,
     version = versionOf(name),
     encoding: ClassObject["encoding"] = "utf-8",
-  ): ClassObject => ({
-    ...{ name, version, encoding },
-    ...{ type: "secret", history: 1, format: "pem" },
-  });
+  ): ClassObject => ({ ...plainSecret(name), version, encoding });
   const named = templateNames(secret.templates).map((name) => objectOf(name));
   return {
     mappings: keySources(secret).map(([key, { object, version, encoding, half, property }]) => ({
@@ -98,7 +96,10 @@ async function planOf({ owner, site, pin, revision, variant }: Order, context: R
     topic: targetTopic(clusterId, namespace, targetName),
     ...optionsOf(secret),
     recipe: {
-      ...{ access, mappings, templates, secretType: secretTypeOf(secret) },
+      access,
+      mappings,
+      templates,
+      secretType: secretTypeOf(secret),
       pinned: { sinceMs: pin.readAfterMs },
       specRevision: `${revision.revision} ${pin.atMs}`,
     },
