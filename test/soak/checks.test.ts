@@ -111,7 +111,7 @@ const rulesBroken = ({ history }: Story) => [...new Set(checkPromises(history).m
 const life = (mbAt: (step: number) => number) => (history: History) =>
   (history.memory = Array.from({ length: 24 }, (_, step) => ({
     pid: 1,
-    uptimeMs: 5000 * (step + 1),
+    atMs: 5000 * (step + 1),
     liveMb: mbAt(step),
     rssMb: 0,
   })));

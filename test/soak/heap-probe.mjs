@@ -8,7 +8,7 @@ setInterval(() => {
   if (process.env.SOAK_HOARD) hoard.push(new Array(500_000).fill(0.5));
   globalThis.gc();
   const { heapUsed, external, rss } = process.memoryUsage();
-  const uptimeMs = Math.round(process.uptime() * 1000);
-  const sample = { pid: process.pid, uptimeMs, liveMb: (heapUsed + external) / 1e6, rssMb: rss / 1e6 };
+  const atMs = Date.now();
+  const sample = { pid: process.pid, atMs, liveMb: (heapUsed + external) / 1e6, rssMb: rss / 1e6 };
   process.stdout.write(`heap-probe ${JSON.stringify(sample)}\n`);
-}, 5000).unref();
+}, 8000).unref();

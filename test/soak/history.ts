@@ -85,7 +85,7 @@ export interface Standing {
 
 export interface MemorySample {
   pid: number;
-  uptimeMs: number;
+  atMs: number;
   /** The heap and the buffers that are left after a full collection. */
   liveMb: number;
   rssMb: number;

@@ -25,7 +25,7 @@ export function countOperations({ operations }: History) {
 export function describeVerdict({ history, faultKinds, violations, settleMs }: Verdict) {
   const memory = memoryTrends(history).map(
     ({ lifeMs, middleMb, lastMb, peakRssMb }) =>
-      `  memory: ${middleMb.toFixed(1)} then ${lastMb.toFixed(1)} MB live in a life of ${Math.round(lifeMs / 1000)} s; ` +
+      `  memory: ${middleMb.toFixed(1)} then ${lastMb.toFixed(1)} MB live over ${Math.round(lifeMs / 1000)} s; ` +
       `at most ${Math.round(peakRssMb)} MB resident`,
   );
   return [

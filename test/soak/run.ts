@@ -16,7 +16,7 @@ import { EVENT_FAULTS } from "./workload/rotations.ts";
 import { syncActors } from "./workload/syncs.ts";
 
 /** How much longer a run may go on to do what it has not yet done. */
-const OVERTIME_MS = 90_000;
+const OVERTIME_MS = 120_000;
 /** Lost work is sent again within a minute, and a rollout may then need a few more steps. */
 const SETTLE_MS = 90_000;
 
@@ -24,8 +24,10 @@ export interface RunOptions {
   seed: number;
   backend: Backend;
   durationMs: number;
-  /** Scales every rest and fault, and the sweep period. Default: 1. */
+  /** Scales the faults and the time between them. Default: 1. */
   pace?: number;
+  /** Default: 3. */
+  sweepSeconds?: number;
   /** Default: true. */
   kills?: boolean;
   hoard?: boolean;
@@ -41,11 +43,11 @@ export interface Verdict {
 
 /** One seed on one deployment. The caller runs `soak`, may then `sabotage`, and must `stop`. */
 export async function prepareRun(servers: Servers, options: RunOptions) {
-  const { seed, backend, durationMs, pace = 1, kills = true, hoard } = options;
+  const { seed, backend, durationMs, pace = 1, sweepSeconds = 3, kills = true, hoard } = options;
   const random = seeded(`${seed} ${backend}`);
   // With the short timeout, faults also fail operations and members, and so cause rollbacks.
   const operationTimeoutSeconds = seed % 2 === 0 ? 600 : 4;
-  const deployment = await deploy(servers, { backend, sweepSeconds: 3 * pace, operationTimeoutSeconds, hoard });
+  const deployment = await deploy(servers, { backend, sweepSeconds, operationTimeoutSeconds, hoard });
   const { history } = deployment;
   const actors = [...(await syncActors(deployment, random)), ...(await placementActors(deployment, random))];
   const plans = faultPlans(deployment, { kills });
@@ -60,8 +62,8 @@ export async function prepareRun(servers: Servers, options: RunOptions) {
   return {
     async soak() {
       const over = new AbortController();
-      const storms = rage(history, plans, random.fork("faults"), pace, over.signal);
-      const working = actors.map((actor, index) => work(actor, random.fork(`rests ${index}`), pace, over.signal));
+      const storms = rage(history, plans, random.fork("faults"), { durationMs, pace, over: over.signal });
+      const working = actors.map((actor, index) => work(actor, random.fork(`rests ${index}`), over.signal));
       const ends = Promise.allSettled([storms, ...working]);
       await sleep(durationMs);
       const isIdle = () => !checkCoverage(history, faultKinds).next().done;
@@ -82,12 +84,12 @@ export async function prepareRun(servers: Servers, options: RunOptions) {
   };
 }
 
-async function work(actor: Actor, random: Random, pace: number, over: AbortSignal) {
+async function work(actor: Actor, random: Random, over: AbortSignal) {
   while (!over.aborted) {
     await actor.step();
     // One step in four follows hard on the last, whose operation is then still running.
     const restMs = random.chance(0.25) ? actor.restMs[0] : random.between(...actor.restMs);
-    await sleep(pace * restMs, undefined, { signal: over }).catch(() => undefined);
+    await sleep(restMs, undefined, { signal: over }).catch(() => undefined);
   }
 }
 

@@ -10,8 +10,19 @@ const LONG_FAULT_MS = 12_000;
 
 export const kindsOf = (plans: FaultPlan[]) => [...new Set(plans.map(({ kind }) => kind))];
 
-/** Storms of overlapping faults, with lulls in which a sweep must do its work. Resolves when all is mended. */
-export async function rage(history: History, plans: FaultPlan[], random: Random, pace: number, over: AbortSignal) {
+export interface Weather {
+  durationMs: number;
+  /** Scales the faults and the time between them. */
+  pace: number;
+  over: AbortSignal;
+}
+
+/**
+ * Storms of overlapping faults, with lulls in which a sweep must do its work. After `durationMs` come only the kinds
+ * that have met nothing yet. Resolves when all is mended.
+ */
+export async function rage(history: History, plans: FaultPlan[], random: Random, { durationMs, pace, over }: Weather) {
+  const overtimeMs = Date.now() + durationMs;
   const kinds = kindsOf(plans);
   const nextKind = random.deck(kinds);
   const active = new Map<string, Promise<unknown>>();
@@ -35,11 +46,12 @@ export async function rage(history: History, plans: FaultPlan[], random: Random,
   for (let count = 0; !over.aborted; await wait(3.5 * history.sweepMs)) {
     for (const endMs = Date.now() + STORM_MS; Date.now() < endMs && !over.aborted; count++) {
       const missing = kinds.filter((kind) => countFaults(history, kinds)[kind] === 0);
-      strike(nextKind(), random.fork(String(count)));
+      const isOvertime = Date.now() > overtimeMs;
+      if (!isOvertime) strike(nextKind(), random.fork(String(count)));
       // A kind that met nothing in its turn gets more turns.
-      if (count >= kinds.length && missing.length)
+      if ((isOvertime || count >= kinds.length) && missing.length)
         strike(missing[count % missing.length], random.fork(`${count} again`));
-      await wait(pace * random.between(300, 2200));
+      await wait(pace * random.between(300, 2500));
     }
     await Promise.all(active.values());
   }

@@ -6,11 +6,13 @@ import type { Violation } from "./violation.ts";
 const SHORTEST_LIFE_MS = 100_000;
 const MOST_GROWTH_MB = 5;
 
-/** For each process that lived long enough: the least live memory in the middle third of its life, and in the last. */
-export function memoryTrends({ memory }: History) {
-  return [...groupBy(memory, ({ pid }) => pid).values()].flatMap((samples) => {
-    const { pid, uptimeMs: lifeMs } = samples.at(-1)!;
-    const third = (index: number) => samples.filter(({ uptimeMs }) => Math.ceil((uptimeMs / lifeMs) * 3) === index);
+/** For each process that worked long enough: the least live memory in the middle third of its life, and in the last. */
+export function memoryTrends({ memory, requests }: History) {
+  const atWork = memory.filter(({ atMs }) => atMs >= requests[0]?.sentMs);
+  return [...groupBy(atWork, ({ pid }) => pid).values()].flatMap((samples) => {
+    const [{ pid, atMs: firstMs }] = samples;
+    const lifeMs = samples.at(-1)!.atMs - firstMs;
+    const third = (index: number) => samples.filter(({ atMs }) => Math.ceil(((atMs - firstMs) / lifeMs) * 3) === index);
     const least = (some: MemorySample[]) => Math.min(...some.map(({ liveMb }) => liveMb));
     const peakRssMb = Math.max(...samples.map(({ rssMb }) => rssMb));
     return lifeMs < SHORTEST_LIFE_MS

@@ -49,6 +49,8 @@ function placementActor(deployment: Deployment, resource: string, properties: ob
   }
   let write = 0;
   let exists = false;
+  // From the start, so that a short run has one.
+  let owesRollback = true;
 
   /** Newest first. */
   async function revisions(): Promise<(Revision & { state: string })[]> {
@@ -77,10 +79,12 @@ function placementActor(deployment: Deployment, resource: string, properties: ob
       const body = { location: "x", properties: { ...properties, secret: { vault: VAULT, data } } };
       return client.insist(() => client.send({ resource, verb: "put", write, method: "PUT", path, body }));
     },
+    /** With nothing to go back to, it makes something to undo, and the rollback stays owed. */
     async rollback() {
-      const to = (await revisions()).slice(1).find(({ state }) => state === "Completed");
-      if (to) await act("rollback", { revision: to.revision }, to);
-      else rotate(secret);
+      const [newest, ...earlier] = await revisions();
+      const to = earlier.find(({ state }) => state === "Completed");
+      if (newest?.state === "Completed" && !to) rotate(secret);
+      owesRollback = !(to && (await act("rollback", { revision: to.revision }, to)));
     },
     delete() {
       exists = false;
@@ -95,16 +99,20 @@ function placementActor(deployment: Deployment, resource: string, properties: ob
     "put",
     "rollback",
     "rollback",
-    "rollback",
     "delete",
   ] as const);
 
   return {
     resource,
-    restMs: [100, 2500],
+    restMs: [100, 2000],
     async step() {
       if (!exists) return changes.put();
       const status = (await client.call("GET", path))?.body.properties?.status;
+      if (owesRollback) {
+        await changes.rollback();
+        if (status?.state === "RolledBack") owesRollback = false;
+        return attend(status);
+      }
       // Now and then a change overtakes a rollout, or leaves its gate shut.
       if (["Completed", "RolledBack"].includes(status?.state) || random.chance(0.15)) await changes[nextChange()]();
       else await attend(status);

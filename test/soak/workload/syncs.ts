@@ -28,7 +28,7 @@ export async function syncActors(deployment: Deployment, random: Random): Promis
 
 function rotationActor(deployment: Deployment, random: Random): Actor {
   const rotate = rotator(deployment, createClient(deployment, random.fork("client")), random.fork("events"));
-  return { restMs: [20, 3000], step: async () => rotate(random.pick(SECRETS)) };
+  return { restMs: [20, 6000], step: async () => rotate(random.pick(SECRETS)) };
 }
 
 function syncActor(deployment: Deployment, site: Site, index: number, random: Random): Actor {
@@ -53,7 +53,7 @@ function syncActor(deployment: Deployment, site: Site, index: number, random: Ra
 
   return {
     resource,
-    restMs: [50, 9000],
+    restMs: [50, 14_000],
     step() {
       const intent = nextIntent();
       const isQueued = nextIsQueued() && world.azure;
