@@ -1,5 +1,6 @@
 import { hasCode, type FleetsyncError } from "../../common/errors.ts";
 import type { ResourcePass } from "../define.ts";
+import { startingOver } from "../failures.ts";
 import { signalledObject } from "../topics.ts";
 import { contentsOf, digestOf, hasData, holds, knownOf, remember } from "./contents.ts";
 import { failureOf, keepFailedKeys, readDesired, type Desired } from "./desired.ts";
@@ -37,7 +38,7 @@ type Pass = ResourcePass<unknown>;
 export async function deliver(plan: DeliveryPlan, past: Past, pass: Pass): Promise<Delivery> {
   const { last } = past;
   const rotated = last && isRotation(plan, last, pass) ? await rotate(plan, last, pass) : undefined;
-  return rotated ?? startingOver(() => converge(plan, past, pass));
+  return rotated ?? startingOver(WRITE_ATTEMPTS, () => converge(plan, past, pass));
 }
 
 /** Removes or releases the Secret, if it is this resource's. */
@@ -46,23 +47,13 @@ export function withdraw(
   { uid, lastWrite, retain }: { uid: string; lastWrite: Fence | undefined; retain: boolean },
   pass: Pick<Pass, "confirm">,
 ): Promise<void> {
-  return startingOver(async () => {
+  return startingOver(WRITE_ATTEMPTS, async () => {
     const observed = await target.read();
     if (!observed || !isOwnedBy(observed, uid, lastWrite)) return target.abandon?.(uid);
     // A delete that failed may have been followed by a PUT, whose delivery this precondition would then match.
     await pass.confirm();
     await (retain ? target.release(observed) : target.remove(observed.fence));
   });
-}
-
-async function startingOver<Result>(attempt: () => Promise<Result>): Promise<Result> {
-  for (let count = 1; ; count++) {
-    try {
-      return await attempt();
-    } catch (error) {
-      if (!hasCode(error, "TargetChanged") || count === WRITE_ATTEMPTS) throw error;
-    }
-  }
 }
 
 /** Whether the pass is for new versions, and has no cause to doubt the object. */

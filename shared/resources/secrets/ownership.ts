@@ -1,6 +1,5 @@
-import { FleetsyncError } from "../../common/errors.ts";
-import { sameText, tryResourceId } from "../../engine/resource-id.ts";
 import type { Resource } from "../../engine/resource-type.ts";
+import { checkClaim } from "../claims.ts";
 import type { ResourceContext } from "../define.ts";
 import type { Fence, Observed, Owner } from "./target.ts";
 
@@ -20,32 +19,14 @@ export async function checkOwnership(
   observed: Observed | undefined,
   context: ResourceContext,
 ): Promise<boolean> {
-  const { owner, description, lastWrite } = claim;
+  const { owner, adopt, description, lastWrite } = claim;
   if (observed && isOwnedBy(observed, owner.uid, lastWrite)) return false;
-  const rival =
-    (await liveResource(observed?.owner, context)) ?? (lastWrite ? undefined : await earlierOwner(claim, context));
-  if (rival) {
-    const problem = `The ${description} belongs to '${rival.id}'.`;
-    throw new FleetsyncError("TargetOwnedByAnother", {
-      problem,
-      remedy: "Delete that resource, or choose another targetName or path.",
-    });
-  }
-  // What a deleted resource with the same id left behind is still ours.
-  if (!observed || sameText(observed.owner?.id, owner.id)) return false;
-  if (claim.adopt) return true;
-  throw new FleetsyncError("TargetNotOwned", {
-    problem: `The ${description} exists already, and this resource did not make it.`,
-    remedy: "Set adopt to take it over, or choose another targetName or path.",
-  });
+  const found = observed && (observed.owner ?? {});
+  const recordedOwner = async (): Promise<Owner | undefined> => (lastWrite ? undefined : earlierOwner(claim, context));
+  const otherName = "another targetName or path";
+  return checkClaim({ owner, adopt, description, otherName, found, recordedOwner }, context);
 }
 
-async function liveResource(marked: Owner | undefined, context: ResourceContext): Promise<Owner | undefined> {
-  const resource = marked && tryResourceId(marked.id) && (await context.get(marked.id));
-  return resource && resource.uid === marked.uid ? resource : undefined;
-}
-
-/** An owner whose object has just been deleted, or stripped of its marks, is still the owner. */
 async function earlierOwner(
   { topic, owner }: { topic: string; owner: Owner },
   context: ResourceContext,

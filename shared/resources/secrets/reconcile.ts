@@ -2,6 +2,7 @@ import { asFleetsyncError } from "../../common/errors.ts";
 import type { Outcome, Resource } from "../../engine/resource-type.ts";
 import { findHost } from "../clusters/hosts.ts";
 import type { ResourcePass } from "../define.ts";
+import { holdsUpDelete } from "../failures.ts";
 import { signalledObject, vaultTopic, wholeVaultTopic } from "../topics.ts";
 import { deliver, withdraw, type Delivery } from "./delivery.ts";
 import { warnOfExpiry } from "./expiry.ts";
@@ -100,8 +101,7 @@ export async function removeSecret(
     const host = await findHost(lane, pass);
     if (host) await withdraw(secretSpace(host, group).target(name), { uid: subject.uid, lastWrite, retain }, pass);
   } catch (thrown) {
-    // Nothing was ever delivered, and retrying cannot help us look: the tombstone covers a write that went unrecorded.
-    if (subject.state?.delivered || asFleetsyncError(thrown).transient) throw thrown;
+    if (holdsUpDelete(thrown, subject.state)) throw thrown;
   }
   return { kind: "done" };
 }
