@@ -72,6 +72,8 @@ export interface WorkMessage {
   lane?: string;
   /** How often the job has been put off because the store or the bus failed. */
   attempt?: number;
+  /** Tells the copy that was put off from any other. */
+  putOffUntilMs?: number;
 }
 
 export interface OutgoingMessage {

@@ -1,3 +1,4 @@
+import { LRUCache } from "lru-cache";
 import { z } from "zod";
 import { asFleetsyncError, FleetsyncError } from "../common/errors.ts";
 import { CommitBatch } from "./commit-batch.ts";
@@ -24,6 +25,7 @@ const Message = z.object({
   job: z.string().regex(/^due![\w!-]{1,100}$/),
   lane: z.string().optional(),
   attempt: z.int().nonnegative().optional(),
+  putOffUntilMs: z.number().optional(),
 });
 
 const COMPLETE: Settlement = { kind: "complete" };
@@ -35,6 +37,8 @@ export class Worker {
   readonly #lanes = new Lanes();
   readonly #causes = new Causes();
   readonly #running = new Set<string>();
+  /** The jobs for which this process has scheduled a message that is not yet due, and when that will be. */
+  readonly #putOffUntil = new LRUCache<string, number>({ max: 10_000 });
 
   constructor(core: Core) {
     this.#core = core;
@@ -126,8 +130,14 @@ export class Worker {
     return commitInOrder(this.#core.store, [...writes, { kind: "delete", key: job.key }]);
   }
 
-  async #putOff(body: WorkMessage, delayMs: number): Promise<Settlement> {
-    await this.#core.queue.send([{ body, notBeforeMs: Math.ceil(Date.now() + delayMs) }]).catch((error: unknown) => {
+  /** One copy of a message is enough. Were each put off, resends and repeats would pile up behind a slow lane. */
+  async #putOff(message: WorkMessage, delayMs: number): Promise<Settlement> {
+    const pendingMs = this.#putOffUntil.get(message.job);
+    if (pendingMs !== undefined && pendingMs !== message.putOffUntilMs) return COMPLETE;
+    const notBeforeMs = Math.ceil(Date.now() + delayMs);
+    const body = { ...message, putOffUntilMs: notBeforeMs };
+    this.#putOffUntil.set(body.job, notBeforeMs, { ttl: Math.ceil(delayMs) });
+    await this.#core.queue.send([{ body, notBeforeMs }]).catch((error: unknown) => {
       this.#core.log.warn("Work could not be put off; it will be sent again.", { job: body.job, error });
     });
     return COMPLETE;

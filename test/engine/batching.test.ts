@@ -89,6 +89,31 @@ test("signals for a lane that hangs hold few of an instance's places, and none i
   expect([stuck, await jobs()]).toEqual([20, []]);
 });
 
+test("copies of a message do not pile up behind a lane that hangs", async () => {
+  const latch = createLatch();
+  let stuck = 0;
+  const { add, signal, deliver, engine, messages, state, work } = await setUp(async () => {
+    await (stuck++, latch.opened);
+    return { kind: "done", state: "lit" };
+  });
+  for (const name of named(9)) await add([name], name);
+  for (const name of named(8)) await signal(name);
+  const handling = deliver();
+  await expect.poll(() => stuck).toBe(8);
+  await signal("lamp-8");
+  await Promise.all(deliver());
+
+  // The second round is of the copy that was put off, which is put off again even if it comes early.
+  for (let round = 0; round < 2; round++) {
+    const [{ body }] = messages.splice(0);
+    await Promise.all(named(5).map(() => engine.work({ body, deliveryCount: 1 })));
+    expect(messages).toHaveLength(1);
+  }
+  latch.open();
+  await Promise.all(handling);
+  await expect.poll(() => work().then(() => state("lamp-8"))).toBe("lit");
+});
+
 test("the signals that follow a costly pass share one more, which begins after the last of them", async () => {
   let reports = 0;
   const seen: number[] = [];
