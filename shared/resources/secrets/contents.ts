@@ -31,6 +31,7 @@ export function holds(observed: Observed, contents: Contents): boolean {
     observed.owner?.uid === contents.owner.uid &&
     observed.revision === contents.revision &&
     hasData(observed, contents) &&
+    observed.keys.every((key) => contents.data.has(key) || !observed.data.has(key)) &&
     hasMetadata(observed, contents)
   );
 }

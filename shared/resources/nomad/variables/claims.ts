@@ -15,10 +15,17 @@ export interface Claim extends VariableStub {
     ownerUid: string;
     /** Of the Variable, once that is known. */
     createIndex?: string;
-    /** Until then, what is about to be created: its keys as JSON, and a keyed hash of its items. */
+    /** The owner's keys as JSON. Each is listed before it is written, since the write may never be recorded. */
     keys?: string;
+    /** Until the Variable is known, a keyed hash of the items that it is about to be created with. */
     digest?: string;
   };
+}
+
+/** A claim's path, and the index on which a write to it is conditional. */
+export interface ClaimAt {
+  Path: string;
+  ModifyIndex?: number;
 }
 
 /** Where the claims on one path are. A hash, since the path itself may use up the whole length. */
@@ -73,12 +80,13 @@ export class Claims {
   /** Comes before a create, so that its result is known as ours even if its reply is lost. Gives the claim's path. */
   async announce(owner: Owner, items: Record<string, string>): Promise<string> {
     const keys = Object.keys(items);
-    return this.#write(owner, { keys: JSON.stringify(keys), digest: await this.#digestOf(owner.uid, keys, items) });
+    const digest = await this.#digestOf(owner.uid, keys, items);
+    return (await this.#write(owner, { keys: JSON.stringify(keys), digest })).Path;
   }
 
-  /** Ties a claim, or a new one, to one Variable for good. Gives the claim's path. */
-  settle(owner: Owner, createIndex: number | string, claimPath?: string): Promise<string> {
-    return this.#write(owner, { createIndex: String(createIndex) }, claimPath);
+  /** Ties a claim, or a new one, to one Variable for good. It throws a 409 if the claim is not as given. */
+  settle(owner: Owner, createIndex: number | string, keys: readonly string[], claim?: ClaimAt): Promise<ClaimAt> {
+    return this.#write(owner, { createIndex: String(createIndex), keys: JSON.stringify(keys) }, claim);
   }
 
   async drop(claimPaths: readonly string[]): Promise<void> {
@@ -91,10 +99,10 @@ export class Claims {
     return this.drop(spent.map(({ Path }) => Path).filter((path) => path !== keptPath));
   }
 
-  async #write(owner: Owner, proof: Record<string, string>, at?: string): Promise<string> {
-    const path = at ?? `${claimFolder(this.#path)}${owner.uid}/${randomBytes(4).toString("hex")}`;
-    await this.#variables.write(path, { path: this.#path, owner: owner.id, ownerUid: owner.uid, ...proof });
-    return path;
+  async #write(owner: Owner, proof: Record<string, string>, at?: ClaimAt): Promise<ClaimAt> {
+    const path = at?.Path ?? `${claimFolder(this.#path)}${owner.uid}/${randomBytes(4).toString("hex")}`;
+    const items = { path: this.#path, owner: owner.id, ownerUid: owner.uid, ...proof };
+    return { Path: path, ModifyIndex: (await this.#variables.write(path, items, at?.ModifyIndex)).ModifyIndex };
   }
 
   #digestOf(ownerUid: string, keys: readonly string[], items: Record<string, string>): Promise<string> {

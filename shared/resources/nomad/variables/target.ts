@@ -79,20 +79,32 @@ export class VariableTarget implements SecretTarget {
     await this.#variables.client.requireNamespace(this.#variables.namespace);
     const claimPath = await this.#claims.announce(owner, items);
     const created = await this.#write(items, 0, claimPath);
-    await this.#claims.settle(owner, created.CreateIndex, claimPath);
+    await this.#claims.settle(owner, created.CreateIndex, Object.keys(items), { Path: claimPath });
     await this.#claims.prune(this.#seen?.claims ?? [], created, claimPath);
     return fenceOf(created, items);
   }
 
   async update({ owner, data }: Written, known: Known): Promise<Fence> {
+    const keys = [...data.keys()];
+    // A change of keys must show in the claim, which takes a look first.
+    if (!this.#seen && !sameKeys(keys, known.keys)) throw targetChanged(this.description);
     const items = itemsOf(this.description, data, await this.#itemsOfOthers(data, known));
     const { claims = [], match } = this.#seen ?? {};
     const ours = match?.Items.ownerUid === owner.uid ? match : undefined;
-    const mustClaim = this.#seen && !ours?.Items.createIndex;
+    const mustClaim = this.#seen && !(ours?.Items.createIndex && sameKeys(keys, claimedKeys(ours)));
+    const oldAndNew = [...new Set([...known.keys, ...keys])];
     // Before the write, which would leave an announced claim with nothing to match.
-    const claimPath = mustClaim ? await this.#claims.settle(owner, known.fence.uid, ours?.Path) : undefined;
-    const written = await this.#write(items, known.fence.version, ours ? undefined : claimPath);
-    if (claimPath) await this.#claims.prune(claims, written, claimPath);
+    const claim = mustClaim
+      ? await this.#claims.settle(owner, known.fence.uid, oldAndNew, ours).catch((error) => this.#failed(error))
+      : undefined;
+    const written = await this.#write(items, known.fence.version, ours ? undefined : claim?.Path);
+    if (claim && oldAndNew.length > keys.length) {
+      await this.#claims.settle(owner, known.fence.uid, keys, claim).catch((error: unknown) => {
+        // A newer pass has listed its own keys.
+        if (!isNomadReply(error, 409)) throw error;
+      });
+    }
+    if (claim) await this.#claims.prune(claims, written, claim.Path);
     return fenceOf(written, items);
   }
 
@@ -100,7 +112,7 @@ export class VariableTarget implements SecretTarget {
     try {
       await this.#variables.remove(this.#path, fence.version);
     } catch (error) {
-      throw isNomadReply(error, 409) ? targetChanged(this.description) : error;
+      this.#failed(error);
     }
     await this.release();
   }
@@ -131,9 +143,17 @@ export class VariableTarget implements SecretTarget {
       return await this.#variables.write(this.#path, items, cas);
     } catch (error) {
       if (claimPath && isNomadReply(error, 400, 403, 409)) await this.#claims.drop([claimPath]);
-      throw isNomadReply(error, 409) ? targetChanged(this.description) : error;
+      this.#failed(error);
     }
   }
+
+  #failed(error: unknown): never {
+    throw isNomadReply(error, 409) ? targetChanged(this.description) : error;
+  }
+}
+
+function sameKeys(some: readonly string[], others: readonly string[]): boolean {
+  return some.length === others.length && some.every((key) => others.includes(key));
 }
 
 function fenceOf({ CreateIndex, ModifyIndex }: VariableStub, items?: Record<string, string>): VariableFence {
