@@ -3,12 +3,12 @@ import { inCommits, type Change } from "./changes.ts";
 import type { Core } from "./core.ts";
 import { STORE_LIMITS, StoreConflict } from "./ports.ts";
 
-/** How long a finished pass waits for the others of its job, so that they share a commit. */
+/** How long a finished pass waits for the others of its job, so that they share commits and their writes go first. */
 export const RESULT_DELAY_MS = 1000;
 /** The same for a pass that cannot go on until its commit is made. */
 export const CHECKPOINT_DELAY_MS = 10;
-/** Passes begin this many at a time: they share their reads, and their results and events fit one commit. */
-const PASSES_AT_ONCE = 95;
+/** Passes begin this many at a time, and share their reads of the store. */
+const PASSES_AT_ONCE = 100;
 /** The next begin when only this many are still at work, which is enough to keep a cluster busy meanwhile. */
 const FEW_AT_WORK = 48;
 
@@ -76,10 +76,10 @@ export class CommitBatch {
     }
   }
 
-  /** Nothing waits for the timer once a commit is full, or no pass is left that could add to it. */
+  /** Nothing waits for the timer once every running pass is waiting. */
   #moveOn(): void {
     if (this.#atWork <= FEW_AT_WORK) this.#onRoom?.();
-    if (this.#waiting.length >= Math.min(this.#running, PASSES_AT_ONCE)) this.#flush();
+    if (this.#waiting.length >= this.#running) this.#flush();
   }
 
   #flushWithin(delayMs: number): void {

@@ -49,7 +49,7 @@ export default async function placement(bench: Bench) {
   const applyBare = await createBareArm(bench, { watch, batches });
 
   bench.progress("rotating");
-  const { placed, bare } = await interleave({ placed: rotate, bare: applyBare });
+  const { placed, bare } = await interleave({ placed: rotate, bare: applyBare }, { rounds: 9 });
   const size = TARGETS.toLocaleString("en");
   bench.report(timeFigure(`${size} namespaces by a placement`, placed));
   bench.report(timeFigure(`${size} namespaces by the bare client`, bare));

@@ -9,7 +9,7 @@ export default async function rotation(bench: Bench) {
   const bareArm = await createBareArm(bench, fleet);
 
   bench.progress("rotating");
-  const { synced, bare } = await interleave({ synced: fleet.rotate, bare: bareArm });
+  const { synced, bare } = await interleave({ synced: fleet.rotate, bare: bareArm }, { rounds: 9 });
   bench.report(timeFigure("1,000 Secrets by syncs", synced));
   bench.report(timeFigure("1,000 Secrets by the bare client", bare));
   bench.report(ratioFigure("Syncs against the bare client", synced, bare, 1.4));
