@@ -4,6 +4,18 @@ import type { Fault, KeyMaterial } from "../../common/pem.ts";
 
 const { asn1, pki, pkcs12 } = forge;
 
+/** Of key derivation, for the whole file. What OpenSSL writes by default needs about 10,000 or less. */
+const MAX_ITERATIONS = 300_000;
+
+/** forge's functions that derive a key, each with the place of the iteration count among its arguments. */
+const DERIVATIONS = [
+  [forge.pkcs5, "pbkdf2", 2],
+  [pkcs12, "generateKey", 3],
+  [(pki as { pbe?: object }).pbe, "generatePkcs12Key", 3],
+] as [owner: Record<string, (...args: unknown[]) => unknown>, name: string, countAt: number][];
+
+class TooManyIterations extends Error {}
+
 /** Opens a PFX that has no password. forge only unpacks it: node:crypto reads what is inside, whatever the algorithm. */
 export function readPfx(bytes: Buffer, fault: Fault): KeyMaterial {
   try {
@@ -13,6 +25,7 @@ export function readPfx(bytes: Buffer, fault: Fault): KeyMaterial {
       keys: bags.filter(({ type }) => type !== pki.oids.certBag).map(toKey),
     };
   } catch (error) {
+    if (error instanceof TooManyIterations) throw fault(`is a PFX that needs more than ${MAX_ITERATIONS} iterations`);
     const isLocked = error instanceof Error && /password|decrypt/i.test(error.message);
     throw fault(isLocked ? "is a PFX that is protected by a password, or damaged" : "is not a readable PFX");
   }
@@ -20,11 +33,36 @@ export function readPfx(bytes: Buffer, fault: Fault): KeyMaterial {
 
 /** Tools disagree on whether "no password" is the empty string or nothing, and the two derive different keys. */
 function open(bytes: Buffer): forge.pkcs12.Pkcs12Pfx {
-  const parse = (): forge.asn1.Asn1 => asn1.fromDer(bytes.toString("binary"));
+  const openWith = (password: string | undefined): forge.pkcs12.Pkcs12Pfx =>
+    withinLimit(() => pkcs12.pkcs12FromAsn1(asn1.fromDer(bytes.toString("binary")), true, password));
   try {
-    return pkcs12.pkcs12FromAsn1(parse(), true, "");
-  } catch {
-    return pkcs12.pkcs12FromAsn1(parse(), true, undefined);
+    return openWith("");
+  } catch (error) {
+    if (error instanceof TooManyIterations) throw error;
+    return openWith(undefined);
+  }
+}
+
+/**
+ * Deriving a key blocks the event loop for as long as the file asks. forge's own limit is for each key, of which a file
+ * may have hundreds, some inside its encrypted parts. So they are counted as forge comes to them.
+ */
+function withinLimit<Result>(read: () => Result): Result {
+  let left = MAX_ITERATIONS;
+  const restorers = DERIVATIONS.map(([owner, name, countAt]) => {
+    const derive = owner[name] as (...args: unknown[]) => unknown;
+    owner[name] = (...args) => {
+      if ((left -= Math.max(Number(args[countAt]), 1)) < 0) throw new TooManyIterations();
+      return derive(...args);
+    };
+    return () => (owner[name] = derive);
+  });
+  try {
+    return read();
+  } catch (error) {
+    throw /iteration count is (greater|too large)/.test(String(error)) ? new TooManyIterations() : error;
+  } finally {
+    for (const restore of restorers) restore();
   }
 }
 
