@@ -1,7 +1,7 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import pLimit from "p-limit";
 import { FleetsyncError, hasCode, type ErrorBody } from "../../shared/common/errors.ts";
-import { getPath, type JsonObject } from "../../shared/common/json.ts";
+import { getPath, tryJson, type JsonObject } from "../../shared/common/json.ts";
 import { chooseSignIn, serviceUrl } from "./session.ts";
 import { plain } from "./text.ts";
 
@@ -123,13 +123,5 @@ export class Service {
       remedy: "Check that FLEETSYNC_URL is the service's own address, with no redirect or sign-in page before it.",
       ...retry,
     });
-  }
-}
-
-function tryJson(text: string): unknown {
-  try {
-    return JSON.parse(text);
-  } catch {
-    return undefined;
   }
 }

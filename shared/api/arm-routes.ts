@@ -9,7 +9,7 @@ import { resultResponse, statusResponse } from "./operations.ts";
 import { handleAction, handleResource, resourceRequest } from "./resources.ts";
 
 /** Official clients send doubled slashes, both at the start and inside a path, so empty segments are dropped. */
-export function pathSegments(path: string): string[] {
+function pathSegments(path: string): string[] {
   try {
     return path.split("/").filter(Boolean).map(decodeURIComponent);
   } catch {

@@ -1,11 +1,21 @@
 import { FleetsyncError } from "./errors.ts";
+import { excerpt, hasHalfSurrogate } from "./text.ts";
 
 export type JsonObject = Record<string, unknown>;
 
-export const MAX_JSON_DEPTH = 32;
+const MAX_JSON_DEPTH = 32;
 
 export function isObject(value: unknown): value is JsonObject {
   return typeof value === "object" && value !== null && !Array.isArray(value);
+}
+
+/** Gives nothing for text that is not JSON. */
+export function tryJson(text: string): unknown {
+  try {
+    return JSON.parse(text);
+  } catch {
+    return undefined;
+  }
 }
 
 /** Parses a request body. The parser's own message quotes the text, which may be a credential, so it is dropped. */
@@ -21,12 +31,19 @@ export function parseJson(text: string): unknown {
   return value;
 }
 
-/** Refuses what would be unsafe to walk or to copy. */
-export function checkShape(value: unknown, depth = 1): void {
+/** Refuses what would be unsafe to walk or to copy, and text that would silently change on its way to UTF-8. */
+export function checkShape(value: unknown, depth = 1, field = ""): void {
+  if (typeof value === "string" && hasHalfSurrogate(value)) {
+    throw badContent(`The body has half of a surrogate pair${field && ` in '${excerpt(field, 100)}'`}.`);
+  }
   if (typeof value !== "object" || value === null) return;
   if (depth > MAX_JSON_DEPTH) throw badContent(`The body is nested more than ${MAX_JSON_DEPTH} levels deep.`);
   if (Object.hasOwn(value, "__proto__")) throw badContent("The body has a field named '__proto__'.");
-  for (const child of Object.values(value)) checkShape(child, depth + 1);
+  if (Array.isArray(value)) return value.forEach((item) => checkShape(item, depth + 1, field));
+  for (const [key, child] of Object.entries(value)) {
+    checkShape(key, depth, field);
+    checkShape(child, depth + 1, key);
+  }
 }
 
 function badContent(problem: string): FleetsyncError {

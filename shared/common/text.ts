@@ -9,6 +9,11 @@ export function decodeText(bytes: Uint8Array): string | undefined {
   }
 }
 
+/** Such text has no UTF-8 form: encoding it puts U+FFFD in that place. */
+export function hasHalfSurrogate(text: string): boolean {
+  return /\p{Surrogate}/u.test(text);
+}
+
 /** Another system's words, made fit for a message of ours: one line, no control characters, bounded. */
 export function excerpt(text: string, limit = 500): string {
   const line = text

@@ -1,6 +1,7 @@
 import { Composer, isAlias, isMap, isScalar, isSeq, Lexer, LineCounter, Parser } from "yaml";
 import type { Alias, CST, Document, ErrorCode, ParsedNode, Scalar, YAMLMap } from "yaml";
 import { type FleetsyncError, invalidField } from "./errors.ts";
+import { isObject } from "./json.ts";
 
 const MAX_CHARACTERS = 512 * 1024;
 const MAX_TOKENS = 100_000;
@@ -51,10 +52,6 @@ export function parseYamlDocument(text: string, field: string, options: YamlOpti
   const [root, second] = documents.flatMap(({ contents }) => (contents && !isNull(contents) ? [contents] : []));
   if (second) throw refuse("must hold one YAML document, but a second one begins", second.range[0]);
   return root && new ValueBuilder(refuse, options).build(root, 0);
-}
-
-export function isMapping(value: unknown): value is Record<string, unknown> {
-  return typeof value === "object" && value !== null && !Array.isArray(value);
 }
 
 function isNull(node: ParsedNode): boolean {
@@ -155,7 +152,7 @@ class ValueBuilder {
   #mergeSources(value: unknown, key: ParsedNode): Record<string, unknown>[] {
     const sources: unknown[] = Array.isArray(value) ? value : [value];
     this.#countAlias(key);
-    if (!sources.every(isMapping)) throw this.#refuse("merges something that is not a mapping", key.range[0]);
+    if (!sources.every(isObject)) throw this.#refuse("merges something that is not a mapping", key.range[0]);
     return sources;
   }
 

@@ -2,6 +2,7 @@ import { createDefaultHttpClient, createHttpHeaders, createPipelineRequest } fro
 import type { HttpMethods, PipelineResponse } from "@azure/core-rest-pipeline";
 import type { z } from "zod";
 import { FleetsyncError } from "../../common/errors.ts";
+import { tryJson } from "../../common/json.ts";
 import { parseYamlDocument } from "../../common/yaml.ts";
 import { checkAddress } from "../address.ts";
 import { CALL_TIMEOUT_MS, retryAfterMs } from "../gate.ts";
@@ -110,7 +111,7 @@ export class AksClient {
 
   async #send(call: Call): Promise<Reply> {
     const { status, headers, bodyAsText } = await this.#exchange(call);
-    const reply = { body: parseOrNothing(bodyAsText), retryAfterMs: retryAfterMs(headers.get("retry-after")) };
+    const reply = { body: tryJson(bodyAsText ?? ""), retryAfterMs: retryAfterMs(headers.get("retry-after")) };
     if (status >= 300) throw refusal({ ...reply, status }, call.what);
     const operationUrl = headers.get("azure-asyncoperation");
     return { ...reply, operationUrl: this.#isOwn(operationUrl) ? operationUrl : undefined };
@@ -143,14 +144,6 @@ export class AksClient {
 
 function fromBase64(text: string): string {
   return Buffer.from(text, "base64").toString("utf8");
-}
-
-function parseOrNothing(text: string | null | undefined): unknown {
-  try {
-    return JSON.parse(text ?? "");
-  } catch {
-    return undefined;
-  }
 }
 
 function unreadable(what: string): FleetsyncError {

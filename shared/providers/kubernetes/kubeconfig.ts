@@ -1,9 +1,10 @@
 import { decodeJwt } from "jose";
 import { decodeBase64 } from "../../common/decode.ts";
 import { invalidField } from "../../common/errors.ts";
+import { isObject } from "../../common/json.ts";
 import { certificatesToPem, type Fault, type KeyMaterial, keyToPem, readPem } from "../../common/pem.ts";
 import { Sensitive } from "../../common/sensitive.ts";
-import { isMapping, parseYamlDocument } from "../../common/yaml.ts";
+import { parseYamlDocument } from "../../common/yaml.ts";
 import { checkAddress } from "../address.ts";
 
 /** All that is needed to call a cluster. Certificates and keys are PEM. */
@@ -51,7 +52,7 @@ const REFUSALS = [
 export function parseKubeconfig(text: string, field: string): KubeConnection {
   const fault: Fault = (problem) => invalidField(field, problem);
   const config = parseYamlDocument(text, field, { scalarsAsText: true });
-  if (!isMapping(config)) throw fault(`must be a kubeconfig as YAML or JSON text, such as ${EXPORT} prints`);
+  if (!isObject(config)) throw fault(`must be a kubeconfig as YAML or JSON text, such as ${EXPORT} prints`);
 
   const context = chooseContext(config, fault);
   const cluster = findNamed(config, "cluster", context.cluster, fault);
@@ -63,7 +64,7 @@ export function parseKubeconfig(text: string, field: string): KubeConnection {
 
 function entriesOf(config: Section, kind: string): Section[] {
   const list = config[`${kind}s`];
-  return Array.isArray(list) ? list.filter(isMapping) : [];
+  return Array.isArray(list) ? list.filter(isObject) : [];
 }
 
 function chooseContext(config: Section, fault: Fault): Section {
@@ -80,7 +81,7 @@ function findNamed(config: Section, kind: "context" | "cluster" | "user", name: 
   const [entry, twin] = entriesOf(config, kind).filter((each) => each.name === name);
   if (twin) throw fault(`has two ${kind}s with the name that ${referrer} gives. Remove one`);
   const section = entry?.[kind];
-  if (!isMapping(section)) throw fault(`lacks the ${kind} that ${referrer} names. Export it whole with ${EXPORT}`);
+  if (!isObject(section)) throw fault(`lacks the ${kind} that ${referrer} names. Export it whole with ${EXPORT}`);
   return section;
 }
 

@@ -1,5 +1,6 @@
 import { invalidField } from "../../common/errors.ts";
-import { isMapping, parseYamlDocument } from "../../common/yaml.ts";
+import { isObject } from "../../common/json.ts";
+import { parseYamlDocument } from "../../common/yaml.ts";
 import type { VaultObjectType } from "../../providers/key-vault/types.ts";
 
 const FIELD = "properties.objects";
@@ -64,7 +65,7 @@ function parseIfText(value: unknown, field: string): unknown {
 
 function readList(text: string): unknown[] {
   const document = parseIfText(text, FIELD) ?? {};
-  if (!isMapping(document)) throw invalidField(FIELD, "must be YAML with the key 'array', which lists the objects");
+  if (!isObject(document)) throw invalidField(FIELD, "must be YAML with the key 'array', which lists the objects");
   refuseUnknownKeys(document, ["array"], FIELD);
   const list = parseIfText(document.array, `${FIELD}.array`) ?? [];
   if (!Array.isArray(list)) throw invalidField(`${FIELD}.array`, "must be a list");
@@ -119,7 +120,7 @@ class Entry {
   readonly #where: string;
 
   constructor(values: unknown, where: string) {
-    if (!isMapping(values)) throw invalidField(where, "must be a YAML mapping with objectName and objectType");
+    if (!isObject(values)) throw invalidField(where, "must be a YAML mapping with objectName and objectType");
     refuseUnknownKeys(values, ENTRY_KEYS, where);
     this.#values = values;
     this.#where = where;

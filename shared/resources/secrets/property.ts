@@ -1,5 +1,7 @@
 import { isUtf8 } from "node:buffer";
 import { FleetsyncError } from "../../common/errors.ts";
+import { tryJson } from "../../common/json.ts";
+import { hasHalfSurrogate } from "../../common/text.ts";
 import { Memo } from "./memo.ts";
 
 const TOKEN = /"(?:[^"\\]|\\.)*"|[{}[\],:]/g;
@@ -26,7 +28,7 @@ export function takeProperty(value: Buffer, path: string, subject: string): Piec
     }
     if (!found.startsWith('"')) return { bytes: Buffer.from(found), isJson: true };
     const text = JSON.parse(found) as string;
-    if (/\p{Surrogate}/u.test(text)) throw notJson(`${subject} has half of a surrogate pair in '${path}'.`);
+    if (hasHalfSurrogate(text)) throw notJson(`${subject} has half of a surrogate pair in '${path}'.`);
     return { bytes: Buffer.from(text) };
   });
 }
@@ -34,13 +36,8 @@ export function takeProperty(value: Buffer, path: string, subject: string): Piec
 function jsonText(value: Buffer, subject: string): string {
   // `trim` also drops a byte order mark.
   const text = isUtf8(value) ? value.toString().trim() : "";
-  try {
-    JSON.parse(text);
-    return text;
-  } catch {
-    // The parser's own message quotes the value.
-    throw notJson(`${subject} is not JSON.`);
-  }
+  if (tryJson(text) === undefined) throw notJson(`${subject} is not JSON.`);
+  return text;
 }
 
 function notJson(problem: string): FleetsyncError {
