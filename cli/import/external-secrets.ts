@@ -34,7 +34,7 @@ export function translateExternalSecret(from: Foreign, find: FindObject): Wanted
 function checkPolicies(spec: Field): void {
   const [interval, refresh] = [spec.at("refreshInterval"), spec.at("refreshPolicy")];
   const frozen = "keeps the value from rotating, and fleetsync would rotate it. Pin remoteRef.version in its place";
-  if (/^(0+[hms]?)+$/.test(interval.text() ?? "")) interval.fault(frozen);
+  if (/^(0[hms]?)+$/.test(interval.text() ?? "")) interval.fault(frozen);
   else if (interval.exists) interval.note("is not needed: the vault's events and the sweep take its place");
   if (!refresh.is("", "Periodic")) refresh.fault(frozen);
 

@@ -1,5 +1,6 @@
 import { isObject } from "../../shared/common/json.ts";
-import type { FieldPath, Source } from "../manifests/files.ts";
+import type { Source } from "../manifests/files.ts";
+import type { FieldPath } from "../manifests/lines.ts";
 
 /** A `fault` means that the Secret would not come out the same. A `note` is a difference that leaves it as it is. */
 export interface Finding {
@@ -11,7 +12,9 @@ interface Shared {
   source: Source;
   subject: string;
   read: Set<string>;
-  findings: Finding[];
+  /** By their text, so that none is repeated. */
+  findings: Map<string, Finding>;
+  isSound: boolean;
 }
 
 /** A place in a foreign object. It remembers what has been read, so that nothing is dropped unreported. */
@@ -27,15 +30,15 @@ export class Field {
   }
 
   static of(source: Source, subject: string): Field {
-    return new Field({ source, subject, read: new Set(), findings: [] }, [], source.value);
+    return new Field({ source, subject, read: new Set(), findings: new Map(), isSound: true }, [], source.value);
   }
 
   get findings(): readonly Finding[] {
-    return this.#shared.findings;
+    return [...this.#shared.findings.values()];
   }
 
   get isSound(): boolean {
-    return this.findings.every(({ level }) => level !== "fault");
+    return this.#shared.isSound;
   }
 
   get exists(): boolean {
@@ -107,7 +110,8 @@ export class Field {
     const { source, subject, findings } = this.skip().#shared;
     const name = this.#path.map((step) => (typeof step === "number" ? `[${step}]` : `.${step}`)).join("");
     const text = `${source.where(this.#path)}: ${subject}${name && `: ${name.slice(1)}`} ${words.replace(/\.$/, "")}.`;
-    if (!findings.some((finding) => finding.text === text)) findings.push({ level, text });
+    findings.set(text, { level, text });
+    if (level === "fault") this.#shared.isSound = false;
     return undefined;
   }
 }

@@ -52,30 +52,33 @@ function readAction(inner: string): { operand: Operand; functions: string[] } | 
 /** Translates the Go templates that only substitute values. For any other it reports a fault. */
 export function translateTemplate(field: Field, resolve: Resolve): Translated | undefined {
   const text = field.text() ?? "";
+  // Each '{{' after the last '}}' would be searched to the end of the text.
+  const actions = text.slice(0, text.lastIndexOf("}}") + 2).matchAll(ACTION);
+  const trimmed = text.trim();
   let template = "";
   let position = 0;
-  for (const { 0: whole, 1: trimsBefore, 2: inner = "", 3: trimsAfter, index } of text.matchAll(ACTION)) {
+  for (const { 0: whole, 1: trimsBefore, 2: inner = "", 3: trimsAfter, index } of actions) {
     const before = text.slice(position, index);
     template += trimsBefore ? before.trimEnd() : before;
     position = index + whole.length;
     if (trimsAfter) position = text.length - text.slice(position).trimStart().length;
 
     // Only the line is named, because a template may hold a value in clear.
-    const at = `on its line ${text.slice(0, index).split("\n").length}`;
+    const at = (): string => `on its line ${text.slice(0, index).split("\n").length}`;
     const action = readAction(inner);
-    if (!action) return field.fault(`has logic ${at}, and fleetsync's templates only substitute values`);
+    if (!action) return field.fault(`has logic ${at()}, and fleetsync's templates only substitute values`);
     const { operand, functions } = action;
-    const half = text.trim() === whole && !operand.path ? HALVES.get(functions.join("|")) : undefined;
+    const half = trimmed === whole && !operand.path ? HALVES.get(functions.join("|")) : undefined;
     const reference = resolve(half ? { name: operand.name } : operand);
     if (!reference)
-      return field.fault(`uses '${operand.name}' ${at} in a way that cannot be traced to one vault secret`);
+      return field.fault(`uses '${operand.name}' ${at()} in a way that cannot be traced to one vault secret`);
     if (half) {
       field.note(`becomes ${half} of the certificate, with the whole chain in tls.crt. The bytes may differ`);
       return { sourcePath: `${reference}/${half}` };
     }
     const unknown = functions.find((name) => !FILTERS.has(name))?.split(" ")[0];
     if (unknown !== undefined)
-      return field.fault(`uses the function '${unknown}' ${at}, which fleetsync does not have`);
+      return field.fault(`uses the function '${unknown}' ${at()}, which fleetsync does not have`);
     for (const caveat of functions.flatMap((name) => CAVEATS.get(name) ?? [])) field.note(caveat);
     template += `{{ ${[reference, ...functions.map((name) => FILTERS.get(name))].join(" | ")} }}`;
   }

@@ -30,36 +30,49 @@ const TRANSLATORS = new Map<string, (from: Foreign, find: FindObject) => Wanted[
   ["secretsync", translateSecretSync],
 ]);
 
+type Settings = Omit<ImportOptions, "filename" | "output">;
+
+interface Translation {
+  documents: ManifestDocument[];
+  /** With what was found in each. */
+  objects: Foreign[];
+  /** One for each Secret that was translated. */
+  logins: Login[];
+}
+
 /** Prints what it can translate in full, and reports all else. It needs no service. */
 export async function importManifests(options: ImportOptions): Promise<void> {
   for (const [flag, value] of Object.entries({ "--client-id": options.clientId, "--tenant-id": options.tenantId })) {
     validate(guid.optional(), value, flag);
   }
+  const translation = translateSources(await readSources(options.filename, { scalarsAsText: true }), options);
+  if (options.output === "json") printData(translation.documents, "json");
+  else printDocuments(translation.documents);
+  report(translation);
+}
+
+export function translateSources(sources: readonly Source[], options: Settings): Translation {
   const cluster = parseResourceId(
     options.cluster.startsWith("/") ? options.cluster : idInScope(CONNECTED_CLUSTERS, options.cluster),
   );
-  const objects = (await readSources(options.filename, { scalarsAsText: true })).map((source) =>
-    readObject(source, options),
-  );
-  const all = translateAll(objects);
-
+  const objects = sources.map((source) => readObject(source, options));
   const documents = new Map<string, ManifestDocument>();
   const logins: Login[] = [];
-  for (const wanted of all.filter(({ from }) => from.root.isSound)) {
+  for (const wanted of translateAll(objects).filter(({ from }) => from.root.isSound)) {
     const login = loginFor(wanted, options);
     const make = (): ManifestDocument[] => documentsFor(wanted, cluster, login);
     const refusal = refusalOf(wanted, make);
-    if (refusal)
+    if (refusal) {
       wanted.from.root.fault(`makes a Secret '${wanted.targetName}' that fleetsync would refuse: ${refusal}`);
-    else for (const document of make()) documents.set(document.id, document);
-    if (!refusal) logins.push(login);
+      continue;
+    }
+    for (const document of make()) documents.set(document.id, document);
+    logins.push(login);
   }
-  if (options.output === "json") printData([...documents.values()], "json");
-  else printDocuments([...documents.values()]);
-  report(objects, logins);
+  return { documents: [...documents.values()], objects, logins };
 }
 
-function readObject(source: Source, options: ImportOptions): Foreign {
+function readObject(source: Source, options: Settings): Foreign {
   const text = (path: string): string | undefined =>
     [getPath(source.value, path)].find((value): value is string => typeof value === "string" && value !== "");
   const [kind = "", name = "", own] = [text("kind"), text("metadata.name"), text("metadata.namespace")];
@@ -129,7 +142,7 @@ function refuseRivals(all: readonly Wanted[]): void {
   }
 }
 
-function loginFor({ federated, tenantId: named, from }: Wanted, options: ImportOptions): Login {
+function loginFor({ federated, tenantId: named, from }: Wanted, options: Settings): Login {
   const tenantId = named ?? options.tenantId ?? (process.env.AZURE_TENANT_ID || PLACEHOLDER);
   if (federated && !options.clientId) {
     from.root.note(
@@ -144,7 +157,7 @@ function loginFor({ federated, tenantId: named, from }: Wanted, options: ImportO
   };
 }
 
-function report(objects: readonly Foreign[], logins: readonly Login[]): void {
+function report({ objects, logins }: Translation): void {
   const findings = objects.flatMap(({ root }) => root.findings);
   const lines = (level: string, heading: string, tone: "faint" | "bad"): Line[] =>
     findings.filter((finding) => finding.level === level).map(({ text }) => [{ text: heading, tone }, text]);

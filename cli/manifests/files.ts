@@ -1,25 +1,28 @@
 import { createReadStream } from "node:fs";
 import { readdir, stat } from "node:fs/promises";
 import { join } from "node:path";
-import { isMap, isScalar, isSeq, LineCounter, parseDocument, type Document } from "yaml";
 import { FleetsyncError } from "../../shared/common/errors.ts";
 import { isObject } from "../../shared/common/json.ts";
 import { decodeText } from "../../shared/common/text.ts";
 import { parseYamlDocument, type YamlOptions } from "../../shared/common/yaml.ts";
 import { plain } from "../client/text.ts";
+import { lineFinder, type FieldPath } from "./lines.ts";
 
 const MAX_FILE_BYTES = 16 * 1024 * 1024;
 /** A list from kubectl is one document, and far larger than any request. */
 const SCALE = 16;
+// These three do without the flag m, which would also begin a line at U+2028 and U+2029. To YAML those are text.
 /** Wherever it stands, YAML takes this for the start of a document. */
-const DOCUMENT_START = /^(?=---(?:\s|$))/m;
+const DOCUMENT_START = /(?<=\n)(?=---(?:[ \t\n]|$))/;
+/** It belongs to the next document, and only names a version of YAML. */
+const VERSION_DIRECTIVE = /(?<=^|\n)%YAML [^\n]*/;
+/** Files that were joined have one where each began. */
+const BYTE_ORDER_MARKS = /(?<=^|\n)\uFEFF+/g;
 const READ_FAULTS = new Map([
   ["ENOENT", "there is no such file or folder"],
   ["EACCES", "permission is denied"],
   ["EISDIR", "it is a folder"],
 ]);
-
-export type FieldPath = readonly (string | number)[];
 
 /** One document of a file, or one item of a list. */
 export interface Source {
@@ -59,8 +62,7 @@ export async function readText(file: string): Promise<string> {
   if (size > MAX_FILE_BYTES) throw invalidInput([`${nameOf(file)} is larger than the limit of 16 MiB.`]);
   const text = decodeText(Buffer.concat(chunks));
   if (text === undefined || text.includes("\0")) throw invalidInput([`${nameOf(file)} is not text. Save it as UTF-8.`]);
-  // Files that were joined have a byte order mark where each began.
-  return text.replace(/\r\n?/g, "\n").replace(/^\uFEFF+/gm, "");
+  return text.replace(/\r\n?/g, "\n").replace(BYTE_ORDER_MARKS, "");
 }
 
 async function filesIn(path: string): Promise<string[]> {
@@ -83,7 +85,7 @@ export async function readSources(paths: readonly string[], options: YamlOptions
     let linesBefore = 0;
     for (const text of (await readText(file)).split(DOCUMENT_START)) {
       try {
-        sources.push(...itemsOf(readDocument(nameOf(file), text, linesBefore, options)));
+        for (const item of itemsOf(readDocument(nameOf(file), text, linesBefore, options))) sources.push(item);
       } catch (error) {
         if (!(error instanceof FleetsyncError)) throw error;
         const [, problem = error.message, line = 1] = /^(.*) \(line (\d+), column \d+\)\.$/.exec(error.message) ?? [];
@@ -99,23 +101,11 @@ export async function readSources(paths: readonly string[], options: YamlOptions
 }
 
 function readDocument(file: string, text: string, linesBefore: number, options: YamlOptions): Source {
-  const lineCounter = new LineCounter();
-  let document: Document | undefined;
+  const lineOf = lineFinder(text);
   return {
-    // A directive belongs to the next document, and only names a version of YAML.
-    value: parseYamlDocument(text.replace(/^%YAML .*$/m, ""), "The document", { scale: SCALE, ...options }),
-    where(path = []) {
-      document ??= parseDocument(text, { lineCounter, uniqueKeys: false, prettyErrors: false });
-      return `${file}:${linesBefore + lineCounter.linePos(offsetOf(document.contents, path, 0)).line}`;
-    },
+    value: parseYamlDocument(text.replace(VERSION_DIRECTIVE, ""), "The document", { scale: SCALE, ...options }),
+    where: (path = []) => `${file}:${linesBefore + lineOf(path)}`,
   };
-}
-
-function offsetOf(node: unknown, [step, ...rest]: FieldPath, above: number): number {
-  if (isSeq(node) && typeof step === "number") return offsetOf(node.items[step], rest, 0) || above;
-  const here = above || ((isMap(node) || isSeq(node) || isScalar(node)) && node.range?.[0]) || 0;
-  const pair = isMap(node) ? node.items.find(({ key }) => isScalar(key) && key.source === step) : undefined;
-  return pair && isScalar(pair.key) ? offsetOf(pair.value, rest, pair.key.range?.[0] ?? here) : here;
 }
 
 /** An array, or what `kubectl get -o yaml` prints. */

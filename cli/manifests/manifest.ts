@@ -1,4 +1,4 @@
-import { FleetsyncError, invalidField, type ErrorBody } from "../../shared/common/errors.ts";
+import { FleetsyncError, invalidField } from "../../shared/common/errors.ts";
 import { checkShape, isObject, type JsonObject } from "../../shared/common/json.ts";
 import { checkApiVersion, isChildType } from "../../shared/engine/registry.ts";
 import { sameText, type ResourceId } from "../../shared/engine/resource-id.ts";
@@ -7,8 +7,9 @@ import { FLEETS } from "../../shared/resources/fleets/names.ts";
 import { identify, idInScope, labelOf, wholeVersion } from "../client/kinds.ts";
 import { currentScope } from "../client/session.ts";
 import { suggestion } from "../client/text.ts";
-import { readSources, type FieldPath, type Source } from "./files.ts";
-import { fieldsAt, longFormSchema, shortFormSchema, type Schema } from "./schema.ts";
+import { explainer, type Explain } from "./explain.ts";
+import { readSources, type Source } from "./files.ts";
+import { longFormSchema, shortFormSchema } from "./schema.ts";
 import { ENVELOPE, SHORT_FORMS, type ShortForm } from "./short-forms.ts";
 
 const HEAD_FIELDS = ["id", "apiVersion", "kind", "name"];
@@ -19,8 +20,7 @@ export interface Manifest {
   type: ResourceType;
   apiVersion: string;
   body: JsonObject;
-  /** A refusal of the body as lines for its author, with the place and the fields' names as they were written. */
-  explain(error: ErrorBody): string[];
+  explain: Explain;
 }
 
 /** The faults come back beside the sound manifests, so that later checks can add to them. */
@@ -100,11 +100,7 @@ function versionOf({ apiVersion }: JsonObject, type: ResourceType): string {
 function fromLongForm(document: JsonObject, source: Source): Manifest {
   const { id, type } = identifyIn("id", textOf(document, "id"));
   const { id: _, apiVersion, ...body } = document;
-  const explain = explainer(
-    source,
-    () => longFormSchema(type),
-    (field) => field,
-  );
+  const explain = explainer(source, () => longFormSchema(type));
   return { id, type, apiVersion: versionOf(document, type), body, explain };
 }
 
@@ -166,30 +162,4 @@ function namedIds(document: JsonObject, { named }: ShortForm): Record<string, st
     fleet,
     strategy: idOf("strategy", (name) => `${fleet ?? textOf(document, "fleetId")}/updateStrategies/${name}`),
   };
-}
-
-function explainer(source: Source, schema: () => Schema, asWritten: (field: string) => string): Manifest["explain"] {
-  return (error) =>
-    (error.details ?? [error]).map(({ target, message }) => {
-      const { path, value } = follow(source.value, asWritten(target ?? ""));
-      const text = message.replace(/(?<![\w.])properties\.[\w.]*\w/g, asWritten);
-      let hint = "";
-      if (message.endsWith(" is not a known field.")) {
-        hint = suggestion(String(path.at(-1)), fieldsAt(schema(), path.slice(0, -1)));
-      } else if (message.endsWith(" of type string.") && /number|boolean/.test(typeof value)) {
-        hint = "Put it in quotes.";
-      }
-      return `${source.where(path)}: ${text} ${hint}`.trim();
-    });
-}
-
-/** Goes along a field's name, such as `templates.tls.crt` or `restart[0].kind`, for as far as the value has it. */
-function follow(value: unknown, field: string, path: FieldPath = []): { path: FieldPath; value: unknown } {
-  const [index] = /^\[\d+\]/.exec(field) ?? [];
-  const keys = isObject(value) ? Object.keys(value).sort((a, b) => b.length - a.length) : [];
-  const key = keys.find((each) => field.startsWith(each) && /^($|[.[])/.test(field.slice(each.length)));
-  const step = index && Array.isArray(value) ? Number(index.slice(1, -1)) : key;
-  if (step === undefined) return { path, value };
-  const rest = field.slice((key ?? index)?.length).replace(/^\./, "");
-  return follow((value as JsonObject)[step], rest, [...path, step]);
 }

@@ -2,7 +2,7 @@ import { jsonSchemaOf, resourceSchema } from "../../shared/api/json-schema.ts";
 import { getPath, type JsonObject } from "../../shared/common/json.ts";
 import type { ResourceType } from "../../shared/engine/resource-type.ts";
 import { registry, usableTypes } from "../client/kinds.ts";
-import type { FieldPath } from "./files.ts";
+import type { FieldPath } from "./lines.ts";
 import { SHORT_FORMS, type ShortForm } from "./short-forms.ts";
 
 export interface Schema extends JsonObject {
