@@ -1,10 +1,12 @@
 // Data as each backend stores it. Nothing here uses fleetsync's store code, so a change to that code cannot move it.
 import { copyFileSync, existsSync, readdirSync, readFileSync, writeFileSync } from "node:fs";
+import { createServer } from "node:http";
 import { join } from "node:path";
 import { gunzipSync, gzipSync } from "node:zlib";
 import { TableClient } from "@azure/data-tables";
 import Database from "libsql";
 import { createScratchDirectory } from "../../sandbox/cleanup.ts";
+import { listenOnLoopback } from "../../sandbox/stand-ins/server.ts";
 import type { World } from "../support/world.ts";
 
 export const DATA_SETS = "test/fixtures/compatibility";
@@ -108,16 +110,28 @@ export async function rowsOf(set: string): Promise<RawRow[]> {
   return readRows({ data: path }).finally(remove);
 }
 
+/** A Nomad stand-in that refuses everything, and notes the tokens that it was shown. */
+async function startLockedNomad() {
+  const tokens = new Set<unknown>();
+  const server = createServer((request, response) => {
+    tokens.add(request.headers["x-nomad-token"]);
+    response.writeHead(403).end("Permission denied");
+  });
+  return { ...(await listenOnLoopback(server, "http")), tokens };
+}
+
 /**
- * Puts a data set in a world's empty store, with three changes. Nomad's address becomes `nomadUrl`, since the recorded
- * port may be anyone's by now. The last sweep is dated now, so that no new one does the work of the stored jobs. And
- * the jobs are held back: give them to `writeRows` to let them run.
+ * Puts a data set in a world's empty store, with three changes:
+ * - Nomad's address is that of a stand-in, which the caller stops. The recorded port may be anyone's by now.
+ * - The last sweep is dated now, so that no new one does the work of the stored jobs.
+ * - The jobs are held back. Give them to `writeRows` to let them run.
  */
-export async function loadDataSet(set: string, world: World, nomadUrl: string) {
+export async function loadDataSet(set: string, world: World) {
+  const nomad = await startLockedNomad();
   const recordedUrl = factsOf(set).nomadUrl;
   const isJob = ({ key }: RawRow) => key.startsWith("due!");
   const textFor = ({ key, text }: RawRow) =>
-    key === "meta!sweep" ? text.replace(/\d+/, String(Date.now())) : text.replaceAll(recordedUrl, nomadUrl);
+    key === "meta!sweep" ? text.replace(/\d+/, String(Date.now())) : text.replaceAll(recordedUrl, nomad.url);
   const rows = await rowsOf(set);
   if (world.azure) {
     await tableOf(world).createTable();
@@ -132,5 +146,5 @@ export async function loadDataSet(set: string, world: World, nomadUrl: string) {
     world,
     toWrite.map((row) => ({ ...row, text: textFor(row) })),
   );
-  return { jobs: rows.filter(isJob).map((row) => ({ ...row, job: JSON.parse(row.text) })) };
+  return { nomad, jobs: rows.filter(isJob).map((row) => ({ ...row, job: JSON.parse(row.text) })) };
 }

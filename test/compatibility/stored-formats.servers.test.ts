@@ -1,8 +1,6 @@
-import { createServer } from "node:http";
 import { describe, expect, inject, onTestFinished, test } from "vitest";
 import { createNamespace, kubeconfigFor, readSecret, type Cluster } from "../../sandbox/kubernetes.ts";
 import { Aks } from "../../sandbox/stand-ins/aks.ts";
-import { listenOnLoopback } from "../../sandbox/stand-ins/server.ts";
 import { resourceTypes } from "../../shared/resources/index.ts";
 import { startEventGridTopic } from "../support/event-grid.ts";
 import { fluxObjects, installFlux } from "../support/flux.ts";
@@ -16,23 +14,13 @@ const VAULT_KEY_SET = "format-1-sqlite-vault-key";
 const ONLY_REFUSED = ["Microsoft.ContainerService/fleets/autoUpgradeProfiles"];
 const JOB_KINDS = ["publish", "react", "retire", "signal", "survey", "sweep", "wake"];
 
-/** A Nomad stand-in that refuses everything, and notes the tokens that it was shown. */
-async function startLockedNomad() {
-  const tokens = new Set<unknown>();
-  const server = createServer((request, response) => {
-    tokens.add(request.headers["x-nomad-token"]);
-    response.writeHead(403).end("Permission denied");
-  });
-  return { ...(await listenOnLoopback(server, "http")), tokens };
-}
-
 /** Loads a data set among stand-ins like those that it was recorded with. */
 async function load(set: string) {
   const facts = factsOf(set);
   const world = await startWorld({ backend: facts.backend, idle: true });
   const { vault, entra } = world;
-  const [nomad, topic, aks] = await Promise.all([
-    startLockedNomad(),
+  const [{ nomad, jobs }, topic, aks] = await Promise.all([
+    loadDataSet(set, world),
     startEventGridTopic(),
     Aks.start({ tls: inject("tls"), entra }),
   ]);
@@ -48,7 +36,7 @@ async function load(set: string) {
     FLEETSYNC_EVENTGRID_KEY: topic.key,
     ...(keyInVault && { FLEETSYNC_SEALING_KEY_URI: `${vault.url}/secrets/${SEALING_KEY}` }),
   });
-  return { ...facts, ...(await loadDataSet(set, world, nomad.url)), world, nomad, topic, aks };
+  return { ...facts, jobs, world, nomad, topic, aks };
 }
 
 async function expectWhole({ world, shown, nomad, nomadUrl }: Awaited<ReturnType<typeof load>>) {

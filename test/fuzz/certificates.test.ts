@@ -1,0 +1,74 @@
+import { createPrivateKey, X509Certificate } from "node:crypto";
+import fc from "fast-check";
+import forge from "node-forge";
+import { expect, test } from "vitest";
+import { Sensitive } from "../../shared/common/sensitive.ts";
+import { readCertificateBundle } from "../../shared/resources/secrets/certificates.ts";
+import { ec, pemFixture, pfxFixture, rsa, vaultCertificates } from "../support/certificates.ts";
+import { refusal } from "../support/refusal.ts";
+import { forAll, resultOf } from "./check.ts";
+import { editedBytes, editedText, oddText } from "./inputs.ts";
+
+const read = (value: string) =>
+  readCertificateBundle({ type: "secret", name: "tls", version: "1", value: new Sensitive(value) });
+
+function expectRefusedOrPaired(value: string) {
+  const { chain, key } = resultOf(() => read(value)) ?? {};
+  if (chain && key) expect(new X509Certificate(chain).checkPrivateKey(createPrivateKey(key.reveal()))).toBe(true);
+}
+
+test("damaged PEM is refused, or gives a key that is its leaf's", async () => {
+  const pems = fc.constantFrom(rsa.key + rsa.chain, pemFixture("ec-sec1.key") + ec.chain);
+  const insertion = fc.oneof(oddText, fc.constantFrom("-----BEGIN ", "-----END ", "CERTIFICATE-----", "=", "AAAA"));
+  await forAll(editedText(pems, insertion), 100, expectRefusedOrPaired);
+});
+
+test("so is PEM with damaged bytes inside a block", async () => {
+  const blocks = (pem: string) => pem.match(/-----BEGIN [^]+?-----END .+\n/g)!;
+  const bundles = [rsa.key + rsa.chain, pemFixture("ec-sec1.key") + ec.chain, ec.key + ec.leaf];
+  const damaged = fc.constantFrom(...bundles, pemFixture("ed25519.key") + pemFixture("ed25519.crt")).chain((pem) =>
+    fc.constantFrom(...blocks(pem)).chain((block) => {
+      const body = block.split("-----")[2];
+      const bytes = editedBytes(fc.constant(Buffer.from(body, "base64")));
+      return bytes.map((edited) => pem.replace(body, `\n${edited.toString("base64")}\n`));
+    }),
+  );
+  await forAll(damaged, 300, expectRefusedOrPaired);
+});
+
+test("so is a damaged PFX", async () => {
+  // The first has no MAC and no cipher, so damage reaches the certificates and the key.
+  const values = fc.constantFrom(pfxFixture("rsa-unencrypted"), vaultCertificates.pfxRootFirst.value);
+  const damaged = editedBytes(values.map((value) => Buffer.from(value, "base64")));
+  await forAll(damaged, 100, (bytes) => expectRefusedOrPaired(bytes.toString("base64")));
+});
+
+/** A PFX that claims this many iterations for its MAC or for its key, and was quick to make. */
+function pfxClaiming(algorithm: "3des" | "aes256", counts: { key?: number; mac?: number }) {
+  const { asn1, pki, pkcs12 } = forge;
+  const options = { algorithm, count: 0x7f, useMac: counts.mac !== undefined, generateLocalKeyId: false };
+  const pfx = pkcs12.toPkcs12Asn1(pki.privateKeyFromPem(rsa.key), null, "", options);
+  function claim(node: any, count: number) {
+    if (Array.isArray(node.value)) node.value.forEach((child: any) => claim(child, count));
+    else if (node.type === asn1.Type.INTEGER && node.value === "\x7f") node.value = asn1.integerToDer(count).getBytes();
+    else if (node.type === asn1.Type.OCTETSTRING && node.value.startsWith("\x30\x82")) {
+      const inner = asn1.fromDer(node.value);
+      claim(inner, count);
+      node.value = asn1.toDer(inner).getBytes();
+    }
+  }
+  const [, content, mac] = pfx.value;
+  claim(mac ?? content, counts.mac ?? counts.key!);
+  return forge.util.encode64(asn1.toDer(pfx).getBytes());
+}
+
+test.each([
+  ["its MAC", pfxClaiming("3des", { mac: 999_999 })],
+  ["its MAC, past forge's own limit", pfxClaiming("3des", { mac: 2 ** 31 - 1 })],
+  ["a 3DES key", pfxClaiming("3des", { key: 999_999 })],
+  ["an AES key", pfxClaiming("aes256", { key: 300_001 })],
+  ["the key and the vector of 3DES together", pfxClaiming("3des", { key: 150_001 })],
+])("a PFX that asks for too many iterations for %s is refused", (_, value) => {
+  expect(refusal(() => read(value)).message).toContain("is a PFX that needs more than 300000 iterations");
+  expect(read(pfxFixture("rsa-aes")).chain).toBe(rsa.chain);
+});

@@ -1,0 +1,64 @@
+import { readdirSync, readFileSync } from "node:fs";
+import fc from "fast-check";
+import { expect, test } from "vitest";
+import { stringify } from "yaml";
+import { readSources } from "../../cli/manifests/files.ts";
+import { readManifests } from "../../cli/manifests/manifest.ts";
+import { compare } from "../../cli/manifests/plan.ts";
+import { FleetsyncError } from "../../shared/common/errors.ts";
+import { expectRefusal, forAll, MARKER, withoutHanging } from "./check.ts";
+import { damagedFiles, saveFile } from "./files.ts";
+import { fragment, resaved } from "./inputs.ts";
+
+const examples = readdirSync("examples")
+  .filter((name) => name.endsWith(".yaml"))
+  .map((name) => readFileSync(`examples/${name}`, "utf8"));
+const withCredential = stringify({ kind: "Cluster", name: "east", kubeconfig: `token ${MARKER}`, tags: { a: "b" } });
+const WITH_A_LINE = /input\.yaml:[1-9]\d*: /;
+
+test("any documents come back from a file, however it was saved", async () => {
+  // Half of a surrogate pair is refused, and the YAML writer does not escape a byte order mark.
+  const unit = fc.oneof(fragment, fc.constantFrom("\u2028--- ", "\u2029%YAML 1.2", "\n--- ", "\n%YAML 1.2"));
+  const text = fc.string({ unit, maxLength: 4 }).filter((each) => !/\p{Cs}|\uFEFF/u.test(each));
+  const documents = fc.array(fc.dictionary(fc.constantFrom("a", "b"), text), { minLength: 1, maxLength: 3 });
+  const files = fc
+    .tuple(
+      documents,
+      fc.constantFrom<(value: unknown) => string>(
+        (value) => stringify(value),
+        (value) => `${JSON.stringify(value)}\n`,
+      ),
+    )
+    .chain(([all, spell]) => fc.tuple(fc.constant(all), resaved(all.map((each) => spell(each)).join("---\n"))));
+  await forAll(files, 150, async ([all, content]) => {
+    expect((await readSources([saveFile(content)])).map(({ value }) => value)).toEqual(all);
+  });
+});
+
+test("each mistake in a damaged manifest is reported with its line", async () => {
+  await forAll(damagedFiles([...examples, withCredential]), 150, async (text) => {
+    const { manifests = [], faults = [] } = (await readManifests([saveFile(text)]).catch(expectRefusal)) ?? {};
+    for (const manifest of manifests) {
+      try {
+        withoutHanging(() => compare(manifest, undefined));
+      } catch (error) {
+        expectRefusal(error);
+        faults.push(...withoutHanging(() => manifest.explain((error as FleetsyncError).toBody())));
+      }
+    }
+    for (const fault of faults) expect(fault).toMatch(WITH_A_LINE);
+    expect(faults.join()).not.toContain(`token ${MARKER}`);
+  });
+});
+
+test.each(["\u2028--- a", "\u2029%YAML 1.2", "\u2028\uFEFFa"])(
+  "%j in a value is text, and begins no line",
+  async (a) => {
+    expect(await readSources([saveFile(JSON.stringify({ a }))])).toMatchObject([{ value: { a } }]);
+  },
+);
+
+test("a list may have more items than a call has arguments", async () => {
+  const text = `[&a [${"0,".repeat(500)}], ${"*a,".repeat(399)}]`;
+  expect(await readSources([saveFile(text)])).toHaveLength(200_000);
+});

@@ -1,0 +1,110 @@
+import fc from "fast-check";
+import { expect, inject, test } from "vitest";
+import { registry, writtenPart } from "../../cli/client/kinds.ts";
+import { kubeconfigFor } from "../../sandbox/kubernetes.ts";
+import { resourceSchema } from "../../shared/api/json-schema.ts";
+import { mergePatch } from "../../shared/common/json.ts";
+import { csiProperties } from "../nomad/kinds.ts";
+import { base64, sources } from "../support/flux.ts";
+import { forAll, MARKER } from "./check.ts";
+import { editedValue, oddText, oddValue } from "./inputs.ts";
+import { stored, useIdleService } from "./service.ts";
+
+const { call } = useIdleService();
+
+const kubeconfig = kubeconfigFor({ name: "a", url: "https://cluster.test", ca: inject("tls").ca }, MARKER);
+const overrides = (patch: object) => ({ overrides: [{ selector: { site: "east" }, patch }] });
+
+/** By the last word of a type: changes to a stored resource's properties that give further valid bodies. */
+const VARIANTS: Record<string, object[]> = {
+  connectedClusters: [{ kubeconfigSecretUri: null, kubeconfig }],
+  clusters: [{ token: MARKER, headers: { "X-Key": MARKER } }],
+  variables: [{ items: { password: MARKER } }],
+  csiVolumes: [{ ...csiProperties, secrets: { key: MARKER } }],
+  secretSyncs: [{ templates: { url: "a{{ db.user | json }}" }, find: { tags: { a: "b" } }, secretLabels: { a: "b" } }],
+  fluxConfigurations: [
+    { configurationProtectedSettings: { httpsKey: base64(MARKER) } },
+    ...[sources.bucket(), sources.blob({ sasToken: MARKER }), sources.oci()].map((source) => ({
+      ...source,
+      gitRepository: null,
+    })),
+  ],
+  placements: [overrides({ namespaces: ["b"] })],
+};
+
+const resources = stored.flatMap((shown) => {
+  const type = registry.find(shown.type)!;
+  const body = writtenPart(type, shown);
+  const variants = (VARIANTS[type.type.split("/").at(-1)!] ?? []).map((properties) => mergePatch(body, { properties }));
+  return [body, ...variants].map((body) => ({ id: shown.id as string, type, body }));
+});
+const types = [...new Set(resources.map(({ type }) => type))];
+
+/** A body with one chain of the schema's fields in it, which reaches the fields that no stored resource sets. */
+function oneField(schema: any): fc.Arbitrary<unknown> {
+  const members = Object.entries<any>(schema.properties ?? {}).filter(([, field]) => !field.readOnly);
+  const inner = [
+    ...(schema.anyOf ?? schema.oneOf ?? []).map(oneField),
+    ...members.map(([name, field]) => oneField(field).map((value) => ({ [name]: value }))),
+    ...(schema.items ? [oneField(schema.items).map((item) => [item])] : []),
+    ...(schema.additionalProperties
+      ? [fc.dictionary(fc.oneof(fc.constant("a"), oddText), oneField(schema.additionalProperties), { maxKeys: 2 })]
+      : []),
+    ...(schema.enum ? [fc.constantFrom(...schema.enum)] : []),
+    ...(schema.type === "string" ? [oddText, fc.constant("a")] : []),
+  ];
+  return inner.length > 0 ? fc.oneof({ weight: 5, arbitrary: fc.oneof(...inner) }, oddValue) : oddValue;
+}
+
+test.each(types.map((type) => [type.type, type] as const))("any body of %s is taken or refused", async (_, type) => {
+  const ofType = resources.filter((resource) => resource.type === type);
+  const change = oneField(resourceSchema(type).properties!.properties).map((properties) => ({ properties }));
+  const writes = fc.constantFrom(...ofType).chain(({ id, body }) => {
+    const changed = change.map((patch) => mergePatch(body, patch));
+    return fc.record({
+      id: fc.constantFrom(id, `${id}2`),
+      apiVersion: fc.constantFrom(...Object.keys(type.apiVersions)),
+      body: fc.oneof(editedValue(fc.constant(body)), changed, editedValue(changed)),
+      patch: change,
+    });
+  });
+  const versions = Object.keys(type.apiVersions);
+  const checkOnly = ({ id, body }: (typeof ofType)[0]) => call("POST", `${id}/whatIf`, { ...body!, checkOnly: true });
+  const valid = await Promise.all(ofType.map(checkOnly));
+  expect(valid.filter(({ status }) => status === 200).length, valid[0].text).toBeGreaterThan(0);
+
+  await forAll(writes, 15 + 5 * versions.length, async ({ id, apiVersion, body, patch }) => {
+    if ((await call("PUT", id, body, { apiVersion })).status < 300) {
+      for (const each of versions) expect((await call("GET", id, undefined, { apiVersion: each })).status).toBe(200);
+    }
+    // A PATCH that answers only once it is done would wait for a job.
+    if (type.patch !== "sync") await call("PATCH", id, patch, { apiVersion });
+  });
+});
+
+test("any input to a rollout's action, or any list of assumed writes, is taken or refused", async () => {
+  const idOf = (ending: string) => stored.find(({ id }) => id.includes(ending)).id;
+  const [placement, run] = [idOf("/placements/placed"), idOf("/updateRuns/")];
+  const targets = [{ type: "Stage", name: "prod" }];
+  const { id, type, body } = resources.find(({ id }) => id.endsWith("/members/east"))!;
+  const assume = [{ id, apiVersion: Object.keys(type.apiVersions).at(-1), body }];
+  const valid = fc.constantFrom<[string, object]>(
+    [`${placement}/approve`, { stage: "prod", revision: 2 }],
+    [`${placement}/rollback`, { revision: 1 }],
+    [`${placement}/skip`, { targets }],
+    [`${run}/skip`, { targets }],
+    [`${id}/whatIf`, { ...body!, assume }],
+  );
+  const requests = valid.chain(([path, input]) => fc.tuple(fc.constant(path), editedValue(fc.constant(input))));
+  await forAll(requests, 100, ([path, input]) =>
+    call("POST", path, path.endsWith("whatIf") ? { ...input, checkOnly: true } : input),
+  );
+});
+
+test.each([
+  [{ templates: { url: "a\ud800" } }, "url"],
+  [{ secretAnnotations: { "a\udc00": "" } }, "secretAnnotations"],
+])("half of a surrogate pair, which would be delivered as U+FFFD, is refused in %j", async (properties, field) => {
+  const { body } = await call("PATCH", stored.find(({ name }) => name === "swept").id, { properties });
+  expect(body.error.message).toBe(`The body has half of a surrogate pair in '${field}'.`);
+});
