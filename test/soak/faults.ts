@@ -14,8 +14,11 @@ export interface FaultPlan {
   /** Two faults on one thing do not overlap. */
   on: string;
   /** Lasts about this long, mends what it broke, and resolves to how many things it met. */
-  inject(forMs: number, random: Random): Promise<number>;
+  inject(forMs: number, random: Random, over: AbortSignal): Promise<number>;
 }
+
+/** After this, fleetsync gives up a call to a cluster. */
+export const CALL_TIMEOUT_MS = 10_000;
 
 type Inject = FaultPlan["inject"];
 
@@ -30,6 +33,7 @@ export function faultPlans(deployment: Deployment, { kills }: { kills: boolean }
     ...instances.flatMap((instance) => plans(`instance ${instance.name}`, { pause: pause(instance) })),
     ...(kills ? plans(`instance ${mortal.name}`, { kill: kill(deployment, mortal) }) : []),
     ...plans("vault", { throttledVault: throttleVault(deployment) }),
+    ...plans("vault replies", { lateVaultReply: delayVault(deployment) }),
     ...sites.flatMap((site) => [
       ...plans(site.name, { cutOff: cutOff(site, "refuse"), hungCluster: cutOff(site, "hang") }),
       ...plans(`${site.name} replies`, { lostClusterReply: loseReplies(site) }),
@@ -51,16 +55,20 @@ const pause =
     return 1;
   };
 
-/** Strikes just as a cluster has taken a write, if one comes in time, since that is when most can be lost. */
+/** Strikes while a write is on its way to a cluster, if one comes in time. It arrives at once, or after the restart. */
 const kill =
   (deployment: Deployment, instance: Supervised): Inject =>
   async (forMs, random) => {
-    const hold = random.pick(deployment.sites).proxy.holdNext(isWrite);
-    await Promise.race([hold.reached, sleep(forMs / 2)]);
-    hold.release();
+    const holds = deployment.sites.map(({ proxy }) => proxy.holdNext(isWrite));
+    const release = () => holds.forEach((hold) => hold.release());
+    const isLate = random.chance(0.6);
+    await Promise.race([...holds.map(({ reached }) => reached), sleep(forMs / 2)]);
+    if (!isLate) release();
     await instance.kill();
     keepDataFiles(deployment);
     await instance.start();
+    if (isLate) await sleep(forMs);
+    release();
     return 1;
   };
 
@@ -71,6 +79,19 @@ const throttleVault =
     vault.throttle({ forMs, retryAfterSeconds: random.pick([undefined, 1, 2]) });
     await sleep(forMs);
     return vault.reads.slice(before).filter(({ status }) => status === 429).length;
+  };
+
+/** The reply is worked out first, so it may be out of date when it arrives. */
+const delayVault =
+  ({ world, history }: Deployment): Inject =>
+  async (forMs) => {
+    const secrets = new Set(history.versions.map(({ secret }) => secret));
+    const holds = [...secrets].map((secret) => world.vault.holdNextRead(secret));
+    let hits = 0;
+    for (const { reached } of holds) void reached.then(() => hits++);
+    await sleep(forMs);
+    for (const hold of holds) hold.release();
+    return hits;
   };
 
 const isWrite = ({ method }: ProxiedRequest) => method !== "GET";
@@ -101,11 +122,12 @@ const loseReplies =
 /** The request reaches the cluster after newer ones, and perhaps after its sender has given up or died. */
 const delay =
   ({ proxy }: Site, matches: (request: ProxiedRequest) => boolean): Inject =>
-  async (forMs) => {
+  async (forMs, random, over) => {
     const untilMs = Date.now() + 2 * forMs;
     const hold = proxy.holdNext((request) => Date.now() < untilMs && matches(request));
     const isHeld = await Promise.race([hold.reached.then(() => true), sleep(2 * forMs, false)]);
-    if (isHeld) await sleep(forMs);
+    const heldMs = forMs + (random.chance(0.6) ? CALL_TIMEOUT_MS : 0);
+    if (isHeld) await sleep(heldMs, undefined, { signal: over }).catch(() => undefined);
     hold.release();
     return Number(isHeld);
   };
@@ -160,6 +182,11 @@ function tableFaults({ taps }: Deployment): Record<string, Inject> {
   return {
     throttledStore: onTable({ kind: "throttle" }, 0.7),
     lostCommitReply: onTable({ kind: "dropReply" }, 0.4, "write"),
+    slowStore: (forMs, random) =>
+      withRule(taps!.tableRules, forMs, (): TableFault | false => {
+        const [requestMs, replyMs] = random.chance(0.5) ? [random.between(0, 3000), 0] : [0, random.between(0, 3000)];
+        return random.chance(0.2) && { kind: "delay", requestMs, replyMs };
+      }),
     lostStoreRequest: onTable({ kind: "dropRequest" }, 0.3),
   };
 }

@@ -2,7 +2,7 @@ import { mkdtempSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { countActions, countFaults } from "./checks/coverage.ts";
-import { describeHolding, holdingsOf } from "./checks/holdings.ts";
+import { describeHolding, holdingsOf, isLateCreate } from "./checks/holdings.ts";
 import { memoryTrends } from "./checks/memory.ts";
 import type { Violation } from "./checks/violation.ts";
 import { clock, type History } from "./history.ts";
@@ -28,11 +28,14 @@ export function describeVerdict({ history, faultKinds, violations, settleMs }: V
       `  memory: ${middleMb.toFixed(1)} then ${lastMb.toFixed(1)} MB live over ${Math.round(lifeMs / 1000)} s; ` +
       `at most ${Math.round(peakRssMb)} MB resident`,
   );
+  const lateCreates = history.targets.flatMap((target) =>
+    holdingsOf(history, target).filter((held) => isLateCreate(history, target, held)),
+  );
   return [
     `  actions: ${listCounts(countActions(history))}`,
     `  faults: ${listCounts(countFaults(history, faultKinds))}`,
     `  operations: ${listCounts(countOperations(history))}; ${history.events.length} events`,
-    `  waited ${Math.round(settleMs / 1000)} s after the last fault`,
+    `  ${lateCreates.length} creates arrived after their delete was sent; waited ${Math.round(settleMs / 1000)} s after the last fault`,
     ...memory,
     ...violations.flatMap((violation) => {
       const { rule, target, resource, atMs, message } = violation;

@@ -1,3 +1,4 @@
+import { setMaxListeners } from "node:events";
 import { setTimeout as sleep } from "node:timers/promises";
 import { checkCoverage } from "./checks/coverage.ts";
 import { checkRun, checkSettled } from "./checks/index.ts";
@@ -62,6 +63,7 @@ export async function prepareRun(servers: Servers, options: RunOptions) {
   return {
     async soak() {
       const over = new AbortController();
+      setMaxListeners(0, over.signal);
       const storms = rage(history, plans, random.fork("faults"), { durationMs, pace, over: over.signal });
       const working = actors.map((actor, index) => work(actor, random.fork(`rests ${index}`), over.signal));
       const ends = Promise.allSettled([storms, ...working]);

@@ -1,12 +1,13 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { countFaults } from "./checks/coverage.ts";
-import type { FaultPlan } from "./faults.ts";
+import { CALL_TIMEOUT_MS, type FaultPlan } from "./faults.ts";
 import type { Fault, History } from "./history.ts";
 import type { Random } from "./random.ts";
 
 const STORM_MS = 35_000;
-/** Longer than the 10 s after which a call to a cluster is given up. */
-const LONG_FAULT_MS = 12_000;
+const LONG_FAULT_MS = CALL_TIMEOUT_MS + 2000;
+/** These touch one request each and are the hardest to fence, so they come more often. */
+const FAVOURED = ["lateWrite", "lateWrite", "lateCreate", "lateCreate", "lostClusterReply"];
 
 export const kindsOf = (plans: FaultPlan[]) => [...new Set(plans.map(({ kind }) => kind))];
 
@@ -24,7 +25,7 @@ export interface Weather {
 export async function rage(history: History, plans: FaultPlan[], random: Random, { durationMs, pace, over }: Weather) {
   const overtimeMs = Date.now() + durationMs;
   const kinds = kindsOf(plans);
-  const nextKind = random.deck(kinds);
+  const nextKind = random.deck([...kinds, ...FAVOURED]);
   const active = new Map<string, Promise<unknown>>();
   const wait = (ms: number) => sleep(ms, undefined, { signal: over }).catch(() => undefined);
 
@@ -34,7 +35,7 @@ export async function rage(history: History, plans: FaultPlan[], random: Random,
     if (active.has(plan.on)) return;
     const fault: Fault = { kind, on: plan.on, startMs: Date.now(), endMs: Infinity, hits: 0 };
     history.faults.push(fault);
-    const injected = plan.inject(forMs, own).then((hits) => {
+    const injected = plan.inject(forMs, own, over).then((hits) => {
       Object.assign(fault, { hits, endMs: Date.now() });
       active.delete(plan.on);
     });
@@ -51,7 +52,7 @@ export async function rage(history: History, plans: FaultPlan[], random: Random,
       // A kind that met nothing in its turn gets more turns.
       if ((isOvertime || count >= kinds.length) && missing.length)
         strike(missing[count % missing.length], random.fork(`${count} again`));
-      await wait(pace * random.between(300, 2500));
+      await wait(pace * random.between(300, 2000));
     }
     await Promise.all(active.values());
   }

@@ -2,6 +2,7 @@ import { once } from "node:events";
 import { Agent, createServer, request, type IncomingMessage, type ServerResponse } from "node:http";
 import type { AddressInfo } from "node:net";
 import { buffer } from "node:stream/consumers";
+import { setTimeout as sleep } from "node:timers/promises";
 
 export type TableProxy = Awaited<ReturnType<typeof startTableProxy>>;
 export type TableRequestKind = "read" | "range" | "write";
@@ -13,6 +14,8 @@ export type TableFault =
   | { kind: "dropRequest" }
   /** Passes the request on, waits for `meanwhile`, then cuts the connection. */
   | { kind: "dropReply"; meanwhile?: () => Promise<unknown> }
+  /** Waits before it passes the request on, and again before it passes the reply back. */
+  | { kind: "delay"; requestMs: number; replyMs: number }
   /** Never answers. */
   | { kind: "hang" }
   /** Gives at most this many rows of a range, with a token for the rest. */
@@ -48,7 +51,9 @@ export async function startTableProxy(upstream: { connectionString: string }) {
 
     const shorten = (_: string, name: string, top: string) =>
       name + Math.min(Number(top), fault?.kind === "shortPage" ? fault.rows : Infinity);
+    if (fault?.kind === "delay") await sleep(fault.requestMs);
     const reply = await forward(incoming, path.replace(/((?:\$|%24)top=)(\d+)/, shorten), body);
+    if (fault?.kind === "delay") await sleep(fault.replyMs);
     if (fault?.kind !== "dropReply") return response.writeHead(reply.status, reply.headers).end(reply.body);
     await fault.meanwhile?.();
     response.destroy();

@@ -47,5 +47,9 @@ export function deletesAfter(history: History, resource: string, write: number):
   return requests.slice(first, end < 0 ? undefined : end);
 }
 
+/** Absence cannot be fenced, so a deleted resource's create may arrive late. */
+export const isLateCreate = (history: History, { resource }: Target, { created, write, atMs }: Holding) =>
+  created && wasDeletedBy(history, resource, write, atMs);
+
 export const wasDeletedBy = (history: History, resource: string, write: number, atMs: number) =>
   deletesAfter(history, resource, write).some(({ sentMs }) => sentMs <= atMs);

@@ -1,5 +1,12 @@
 import type { History, Revision, Target } from "../history.ts";
-import { describeHolding, effectiveRequests, holdingsOf, wasDeletedBy, type Holding } from "./holdings.ts";
+import {
+  describeHolding,
+  effectiveRequests,
+  holdingsOf,
+  isLateCreate,
+  wasDeletedBy,
+  type Holding,
+} from "./holdings.ts";
 import type { Violation } from "./violation.ts";
 
 const isRevision = ({ write, serials }: Holding, revision: Revision) =>
@@ -30,8 +37,8 @@ export function* checkNeverOlder(history: History): Generator<Violation> {
     const undone: Holding[] = [];
     let before: Holding | undefined;
     for (const held of holdingsOf(history, target).filter(isWhole)) {
-      // Absence cannot be fenced, so a deleted resource's create may arrive late. `checkDeletes` sees that it goes.
-      if (held.created && wasDeletedBy(history, target.resource, held.write, held.atMs)) continue;
+      // `checkDeletes` sees that it goes.
+      if (isLateCreate(history, target, held)) continue;
       const olderValue = Object.entries(held.serials).some(([key, serial]) => serial < (before?.serials[key] ?? 0));
       const isOlder = olderValue || held.write < (before?.write ?? 0);
       const isUndone = undone.some((each) => describeHolding(each) === describeHolding(held));
