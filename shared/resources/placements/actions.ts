@@ -5,7 +5,7 @@ import { defineAction, type ResourceContext } from "../define.ts";
 import { listMembers } from "../fleets/members.ts";
 import { approveStage, SkipRequest, skipTargets, startRun, stopRun } from "../fleets/planner-control.ts";
 import { choose } from "./members.ts";
-import type { Placement, PlacementState, Revision, Rollout, Seat } from "./model.ts";
+import type { Placement, PlacementState, Revision, Seat } from "./model.ts";
 import { readSeats, seatParts } from "./reconcile.ts";
 import { withRevision } from "./revise.ts";
 import { readRevision } from "./revisions.ts";
