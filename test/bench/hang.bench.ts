@@ -1,3 +1,5 @@
+import { setTimeout as sleep } from "node:timers/promises";
+import { CALL_TIMEOUT_MS } from "../../shared/providers/gate.ts";
 import { startClusterProxy } from "../support/cluster-proxy.ts";
 import type { Bench } from "./context.ts";
 import { interleave, ratioFigure, timeFigure } from "./rounds.ts";
@@ -20,11 +22,14 @@ export default async function hang(bench: Bench) {
   const count = healthy.flatMap(({ names }) => names).length;
   const two = await createSyncedFleet(bench, { count, clusters: [east, west], world, watch });
 
-  async function rotateWhileOneHangs() {
-    const value = newValue();
-    const version = world.vault.setSecret(three.secretNames[0], value);
+  const announce = (value: string) => world.rotate(three.secretNames[0], value);
+
+  /** `forMs` is how long the cluster has had an earlier rotation waiting. */
+  async function rotateWhileOneHangs(forMs: number) {
     proxy.hang();
-    const elapsedMs = await watch.timeWrites(healthy, () => world.announce(version));
+    if (forMs > 0) await announce(newValue()).then(() => sleep(forMs));
+    const value = newValue();
+    const elapsedMs = await watch.timeWrites(healthy, () => announce(value));
     await watch.timeWrites(stuck, async () => proxy.restore());
     await three.settle();
     await mustHold(three.batches, value);
@@ -32,8 +37,18 @@ export default async function hang(bench: Bench) {
   }
 
   bench.progress("rotating");
-  const { hanging, without } = await interleave({ hanging: rotateWhileOneHangs, without: two.rotate }, { rounds: 9 });
-  bench.report(timeFigure(`${count} Secrets while a third cluster hangs`, hanging));
+  const { fresh, without, lasting } = await interleave(
+    {
+      fresh: () => rotateWhileOneHangs(0),
+      without: two.rotate,
+      // Just as the calls time out, so that their failures and retries fall within the measured time.
+      lasting: () => rotateWhileOneHangs(CALL_TIMEOUT_MS),
+    },
+    { rounds: 7 },
+  );
   bench.report(timeFigure(`${count} Secrets with no third cluster`, without));
-  bench.report(ratioFigure("With the hang against without", hanging, without, 1.2));
+  bench.report(timeFigure("While a third begins to hang", fresh));
+  bench.report(ratioFigure("That against none", fresh, without, 1.2));
+  bench.report(timeFigure("While its calls time out", lasting));
+  bench.report(ratioFigure("That against none", lasting, without, 1.2));
 }

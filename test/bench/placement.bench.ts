@@ -1,110 +1,26 @@
-import { setTimeout as sleep } from "node:timers/promises";
-import pLimit from "p-limit";
-import { createNamespace, type Cluster } from "../../sandbox/kubernetes.ts";
-import { addSite } from "../support/sites.ts";
-import { VAULT, type World } from "../support/world.ts";
 import type { Bench } from "./context.ts";
+import { createPlacedFleet } from "./placed-fleet.ts";
 import { interleave, ratioFigure, timeFigure } from "./rounds.ts";
-import { watchSecrets, type Batch } from "./secret-watch.ts";
-import { createBareArm, mustHold, newValue } from "./synced-fleet.ts";
-import { peakRssMb, untilIdle } from "./usage.ts";
+import { createBareArm } from "./synced-fleet.ts";
+import { peakRssMb } from "./usage.ts";
 
-const TARGETS = 1000;
-const CONNECTIONS = 16;
-/** Of the vault secret, the placement and each Secret. */
-const NAME = "db";
-
-interface Member {
-  cluster: Cluster;
-  namespaces: string[];
-}
-
-/** One rotation through an unstaged placement, to a Secret of 1 KiB in each of 1,000 namespaces on three API servers. */
+/** One rotation to 1,000 Secrets through one placement, from the event until the last is written. */
 export default async function placement(bench: Bench) {
-  const clusters = await bench.clusters();
   const world = await bench.createWorld();
-  const watch = await watchSecrets(bench, clusters);
-  bench.progress(`creating ${TARGETS} namespaces for each arm`);
-  const members = await createMembers(clusters);
-  const batches = batchesOf(members);
-
-  bench.progress("placing");
-  world.vault.setSecret(NAME, newValue());
-  const id = await place(world, members);
-  let revision = 1;
-  await settle(world, id, revision);
-
-  const vaultReads: number[] = [];
-  async function rotate() {
-    const value = newValue();
-    const version = world.vault.setSecret(NAME, value);
-    const readsBefore = world.vault.reads.length;
-    const elapsedMs = await watch.timeWrites(batches, () => world.announce(version));
-    await settle(world, id, ++revision);
-    vaultReads.push(world.vault.reads.length - readsBefore);
-    await mustHold(batches, value);
-    return elapsedMs;
-  }
-
-  const applyBare = await createBareArm(bench, { watch, batches });
+  const fleet = await createPlacedFleet(bench, world);
+  const applyBare = await createBareArm(bench, fleet);
 
   bench.progress("rotating");
-  const { placed, bare } = await interleave({ placed: rotate, bare: applyBare }, { rounds: 9 });
-  const size = TARGETS.toLocaleString("en");
-  bench.report(timeFigure(`${size} namespaces by a placement`, placed));
-  bench.report(timeFigure(`${size} namespaces by the bare client`, bare));
+  const { placed, bare } = await interleave({ placed: fleet.rotate, bare: applyBare }, { rounds: 9 });
+  bench.report(timeFigure("1,000 namespaces by a placement", placed));
+  bench.report(timeFigure("1,000 namespaces by the bare client", bare));
   bench.report(ratioFigure("A placement against the bare client", placed, bare, 1.4));
   bench.report({
     name: "Vault reads per object",
-    value: Math.max(...vaultReads),
+    value: Math.max(...fleet.vaultReads),
     atMost: 2,
     note: "most in a rotation",
   });
   const note = "resident, also during the first revision";
   bench.report({ name: "Peak memory", value: peakRssMb(world.instances[0]), unit: "MB", note });
-}
-
-/** New namespaces, as many as the targets, spread evenly. */
-function createMembers(clusters: Cluster[]): Promise<Member[]> {
-  const limit = pLimit(CONNECTIONS);
-  return Promise.all(
-    clusters.map(async (cluster, index) => {
-      const length = Math.ceil((TARGETS - index) / clusters.length);
-      const namespaces = await Promise.all(Array.from({ length }, () => limit(() => createNamespace(cluster))));
-      return { cluster, namespaces };
-    }),
-  );
-}
-
-const batchesOf = (members: Member[]): Batch[] =>
-  members.flatMap(({ cluster, namespaces }) => namespaces.map((namespace) => ({ cluster, namespace, names: [NAME] })));
-
-/** Gives the placement's id. */
-async function place(world: World, members: Member[]) {
-  const { api, group } = world;
-  const location = "westeurope";
-  const fleetId = await api.put(`${group}/providers/Microsoft.ContainerService/fleets/bench`, { location });
-  for (const { cluster } of members) {
-    const { clusterId } = await addSite(world, cluster, { clusterWide: true });
-    const properties = { clusterResourceId: clusterId, labels: { site: cluster.name } };
-    await api.put(`${fleetId}/members/${cluster.name}`, { properties });
-  }
-  const overrides = members.map(({ cluster, namespaces }) => ({
-    selector: { site: cluster.name },
-    patch: { namespaces },
-  }));
-  const secret = { vault: VAULT, data: { password: NAME } };
-  const properties = { fleetId, namespaces: members[0].namespaces, overrides: overrides.slice(1), secret };
-  return api.put(`${group}/providers/FleetSync.Rollouts/placements/${NAME}`, { location, properties });
-}
-
-/** Waits until the rollout has ended and the service is quiet. */
-async function settle(world: World, id: string, revision: number) {
-  for (const deadlineMs = Date.now() + 600_000; ; await sleep(250)) {
-    const { status } = (await world.api.get(id)).properties;
-    if (status.revision === revision && status.state === "Completed") return untilIdle(world.instances[0]);
-    if (["Failed", "RolledBack"].includes(status.state) || Date.now() > deadlineMs) {
-      throw new Error(`Revision ${revision} did not complete: ${JSON.stringify(status)}`);
-    }
-  }
 }
