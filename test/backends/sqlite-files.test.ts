@@ -100,6 +100,12 @@ describe("the key file", () => {
     expect((await openFileKeyring(untidy).current()).secret).toBe(second);
   });
 
+  test("bytes that are not clean text keep giving the same key", async () => {
+    const file = temporaryFile("sealing.key");
+    writeFileSync(file, Buffer.concat([Buffer.from(`\uFEFF${first}`, "utf16le"), Buffer.from("\n")]));
+    expect((await openFileKeyring(file).current()).secret).toBe(`${first}\uFFFD`);
+  });
+
   test("a short key is refused by file and line without being quoted, and an empty file is not replaced", () => {
     const file = temporaryFile("sealing.key");
     writeFileSync(file, `${first}\n\nhunter2\n`);

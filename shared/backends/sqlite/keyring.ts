@@ -3,7 +3,6 @@ import { chmodSync, closeSync, existsSync, fsyncSync, linkSync, mkdirSync, openS
 import { readFileSync, rmSync, statSync, writeFileSync } from "node:fs";
 import { dirname } from "node:path";
 import { FleetsyncError } from "../../common/errors.ts";
-import { decodeText } from "../../common/text.ts";
 import { MIN_KEY_LENGTH, type KeyMaterial, type Keyring } from "../../engine/ports.ts";
 
 /**
@@ -33,9 +32,7 @@ function readKeys(
   let text: string;
   try {
     if (!readOnly && !existsSync(file)) createKeyFile(file);
-    const bytes = readFileSync(file);
-    // Bytes that are not text still make a key, and data may have been sealed under it.
-    text = decodeText(bytes) ?? new TextDecoder().decode(bytes);
+    text = decode(readFileSync(file));
     if (!readOnly) keepPrivate(file);
   } catch (error) {
     const { code } = error as NodeJS.ErrnoException;
@@ -55,6 +52,14 @@ function parseLine(file: string, line: string, lineNumber: number): KeyMaterial[
     throw unavailable(file, problem, "Make one with 'openssl rand -base64 32'.");
   }
   return [{ id: createHash("sha256").update(`fleetsync key id\n${secret}`).digest("hex").slice(0, 16), secret }];
+}
+
+/**
+ * Windows PowerShell saves text as UTF-16. Both decoders drop the byte order mark. This is part of the stored format,
+ * and so is not `decodeText`: any other reading of the same bytes would give another key.
+ */
+function decode(bytes: Buffer): string {
+  return new TextDecoder(bytes[0] === 0xff && bytes[1] === 0xfe ? "utf-16le" : "utf-8").decode(bytes);
 }
 
 function keepPrivate(file: string): void {
