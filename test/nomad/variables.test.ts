@@ -128,3 +128,12 @@ test.concurrent("a missing namespace, and a class with another identity, fail at
   await nomadCall(nomad, "POST", `/v1/namespace/${site.namespace}`, { Name: site.namespace });
   await expect.poll(sync.data).toEqual({ password: "value" });
 });
+
+test("keys too long to be listed together with their successors can still be replaced", async () => {
+  const site = await addNomadSite(quiet, nomad, { jobs: false });
+  for (const letter of ["a", "b"]) {
+    const items = Object.fromEntries(Array.from({ length: 40 }, (_, index) => [letter.repeat(1000) + index, "x"]));
+    await quiet.api.put(`${site.clusterId}/variables/wide`, { properties: { namespace: site.namespace, items } });
+    expect(await site.data("wide")).toEqual(items);
+  }
+});

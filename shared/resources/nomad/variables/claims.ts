@@ -1,11 +1,14 @@
 import { createHash, randomBytes } from "node:crypto";
 import type { Variable, Variables, VariableStub } from "../../../providers/nomad/variables.ts";
 import type { Owner } from "../../secrets/target.ts";
+import { MAX_VARIABLE_BYTES } from "./items.ts";
 
 // Claims are stored in users' clusters, so their paths and items are part of the stored format.
 const ROOT = "fleetsync/owners/";
 /** A Variable that appears longer than this after a claim did not come from the create that the claim announced. */
 const LONGEST_CREATE_NS = 3600e9;
+/** Leaves room in a claim for its other items. */
+const MAX_LIST_BYTES = MAX_VARIABLE_BYTES - 4096;
 
 /** A Variable has no metadata, so a second one says whose it is. */
 export interface Claim extends VariableStub {
@@ -86,7 +89,10 @@ export class Claims {
 
   /** Ties a claim, or a new one, to one Variable for good. It throws a 409 if the claim is not as given. */
   settle(owner: Owner, createIndex: number | string, keys: readonly string[], claim?: ClaimAt): Promise<ClaimAt> {
-    return this.#write(owner, { createIndex: String(createIndex), keys: JSON.stringify(keys) }, claim);
+    const list = JSON.stringify(keys);
+    // A list too long for a claim must not hold the write up. The owner's own record then has to do.
+    const listed = Buffer.byteLength(list) <= MAX_LIST_BYTES && { keys: list };
+    return this.#write(owner, { createIndex: String(createIndex), ...listed }, claim);
   }
 
   async drop(claimPaths: readonly string[]): Promise<void> {
