@@ -28,7 +28,7 @@ export class CommitBatch {
   #atWork = 0;
   #timer: NodeJS.Timeout | undefined;
   #flushAt = Infinity;
-  #onRoom: (() => void) | undefined;
+  readonly #awaitingRoom: (() => void)[] = [];
 
   constructor(core: Core, correlationId: string) {
     this.#core = core;
@@ -37,12 +37,13 @@ export class CommitBatch {
 
   /**
    * Runs the passes, a few ahead of their cluster. Were all to begin at once, the first write would wait until the
-   * last had been planned, and all would be in memory together.
+   * last had been planned, and all would be in memory together. Calls may overlap, as a survey's do.
    */
   async runAll(passes: readonly (() => Promise<void>)[]): Promise<void> {
     const begun: Promise<unknown>[] = [];
     for (const some of chunks(passes, PASSES_AT_ONCE)) {
-      if (this.#atWork > FEW_AT_WORK) await new Promise<void>((resolve) => (this.#onRoom = resolve));
+      const mustWait = begun.length > 0 && this.#atWork > FEW_AT_WORK;
+      if (mustWait) await new Promise<void>((resolve) => this.#awaitingRoom.push(resolve));
       this.#running += some.length;
       this.#atWork += some.length;
       const ended = allEnded(some.map((pass) => this.#run(pass)));
@@ -78,7 +79,7 @@ export class CommitBatch {
 
   /** Nothing waits for the timer once every running pass is waiting. */
   #moveOn(): void {
-    if (this.#atWork <= FEW_AT_WORK) this.#onRoom?.();
+    if (this.#atWork <= FEW_AT_WORK) for (const goOn of this.#awaitingRoom.splice(0)) goOn();
     if (this.#waiting.length >= this.#running) this.#flush();
   }
 

@@ -73,7 +73,7 @@ export interface WorkMessage {
   /** How often the job has been put off because the store or the bus failed. */
   attempt?: number;
   /** Tells the copy that was put off from any other. */
-  putOffUntilMs?: number;
+  copy?: string;
 }
 
 export interface OutgoingMessage {

@@ -1,3 +1,4 @@
+import { randomUUID } from "node:crypto";
 import { LRUCache } from "lru-cache";
 import { z } from "zod";
 import { asFleetsyncError, FleetsyncError } from "../common/errors.ts";
@@ -25,7 +26,7 @@ const Message = z.object({
   job: z.string().regex(/^due![\w!-]{1,100}$/),
   lane: z.string().optional(),
   attempt: z.int().nonnegative().optional(),
-  putOffUntilMs: z.number().optional(),
+  copy: z.string().optional(),
 });
 
 const COMPLETE: Settlement = { kind: "complete" };
@@ -37,8 +38,8 @@ export class Worker {
   readonly #lanes = new Lanes();
   readonly #causes = new Causes();
   readonly #running = new Set<string>();
-  /** The jobs for which this process has scheduled a message that is not yet due, and when that will be. */
-  readonly #putOffUntil = new LRUCache<string, number>({ max: 10_000 });
+  /** The jobs for which this process has scheduled a message that is not yet due, and which copy that is. */
+  readonly #scheduled = new LRUCache<string, string>({ max: 10_000 });
 
   constructor(core: Core) {
     this.#core = core;
@@ -132,12 +133,11 @@ export class Worker {
 
   /** One copy of a message is enough. Were each put off, resends and repeats would pile up behind a slow lane. */
   async #putOff(message: WorkMessage, delayMs: number): Promise<Settlement> {
-    const pendingMs = this.#putOffUntil.get(message.job);
-    if (pendingMs !== undefined && pendingMs !== message.putOffUntilMs) return COMPLETE;
-    const notBeforeMs = Math.ceil(Date.now() + delayMs);
-    const body = { ...message, putOffUntilMs: notBeforeMs };
-    this.#putOffUntil.set(body.job, notBeforeMs, { ttl: Math.ceil(delayMs) });
-    await this.#core.queue.send([{ body, notBeforeMs }]).catch((error: unknown) => {
+    const scheduled = this.#scheduled.get(message.job);
+    if (scheduled !== undefined && scheduled !== message.copy) return COMPLETE;
+    const body = { ...message, copy: randomUUID() };
+    this.#scheduled.set(body.job, body.copy, { ttl: Math.ceil(delayMs) });
+    await this.#core.queue.send([{ body, notBeforeMs: Math.ceil(Date.now() + delayMs) }]).catch((error: unknown) => {
       this.#core.log.warn("Work could not be put off; it will be sent again.", { job: body.job, error });
     });
     return COMPLETE;

@@ -8,17 +8,17 @@ import { openBareEngine } from "../support/bare-engine.ts";
 
 type React = (lamp: { name: string; state?: unknown }) => Promise<Outcome<unknown>>;
 
-/** Lamps, each of which watches one topic in one lane, and has `react` called when that is signalled. */
+/** Lamps, each of which watches one topic in one lane, and has `react` called by a signal or a sweep. */
 async function setUp(react: React) {
   const lamps = defineResourceType({
     type: "Test.Things/lamps",
     apiVersions: { "1": null },
     tracked: false,
     schema: z.strictObject({ properties: z.strictObject({ topic: z.string(), lane: z.string() }) }),
-    place: async ({ spec }) => ({ lane: spec.properties.lane, group: "" }),
+    place: async ({ spec: { properties } }) => ({ lane: properties.lane, group: properties.topic }),
     async reconcile(lamp, pass) {
       await pass.watch([lamp.spec.properties.topic]);
-      return pass.topic ? react(lamp) : { kind: "done" };
+      return pass.topic || pass.prompt.sweeping ? react(lamp) : { kind: "done" };
     },
     present: async ({ state }) => ({ state }),
   });
@@ -66,6 +66,16 @@ test("one message serves a lane's watchers, which begin a few at a time and shar
   expect(rows.map((row) => row.value.state)).toEqual(Array(300).fill("lit"));
   // On SQLite, the rows of one commit have the same ETag.
   expect(new Set(rows.map((row) => row.etag)).size).toBeLessThan(10);
+});
+
+test("a sweep that finds much to do in several places of one lane gets to all of it", async () => {
+  const { add, engine, work, store, jobs } = await setUp(() => nextTurn({ kind: "done", state: "lit" }));
+  for (const [place, count] of Object.entries({ hall: 105, porch: 105, shed: 1 }))
+    await add(named(count, place), place);
+  await engine.tick();
+  await work();
+  const rows = await store.scan<{ state: string }>({ prefix: keys.resources });
+  expect([rows.map((row) => row.value.state), await jobs()]).toEqual([Array(211).fill("lit"), []]);
 });
 
 test("signals for a lane that hangs hold few of an instance's places, and none is lost", async () => {
