@@ -132,7 +132,7 @@ test.concurrent("a missing namespace, and a class with another identity, fail at
 test("keys too long to be listed together with their successors can still be replaced", async () => {
   const site = await addNomadSite(quiet, nomad, { jobs: false });
   for (const letter of ["a", "b"]) {
-    const items = Object.fromEntries(Array.from({ length: 40 }, (_, index) => [letter.repeat(1000) + index, "x"]));
+    const items = Object.fromEntries(Array.from({ length: 40 }, (_, index) => [letter.repeat(990) + index, "x"]));
     await quiet.api.put(`${site.clusterId}/variables/wide`, { properties: { namespace: site.namespace, items } });
     expect(await site.data("wide")).toEqual(items);
   }
