@@ -15,29 +15,38 @@ const { call } = useIdleService();
 const kubeconfig = kubeconfigFor({ name: "a", url: "https://cluster.test", ca: inject("tls").ca }, MARKER);
 const overrides = (patch: object) => ({ overrides: [{ selector: { site: "east" }, patch }] });
 
-/** By the last word of a type: changes to a stored resource's properties that give further valid bodies. */
+/** By the last word of a type: changes to a stored resource's properties that give the valid bodies to start from. */
 const VARIANTS: Record<string, object[]> = {
-  connectedClusters: [{ kubeconfigSecretUri: null, kubeconfig }],
-  clusters: [{ token: MARKER, headers: { "X-Key": MARKER } }],
+  connectedClusters: [{}, { kubeconfigSecretUri: null, kubeconfig }],
+  clusters: [{ address: "https://nomad.test", token: MARKER, headers: { "X-Key": MARKER } }],
   variables: [{ items: { password: MARKER } }],
   csiVolumes: [{ ...csiProperties, secrets: { key: MARKER } }],
-  secretSyncs: [{ templates: { url: "a{{ db.user | json }}" }, find: { tags: { a: "b" } }, secretLabels: { a: "b" } }],
+  secretSyncs: [
+    {},
+    { templates: { url: "a{{ db.user | json }}" }, find: { tags: { a: "b" } }, secretLabels: { a: "b" } },
+  ],
   fluxConfigurations: [
     { configurationProtectedSettings: { httpsKey: base64(MARKER) } },
     ...[sources.bucket(), sources.blob({ sasToken: MARKER }), sources.oci()].map((source) => ({
       ...source,
       gitRepository: null,
+      configurationProtectedSettings: {},
     })),
   ],
-  placements: [overrides({ namespaces: ["b"] })],
+  placements: [{}, overrides({ namespaces: ["b"] })],
 };
 
-const resources = stored.flatMap((shown) => {
-  const type = registry.find(shown.type)!;
-  const body = writtenPart(type, shown);
-  const variants = (VARIANTS[type.type.split("/").at(-1)!] ?? []).map((properties) => mergePatch(body, { properties }));
-  return [body, ...variants].map((body) => ({ id: shown.id as string, type, body }));
-});
+// The other syncs differ only in the name of their object.
+const resources = stored
+  .filter(({ type, name }) => !type.endsWith("/secretSyncs") || name === "swept")
+  .flatMap((shown) => {
+    const type = registry.find(shown.type)!;
+    const body = writtenPart(type, shown);
+    const variants = (VARIANTS[type.type.split("/").at(-1)!] ?? [{}]).map((properties) =>
+      mergePatch(body, { properties }),
+    );
+    return variants.map((body) => ({ id: shown.id as string, type, body }));
+  });
 const types = [...new Set(resources.map(({ type }) => type))];
 
 /** A body with one chain of the schema's fields in it, which reaches the fields that no stored resource sets. */
@@ -71,7 +80,7 @@ test.each(types.map((type) => [type.type, type] as const))("any body of %s is ta
   const versions = Object.keys(type.apiVersions);
   const checkOnly = ({ id, body }: (typeof ofType)[0]) => call("POST", `${id}/whatIf`, { ...body!, checkOnly: true });
   const valid = await Promise.all(ofType.map(checkOnly));
-  expect(valid.filter(({ status }) => status === 200).length, valid[0].text).toBeGreaterThan(0);
+  expect(valid.filter(({ status }) => status !== 200).map(({ text }) => text)).toEqual([]);
 
   await forAll(writes, 15 + 5 * versions.length, async ({ id, apiVersion, body, patch }) => {
     if ((await call("PUT", id, body, { apiVersion })).status < 300) {
