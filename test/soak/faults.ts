@@ -8,6 +8,7 @@ import { keepDataFiles } from "./collect.ts";
 import type { Deployment, Site } from "./deployment.ts";
 import type { Supervised } from "./instances.ts";
 import type { Random } from "./random.ts";
+import { addVersion } from "./workload/rotations.ts";
 
 export interface FaultPlan {
   kind: string;
@@ -37,8 +38,8 @@ export function faultPlans(deployment: Deployment, { kills }: { kills: boolean }
     ...sites.flatMap((site) => [
       ...plans(site.name, { cutOff: cutOff(site, "refuse"), hungCluster: cutOff(site, "hang") }),
       ...plans(`${site.name} replies`, { lostClusterReply: loseReplies(site) }),
-      ...plans(`${site.name} writes`, { lateWrite: delay(site, isWrite) }),
-      ...plans(`${site.name} creates`, { lateCreate: delay(site, isCreate) }),
+      ...plans(`${site.name} writes`, { lateWrite: delayUpdate(deployment, site) }),
+      ...plans(`${site.name} creates`, { lateCreate: delayCreate(site) }),
     ]),
     ...(taps
       ? [...plans("bus", busFaults(deployment)), ...plans("store", tableFaults(deployment))]
@@ -119,17 +120,46 @@ const loseReplies =
     return hits;
   };
 
-/** The request reaches the cluster after newer ones, and perhaps after its sender has given up or died. */
-const delay =
-  ({ proxy }: Site, matches: (request: ProxiedRequest) => boolean): Inject =>
-  async (forMs, random, over) => {
-    const untilMs = Date.now() + 2 * forMs;
-    const hold = proxy.holdNext((request) => Date.now() < untilMs && matches(request));
-    const isHeld = await Promise.race([hold.reached.then(() => true), sleep(2 * forMs, false)]);
+/** Holds the next such request, if one comes in time, for as long as `meanwhile` takes. */
+async function holding(
+  { proxy }: Site,
+  matches: (request: ProxiedRequest) => boolean,
+  withinMs: number,
+  meanwhile: (held: ProxiedRequest) => Promise<unknown>,
+) {
+  const untilMs = Date.now() + withinMs;
+  let held: ProxiedRequest | undefined;
+  const hold = proxy.holdNext((request) => Date.now() < untilMs && matches(request) && !!(held = request));
+  await Promise.race([hold.reached, sleep(withinMs)]);
+  if (held) await meanwhile(held);
+  hold.release();
+  return held ? 1 : 0;
+}
+
+/** It may arrive after its sender has given up, and after its resource has been deleted. */
+const delayCreate =
+  (site: Site): Inject =>
+  (forMs, random, over) => {
     const heldMs = forMs + (random.chance(0.6) ? CALL_TIMEOUT_MS : 0);
-    if (isHeld) await sleep(heldMs, undefined, { signal: over }).catch(() => undefined);
-    hold.release();
-    return Number(isHeld);
+    return holding(site, isCreate, 2 * forMs, () => sleep(heldMs, undefined, { signal: over }).catch(() => undefined));
+  };
+
+/** Rotates the secret under an update, and lets that arrive just after a newer one, which only a fence can survive. */
+const delayUpdate =
+  (deployment: Deployment, site: Site): Inject =>
+  (forMs, _, over) => {
+    const { requests } = site.proxy;
+    const targetOf = ({ path }: ProxiedRequest) =>
+      deployment.history.targets.find(({ resource }) => path.split("?")[0].endsWith(`/${resource}`));
+    const isUpdate = (request: ProxiedRequest) =>
+      ["PATCH", "PUT"].includes(request.method) && !isCreate(request) && !!targetOf(request);
+    return holding(site, isUpdate, 2 * forMs, async (held) => {
+      const [from, untilMs] = [requests.length, Date.now() + CALL_TIMEOUT_MS + 2 * forMs];
+      addVersion(deployment, targetOf(held)!.sources.password);
+      const isNewer = (each: ProxiedRequest) =>
+        each.status === 200 && isUpdate(each) && targetOf(each) === targetOf(held);
+      while (!requests.slice(from).some(isNewer) && Date.now() < untilMs && !over.aborted) await sleep(100);
+    });
   };
 
 /** Has a rule of the taps in force for a while, and counts its answers. */
