@@ -4,7 +4,7 @@ import type { Core } from "./core.ts";
 import { STORE_LIMITS, StoreConflict } from "./ports.ts";
 
 /** How long a finished pass waits for the others of its job, so that they share commits and their writes go first. */
-export const RESULT_DELAY_MS = 1000;
+export const RESULT_DELAY_MS = 2000;
 /** The same for a pass that cannot go on until its commit is made. */
 export const CHECKPOINT_DELAY_MS = 10;
 /** Passes begin this many at a time, and share their reads of the store. */
