@@ -1,8 +1,8 @@
 import { asFleetsyncError, type ErrorBody } from "../../common/errors.ts";
+import { Memo } from "../../common/memo.ts";
 import { parseResourceId } from "../../engine/resource-id.ts";
 import { hostKind } from "../clusters/hosts.ts";
 import type { FleetMember } from "../fleets/members.ts";
-import { Memo } from "../secrets/memo.ts";
 import { payloadOf } from "./payloads/index.ts";
 import type { PlacementProperties, Variant } from "./schema.ts";
 import { selects, variantFor, type Labels } from "./variants.ts";

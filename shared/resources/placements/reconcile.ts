@@ -1,10 +1,10 @@
 import type { ErrorBody } from "../../common/errors.ts";
 import { sameJson } from "../../common/json.ts";
+import { Memo } from "../../common/memo.ts";
 import { parseResourceId } from "../../engine/resource-id.ts";
 import type { Outcome, OwnedChange, Part, Report } from "../../engine/resource-type.ts";
 import type { ResourceContext, ResourcePass } from "../define.ts";
 import { listMembers, membersTopic, type FleetMember } from "../fleets/members.ts";
-import { Memo } from "../secrets/memo.ts";
 import { advance } from "./advance.ts";
 import { choose, resolveFor } from "./members.ts";
 import { MEMBER, pinTopic, progressTopic, type Placement, type PlacementState, type Seat } from "./model.ts";

@@ -1,8 +1,8 @@
 import { FleetsyncError, hasCode, invalidField } from "../../common/errors.ts";
 import { getPath, mergePatch } from "../../common/json.ts";
+import { Memo } from "../../common/memo.ts";
 import { validate } from "../../common/validate.ts";
 import { fluxFieldRules } from "../flux/schema.ts";
-import { Memo } from "../secrets/memo.ts";
 import { kindOf, Variant, VARIANT_FIELDS, type PlacementProperties } from "./schema.ts";
 
 export type Labels = Readonly<Record<string, string>>;

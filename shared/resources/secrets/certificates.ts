@@ -1,10 +1,10 @@
 import type { KeyObject, X509Certificate } from "node:crypto";
 import { decodeBase64 } from "../../common/decode.ts";
 import { FleetsyncError } from "../../common/errors.ts";
+import { Memo } from "../../common/memo.ts";
 import { certificatesToPem, type Fault, type KeyMaterial, keyToPem, readPem } from "../../common/pem.ts";
 import { Sensitive } from "../../common/sensitive.ts";
 import type { VaultObject } from "../../providers/key-vault/types.ts";
-import { Memo } from "./memo.ts";
 import type { ClassObject } from "./objects.ts";
 import { readPfx } from "./pfx.ts";
 import { decodeValue, describeObject, isPfxTyped } from "./values.ts";

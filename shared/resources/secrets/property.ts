@@ -1,8 +1,8 @@
 import { isUtf8 } from "node:buffer";
 import { FleetsyncError } from "../../common/errors.ts";
 import { tryJson } from "../../common/json.ts";
+import { Memo } from "../../common/memo.ts";
 import { hasHalfSurrogate } from "../../common/text.ts";
-import { Memo } from "./memo.ts";
 
 const TOKEN = /"(?:[^"\\]|\\.)*"|[{}[\],:]/g;
 

@@ -1,8 +1,8 @@
 import { FleetsyncError } from "../../common/errors.ts";
+import { Memo } from "../../common/memo.ts";
 import { type Fault, readPem } from "../../common/pem.ts";
 import type { VaultObject } from "../../providers/key-vault/types.ts";
 import { readCertificateBundle } from "./certificates.ts";
-import { Memo } from "./memo.ts";
 import type { ClassObject } from "./objects.ts";
 import { takeProperty } from "./property.ts";
 import { checkTypedData, TLS_TYPE } from "./secret-types.ts";

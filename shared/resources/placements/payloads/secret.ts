@@ -1,9 +1,9 @@
+import { Memo } from "../../../common/memo.ts";
 import { validate } from "../../../common/validate.ts";
 import { sameText } from "../../../engine/resource-id.ts";
 import { hostKind, openHost } from "../../clusters/hosts.ts";
 import type { ResourceContext } from "../../define.ts";
 import { dnsLabel } from "../../fields.ts";
-import { Memo } from "../../secrets/memo.ts";
 import type { ClassObject } from "../../secrets/objects.ts";
 import { targetTopic } from "../../secrets/ownership.ts";
 import { optionsOf, type DeliveryPlan } from "../../secrets/plan.ts";
