@@ -41,6 +41,8 @@ export function checkShape(value: unknown, depth = 1, field = ""): void {
   if (Object.hasOwn(value, "__proto__")) throw badContent("The body has a field named '__proto__'.");
   if (Array.isArray(value)) return value.forEach((item) => checkShape(item, depth + 1, field));
   for (const [key, child] of Object.entries(value)) {
+    // Tags go to no cluster, and come back as they were sent.
+    if (field === "tags" && typeof child === "string") continue;
     checkShape(key, depth, field);
     checkShape(child, depth + 1, key);
   }

@@ -117,3 +117,10 @@ test.each([
   const { body } = await call("PATCH", stored.find(({ name }) => name === "swept").id, { properties });
   expect(body.error.message).toBe(`The body has half of a surrogate pair in '${field}'.`);
 });
+
+test("a tag that was cut in the middle of a surrogate pair is kept as it is", async () => {
+  const tags = { note: "a\ud83d" };
+  const { id } = stored.find(({ name }) => name === "swept");
+  await call("PATCH", id, { tags });
+  expect((await call("GET", id)).body.tags).toEqual(tags);
+});
