@@ -7,8 +7,9 @@ import { STORE_LIMITS, StoreConflict } from "./ports.ts";
 export const RESULT_DELAY_MS = 2000;
 /** The same for a pass that cannot go on until its commit is made. */
 export const CHECKPOINT_DELAY_MS = 10;
-/** Passes begin this many at a time, and share their reads of the store. */
-const PASSES_AT_ONCE = 100;
+/** Passes that begin together share their reads of the store. The first are fewer, so that writing starts soon. */
+const FIRST_PASSES = 100;
+const FURTHER_PASSES = 250;
 /** The next begin when only this many are still at work, which is enough to keep a cluster busy meanwhile. */
 const FEW_AT_WORK = 48;
 
@@ -41,7 +42,7 @@ export class CommitBatch {
    */
   async runAll(passes: readonly (() => Promise<void>)[]): Promise<void> {
     const begun: Promise<unknown>[] = [];
-    for (const some of chunks(passes, PASSES_AT_ONCE)) {
+    for (const some of [passes.slice(0, FIRST_PASSES), ...chunks(passes.slice(FIRST_PASSES), FURTHER_PASSES)]) {
       const mustWait = begun.length > 0 && this.#atWork > FEW_AT_WORK;
       if (mustWait) await new Promise<void>((resolve) => this.#awaitingRoom.push(resolve));
       this.#running += some.length;

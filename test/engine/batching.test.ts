@@ -56,14 +56,14 @@ test("one message serves a lane's watchers, which begin a few at a time and shar
     atWork.now--;
     return { kind: "done", state: "lit" };
   });
-  await add(named(300), "switch");
+  await add(named(400), "switch");
   await signal("switch");
   expect(await Promise.all(deliver())).toEqual([{ kind: "complete" }]);
 
   expect([messages, await jobs()]).toEqual([[], []]);
-  expect(atWork.most).toBeLessThan(150);
+  expect(atWork.most).toBeLessThan(300);
   const rows = await store.scan<{ state: string }>({ prefix: keys.resources });
-  expect(rows.map((row) => row.value.state)).toEqual(Array(300).fill("lit"));
+  expect(rows.map((row) => row.value.state)).toEqual(Array(400).fill("lit"));
   // On SQLite, the rows of one commit have the same ETag.
   expect(new Set(rows.map((row) => row.etag)).size).toBeLessThan(10);
 });
