@@ -9,6 +9,8 @@ import { decodeBody, redeliveryPauseMs } from "./deliveries.ts";
 
 const MAX_HANDLERS = 128;
 const MAX_LOCK_RENEWAL_MS = 30 * 60_000;
+/** So that a clock which runs ahead does not renew without pause. */
+const SHORTEST_RENEWAL_MS = 100;
 /** The service's limit on a dead letter's reason and on its description. */
 const MAX_DEAD_LETTER_TEXT = 4096;
 
@@ -34,7 +36,8 @@ export class BusSubscription implements Subscription {
     setMaxListeners(0, this.#draining.signal);
     this.#receiver = client.createReceiver(queueName, {
       receiveMode: "peekLock",
-      maxAutoLockRenewalDurationInMs: MAX_LOCK_RENEWAL_MS,
+      // The SDK's own renewal keeps for ever each message that loses its connection, and that connection with it.
+      maxAutoLockRenewalDurationInMs: 0,
       skipParsingBodyAsJson: true,
     });
     this.#stream = this.#receiver.subscribe(
@@ -56,13 +59,34 @@ export class BusSubscription implements Subscription {
   }
 
   #receive(message: ServiceBusReceivedMessage): Promise<void> {
+    const stopRenewing = this.#keepLocked(message);
     const run = this.#limit(() => this.#handle(message))
+      .finally(stopRenewing)
       .then((outcome) => this.#settle(message, outcome))
       // A message that could not be settled comes again when its lock ends, and handlers are safe to repeat.
       .catch((error) => this.#warn(error))
       .finally(() => this.#running.delete(run));
     this.#running.add(run);
     return run;
+  }
+
+  /** Renews the lock when half of its time has gone, until the function that this gives is called. */
+  #keepLocked(message: ServiceBusReceivedMessage): () => void {
+    let endMs = Date.now() + MAX_LOCK_RENEWAL_MS;
+    let timer: NodeJS.Timeout | undefined;
+    const renew = (): void => {
+      if (!lostItsConnection(message))
+        this.#receiver.renewMessageLock(message).then(plan, (error) => this.#warn(error));
+    };
+    const plan = (lockedUntil: Date | undefined): void => {
+      if (!lockedUntil || lockedUntil.getTime() >= endMs) return;
+      timer = setTimeout(renew, Math.max((lockedUntil.getTime() - Date.now()) / 2, SHORTEST_RENEWAL_MS)).unref();
+    };
+    plan(message.lockedUntilUtc);
+    return () => {
+      endMs = 0;
+      clearTimeout(timer);
+    };
   }
 
   async #handle(message: ServiceBusReceivedMessage): Promise<Outcome> {
