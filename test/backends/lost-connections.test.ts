@@ -4,7 +4,7 @@ import { setFlagsFromString } from "node:v8";
 import { runInNewContext } from "node:vm";
 import { expect, onTestFinished, test } from "vitest";
 import { openServiceBus } from "../../shared/backends/azure/bus.ts";
-import { noCredential } from "../backends/support.ts";
+import { noCredential } from "./support.ts";
 import { startServiceBus } from "../support/service-bus.ts";
 
 setFlagsFromString("--expose-gc");
