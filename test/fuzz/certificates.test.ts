@@ -4,6 +4,7 @@ import forge from "node-forge";
 import { expect, test } from "vitest";
 import { Sensitive } from "../../shared/common/sensitive.ts";
 import { readCertificateBundle } from "../../shared/resources/secrets/certificates.ts";
+import { readPfx } from "../../shared/resources/secrets/pfx.ts";
 import { ec, pemFixture, pfxFixture, rsa, vaultCertificates } from "../support/certificates.ts";
 import { refusal } from "../support/refusal.ts";
 import { forAll, resultOf } from "./check.ts";
@@ -63,12 +64,24 @@ function pfxClaiming(algorithm: "3des" | "aes256", counts: { key?: number; mac?:
 }
 
 test.each([
-  ["its MAC", pfxClaiming("3des", { mac: 999_999 })],
-  ["its MAC, past forge's own limit", pfxClaiming("3des", { mac: 2 ** 31 - 1 })],
-  ["a 3DES key", pfxClaiming("3des", { key: 999_999 })],
-  ["an AES key", pfxClaiming("aes256", { key: 300_001 })],
-  ["the key and the vector of 3DES together", pfxClaiming("3des", { key: 150_001 })],
+  ["its MAC", pfxClaiming("3des", { mac: 2 ** 31 - 1 })],
+  ["a 3DES key", pfxClaiming("3des", { key: 1_000_001 })],
+  ["an AES key", pfxClaiming("aes256", { key: 1_000_001 })],
 ])("a PFX that asks for too many iterations for %s is refused", (_, value) => {
-  expect(refusal(() => read(value)).message).toContain("is a PFX that needs more than 300000 iterations");
+  expect(refusal(() => read(value)).message).toContain("is a PFX that needs too many iterations");
   expect(read(pfxFixture("rsa-aes")).chain).toBe(rsa.chain);
+});
+
+test.each([
+  ["rsa-aes", 3],
+  ["rsa-3des", 5],
+])("the iterations of %s are counted over all %i of its derivations", (name, derivations) => {
+  const open = (limit: number) =>
+    readPfx(Buffer.from(pfxFixture(name), "base64"), (problem) => new Error(problem) as any, limit);
+  expect(open(2048 * derivations).keys).toHaveLength(1);
+  expect(() => open(2048 * derivations - 1)).toThrow("too many iterations");
+});
+
+test("a PFX that was made with 200,000 iterations opens", () => {
+  expect(read(pfxFixture("rsa-aes-slow")).chain).toBe(rsa.chain);
 });

@@ -4,8 +4,8 @@ import type { Fault, KeyMaterial } from "../../common/pem.ts";
 
 const { asn1, pki, pkcs12 } = forge;
 
-/** Of key derivation, for the whole file. What OpenSSL writes by default needs about 10,000 or less. */
-const MAX_ITERATIONS = 300_000;
+/** Of key derivation, for the whole file. forge allows 1,000,000 a derivation, and a file with one key has up to five. */
+const MAX_ITERATIONS = 5_000_000;
 
 /** forge's functions that derive a key, each with the place of the iteration count among its arguments. */
 const DERIVATIONS = [
@@ -17,24 +17,24 @@ const DERIVATIONS = [
 class TooManyIterations extends Error {}
 
 /** Opens a PFX that has no password. forge only unpacks it: node:crypto reads what is inside, whatever the algorithm. */
-export function readPfx(bytes: Buffer, fault: Fault): KeyMaterial {
+export function readPfx(bytes: Buffer, fault: Fault, maxIterations = MAX_ITERATIONS): KeyMaterial {
   try {
-    const bags = open(bytes).safeContents.flatMap(({ safeBags }) => safeBags);
+    const bags = open(bytes, maxIterations).safeContents.flatMap(({ safeBags }) => safeBags);
     return {
       certificates: bags.filter(({ type }) => type === pki.oids.certBag).map(toCertificate),
       keys: bags.filter(({ type }) => type !== pki.oids.certBag).map(toKey),
     };
   } catch (error) {
-    if (error instanceof TooManyIterations) throw fault(`is a PFX that needs more than ${MAX_ITERATIONS} iterations`);
+    if (error instanceof TooManyIterations) throw fault("is a PFX that needs too many iterations of key derivation");
     const isLocked = error instanceof Error && /password|decrypt/i.test(error.message);
     throw fault(isLocked ? "is a PFX that is protected by a password, or damaged" : "is not a readable PFX");
   }
 }
 
 /** Tools disagree on whether "no password" is the empty string or nothing, and the two derive different keys. */
-function open(bytes: Buffer): forge.pkcs12.Pkcs12Pfx {
+function open(bytes: Buffer, maxIterations: number): forge.pkcs12.Pkcs12Pfx {
   const openWith = (password: string | undefined): forge.pkcs12.Pkcs12Pfx =>
-    withinLimit(() => pkcs12.pkcs12FromAsn1(asn1.fromDer(bytes.toString("binary")), true, password));
+    withinLimit(maxIterations, () => pkcs12.pkcs12FromAsn1(asn1.fromDer(bytes.toString("binary")), true, password));
   try {
     return openWith("");
   } catch (error) {
@@ -47,13 +47,15 @@ function open(bytes: Buffer): forge.pkcs12.Pkcs12Pfx {
  * Deriving a key blocks the event loop for as long as the file asks. forge's own limit is for each key, of which a file
  * may have hundreds, some inside its encrypted parts. So they are counted as forge comes to them.
  */
-function withinLimit<Result>(read: () => Result): Result {
-  let left = MAX_ITERATIONS;
+function withinLimit<Result>(maxIterations: number, read: () => Result): Result {
+  let left = maxIterations;
   const restorers = DERIVATIONS.map(([owner, name, countAt]) => {
     const derive = owner[name] as (...args: unknown[]) => unknown;
     owner[name] = (...args) => {
       if ((left -= Math.max(Number(args[countAt]), 1)) < 0) throw new TooManyIterations();
-      return derive(...args);
+      // Given a hash by its name, forge leaves PBKDF2 to node:crypto, which is many times faster.
+      const hash = name === "pbkdf2" ? (args[4] as { algorithm?: string } | undefined)?.algorithm : undefined;
+      return hash ? derive(...args.slice(0, 4), hash) : derive(...args);
     };
     return () => (owner[name] = derive);
   });
