@@ -31,20 +31,24 @@ export function parseJson(text: string): unknown {
   return value;
 }
 
-/** Refuses what would be unsafe to walk or to copy, and text that would silently change on its way to UTF-8. */
-export function checkShape(value: unknown, depth = 1, field = ""): void {
-  if (typeof value === "string" && hasHalfSurrogate(value)) {
-    throw badContent(`The body has half of a surrogate pair${field && ` in '${excerpt(field, 100)}'`}.`);
-  }
+/** Refuses what would be unsafe to walk or to copy. */
+export function checkShape(value: unknown, depth = 1): void {
   if (typeof value !== "object" || value === null) return;
   if (depth > MAX_JSON_DEPTH) throw badContent(`The body is nested more than ${MAX_JSON_DEPTH} levels deep.`);
   if (Object.hasOwn(value, "__proto__")) throw badContent("The body has a field named '__proto__'.");
-  if (Array.isArray(value)) return value.forEach((item) => checkShape(item, depth + 1, field));
+  for (const child of Object.values(value)) checkShape(child, depth + 1);
+}
+
+/** Refuses text that would silently change on its way to a cluster, unless it is already stored in that place. */
+export function checkNewText(value: unknown, stored: unknown, field = ""): void {
+  if (typeof value === "string" && value !== stored && hasHalfSurrogate(value)) {
+    throw badContent(`The body has half of a surrogate pair in '${excerpt(field, 100)}'.`);
+  }
+  if (typeof value !== "object" || value === null) return;
   for (const [key, child] of Object.entries(value)) {
-    // Tags go to no cluster, and come back as they were sent.
-    if (field === "tags" && typeof child === "string") continue;
-    checkShape(key, depth, field);
-    checkShape(child, depth + 1, key);
+    const storedChild = (stored as JsonObject | undefined)?.[key];
+    if (storedChild === undefined) checkNewText(key, undefined, field);
+    checkNewText(child, storedChild, Array.isArray(value) ? field : key);
   }
 }
 

@@ -1,6 +1,6 @@
 import { randomUUID } from "node:crypto";
 import { FleetsyncError, hasCode } from "../common/errors.ts";
-import { getPath, sameJson } from "../common/json.ts";
+import { checkNewText, getPath, sameJson } from "../common/json.ts";
 import { requireRight } from "./caller.ts";
 import { ReadContext } from "./context.ts";
 import type { Core } from "./core.ts";
@@ -49,6 +49,7 @@ export async function draftWrite(core: Core, request: WriteRequest): Promise<Dra
   const intent = nextIntent({ type, id, method, apiVersion, body }, previous && { ...previous, fields: had.fields });
   const { fields, ...written } = intent;
   const wholeSpec = withFields(intent.spec, fields);
+  checkNewText(wholeSpec, previous && withFields(previous.spec, had.fields));
   const context = new ReadContext(core);
   const references = await checkReferences(referencesOf(type, intent.spec, id), caller, core);
 

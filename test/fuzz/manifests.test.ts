@@ -17,7 +17,7 @@ const withCredential = stringify({ kind: "Cluster", name: "east", kubeconfig: `t
 const WITH_A_LINE = /input\.yaml:[1-9]\d*: /;
 
 test("any documents come back from a file, however it was saved", async () => {
-  // Half of a surrogate pair is refused, and the YAML writer does not escape a byte order mark.
+  // Half of a surrogate pair has no form in a file, and the YAML writer does not escape a byte order mark.
   const unit = fc.oneof(fragment, fc.constantFrom("\u2028--- ", "\u2029%YAML 1.2", "\n--- ", "\n%YAML 1.2"));
   const text = fc.string({ unit, maxLength: 4 }).filter((each) => !/\p{Cs}|\uFEFF/u.test(each));
   const documents = fc.array(fc.dictionary(fc.constantFrom("a", "b"), text), { minLength: 1, maxLength: 3 });

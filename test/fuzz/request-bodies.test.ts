@@ -1,5 +1,6 @@
 import fc from "fast-check";
 import { expect, inject, test } from "vitest";
+import { checkNewText } from "../../shared/common/json.ts";
 import { registry, writtenPart } from "../../cli/client/kinds.ts";
 import { kubeconfigFor } from "../../sandbox/kubernetes.ts";
 import { resourceSchema } from "../../shared/api/json-schema.ts";
@@ -112,10 +113,16 @@ test("any input to a rollout's action, or any list of assumed writes, is taken o
 
 test.each([
   [{ templates: { url: "a\ud800" } }, "url"],
-  [{ secretAnnotations: { "a\udc00": "" } }, "secretAnnotations"],
+  [{ secretAnnotations: { note: "a\udc00" } }, "note"],
 ])("half of a surrogate pair, which would be delivered as U+FFFD, is refused in %j", async (properties, field) => {
   const { body } = await call("PATCH", stored.find(({ name }) => name === "swept").id, { properties });
   expect(body.error.message).toBe(`The body has half of a surrogate pair in '${field}'.`);
+});
+
+test("such text is refused as a key too, and left alone where it is already stored", () => {
+  const spec = { items: { "a\ud800": "b" }, list: ["c\ud800"] };
+  expect(() => checkNewText(spec, { list: spec.list })).toThrow("in 'items'");
+  expect(() => checkNewText(spec, structuredClone(spec))).not.toThrow();
 });
 
 test("a tag that was cut in the middle of a surrogate pair is kept as it is", async () => {
