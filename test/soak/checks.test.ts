@@ -190,6 +190,36 @@ describe("the checks find", () => {
     ["a value that was not approved", ["gate"], settled().with((h) => (h.requests.at(-1)!.outcome = "refused"))],
     ["a value before its approval", ["gate"], settled().with((h) => (h.requests.at(-1)!.sentMs += 5000))],
     ["a value that skipped the canary", ["gate"], settled().with((h) => h.sightings.splice(2, 1))],
+    [
+      "a value that came to the canary only afterwards",
+      ["gate"],
+      settled().with((h) => (h.sightings.findLast(({ target }) => target === "east/p")!.atMs += 4000)),
+    ],
+    [
+      "an older spec that is merged in",
+      ["emptied"],
+      settled()
+        .ask("s", "put", { write: 2 })
+        .see("east/s", { password: valueOf(3), "write-1": valueOf(3), "write-2": valueOf(3) })
+        .holds("east/s", 3, 2),
+    ],
+    [
+      "one key of two emptied",
+      ["emptied"],
+      settled()
+        .see("east/s", { password: valueOf(3), "write-1": "" })
+        .holds("east/s", 3),
+    ],
+    [
+      "a target that outlives a delete which told of no end",
+      ["stayed"],
+      settled()
+        .with((h) => h.requests.push({ resource: "s", verb: "delete", sentMs: 10_500, outcome: "accepted" }))
+        .sweeps(4)
+        .ask("s", "put", { write: 2 })
+        .holds("east/s", 3, 2),
+    ],
+    ["a rollback that is ignored", ["converged"], settled().ask("p", "rollback", { revision: revision(1) })],
     ["a rotation that never arrives", ["converged"], settled().with((h) => h.sightings.splice(1, 1))],
     ["a write that never arrives", ["converged"], settled().ask("s", "put", { write: 2 })],
     ["a spec that gets no revision", ["converged"], settled().ask("p", "put", { write: 2 })],

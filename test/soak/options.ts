@@ -42,5 +42,7 @@ export function readOptions(): Options {
     )
     .parse()
     .opts();
-  return { ...options, seed: options.seeds ?? options.seed } as Options;
+  // A hoard shows only in a process that lives long enough.
+  const kills = options.kills && !options.break.includes("memory");
+  return { ...options, kills, seed: options.seeds ?? options.seed } as Options;
 }

@@ -36,7 +36,7 @@ export function describeVerdict({ history, faultKinds, violations, settleMs }: V
     `  faults: ${listCounts(countFaults(history, faultKinds))}`,
     `  operations: ${listCounts(countOperations(history))}; ${history.events.length} events`,
     `  ${lateCreates.length} creates arrived after their delete was sent; waited ${Math.round(settleMs / 1000)} s after the last fault`,
-    ...memory,
+    ...(memory.length > 0 ? memory : ["  memory: not judged, since no process lived long enough"]),
     ...violations.flatMap((violation) => {
       const { rule, target, resource, atMs, message } = violation;
       const where = [target ?? resource, atMs && `at ${clock(history, atMs)}`].filter(Boolean).join(" ");

@@ -36,6 +36,18 @@ function revisionProblem(history: History, target: Target, { newest, active }: S
   const { serial } = newestVersion(history, target.sources.password);
   if (newest?.serial !== serial) return `No revision has v${serial}, the vault's newest.`;
   const lastPutMs = history.requests.find((each) => each.resource === target.resource && each.write === write)!.sentMs;
+  const last = effectiveRequests(history, target.resource).findLast(
+    ({ verb }) => verb === "put" || verb === "rollback",
+  )!;
+  const isOvertaken = history.events.some(
+    ({ type, subject, time }) =>
+      type === "FleetSync.Rollout.Started" &&
+      subject.endsWith(`/${target.resource}`) &&
+      Date.parse(time) >= last.sentMs,
+  );
+  if (last.outcome === "accepted" && last.revision && !isOvertaken && active?.revision !== last.revision.revision) {
+    return `The rollback to revision ${last.revision.revision} left ${JSON.stringify(active)} in force.`;
+  }
   const wasRolledBack =
     effectiveRequests(history, target.resource).some(({ verb, sentMs }) => verb === "rollback" && sentMs > lastPutMs) ||
     history.events.some(

@@ -37,7 +37,7 @@ export function* checkCoverage(history: History, faultKinds: readonly string[]):
 }
 
 /** Nor does a search for leaks that had nothing to search. */
-export function* checkEvidence({ backend, texts, listings }: History): Generator<Violation> {
+export function* checkEvidence({ backend, texts, listings, memory }: History): Generator<Violation> {
   const places = [
     "rows",
     "replies",
@@ -45,5 +45,6 @@ export function* checkEvidence({ backend, texts, listings }: History): Generator
     ...(backend === "azure" ? ["commits", "messages"] : ["the data files"]),
   ];
   for (const where of places) if (!texts[where]?.size) yield { rule: "idle", message: `Nothing was kept of ${where}.` };
+  if (memory.length === 0) yield { rule: "idle", message: "No memory was measured." };
   if (listings.length === 0) yield { rule: "idle", message: "No sweep was seen." };
 }

@@ -1,5 +1,5 @@
 import type { History, Request } from "../history.ts";
-import { deletesAfter, holdingsOf } from "./holdings.ts";
+import { deletesAfter, effectiveRequests, holdingsOf } from "./holdings.ts";
 import type { Violation } from "./violation.ts";
 
 /** How long after a change its watch may report it. */
@@ -16,28 +16,38 @@ export function* checkDeletes(history: History): Generator<Violation> {
     for (const { atMs, untilMs = Infinity, write, created } of holdingsOf(history, target)) {
       if (created) createdMs = atMs;
       const deletes = deletesAfter(history, target.resource, write);
-      const doneMs = successOf(history, deletes);
+      const succeededMs = endOf(history, deletes, "Success");
+      // One that timed out, or whose reply was lost, is still the sweep's to finish.
+      const doneMs =
+        succeededMs ??
+        endOf(history, deletes, "Failure") ??
+        deletes.find(({ outcome }) => outcome === "accepted")?.sentMs;
       if (doneMs === undefined) continue;
-      const later = listed.filter((ms) => ms > Math.max(atMs, doneMs) && ms < untilMs);
+      // A PUT may take back a delete that has not succeeded.
+      const undoneMs = (succeededMs === undefined && putAfter(history, deletes.at(-1)!)?.sentMs) || Infinity;
+      const later = listed.filter((ms) => ms > Math.max(atMs, doneMs) && ms < Math.min(untilMs, undoneMs));
       const about = { rule: "stayed", target: target.name, resource: target.resource, atMs: doneMs } as const;
-      if (createdMs < deletes[0].sentMs && untilMs > doneMs + WATCH_LAG_MS) {
+      if (succeededMs !== undefined && createdMs < deletes[0].sentMs && untilMs > doneMs + WATCH_LAG_MS) {
         yield { ...about, message: `It still held write ${write} when its delete had succeeded.` };
       } else if (hasWholeSweep(history, later)) {
-        yield { ...about, message: `A late create of write ${write} outlasted a sweep.` };
+        yield { ...about, message: `After its delete, write ${write} outlasted a sweep.` };
       }
     }
   }
 }
 
-function successOf({ events }: History, deletes: Request[]) {
-  const success = events.find(
+const putAfter = (history: History, { resource, sentMs }: Request) =>
+  effectiveRequests(history, resource).find((each) => each.verb === "put" && each.sentMs >= sentMs);
+
+function endOf({ events }: History, deletes: Request[], ending: "Success" | "Failure") {
+  const end = events.find(
     ({ type, data }) =>
-      type.endsWith("ResourceDeleteSuccess") &&
+      type.endsWith(`ResourceDelete${ending}`) &&
       deletes.some(({ operationId, requestId }) =>
         requestId ? requestId === data.correlationId : operationId === data.operationId,
       ),
   );
-  return success && Date.parse(success.time);
+  return end && Date.parse(end.time);
 }
 
 /** Nothing outside shows a sweep's end. It counts as over once the sweep after the next has listed the namespace. */

@@ -1,5 +1,5 @@
 // Reads a target's sightings in the terms of the requests and the vault versions that explain them.
-import { writesIn, type History, type Request, type Target } from "../history.ts";
+import { writeKey, writesIn, type History, type Request, type Target } from "../history.ts";
 
 /** A stretch in which a target held one thing. */
 export interface Holding {
@@ -9,6 +9,8 @@ export interface Holding {
   write: number;
   /** By key. 0 for a value that its vault secret never had. */
   serials: Record<string, number>;
+  /** It has the key of one write and of no other, with the same value as `password`. */
+  ofOneWrite: boolean;
   /** The object was absent before, or afterwards. */
   created: boolean;
   removed: boolean;
@@ -23,9 +25,15 @@ export function holdingsOf({ sightings, versions }: History, { name, sources }: 
       versions.find(({ secret, value }) => secret === source && value === data[key])?.serial ?? 0,
     ]);
     const next = seen[index + 1];
+    const writes = writesIn(data);
     return {
-      ...{ atMs, untilMs: next?.atMs, write: Math.max(0, ...writesIn(data)), serials: Object.fromEntries(serials) },
-      ...{ created: !seen[index - 1]?.data, removed: next !== undefined && !next.data },
+      atMs,
+      untilMs: next?.atMs,
+      write: Math.max(0, ...writes),
+      serials: Object.fromEntries(serials),
+      ofOneWrite: writes.length === 1 && data[writeKey(writes[0])] === data.password,
+      created: !seen[index - 1]?.data,
+      removed: next !== undefined && !next.data,
     };
   });
 }

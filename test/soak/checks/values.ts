@@ -9,6 +9,9 @@ import {
 } from "./holdings.ts";
 import type { Violation } from "./violation.ts";
 
+/** How far one cluster's watch may be behind another's. */
+const WATCH_SKEW_MS = 1000;
+
 const isRevision = ({ write, serials }: Holding, revision: Revision) =>
   write === revision.write && serials.password === revision.serial;
 
@@ -22,6 +25,9 @@ export function* checkNeverEmptied(history: History): Generator<Violation> {
     for (const held of holdingsOf(history, target)) {
       if (!isWhole(held)) {
         const message = `It lacked a key or a true value: ${describeHolding(held)}.`;
+        yield { rule: "emptied", ...about(target, held.atMs), message };
+      } else if (!held.ofOneWrite) {
+        const message = `It mixed two writes, or two values of one secret: ${describeHolding(held)}.`;
         yield { rule: "emptied", ...about(target, held.atMs), message };
       } else if (held.removed && !wasDeletedBy(history, target.resource, held.write, held.untilMs!)) {
         yield { rule: "emptied", ...about(target, held.untilMs), message: "It was removed, and nobody had asked." };
@@ -83,13 +89,13 @@ export function* checkGates(history: History): Generator<Violation> {
     const approvals = effectiveRequests(history, target.resource).filter(({ verb }) => verb === "approve");
     const tried = history.targets
       .filter(({ resource, stage }) => resource === target.resource && stage === "canary")
-      .flatMap((canary) => holdingsOf(history, canary).map(describeHolding));
+      .flatMap((canary) => holdingsOf(history, canary));
     for (const held of holdingsOf(history, target).filter(isWhole)) {
       const what = describeHolding(held);
       if (!approvals.some(({ sentMs, revision }) => sentMs <= held.atMs && isRevision(held, revision!))) {
         yield { rule: "gate", ...about(target, held.atMs), message: `It held ${what}, which was not approved.` };
-      } else if (!tried.includes(what)) {
-        yield { rule: "gate", ...about(target, held.atMs), message: `It held ${what}, which the canary never had.` };
+      } else if (!tried.some((each) => describeHolding(each) === what && each.atMs <= held.atMs + WATCH_SKEW_MS)) {
+        yield { rule: "gate", ...about(target, held.atMs), message: `It held ${what}, which the canary had not had.` };
       }
     }
   }
