@@ -181,8 +181,11 @@ describe("no going back by accident", () => {
     const sync = await site.sync({ mapping: { key: "db" } });
     proxy.refuse();
     expect((await world.api.attempt("DELETE", sync.id)).status).toBe("Failed");
+    // A process that remembers the outage would take the held call for its one probe, and refuse the PUT's calls.
+    await world.stopInstances("SIGKILL");
     const hold = proxy.holdNext({ method: "GET", path: `/secrets/${sync.name}` });
     proxy.restore();
+    await world.start();
     await hold.reached;
     await world.api.put(sync.id, sync.body);
     const delivered = await sync.secret();
