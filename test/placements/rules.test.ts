@@ -148,3 +148,31 @@ test("no pin passes a gate or returns to a barred revision, and a healthy fleet 
     { seed: 8, numRuns: 400 },
   );
 });
+
+test("a rollback takes a stage that is behind no further back than asked, also when a newer revision overtakes it", () => {
+  const fleet = new Simulation();
+  const pins = () => fleet.seats.map(({ pin }) => pin?.revision);
+  const rollBack = (to: number) => (fleet.state = beginRollback(fleet.state, to, undefined, fleet.nowMs));
+  function runUntil(isReached: () => boolean) {
+    for (let step = 0; step < 30 && !isReached(); step++) {
+      for (const each of ["pass", "wait", "approve"]) if (!isReached()) fleet.apply({ do: each });
+    }
+    expect(isReached()).toBe(true);
+  }
+  for (const revision of [1, 2]) {
+    fleet.revise("Rotation");
+    runUntil(() => fleet.state.completed === revision);
+  }
+  rollBack(1);
+  runUntil(() => fleet.state.rollout.control.state === "Completed");
+  fleet.revise("Rotation");
+  runUntil(() => pins()[1] === 3);
+
+  rollBack(2);
+  fleet.revise("Rotation");
+  fleet.pass();
+  expect(pins()).toEqual([4, 2]);
+  rollBack(2);
+  fleet.pass();
+  expect(pins()).toEqual([2, 2]);
+});

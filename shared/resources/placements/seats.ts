@@ -94,7 +94,7 @@ function inLineWithStage(
   state: PlacementState,
   { isNewThere, nowMs }: { isNewThere: boolean; nowMs: number },
 ): Seat {
-  const { rollout, resetAt, barredBelow } = state;
+  const { rollout, resetAt, barredBelow, completed = 0 } = state;
   const { pin } = seat;
   const isStaged = rollout.kind === "staged";
   const { startedAtMs, passedAtMs } = recordOf(rollout.control, isStaged ? seat.stage : DEFAULT_STAGE);
@@ -104,9 +104,12 @@ function inLineWithStage(
   if (hasBegun && (!isNewThere || isReached || isPast)) return seat;
   if (isReached && !isPast && isRunning(rollout) && isFor(rollout, seat)) return seat;
 
-  const last = stageRevision(state, seat.stage);
   // A push or a rollback was overtaken before it came to this member.
-  const isVoid = !pin || (pin.rollout < resetAt && (pin.revision < barredBelow || pin.revision > (last ?? 0)));
+  const isUndone = !!pin && pin.rollout < resetAt && pin.revision > completed;
+  const isVoid = !pin || isUndone || (pin.rollout < resetAt && pin.revision < barredBelow);
+  const ofStage = stageRevision(state, seat.stage);
+  // It gets what the rollback would have given it, even if its stage is further behind.
+  const last = isUndone && !isNewThere ? Math.max(ofStage ?? 0, completed) : ofStage;
   if (!isNewThere && !isVoid && !(isPast && isFor(rollout, seat))) return seat;
   const waiting: Seat = hasBegun ? { ...seat, state: "NotStarted", late: undefined } : seat;
   if (last === undefined || last === pin?.revision) return waiting;
