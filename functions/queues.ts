@@ -2,7 +2,8 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { app, trigger, type InvocationContext } from "@azure/functions";
 import { readNotice, withNotices } from "../shared/backends/azure/dead-letters.ts";
 import { decodeBody, redeliveryPauseMs } from "../shared/backends/azure/deliveries.ts";
-import { QUEUE_NAMES, TRIGGER_CONNECTION, WORK_QUEUE, type QueueName } from "../shared/backends/azure/names.ts";
+import { QUEUE_NAMES, TRIGGER_CONNECTION, WORK_QUEUE } from "../shared/backends/azure/names.ts";
+import type { QueueName } from "../shared/backends/backend.ts";
 import { log, safeToThrow, service } from "./service.ts";
 
 /** A function can only complete its message, by returning, or abandon it, by throwing. */

@@ -3,14 +3,15 @@ import { appendFileSync } from "node:fs";
 import { writeFile } from "node:fs/promises";
 import { join } from "node:path";
 import { SandboxApi } from "./api.ts";
-import { createScratchDirectory } from "./cleanup.ts";
-import { startKubernetes, type Cluster } from "./kubernetes.ts";
+import { createScratchDirectory } from "./system/cleanup.ts";
+import type { Cluster } from "./kubernetes-api.ts";
+import { startKubernetes } from "./kubernetes.ts";
 import { startNomad, type Nomad } from "./nomad.ts";
 import { startServe, type RunningService } from "./service.ts";
 import { startEntra, type Application, type Entra } from "./stand-ins/entra.ts";
 import { deliverVaultEvents } from "./stand-ins/event-delivery.ts";
 import { startKeyVault, type KeyVault } from "./stand-ins/key-vault.ts";
-import { createLoopbackTls } from "./tls.ts";
+import { createLoopbackTls } from "./system/tls.ts";
 import { ensureTools } from "./tools/index.ts";
 
 const CLUSTER_NAMES = ["east", "west", "north"];

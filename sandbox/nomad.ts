@@ -1,10 +1,10 @@
 import { randomUUID } from "node:crypto";
 import { writeFile } from "node:fs/promises";
 import { join } from "node:path";
-import { afterExit, createScratchDirectory } from "./cleanup.ts";
+import { afterExit, createScratchDirectory } from "./system/cleanup.ts";
 import { nomadCall, type NomadAccess } from "./nomad-api.ts";
-import { freePort, runProcess, startProcess, waitUntilReady, type RunningProcess } from "./processes.ts";
-import type { KeyPair, LoopbackTls } from "./tls.ts";
+import { freePort, runProcess, startProcess, waitUntilReady, type RunningProcess } from "./system/processes.ts";
+import type { KeyPair, LoopbackTls } from "./system/tls.ts";
 import { ensureTools, type ToolOptions } from "./tools/index.ts";
 
 export * from "./nomad-api.ts";

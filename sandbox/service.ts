@@ -1,4 +1,4 @@
-import { startProcess, waitUntilReady, type RunningProcess } from "./processes.ts";
+import { startProcess, waitUntilReady, type RunningProcess } from "./system/processes.ts";
 
 export interface ServeSpec {
   /** The built `fleetsync` bin. */

@@ -1,11 +1,11 @@
 import { z } from "zod";
 import { FleetsyncError } from "./common/errors.ts";
 import { validate } from "./common/validate.ts";
-import { isLoopback } from "./providers/address.ts";
-import type { IdentitySettings } from "./providers/identity.ts";
+import { isLoopback } from "./providers/net/address.ts";
+import type { IdentitySettings } from "./providers/entra/identities.ts";
 import { VaultAddresses, type SecretAddress } from "./providers/key-vault/addresses.ts";
 import { principalId } from "./resources/authorization/roles.ts";
-import { guid, vaultName } from "./resources/fields.ts";
+import { guid, vaultName } from "./framework/fields.ts";
 
 function seconds(fallback: number): z.ZodType<number> {
   const problem = "must be a number of seconds above 0 and up to 604800";

@@ -1,8 +1,7 @@
 import { FleetsyncError, type ErrorBody } from "../../shared/common/errors.ts";
 import { getPath, removePath, type JsonObject } from "../../shared/common/json.ts";
-import { Registry } from "../../shared/engine/registry.ts";
-import { groupId, parseResourceId, sameText, type ResourceId } from "../../shared/engine/resource-id.ts";
-import type { ResourceType } from "../../shared/engine/resource-type.ts";
+import { groupId, parseResourceId, sameText, type ResourceId } from "../../shared/common/resource-id.ts";
+import { Registry, type ResourceType } from "../../shared/engine/index.ts";
 import { resourceTypes } from "../../shared/resources/index.ts";
 import type { Shown } from "./service.ts";
 import { currentScope } from "./session.ts";

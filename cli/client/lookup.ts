@@ -1,9 +1,8 @@
+import { isAksCluster } from "../../shared/clusters/aks/access-schema.ts";
 import { FleetsyncError } from "../../shared/common/errors.ts";
-import { isChildType } from "../../shared/engine/registry.ts";
-import { isWithin, parseResourceId, sameText, type ResourceId } from "../../shared/engine/resource-id.ts";
-import type { ResourceType } from "../../shared/engine/resource-type.ts";
-import { isAksCluster } from "../../shared/resources/aks/access-schema.ts";
-import { identify, idInScope, kindOf, labelOf, usableTypes, shortName, typeOfKind, wholeVersion } from "./kinds.ts";
+import { isWithin, parseResourceId, sameText, type ResourceId } from "../../shared/common/resource-id.ts";
+import { isChildType, type ResourceType } from "../../shared/engine/index.ts";
+import { identify, idInScope, kindOf, labelOf, shortName, typeOfKind, usableTypes, wholeVersion } from "./kinds.ts";
 import { resourcePath, type Service, type Shown } from "./service.ts";
 import { currentScope } from "./session.ts";
 import { suggestion } from "./text.ts";

@@ -1,7 +1,7 @@
 import { FleetsyncError } from "../../shared/common/errors.ts";
 import { excerpt } from "../../shared/common/text.ts";
-import { splitPath } from "../../shared/engine/resource-id.ts";
-import { isLoopback } from "../../shared/providers/address.ts";
+import { splitPath } from "../../shared/common/resource-id.ts";
+import { isLoopback } from "../../shared/providers/net/address.ts";
 
 const DEFAULT_SCOPE = "/subscriptions/00000000-0000-0000-0000-000000000000/resourceGroups/default";
 

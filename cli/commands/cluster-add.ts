@@ -1,10 +1,10 @@
+import { CONNECTED_CLUSTERS } from "../../shared/clusters/connected/schema.ts";
 import { FleetsyncError, invalidField } from "../../shared/common/errors.ts";
 import { getPath, mergePatch, type JsonObject } from "../../shared/common/json.ts";
-import { sameText } from "../../shared/engine/resource-id.ts";
+import { sameText } from "../../shared/common/resource-id.ts";
 import { validate } from "../../shared/common/validate.ts";
-import { CONNECTED_CLUSTERS } from "../../shared/resources/clusters/connected-schema.ts";
-import { dnsLabel, vaultName } from "../../shared/resources/fields.ts";
-import { FLEETS, shortName } from "../../shared/resources/fleets/names.ts";
+import { dnsLabel, shortName, vaultName } from "../../shared/framework/fields.ts";
+import { FLEETS } from "../../shared/resources/fleets/names.ts";
 import { identify, idInScope, labelOf, wholeVersion, writtenPart } from "../client/kinds.ts";
 import { Service } from "../client/service.ts";
 import { printDocuments, warn } from "../client/terminal.ts";

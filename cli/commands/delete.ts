@@ -1,5 +1,5 @@
 import { FleetsyncError, hasCode } from "../../shared/common/errors.ts";
-import { referencesOf } from "../../shared/engine/references.ts";
+import { referencesOf } from "../../shared/engine/index.ts";
 import { labelOf, wholeVersion, writtenPart } from "../client/kinds.ts";
 import { findOne, readTarget, type Found, type Target } from "../client/lookup.ts";
 import { follow, operation, reportProgress, type Pending } from "../client/operations.ts";

@@ -1,6 +1,6 @@
 import type { ErrorBody } from "../../shared/common/errors.ts";
 import { isObject, sameJson } from "../../shared/common/json.ts";
-import type { PlannedChange } from "../../shared/engine/resource-type.ts";
+import type { PlannedChange } from "../../shared/engine/index.ts";
 import { labelOf } from "../client/kinds.ts";
 import { Service } from "../client/service.ts";
 import { printData, say, type Format, type Line } from "../client/terminal.ts";

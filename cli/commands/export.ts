@@ -1,4 +1,4 @@
-import { referencesOf } from "../../shared/engine/references.ts";
+import { referencesOf } from "../../shared/engine/index.ts";
 import { wholeVersion, writtenPart } from "../client/kinds.ts";
 import { findOne, listScope, readTarget } from "../client/lookup.ts";
 import { Service } from "../client/service.ts";

@@ -1,6 +1,6 @@
 import { validate } from "../../shared/common/validate.ts";
-import { SECRET_RULES, WORKLOAD_RULES } from "../../shared/resources/clusters/rbac.ts";
-import { dnsLabel } from "../../shared/resources/fields.ts";
+import { SECRET_RULES, WORKLOAD_RULES } from "../../shared/clusters/rbac.ts";
+import { dnsLabel } from "../../shared/framework/fields.ts";
 
 const NAME = "fleetsync";
 const RBAC = "rbac.authorization.k8s.io";

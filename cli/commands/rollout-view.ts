@@ -1,7 +1,7 @@
 import { groupBy } from "../../shared/common/collections.ts";
 import type { ErrorBody } from "../../shared/common/errors.ts";
-import type { ResourceId } from "../../shared/engine/resource-id.ts";
-import { OWN_API_VERSION } from "../../shared/resources/define.ts";
+import type { ResourceId } from "../../shared/common/resource-id.ts";
+import { OWN_API_VERSION } from "../../shared/framework/define.ts";
 import { labelOf } from "../client/kinds.ts";
 import { pause } from "../client/operations.ts";
 import { resourcePath, type Service } from "../client/service.ts";

@@ -1,7 +1,7 @@
 import { FleetsyncError } from "../../shared/common/errors.ts";
 import { getPath } from "../../shared/common/json.ts";
-import type { ResourceId } from "../../shared/engine/resource-id.ts";
-import { OWN_API_VERSION } from "../../shared/resources/define.ts";
+import type { ResourceId } from "../../shared/common/resource-id.ts";
+import { OWN_API_VERSION } from "../../shared/framework/define.ts";
 import { labelOf } from "../client/kinds.ts";
 import { findOne, readTarget } from "../client/lookup.ts";
 import { resourcePath, Service } from "../client/service.ts";

@@ -1,6 +1,6 @@
 import { groupBy } from "../../shared/common/collections.ts";
 import { FleetsyncError } from "../../shared/common/errors.ts";
-import { sameText } from "../../shared/engine/resource-id.ts";
+import { sameText } from "../../shared/common/resource-id.ts";
 import type { InventoryCluster, InventoryItem, InventoryRollout } from "../../shared/resources/inventory/items.ts";
 import type { InventoryTarget, Reason } from "../../shared/resources/inventory/items.ts";
 import { Service } from "../client/service.ts";

@@ -1,4 +1,5 @@
 import { asFleetsyncError } from "../../shared/common/errors.ts";
+import type { ServeOptions } from "../serve/serve.ts";
 
 export interface Check {
   /** Such as `store` or `cluster east`. */
@@ -32,4 +33,8 @@ export function formatChecks(checks: readonly Check[]): string {
   ]);
   const failed = checks.filter(({ status }) => status === "failed").length;
   return [...lines, "", `${failed} of ${checks.length} checks failed.`, ""].join("\n");
+}
+
+export interface DoctorOptions extends Pick<ServeOptions, "data" | "backend"> {
+  output: "text" | "json" | "yaml";
 }

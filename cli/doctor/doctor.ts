@@ -2,15 +2,10 @@ import { stringify } from "yaml";
 import { jsonLogger } from "../../shared/common/log.ts";
 import { azureTargets, backendParts, type BackendParts } from "../../shared/service.ts";
 import { readSettings } from "../../shared/settings.ts";
-import type { ServeOptions } from "../serve/serve.ts";
-import { check, formatChecks, type Check } from "./checks.ts";
+import { check, formatChecks, type Check, type DoctorOptions } from "./checks.ts";
 import { checkClusters, checkIdentity, checkTokens, checkVaults } from "./outside.ts";
 import { checkQueues } from "./queues.ts";
 import { checkSealingKey, checkStore, checkWork } from "./stored.ts";
-
-export interface DoctorOptions extends Pick<ServeOptions, "data" | "backend"> {
-  output: "text" | "json" | "yaml";
-}
 
 export async function doctor(options: DoctorOptions): Promise<void> {
   const checks = await examine(options);

@@ -1,11 +1,11 @@
 import pLimit from "p-limit";
+import type { AllowedVaults } from "../../shared/clusters/host/allowed-vaults.ts";
+import { hostKind, isHostType, registrationId } from "../../shared/clusters/hosts.ts";
 import { hasCode } from "../../shared/common/errors.ts";
 import { getPath } from "../../shared/common/json.ts";
-import type { ResourceRecord } from "../../shared/engine/records.ts";
-import { parseResourceId, sameText } from "../../shared/engine/resource-id.ts";
-import type { AllowedVaults } from "../../shared/resources/clusters/allowed-vaults.ts";
-import { hostKind, isHostType, registrationId } from "../../shared/resources/clusters/hosts.ts";
-import { PROVIDER_CLASSES, type ProviderClass } from "../../shared/resources/secrets/provider-classes.ts";
+import { parseResourceId, sameText } from "../../shared/common/resource-id.ts";
+import type { ResourceRecord } from "../../shared/engine/index.ts";
+import { PROVIDER_CLASSES, type ProviderClass } from "../../shared/resources/secret-syncs/provider-classes.ts";
 import { entraTokens, type BackendParts } from "../../shared/service.ts";
 import { check, type Check, type Finding } from "./checks.ts";
 import type { Installation } from "./stored.ts";

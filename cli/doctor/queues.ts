@@ -1,5 +1,6 @@
 import type { ServiceBus } from "../../shared/backends/azure/bus.ts";
-import { EVENTS_TOPIC, QUEUE_NAMES, type QueueName } from "../../shared/backends/azure/names.ts";
+import { EVENTS_TOPIC, QUEUE_NAMES } from "../../shared/backends/azure/names.ts";
+import type { QueueName } from "../../shared/backends/backend.ts";
 import { azureTargets, type BackendParts } from "../../shared/service.ts";
 import { check, type Check, type Finding } from "./checks.ts";
 

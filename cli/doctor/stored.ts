@@ -2,18 +2,21 @@ import { accessSync, constants, existsSync } from "node:fs";
 import { dirname, join, resolve } from "node:path";
 import { failureOf } from "../../shared/backends/azure/failures.ts";
 import { FleetsyncError, hasCode } from "../../shared/common/errors.ts";
-import { Engine } from "../../shared/engine/engine.ts";
-import type { Job } from "../../shared/engine/jobs.ts";
-import { keys } from "../../shared/engine/keys.ts";
-import type { Keyring, Store } from "../../shared/engine/ports.ts";
-import { liveRecord, type ResourceRecord } from "../../shared/engine/records.ts";
-import { scanAll } from "../../shared/engine/rows.ts";
-import { Sealer } from "../../shared/engine/sealer.ts";
-import type { ResourceContext } from "../../shared/resources/define.ts";
+import {
+  Engine,
+  keys,
+  liveRecord,
+  scanAll,
+  Sealer,
+  type Job,
+  type Keyring,
+  type ResourceRecord,
+  type Store,
+} from "../../shared/engine/index.ts";
+import type { ResourceContext } from "../../shared/framework/define.ts";
 import { resourceTypes } from "../../shared/resources/index.ts";
 import { azureTargets, type BackendParts } from "../../shared/service.ts";
-import { check, type Check, type Finding } from "./checks.ts";
-import type { DoctorOptions } from "./doctor.ts";
+import { check, type Check, type DoctorOptions, type Finding } from "./checks.ts";
 
 /** Twice the time within which lost work is sent again. */
 const OVERDUE_MS = 120_000;

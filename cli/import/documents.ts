@@ -1,12 +1,12 @@
 import { createHash } from "node:crypto";
 import { FleetsyncError } from "../../shared/common/errors.ts";
 import type { JsonObject } from "../../shared/common/json.ts";
-import type { ResourceId } from "../../shared/engine/resource-id.ts";
-import { parseObjects } from "../../shared/resources/secrets/objects.ts";
-import { PROVIDER_CLASSES } from "../../shared/resources/secrets/provider-classes.ts";
-import { secretSyncs } from "../../shared/resources/secrets/secret-syncs.ts";
-import { resolveSource } from "../../shared/resources/secrets/sources.ts";
-import { bindTemplates } from "../../shared/resources/secrets/templates.ts";
+import type { ResourceId } from "../../shared/common/resource-id.ts";
+import { parseObjects } from "../../shared/delivery/secret/shape/class-objects.ts";
+import { PROVIDER_CLASSES } from "../../shared/resources/secret-syncs/provider-classes.ts";
+import { secretSyncs } from "../../shared/resources/secret-syncs/secret-syncs.ts";
+import { resolveSource } from "../../shared/delivery/secret/shape/sources.ts";
+import { bindTemplates } from "../../shared/delivery/secret/shape/templates.ts";
 import { idInScope } from "../client/kinds.ts";
 import { toManifest } from "../manifests/manifest.ts";
 import { compare } from "../manifests/plan.ts";

@@ -1,8 +1,8 @@
 import { getPath } from "../../shared/common/json.ts";
 import { validate } from "../../shared/common/validate.ts";
-import { parseResourceId } from "../../shared/engine/resource-id.ts";
-import { CONNECTED_CLUSTERS } from "../../shared/resources/clusters/connected-schema.ts";
-import { guid } from "../../shared/resources/fields.ts";
+import { parseResourceId } from "../../shared/common/resource-id.ts";
+import { CONNECTED_CLUSTERS } from "../../shared/clusters/connected/schema.ts";
+import { guid } from "../../shared/framework/fields.ts";
 import { idInScope } from "../client/kinds.ts";
 import { printData, printDocuments, warn, type Format, type Line } from "../client/terminal.ts";
 import { counted } from "../client/text.ts";

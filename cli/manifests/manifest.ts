@@ -1,8 +1,7 @@
 import { FleetsyncError, invalidField } from "../../shared/common/errors.ts";
 import { checkShape, isObject, type JsonObject } from "../../shared/common/json.ts";
-import { checkApiVersion, isChildType } from "../../shared/engine/registry.ts";
-import { sameText, type ResourceId } from "../../shared/engine/resource-id.ts";
-import type { ResourceType } from "../../shared/engine/resource-type.ts";
+import { sameText, type ResourceId } from "../../shared/common/resource-id.ts";
+import { checkApiVersion, isChildType, type ResourceType } from "../../shared/engine/index.ts";
 import { FLEETS } from "../../shared/resources/fleets/names.ts";
 import { identify, idInScope, labelOf, wholeVersion } from "../client/kinds.ts";
 import { currentScope } from "../client/session.ts";

@@ -1,6 +1,6 @@
 import { groupBy } from "../../shared/common/collections.ts";
-import { isWithin, type ResourceId } from "../../shared/engine/resource-id.ts";
-import type { Reference, ResourceType } from "../../shared/engine/resource-type.ts";
+import { isWithin, type ResourceId } from "../../shared/common/resource-id.ts";
+import type { Reference, ResourceType } from "../../shared/engine/index.ts";
 import { registry } from "../client/kinds.ts";
 
 export interface Dependent {

@@ -1,11 +1,15 @@
 import { FleetsyncError, hasCode } from "../../shared/common/errors.ts";
-import { getPath, isObject, mergePatch, removePath, sameJson, setPath } from "../../shared/common/json.ts";
-import type { JsonObject } from "../../shared/common/json.ts";
-import { nextIntent, type Intent } from "../../shared/engine/intent.ts";
-import { referencesOf } from "../../shared/engine/references.ts";
-import type { ResourceId } from "../../shared/engine/resource-id.ts";
-import type { Reference } from "../../shared/engine/resource-type.ts";
-import type { WhatIfReply } from "../../shared/engine/what-if.ts";
+import {
+  getPath,
+  isObject,
+  mergePatch,
+  removePath,
+  sameJson,
+  setPath,
+  type JsonObject,
+} from "../../shared/common/json.ts";
+import type { ResourceId } from "../../shared/common/resource-id.ts";
+import { nextIntent, referencesOf, type Intent, type Reference, type WhatIfReply } from "../../shared/engine/index.ts";
 import { wholeVersion, writtenPart } from "../client/kinds.ts";
 import { resourcePath, type Service, type Shown } from "../client/service.ts";
 import { invalidInput } from "./files.ts";

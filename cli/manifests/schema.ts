@@ -1,6 +1,6 @@
 import { jsonSchemaOf, resourceSchema } from "../../shared/api/json-schema.ts";
 import { getPath, type JsonObject } from "../../shared/common/json.ts";
-import type { ResourceType } from "../../shared/engine/resource-type.ts";
+import type { ResourceType } from "../../shared/engine/index.ts";
 import { registry, usableTypes } from "../client/kinds.ts";
 import type { FieldPath } from "./lines.ts";
 import { SHORT_FORMS, type ShortForm } from "./short-forms.ts";

@@ -1,6 +1,6 @@
-import { CONNECTED_CLUSTERS } from "../../shared/resources/clusters/connected-schema.ts";
+import { CONNECTED_CLUSTERS } from "../../shared/clusters/connected/schema.ts";
 import { FLEETS, UPDATE_STRATEGIES } from "../../shared/resources/fleets/names.ts";
-import { PLACEMENTS } from "../../shared/resources/placements/schema.ts";
+import { PLACEMENTS } from "../../shared/resources/placements/spec/schema.ts";
 
 export interface ShortForm {
   kind: string;

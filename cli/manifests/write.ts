@@ -1,4 +1,4 @@
-import { PLACEMENTS } from "../../shared/resources/placements/schema.ts";
+import { PLACEMENTS } from "../../shared/resources/placements/spec/schema.ts";
 import { labelOf, problemOf, provisioningState, wholeVersion } from "../client/kinds.ts";
 import { follow, operation, reportProgress, type Pending } from "../client/operations.ts";
 import { resourcePath, type Service } from "../client/service.ts";

@@ -1,6 +1,6 @@
 import { InvalidArgumentError, Option, type Command } from "commander";
-import type { DoctorOptions } from "../doctor/doctor.ts";
-import type { SandboxOptions } from "../sandbox.ts";
+import type { SandboxOptions } from "../commands/sandbox.ts";
+import type { DoctorOptions } from "../doctor/checks.ts";
 import type { ServeOptions } from "../serve/serve.ts";
 
 function port(text: string): number {
@@ -44,5 +44,5 @@ export function addService(program: Command): void {
     .command("sandbox")
     .description("Try fleetsync on this machine, with real API servers and stand-ins for Entra and Key Vault.")
     .option("--once", "exit after the story, with a status that says whether it worked")
-    .action(async (options: SandboxOptions) => (await import("../sandbox.ts")).sandbox(options));
+    .action(async (options: SandboxOptions) => (await import("../commands/sandbox.ts")).sandbox(options));
 }

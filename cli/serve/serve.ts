@@ -6,7 +6,7 @@ import { setFlagsFromString } from "node:v8";
 import type { Backend } from "../../shared/backends/backend.ts";
 import { endedOrAfter } from "../../shared/common/collections.ts";
 import { jsonLogger, type Logger } from "../../shared/common/log.ts";
-import type { Engine } from "../../shared/engine/engine.ts";
+import type { Engine } from "../../shared/engine/index.ts";
 import { azureBackend, openService, type BackendParts } from "../../shared/service.ts";
 import { readSettings } from "../../shared/settings.ts";
 import { badOption, prepareListener, type ListenOptions } from "./listener.ts";

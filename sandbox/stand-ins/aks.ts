@@ -1,5 +1,5 @@
 import { stringify } from "yaml";
-import type { KeyPair } from "../tls.ts";
+import type { KeyPair } from "../system/tls.ts";
 import { AksCluster, aksError, type ClusterBody, type ClusterOptions, type Operation } from "./aks-cluster.ts";
 import type { Entra } from "./entra.ts";
 import { createHold, serveJson, takeFirst } from "./server.ts";

@@ -1,5 +1,5 @@
 import { randomUUID } from "node:crypto";
-import type { KeyPair } from "../tls.ts";
+import type { KeyPair } from "../system/tls.ts";
 import type { Entra } from "./entra.ts";
 import { createHold, serveJson, takeFirst } from "./server.ts";
 import type { Hold, Listening, WireReply, WireRequest } from "./server.ts";

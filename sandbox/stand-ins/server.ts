@@ -3,7 +3,7 @@ import type { IncomingHttpHeaders, IncomingMessage, Server as HttpServer } from 
 import { createServer } from "node:https";
 import type { AddressInfo, Socket } from "node:net";
 import { text } from "node:stream/consumers";
-import type { KeyPair } from "../tls.ts";
+import type { KeyPair } from "../system/tls.ts";
 
 export interface WireRequest {
   method: string;

@@ -1,8 +1,9 @@
 // The canary of the rollout story: a Nomad cluster, and a job there whose health depends on its password.
-import { OWN_API_VERSION } from "../../shared/resources/define.ts";
+import { OWN_API_VERSION } from "../../shared/framework/define.ts";
 import { until } from "../api.ts";
 import { SCOPE, type Environment } from "../environment.ts";
-import { createNomadToken, nomadCall, nomadRequest, type Nomad } from "../nomad.ts";
+import { createNomadToken, nomadCall, nomadRequest } from "../nomad-api.ts";
+import type { Nomad } from "../nomad.ts";
 import { location, NAMESPACE } from "./shop.ts";
 
 export const CANARY = "edge";

@@ -1,10 +1,10 @@
 import { isDeepStrictEqual } from "node:util";
 import type { ErrorBody } from "../../shared/common/errors.ts";
-import { OWN_API_VERSION } from "../../shared/resources/define.ts";
+import { OWN_API_VERSION } from "../../shared/framework/define.ts";
 import { storyFailed, until, type Address } from "../api.ts";
 import { SCOPE, type Environment } from "../environment.ts";
-import { readSecret } from "../kubernetes.ts";
-import { readVariable } from "../nomad.ts";
+import { readSecret } from "../kubernetes-api.ts";
+import { readVariable } from "../nomad-api.ts";
 import { CANARY, JOB, jobSays, LEAST_PASSWORD_LENGTH, registerCanary, runJob, VARIABLE } from "./canary.ts";
 import { clusterId, location, NAMESPACE, newPassword, rotateCommand } from "./shop.ts";
 import type { Story, Suggestion } from "./story.ts";

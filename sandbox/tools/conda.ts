@@ -1,6 +1,6 @@
 import { writeFile } from "node:fs/promises";
 import { join } from "node:path";
-import { runProcess } from "../processes.ts";
+import { runProcess } from "../system/processes.ts";
 import { shellQuote } from "../shell.ts";
 import type { Tool } from "./catalog.ts";
 

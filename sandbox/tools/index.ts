@@ -3,7 +3,7 @@ import { mkdir, realpath, rm, symlink } from "node:fs/promises";
 import { homedir } from "node:os";
 import { delimiter, join, resolve } from "node:path";
 import { FleetsyncError } from "../../shared/common/errors.ts";
-import { createScratchDirectory } from "../cleanup.ts";
+import { createScratchDirectory } from "../system/cleanup.ts";
 import { catalog, type Platform, type Tool, type ToolName } from "./catalog.ts";
 import { CONDA_INSTALLERS, installFromConda } from "./conda.ts";
 import { installFromRelease } from "./release.ts";

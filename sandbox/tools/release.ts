@@ -3,7 +3,7 @@ import { chmod, open, rm } from "node:fs/promises";
 import { basename, join } from "node:path";
 import { EnvHttpProxyAgent, fetch, type Dispatcher, type Response } from "undici";
 import { FleetsyncError } from "../../shared/common/errors.ts";
-import { runProcess } from "../processes.ts";
+import { runProcess } from "../system/processes.ts";
 import type { Release } from "./catalog.ts";
 
 async function get(url: string, dispatcher: Dispatcher): Promise<Response> {

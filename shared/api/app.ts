@@ -2,7 +2,7 @@ import { randomUUID } from "node:crypto";
 import { Hono, type Context } from "hono";
 import { asFleetsyncError } from "../common/errors.ts";
 import type { Logger } from "../common/log.ts";
-import type { Engine } from "../engine/engine.ts";
+import type { Engine } from "../engine/index.ts";
 import { listProviderOperations, routeArm } from "./arm-routes.ts";
 import { authenticate, requireSomeRole, type Authenticator } from "./authentication.ts";
 import { routeDashboard, type DashboardSignIn } from "./dashboard.ts";

@@ -1,10 +1,16 @@
 import { FleetsyncError } from "../common/errors.ts";
-import { requireRight } from "../engine/caller.ts";
-import type { Registry } from "../engine/registry.ts";
-import { methodNotAllowed } from "../engine/requests.ts";
-import { sameText, splitPath, type ResourceId, type Scope, type SplitPath } from "../engine/resource-id.ts";
-import { empty, invalidParameter, json, noRoute, pageRequest, pageResponse, queryParameter } from "./exchange.ts";
-import type { Exchange } from "./exchange.ts";
+import { sameText, splitPath, type ResourceId, type Scope, type SplitPath } from "../common/resource-id.ts";
+import { methodNotAllowed, requireRight, type Registry } from "../engine/index.ts";
+import {
+  empty,
+  invalidParameter,
+  json,
+  noRoute,
+  pageRequest,
+  pageResponse,
+  queryParameter,
+  type Exchange,
+} from "./exchange.ts";
 import { resultResponse, statusResponse } from "./operations.ts";
 import { handleAction, handleResource, resourceRequest } from "./resources.ts";
 

@@ -1,6 +1,6 @@
 import { createHash, timingSafeEqual } from "node:crypto";
 import { FleetsyncError } from "../common/errors.ts";
-import type { Caller } from "../engine/caller.ts";
+import type { Caller } from "../engine/index.ts";
 
 /** A caller whose roles have been looked up. */
 export interface Principal extends Caller {

@@ -1,6 +1,6 @@
 import { decodeProtectedHeader, errors, jwtVerify, type JWTPayload } from "jose";
 import { FleetsyncError } from "../common/errors.ts";
-import type { Caller } from "../engine/caller.ts";
+import type { Caller } from "../engine/index.ts";
 import { TenantKeys, type Published } from "./entra-keys.ts";
 
 export const PUBLIC_AUTHORITY = "https://login.microsoftonline.com";

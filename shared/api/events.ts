@@ -1,7 +1,15 @@
 import { FleetsyncError } from "../common/errors.ts";
-import { methodNotAllowed } from "../engine/requests.ts";
-import { empty, invalidParameter, json, pageRequest, pageResponse, queryParameter, readJsonBody } from "./exchange.ts";
-import type { Exchange } from "./exchange.ts";
+import { methodNotAllowed } from "../engine/index.ts";
+import {
+  empty,
+  invalidParameter,
+  json,
+  pageRequest,
+  pageResponse,
+  queryParameter,
+  readJsonBody,
+  type Exchange,
+} from "./exchange.ts";
 import { MAX_EVENT_BATCH_BYTES, receiveEvents, type TopicsOf } from "./inbound-events.ts";
 
 /** `/events`: Key Vault's events in, and fleetsync's own out. */

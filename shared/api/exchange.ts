@@ -1,10 +1,7 @@
 import { FleetsyncError } from "../common/errors.ts";
 import { parseJson } from "../common/json.ts";
 import { decodeText } from "../common/text.ts";
-import type { Caller } from "../engine/caller.ts";
-import type { Engine } from "../engine/engine.ts";
-import { tooLarge } from "../engine/intent.ts";
-import type { Page, PageRequest } from "../engine/paging.ts";
+import { tooLarge, type Caller, type Engine, type Page, type PageRequest } from "../engine/index.ts";
 
 const DEFAULT_PAGE = 100;
 const LARGEST_PAGE = 500;

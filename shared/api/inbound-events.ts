@@ -4,9 +4,7 @@ import { asFleetsyncError, type FleetsyncError } from "../common/errors.ts";
 import { checkShape, isObject, jsonBytes } from "../common/json.ts";
 import type { Logger } from "../common/log.ts";
 import { validate } from "../common/validate.ts";
-import type { Engine } from "../engine/engine.ts";
-import { tooLarge } from "../engine/intent.ts";
-import type { MessageHandler } from "../engine/ports.ts";
+import { tooLarge, type Engine, type MessageHandler } from "../engine/index.ts";
 import { refusalOf } from "./refusals.ts";
 
 export const MAX_EVENT_BATCH_BYTES = 1024 * 1024;

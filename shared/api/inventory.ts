@@ -1,9 +1,8 @@
 import { promisify } from "node:util";
 import { gzip } from "node:zlib";
 import { z } from "zod";
-import type { Caller } from "../engine/caller.ts";
-import type { Page, PageRequest } from "../engine/paging.ts";
-import { sameText } from "../engine/resource-id.ts";
+import { sameText } from "../common/resource-id.ts";
+import type { Caller, Page, PageRequest } from "../engine/index.ts";
 import { invalidParameter, pageRequest, pageResponse, queryParameter, type Exchange } from "./exchange.ts";
 
 /** One less than a scan of the store holds, so that looking for a further row needs no further scan. */

@@ -1,6 +1,5 @@
 import { z } from "zod";
-import { TrackedEnvelope } from "../engine/intent.ts";
-import type { ResourceType } from "../engine/resource-type.ts";
+import { TrackedEnvelope, type ResourceType } from "../engine/index.ts";
 
 export type Schema = z.core.JSONSchema.JSONSchema;
 

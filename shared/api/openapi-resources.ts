@@ -1,6 +1,5 @@
 import type { JsonObject } from "../common/json.ts";
-import { isChildType } from "../engine/registry.ts";
-import type { ResourceType } from "../engine/resource-type.ts";
+import { isChildType, type ResourceType } from "../engine/index.ts";
 import { jsonSchemaOf, type Schema } from "./json-schema.ts";
 import { content, operation, pageOf, PAGING, pathItem, query, ref, reply, TEXT } from "./openapi-parts.ts";
 

@@ -1,6 +1,6 @@
 import packageJson from "../../package.json" with { type: "json" };
 import type { JsonObject } from "../common/json.ts";
-import type { ResourceType } from "../engine/resource-type.ts";
+import type { ResourceType } from "../engine/index.ts";
 import type { InventorySource } from "./inventory.ts";
 import { jsonSchemaOf, resourceSchema, type Schema } from "./json-schema.ts";
 import { content, object, operation, pageOf, PAGING, pathItem, query, ref, reply, TEXT } from "./openapi-parts.ts";

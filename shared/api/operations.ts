@@ -1,6 +1,6 @@
 import type { JsonObject } from "../common/json.ts";
-import { eTagOf, type Operation } from "../engine/records.ts";
-import { parseResourceId } from "../engine/resource-id.ts";
+import { parseResourceId } from "../common/resource-id.ts";
+import { eTagOf, type Operation } from "../engine/index.ts";
 import { empty, json, queryParameter, type Exchange } from "./exchange.ts";
 
 /** Under the subscription, so that the URLs outlive a delete. */

@@ -2,14 +2,17 @@ import { z } from "zod";
 import { FleetsyncError, hasCode, type ErrorBody } from "../common/errors.ts";
 import { checkShape, isObject, jsonBytes, type JsonObject } from "../common/json.ts";
 import type { Logger } from "../common/log.ts";
+import type { ResourceId } from "../common/resource-id.ts";
 import { excerpt } from "../common/text.ts";
 import { validate } from "../common/validate.ts";
-import type { Caller } from "../engine/caller.ts";
-import type { Engine } from "../engine/engine.ts";
-import { MAX_RESOURCE_BYTES, tooLarge } from "../engine/intent.ts";
-import type { MessageHandler } from "../engine/ports.ts";
-import type { Registry } from "../engine/registry.ts";
-import type { ResourceId } from "../engine/resource-id.ts";
+import {
+  MAX_RESOURCE_BYTES,
+  tooLarge,
+  type Caller,
+  type Engine,
+  type MessageHandler,
+  type Registry,
+} from "../engine/index.ts";
 import { readPath } from "./arm-routes.ts";
 import { refusalOf } from "./refusals.ts";
 

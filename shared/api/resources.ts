@@ -1,9 +1,13 @@
 import { setTimeout as sleep } from "node:timers/promises";
-import type { Accepted } from "../engine/accept.ts";
-import { MAX_RESOURCE_BYTES } from "../engine/intent.ts";
-import { eTagOf, type ResourceRecord } from "../engine/records.ts";
-import { methodNotAllowed, type ResourceRequest } from "../engine/requests.ts";
-import type { ResourceId } from "../engine/resource-id.ts";
+import type { ResourceId } from "../common/resource-id.ts";
+import {
+  eTagOf,
+  MAX_RESOURCE_BYTES,
+  methodNotAllowed,
+  type Accepted,
+  type ResourceRecord,
+  type ResourceRequest,
+} from "../engine/index.ts";
 import { empty, invalidParameter, json, queryParameter, readJsonBody, type Exchange } from "./exchange.ts";
 import { pollingHeaders } from "./operations.ts";
 

@@ -1,5 +1,6 @@
-import type { EventSink, Keyring, MessageHandler, Queue, Store, Subscription } from "../engine/ports.ts";
-import type { QueueName } from "./azure/names.ts";
+import type { EventSink, Keyring, MessageHandler, Queue, Store, Subscription } from "../engine/index.ts";
+
+export type QueueName = "work" | "requests" | "vault-events";
 
 /** By the name of the queue. Only the Azure backend has any but `work`. */
 export type Handlers = Record<QueueName, MessageHandler>;

@@ -1,5 +1,5 @@
 import { FleetsyncError } from "../common/errors.ts";
-import { STORE_LIMITS, type Range, type Write } from "../engine/ports.ts";
+import { STORE_LIMITS, type Range, type Write } from "../engine/index.ts";
 
 const MAX_KEY_LENGTH = 500;
 const FORBIDDEN_IN_KEYS = /[^\x20-\x7e]|[/\\#?']/;

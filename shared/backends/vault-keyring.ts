@@ -1,6 +1,6 @@
 import { asFleetsyncError, FleetsyncError } from "../common/errors.ts";
-import { MIN_KEY_LENGTH, type KeyMaterial, type Keyring } from "../engine/ports.ts";
-import type { Identity } from "../providers/identity.ts";
+import { MIN_KEY_LENGTH, type KeyMaterial, type Keyring } from "../engine/index.ts";
+import type { Identity } from "../providers/entra/identities.ts";
 import type { SecretAddress } from "../providers/key-vault/addresses.ts";
 import type { Vaults } from "../providers/key-vault/vaults.ts";
 

@@ -1,26 +1,35 @@
 import type { JsonObject } from "../common/json.ts";
 import type { Logger } from "../common/log.ts";
-import { acceptDelete, acceptWrite, type Accepted } from "./accept.ts";
-import { invoke, type ActionResult, type InvokeRequest } from "./actions.ts";
-import { conclude } from "./conclude.ts";
-import { ReadContext, type Context } from "./context.ts";
-import type { Core } from "./core.ts";
-import type { WriteRequest } from "./draft.ts";
-import { listEvents } from "./events.ts";
-import { LOST_AFTER_MS, resend } from "./housekeeping.ts";
-import { signalJob } from "./jobs.ts";
-import { Outbox } from "./outbox.ts";
-import type { Page } from "./paging.ts";
-import type { CloudEvent, Delivery, EventSink, Keyring, Queue, Settlement, Store } from "./ports.ts";
-import { getOperation, getResource, listResources, listTracked, readView, render, type ListRequest } from "./reads.ts";
-import { claimFormat, type Operation, type ResourceRecord } from "./records.ts";
-import { Registry } from "./registry.ts";
-import type { ResourceRequest } from "./requests.ts";
-import type { ResourceType } from "./resource-type.ts";
-import { Loader } from "./rows.ts";
-import { Digester, Sealer } from "./sealer.ts";
-import { startSweep } from "./sweep.ts";
-import { Worker } from "./worker.ts";
+import type { CloudEvent, Delivery, EventSink, Keyring, Queue, Settlement, Store } from "./contract/backend-ports.ts";
+import type { Context } from "./contract/context.ts";
+import { Registry } from "./contract/registry.ts";
+import type { ResourceType } from "./contract/resource-type.ts";
+import { acceptDelete, acceptWrite, type Accepted } from "./requests/accept.ts";
+import { invoke, type ActionResult, type InvokeRequest } from "./requests/actions.ts";
+import { conclude } from "./requests/conclude.ts";
+import type { WriteRequest } from "./requests/draft.ts";
+import { listEvents } from "./requests/list-events.ts";
+import {
+  getOperation,
+  getResource,
+  listResources,
+  listTracked,
+  readView,
+  render,
+  type ListRequest,
+} from "./requests/reads.ts";
+import type { ResourceRequest } from "./requests/resource-request.ts";
+import type { Core } from "./store/core.ts";
+import { signalJob } from "./store/jobs.ts";
+import { Outbox } from "./store/outbox.ts";
+import type { Page } from "./store/paging.ts";
+import { ReadContext } from "./store/read-context.ts";
+import { claimFormat, type Operation, type ResourceRecord } from "./store/records.ts";
+import { Loader } from "./store/rows.ts";
+import { Digester, Sealer } from "./store/sealer.ts";
+import { LOST_AFTER_MS, resend } from "./work/housekeeping.ts";
+import { startSweep } from "./work/sweep.ts";
+import { Worker } from "./work/worker.ts";
 
 export interface EngineOptions {
   store: Store;

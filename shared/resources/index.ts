@@ -1,24 +1,31 @@
-import type { ResourceType } from "../engine/resource-type.ts";
+import type { ResourceType } from "../engine/index.ts";
+import { roleAssignments } from "./authorization/role-assignments.ts";
+import { clusterAccess } from "./clusters/aks-access.ts";
 import { connectedClusters } from "./clusters/connected-clusters.ts";
 import { customLocations } from "./clusters/custom-locations.ts";
-import { fluxTypes } from "./flux/index.ts";
+import { autoUpgradeProfiles, fleets } from "./fleets/fleets.ts";
+import { fleetMembers } from "./fleets/members.ts";
+import { updateStrategies } from "./fleets/strategies.ts";
+import { fluxConfigurations } from "./flux/flux-configurations.ts";
 import { nomadTypes } from "./nomad/index.ts";
-import { fleetTypes } from "./fleets/index.ts";
-import { aksTypes } from "./aks/index.ts";
-import { authorizationTypes } from "./authorization/index.ts";
 import { placements } from "./placements/placements.ts";
-import { providerClasses } from "./secrets/provider-classes.ts";
-import { secretSyncs } from "./secrets/secret-syncs.ts";
+import { providerClasses } from "./secret-syncs/provider-classes.ts";
+import { secretSyncs } from "./secret-syncs/secret-syncs.ts";
+import { updateRuns } from "./update-runs/update-runs.ts";
 
 export const resourceTypes: readonly ResourceType[] = [
   connectedClusters,
   customLocations,
   providerClasses,
   secretSyncs,
-  ...fluxTypes,
+  fluxConfigurations,
   ...nomadTypes,
-  ...fleetTypes,
+  fleets,
+  fleetMembers,
+  updateStrategies,
+  updateRuns,
+  autoUpgradeProfiles,
   placements,
-  ...aksTypes,
-  ...authorizationTypes,
+  clusterAccess,
+  roleAssignments,
 ];

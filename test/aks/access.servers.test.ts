@@ -5,7 +5,7 @@ import { promisify } from "node:util";
 import { decodeJwt } from "jose";
 import { expect, inject, onTestFinished, test } from "vitest";
 import { parse } from "yaml";
-import { createScratchDirectory } from "../../sandbox/cleanup.ts";
+import { createScratchDirectory } from "../../sandbox/system/cleanup.ts";
 import { createNamespace, createServiceAccount, readSecret, type PolicyRule } from "../../sandbox/kubernetes.ts";
 import { ensureTools } from "../../sandbox/tools/index.ts";
 import { runDoctor } from "../azure/run-doctor.ts";

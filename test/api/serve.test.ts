@@ -2,9 +2,9 @@ import { appendFileSync, readFileSync, statSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, inject, test } from "vitest";
 import { kubeconfigFor } from "../../sandbox/kubernetes.ts";
-import { startProcess } from "../../sandbox/processes.ts";
+import { startProcess } from "../../sandbox/system/processes.ts";
 import { openSqliteStore } from "../../shared/backends/sqlite/store.ts";
-import { keys } from "../../shared/engine/keys.ts";
+import { keys } from "../../shared/engine/store/keys.ts";
 import { ids } from "../support/sites.ts";
 import { startWorld, useWorld } from "../support/use-world.ts";
 

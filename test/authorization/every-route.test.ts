@@ -1,8 +1,8 @@
 import { randomUUID } from "node:crypto";
 import { beforeAll, describe, expect, test } from "vitest";
-import type { Right } from "../../shared/engine/caller.ts";
-import { parseResourceId } from "../../shared/engine/resource-id.ts";
-import type { ResourceType } from "../../shared/engine/resource-type.ts";
+import type { Right } from "../../shared/engine/contract/caller.ts";
+import { parseResourceId } from "../../shared/common/resource-id.ts";
+import type { ResourceType } from "../../shared/engine/contract/resource-type.ts";
 import { resourceTypes } from "../../shared/resources/index.ts";
 import { ids } from "../support/sites.ts";
 import { useWorld } from "../support/use-world.ts";

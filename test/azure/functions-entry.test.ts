@@ -2,8 +2,8 @@ import { Socket } from "node:net";
 import fc from "fast-check";
 import { expect, test, vi } from "vitest";
 import { tickPeriodSeconds } from "../../functions/tick-period.ts";
-import { LOST_AFTER_MS } from "../../shared/engine/housekeeping.ts";
-import { keys } from "../../shared/engine/keys.ts";
+import { LOST_AFTER_MS } from "../../shared/engine/work/housekeeping.ts";
+import { keys } from "../../shared/engine/store/keys.ts";
 import { startWorld } from "../support/use-world.ts";
 import { startFunctions, storeOf } from "./support.ts";
 

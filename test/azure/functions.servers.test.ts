@@ -1,5 +1,5 @@
 import { expect, inject, onTestFinished, test, vi } from "vitest";
-import { keys } from "../../shared/engine/keys.ts";
+import { keys } from "../../shared/engine/store/keys.ts";
 import { assign, AUDIENCE, ENTRA_SETTINGS, OWNER } from "../authorization/support.ts";
 import { ApiClient } from "../support/api-client.ts";
 import { addSite, ids } from "../support/sites.ts";

@@ -5,7 +5,7 @@ import { openSqliteBackend } from "../../shared/backends/sqlite/backend.ts";
 import { FleetsyncError } from "../../shared/common/errors.ts";
 import { jsonLogger } from "../../shared/common/log.ts";
 import { Engine } from "../../shared/engine/engine.ts";
-import { defineResourceType } from "../../shared/resources/define.ts";
+import { defineResourceType } from "../../shared/framework/define.ts";
 import { temporaryFile } from "../backends/support.ts";
 
 const ID = "/subscriptions/00000000-0000-0000-0000-000000000001/resourceGroups/g/providers/Test.Safes/safes/one";

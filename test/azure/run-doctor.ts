@@ -1,5 +1,5 @@
 import { inject } from "vitest";
-import { startProcess } from "../../sandbox/processes.ts";
+import { startProcess } from "../../sandbox/system/processes.ts";
 import type { World } from "../support/world.ts";
 
 /** `fleetsync doctor` with the world's settings. */

@@ -1,7 +1,7 @@
 import { describe, expect, onTestFinished, test } from "vitest";
 import { openServiceBus } from "../../shared/backends/azure/bus.ts";
 import { LocalQueue } from "../../shared/backends/sqlite/queue.ts";
-import type { Delivery, MessageHandler, Queue, Subscription } from "../../shared/engine/ports.ts";
+import type { Delivery, MessageHandler, Queue, Subscription } from "../../shared/engine/contract/backend-ports.ts";
 import { startServiceBus } from "../support/service-bus.ts";
 import { gate, noCredential, numberedKeys } from "./support.ts";
 

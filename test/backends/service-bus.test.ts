@@ -1,9 +1,9 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { ServiceBusClient } from "@azure/service-bus";
 import { describe, expect, onTestFinished, test } from "vitest";
-import { startProcess } from "../../sandbox/processes.ts";
+import { startProcess } from "../../sandbox/system/processes.ts";
 import { openServiceBus } from "../../shared/backends/azure/bus.ts";
-import type { Delivery, Settlement } from "../../shared/engine/ports.ts";
+import type { Delivery, Settlement } from "../../shared/engine/contract/backend-ports.ts";
 import { EVENTS_SUBSCRIPTION, startServiceBus } from "../support/service-bus.ts";
 import { cloudEvent, gate, noCredential, numberedKeys } from "./support.ts";
 

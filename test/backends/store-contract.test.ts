@@ -3,7 +3,13 @@ import fc from "fast-check";
 import { afterAll, beforeAll, describe, expect, onTestFinished, test } from "vitest";
 import { openTableStore } from "../../shared/backends/azure/store.ts";
 import { openSqliteStore } from "../../shared/backends/sqlite/store.ts";
-import { STORE_LIMITS, StoreConflict, type Row, type Store, type Write } from "../../shared/engine/ports.ts";
+import {
+  STORE_LIMITS,
+  StoreConflict,
+  type Row,
+  type Store,
+  type Write,
+} from "../../shared/engine/contract/backend-ports.ts";
 import { startAzurite, type Azurite } from "../support/azurite.ts";
 import { fill, noCredential, numberedKeys, put, remove, temporaryFile } from "./support.ts";
 

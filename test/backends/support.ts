@@ -2,7 +2,7 @@ import { mkdtempSync, rmSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { onTestFinished } from "vitest";
-import type { CloudEvent, Store, Write } from "../../shared/engine/ports.ts";
+import type { CloudEvent, Store, Write } from "../../shared/engine/contract/backend-ports.ts";
 
 export function temporaryFile(name: string) {
   const directory = mkdtempSync(join(tmpdir(), "fleetsync-backend-"));

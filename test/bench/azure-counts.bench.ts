@@ -1,5 +1,5 @@
 import { openTableStore } from "../../shared/backends/azure/store.ts";
-import { keys } from "../../shared/engine/keys.ts";
+import { keys } from "../../shared/engine/store/keys.ts";
 import { noCredential } from "../backends/support.ts";
 import { loadFunctions } from "../support/functions-host.ts";
 import { syncBody } from "../support/sites.ts";

@@ -3,8 +3,8 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { openTableStore } from "../../shared/backends/azure/store.ts";
 import { DATABASE_FILE } from "../../shared/backends/sqlite/backend.ts";
 import { openSqliteStore } from "../../shared/backends/sqlite/store.ts";
-import { keys } from "../../shared/engine/keys.ts";
-import { commitInOrder, scanAll } from "../../shared/engine/rows.ts";
+import { keys } from "../../shared/engine/store/keys.ts";
+import { commitInOrder, scanAll } from "../../shared/engine/store/rows.ts";
 import { noCredential } from "../backends/support.ts";
 import type { World } from "../support/world.ts";
 

@@ -1,7 +1,7 @@
 import { readFileSync } from "node:fs";
 import { expect, test } from "vitest";
 import { parseAllDocuments } from "yaml";
-import { parseObjects } from "../../shared/resources/secrets/objects.ts";
+import { parseObjects } from "../../shared/delivery/secret/shape/class-objects.ts";
 import { ids } from "../support/sites.ts";
 import { openShell, utf16, yaml } from "./support.ts";
 

@@ -5,7 +5,7 @@ import { mkdirSync, writeFileSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { expect, inject, onTestFinished } from "vitest";
 import { stringify } from "yaml";
-import { createScratchDirectory } from "../../sandbox/cleanup.ts";
+import { createScratchDirectory } from "../../sandbox/system/cleanup.ts";
 import { kubeconfigFor, type Cluster } from "../../sandbox/kubernetes.ts";
 import { shellQuote } from "../../sandbox/shell.ts";
 import { ensureTools } from "../../sandbox/tools/index.ts";

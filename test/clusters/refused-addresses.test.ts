@@ -2,7 +2,7 @@
 import { isIP } from "node:net";
 import fc from "fast-check";
 import { expect, test } from "vitest";
-import { checkAddress, createGuardedLookup, isRefusedIp } from "../../shared/providers/address.ts";
+import { checkAddress, createGuardedLookup, isRefusedIp } from "../../shared/providers/net/address.ts";
 import { refusal } from "../support/refusal.ts";
 
 test.each([

@@ -8,7 +8,7 @@ import {
 } from "../../sandbox/kubernetes.ts";
 import { createNamespace } from "../../sandbox/kubernetes.ts";
 import { listenOnLoopback } from "../../sandbox/stand-ins/server.ts";
-import { createLoopbackTls } from "../../sandbox/tls.ts";
+import { createLoopbackTls } from "../../sandbox/system/tls.ts";
 import { startClusterProxy } from "../support/cluster-proxy.ts";
 import { startForwardProxy } from "../support/forward-proxy.ts";
 import { addSite, classBody, ids, SECRET_RULES } from "../support/sites.ts";

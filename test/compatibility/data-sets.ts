@@ -5,7 +5,7 @@ import { join } from "node:path";
 import { gunzipSync, gzipSync } from "node:zlib";
 import { TableClient } from "@azure/data-tables";
 import Database from "libsql";
-import { createScratchDirectory } from "../../sandbox/cleanup.ts";
+import { createScratchDirectory } from "../../sandbox/system/cleanup.ts";
 import { listenOnLoopback } from "../../sandbox/stand-ins/server.ts";
 import type { World } from "../support/world.ts";
 

@@ -2,7 +2,7 @@ import { execFileSync } from "node:child_process";
 import { readdirSync, readFileSync, writeFileSync } from "node:fs";
 import { expect, inject, test } from "vitest";
 import { manifestSchema } from "../../cli/manifests/schema.ts";
-import { recordOperations } from "../../shared/engine/operations.ts";
+import { recordOperations } from "../../shared/engine/store/operations.ts";
 import { resourceTypes } from "../../shared/resources/index.ts";
 import { Environment } from "../../shared/settings.ts";
 import { codesUnder } from "../operations/error-codes.ts";

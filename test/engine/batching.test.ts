@@ -1,9 +1,9 @@
 import { setImmediate as nextTurn } from "node:timers/promises";
 import { expect, test } from "vitest";
 import { z } from "zod";
-import { keys } from "../../shared/engine/keys.ts";
-import type { Outcome } from "../../shared/engine/resource-type.ts";
-import { defineResourceType } from "../../shared/resources/define.ts";
+import type { Outcome } from "../../shared/engine/contract/outcome.ts";
+import { keys } from "../../shared/engine/store/keys.ts";
+import { defineResourceType } from "../../shared/framework/define.ts";
 import { openBareEngine } from "../support/bare-engine.ts";
 
 type React = (lamp: { name: string; state?: unknown }) => Promise<Outcome<unknown>>;

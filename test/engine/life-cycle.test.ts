@@ -2,10 +2,10 @@ import fc from "fast-check";
 import { afterEach, beforeEach, expect, test, vi } from "vitest";
 import { z } from "zod";
 import { FleetsyncError } from "../../shared/common/errors.ts";
-import { keys } from "../../shared/engine/keys.ts";
-import { claimFormat } from "../../shared/engine/records.ts";
-import type { Outcome } from "../../shared/engine/resource-type.ts";
-import { defineAction, defineResourceType } from "../../shared/resources/define.ts";
+import type { Outcome } from "../../shared/engine/contract/outcome.ts";
+import { keys } from "../../shared/engine/store/keys.ts";
+import { claimFormat } from "../../shared/engine/store/records.ts";
+import { defineAction, defineResourceType } from "../../shared/framework/define.ts";
 import { openBareEngine } from "../support/bare-engine.ts";
 
 const DAY_MS = 86_400_000;

@@ -1,12 +1,12 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
-import { approveStage, confirmStage, skipTargets } from "../../shared/resources/fleets/planner-control.ts";
-import { startRun, stopRun } from "../../shared/resources/fleets/planner-control.ts";
-import { membersOf, NEW_CONTROL } from "../../shared/resources/fleets/planner-model.ts";
-import type { MemberState, PlannerOptions, Stage } from "../../shared/resources/fleets/planner-model.ts";
-import { layOut } from "../../shared/resources/fleets/planner-stages.ts";
-import { rollUp } from "../../shared/resources/fleets/planner-states.ts";
-import { plan } from "../../shared/resources/fleets/planner.ts";
+import { approveStage, confirmStage, skipTargets } from "../../shared/rollout/control.ts";
+import { startRun, stopRun } from "../../shared/rollout/control.ts";
+import { membersOf, NEW_CONTROL } from "../../shared/rollout/model.ts";
+import type { MemberState, PlannerOptions, Stage } from "../../shared/rollout/model.ts";
+import { layOut } from "../../shared/rollout/stages.ts";
+import { rollUp } from "../../shared/rollout/states.ts";
+import { plan } from "../../shared/rollout/planner.ts";
 
 const stage = (name: string, groups: string[][], waitSeconds = 0): Stage => ({
   name,

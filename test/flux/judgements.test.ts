@@ -3,12 +3,12 @@ import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import fc from "fast-check";
 import { describe, expect, onTestFinished, test } from "vitest";
-import { createScratchDirectory } from "../../sandbox/cleanup.ts";
-import { durationMs } from "../../shared/resources/flux/duration.ts";
-import type { Found } from "../../shared/resources/flux/plan.ts";
-import { deletableNow } from "../../shared/resources/flux/remove.ts";
-import { sshPublicKey } from "../../shared/resources/flux/ssh-keys.ts";
-import { judgeFlux, readStatus } from "../../shared/resources/flux/status.ts";
+import { createScratchDirectory } from "../../sandbox/system/cleanup.ts";
+import { durationMs } from "../../shared/delivery/flux/spec/duration.ts";
+import type { Found } from "../../shared/delivery/flux/plan.ts";
+import { deletableNow } from "../../shared/delivery/flux/remove.ts";
+import { sshPublicKey } from "../../shared/delivery/flux/ssh-keys.ts";
+import { judgeFlux, readStatus } from "../../shared/delivery/flux/status.ts";
 
 const object = (kind: Found["kind"], name: string, rest: Partial<Found>): Found => ({
   kind,

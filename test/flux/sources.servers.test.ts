@@ -1,7 +1,7 @@
 import { createPublicKey } from "node:crypto";
 import { expect, inject, test } from "vitest";
 import { kubeRequest } from "../../sandbox/kubernetes.ts";
-import { sshPublicKey } from "../../shared/resources/flux/ssh-keys.ts";
+import { sshPublicKey } from "../../shared/delivery/flux/ssh-keys.ts";
 import { addFluxSite, base64, BLOB_URL, GIT, OCI_URL, sources } from "../support/flux.ts";
 import { useWorld } from "../support/use-world.ts";
 

@@ -1,7 +1,7 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
 import { stringify } from "yaml";
-import { parseObjects } from "../../shared/resources/secrets/objects.ts";
+import { parseObjects } from "../../shared/delivery/secret/shape/class-objects.ts";
 import { forAll, resultOf } from "./check.ts";
 import { editedText, editedValue, resaved, yamlSyntax } from "./inputs.ts";
 

@@ -1,6 +1,6 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
-import { durationMs } from "../../shared/resources/flux/duration.ts";
+import { durationMs } from "../../shared/delivery/flux/spec/duration.ts";
 import { forAll, withoutHanging } from "./check.ts";
 import { editedText, oddText } from "./inputs.ts";
 

@@ -3,7 +3,7 @@ import { join } from "node:path";
 import fc from "fast-check";
 import { afterAll } from "vitest";
 import { parseAllDocuments } from "yaml";
-import { createScratchDirectory } from "../../sandbox/cleanup.ts";
+import { createScratchDirectory } from "../../sandbox/system/cleanup.ts";
 import { editedText, editedValue, yamlSyntax } from "./inputs.ts";
 
 const directory = await createScratchDirectory("fleetsync-fuzz");

@@ -1,6 +1,6 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
-import { takeProperty } from "../../shared/resources/secrets/property.ts";
+import { takeProperty } from "../../shared/delivery/secret/shape/property.ts";
 import { forAll, MARKER, resultOf } from "./check.ts";
 import { editedText, fragment, INHERITED } from "./inputs.ts";
 

@@ -1,7 +1,7 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
-import { parseObjects } from "../../shared/resources/secrets/objects.ts";
-import { bindTemplates, renderTemplate } from "../../shared/resources/secrets/templates.ts";
+import { parseObjects } from "../../shared/delivery/secret/shape/class-objects.ts";
+import { bindTemplates, renderTemplate } from "../../shared/delivery/secret/shape/templates.ts";
 import { forAll, MARKER, resultOf } from "./check.ts";
 import { editedText, oddText } from "./inputs.ts";
 

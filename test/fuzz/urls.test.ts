@@ -1,6 +1,6 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
-import { parseResourceId, tryResourceId } from "../../shared/engine/resource-id.ts";
+import { parseResourceId, tryResourceId } from "../../shared/common/resource-id.ts";
 import { forAll, resultOf } from "./check.ts";
 import { editedText, oddText } from "./inputs.ts";
 import { stored, useIdleService } from "./service.ts";

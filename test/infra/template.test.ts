@@ -6,7 +6,7 @@ import { beforeAll, expect, test } from "vitest";
 import { parse } from "yaml";
 import { ensureTools } from "../../sandbox/tools/index.ts";
 import * as names from "../../shared/backends/azure/names.ts";
-import { topicsOfVaultEvent } from "../../shared/resources/topics.ts";
+import { topicsOfVaultEvent } from "../../shared/framework/topics.ts";
 import { Environment } from "../../shared/settings.ts";
 
 let diagnostics: string[];

@@ -3,7 +3,7 @@ import fc from "fast-check";
 import { beforeAll, expect, inject, onTestFinished, test } from "vitest";
 import { nomadCall, nomadRequest, startNomad } from "../../sandbox/nomad.ts";
 import { serveJson } from "../../sandbox/stand-ins/server.ts";
-import { createAuthority, createClientCertificate, createLoopbackTls } from "../../sandbox/tls.ts";
+import { createAuthority, createClientCertificate, createLoopbackTls } from "../../sandbox/system/tls.ts";
 import { nomadTypes } from "../../shared/resources/nomad/index.ts";
 import { addNomadCluster, nomadClusterId, shellJob, useNomad } from "../support/nomad.ts";
 import { useWorld } from "../support/use-world.ts";

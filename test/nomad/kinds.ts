@@ -1,5 +1,5 @@
 import { createPublicKey } from "node:crypto";
-import { createRsaKey } from "../../sandbox/tls.ts";
+import { createRsaKey } from "../../sandbox/system/tls.ts";
 import { shellJob } from "../support/nomad-sites.ts";
 
 /** How to see and touch one child type's objects behind fleetsync's back. */

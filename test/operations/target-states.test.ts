@@ -1,7 +1,7 @@
 import { expect, test } from "vitest";
 import { gauge } from "../../shared/common/metrics.ts";
 import { metricsRoute } from "../../shared/api/metrics.ts";
-import { standingOf } from "../../shared/resources/inventory/standing.ts";
+import { standingOf } from "../../shared/resources/inventory/target-state.ts";
 
 const [WRITTEN, FAILED] = ["2026-01-01T00:00:00.000Z", "2026-01-02T00:00:00.000Z"];
 const problem = { code: "Fault", message: "Mend it." };

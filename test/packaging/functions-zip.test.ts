@@ -4,7 +4,7 @@ import { dirname, join, relative } from "node:path";
 import { unzipSync } from "fflate";
 import { expect, inject, onTestFinished, test } from "vitest";
 import { parse } from "yaml";
-import { createScratchDirectory } from "../../sandbox/cleanup.ts";
+import { createScratchDirectory } from "../../sandbox/system/cleanup.ts";
 import { QUEUE_NAMES, TRIGGER_CONNECTION } from "../../shared/backends/azure/names.ts";
 import { loadFunctions } from "../support/functions-host.ts";
 

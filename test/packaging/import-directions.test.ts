@@ -36,7 +36,7 @@ test.each([
   ["shared/engine/a.ts", 'import "../../shared/api/app.ts";'],
   ["shared/resources/flux/a.ts", 'import "../../service.ts";'],
   ["shared/service.ts", 'import "../cli/sandbox.ts";'],
-  ["functions/a.ts", 'import "../sandbox/tls.ts";'],
+  ["functions/a.ts", 'import "../sandbox/system/tls.ts";'],
   ["functions/a.ts", 'import "../shared/resources/index.ts";'],
   ["sandbox/a.ts", 'import "../cli/sandbox.ts";'],
   ["cli/a.ts", 'import "../test/support/world.ts";'],

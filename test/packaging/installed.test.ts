@@ -4,7 +4,7 @@ import { isBuiltin } from "node:module";
 import { dirname, join, resolve } from "node:path";
 import { promisify } from "node:util";
 import { beforeAll, expect, inject, onTestFinished, test } from "vitest";
-import { createScratchDirectory } from "../../sandbox/cleanup.ts";
+import { createScratchDirectory } from "../../sandbox/system/cleanup.ts";
 import { startServe } from "../../sandbox/service.ts";
 
 const run = promisify(execFile);

@@ -1,12 +1,12 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
-import { approveStage, startRun, stopRun } from "../../shared/resources/fleets/planner-control.ts";
-import { recordOf } from "../../shared/resources/fleets/planner-model.ts";
-import { advance } from "../../shared/resources/placements/advance.ts";
-import type { PlacementState, Revision, Seat, Verdict } from "../../shared/resources/placements/model.ts";
-import { nextRound, runOf, seatMembers, withVerdict } from "../../shared/resources/placements/seats.ts";
+import { approveStage, startRun, stopRun } from "../../shared/rollout/control.ts";
+import { recordOf } from "../../shared/rollout/model.ts";
+import { advance } from "../../shared/resources/placements/progress/advance.ts";
+import type { PlacementState, Revision, Seat, Verdict } from "../../shared/resources/placements/records/model.ts";
+import { nextRound, runOf, seatMembers, withVerdict } from "../../shared/resources/placements/progress/pins.ts";
 import { statusOf } from "../../shared/resources/placements/status.ts";
-import { beginRevision, beginRollback } from "../../shared/resources/placements/transitions.ts";
+import { beginRevision, beginRollback } from "../../shared/resources/placements/progress/transitions.ts";
 
 const STAGES = ["canary", "early", "prod"];
 const error = { code: "Fault", message: "It failed." };

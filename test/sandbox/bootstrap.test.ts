@@ -2,7 +2,7 @@ import { spawnSync } from "node:child_process";
 import { cpSync, mkdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { delimiter, dirname, join } from "node:path";
 import { expect, onTestFinished, test } from "vitest";
-import { createScratchDirectory } from "../../sandbox/cleanup.ts";
+import { createScratchDirectory } from "../../sandbox/system/cleanup.ts";
 
 const lockWith = (version: string) => JSON.stringify({ packages: { "": {}, "node_modules/a": { version } } });
 

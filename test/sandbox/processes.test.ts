@@ -1,7 +1,7 @@
 import { existsSync } from "node:fs";
 import { connect } from "node:net";
 import { expect, onTestFinished, test } from "vitest";
-import { freePort, startProcess, waitUntilReady } from "../../sandbox/processes.ts";
+import { freePort, startProcess, waitUntilReady } from "../../sandbox/system/processes.ts";
 
 const node = (script: string, ...flags: string[]) =>
   startProcess({ name: "demo", command: process.execPath, args: [...flags, "-e", script] });

@@ -1,8 +1,8 @@
 import { mkdirSync, writeFileSync } from "node:fs";
 import { join, resolve } from "node:path";
 import { expect, onTestFinished, test } from "vitest";
-import { createScratchDirectory } from "../../sandbox/cleanup.ts";
-import { startProcess } from "../../sandbox/processes.ts";
+import { createScratchDirectory } from "../../sandbox/system/cleanup.ts";
+import { startProcess } from "../../sandbox/system/processes.ts";
 
 /** Runs the project's own vitest configuration, as CI does, over one file. */
 async function runInCi(source: string) {

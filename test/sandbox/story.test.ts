@@ -4,8 +4,8 @@ import { connect } from "node:net";
 import { delimiter, join } from "node:path";
 import { promisify } from "node:util";
 import { expect, inject, onTestFinished, test } from "vitest";
-import { createScratchDirectory } from "../../sandbox/cleanup.ts";
-import { startProcess, waitUntilReady } from "../../sandbox/processes.ts";
+import { createScratchDirectory } from "../../sandbox/system/cleanup.ts";
+import { startProcess, waitUntilReady } from "../../sandbox/system/processes.ts";
 
 /** The sandbox, with an empty directory as both its working and its temporary one. */
 async function startSandbox(args: string[], env: NodeJS.ProcessEnv = {}) {

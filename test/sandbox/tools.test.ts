@@ -4,7 +4,7 @@ import { mkdirSync, readdirSync, readFileSync, rmSync, writeFileSync } from "nod
 import { createServer } from "node:http";
 import { dirname, join } from "node:path";
 import { expect, onTestFinished, test } from "vitest";
-import { createScratchDirectory } from "../../sandbox/cleanup.ts";
+import { createScratchDirectory } from "../../sandbox/system/cleanup.ts";
 import { listenOnLoopback } from "../../sandbox/stand-ins/server.ts";
 import type { Tool } from "../../sandbox/tools/catalog.ts";
 import { ensureTool, ensureTools } from "../../sandbox/tools/index.ts";

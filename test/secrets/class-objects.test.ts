@@ -1,7 +1,7 @@
 import fc from "fast-check";
 import { describe, expect, test } from "vitest";
-import { parseObjects } from "../../shared/resources/secrets/objects.ts";
-import { resolveSource, sourcePath, targetKey } from "../../shared/resources/secrets/sources.ts";
+import { parseObjects } from "../../shared/delivery/secret/shape/class-objects.ts";
+import { resolveSource, sourcePath, targetKey } from "../../shared/delivery/secret/shape/sources.ts";
 import { refusal } from "../support/refusal.ts";
 
 const indent = (text: string) => text.replace(/^/gm, "  ");

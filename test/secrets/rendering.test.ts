@@ -4,11 +4,11 @@ import { inspect } from "node:util";
 import fc from "fast-check";
 import { describe, expect, test } from "vitest";
 import { Sensitive } from "../../shared/common/sensitive.ts";
-import type { VaultObject } from "../../shared/providers/key-vault/types.ts";
-import { readCertificateBundle } from "../../shared/resources/secrets/certificates.ts";
-import type { ClassObject } from "../../shared/resources/secrets/objects.ts";
-import { checkSecretData, renderValue } from "../../shared/resources/secrets/render.ts";
-import type { TlsHalf } from "../../shared/resources/secrets/sources.ts";
+import type { VaultObject } from "../../shared/providers/key-vault/api.ts";
+import { readCertificateBundle } from "../../shared/delivery/secret/shape/certificates.ts";
+import type { ClassObject } from "../../shared/delivery/secret/shape/class-objects.ts";
+import { checkSecretData, renderValue } from "../../shared/delivery/secret/shape/render.ts";
+import type { TlsHalf } from "../../shared/delivery/secret/shape/sources.ts";
 import {
   ec,
   intermediate,

@@ -1,6 +1,6 @@
 import { beforeAll, expect, inject, onTestFinished, test } from "vitest";
 import { NomadClient } from "../../shared/providers/nomad/client.ts";
-import { nomadWorkload } from "../../shared/resources/workloads/nomad.ts";
+import { nomadWorkload } from "../../shared/delivery/workloads/nomad.ts";
 import { addNomadSite, shellJob, startNomadProxy, useNomad } from "../support/nomad.ts";
 import type { NomadSite, ShellJob } from "../support/nomad.ts";
 import { useWorld } from "../support/use-world.ts";

@@ -1,6 +1,6 @@
 import { expect } from "vitest";
 import { kubeRequest, type Cluster } from "../../sandbox/kubernetes.ts";
-import { WORKLOAD_RULES } from "../../shared/resources/clusters/rbac.ts";
+import { WORKLOAD_RULES } from "../../shared/clusters/rbac.ts";
 import { addSite, SECRET_RULES, type SiteOptions } from "../support/sites.ts";
 import { changes, unique, type World } from "../support/world.ts";
 

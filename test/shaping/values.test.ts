@@ -1,16 +1,16 @@
 import fc from "fast-check";
 import { describe, expect, test } from "vitest";
 import { validate } from "../../shared/common/validate.ts";
-import type { ClassObject } from "../../shared/resources/secrets/objects.ts";
-import { takeProperty } from "../../shared/resources/secrets/property.ts";
-import { checkSecretData } from "../../shared/resources/secrets/render.ts";
-import { SecretSyncSpec } from "../../shared/resources/secrets/sync-schema.ts";
+import type { ClassObject } from "../../shared/delivery/secret/shape/class-objects.ts";
+import { takeProperty } from "../../shared/delivery/secret/shape/property.ts";
+import { checkSecretData } from "../../shared/delivery/secret/shape/render.ts";
+import { SecretSyncSpec } from "../../shared/resources/secret-syncs/schema.ts";
 import {
   bindTemplates,
   OutputBudget,
   renderTemplate,
   templateNames,
-} from "../../shared/resources/secrets/templates.ts";
+} from "../../shared/delivery/secret/shape/templates.ts";
 import { refusal } from "../support/refusal.ts";
 import { ids, syncBody } from "../support/sites.ts";
 import { MARKER } from "./support.ts";

@@ -2,8 +2,8 @@ import { beforeAll, expect, inject, test } from "vitest";
 import { createNamespace, kubeconfigFor, kubeRequest } from "../../sandbox/kubernetes.ts";
 import { KubernetesClient } from "../../shared/providers/kubernetes/client.ts";
 import { parseKubeconfig } from "../../shared/providers/kubernetes/kubeconfig.ts";
-import { kubernetesWorkload } from "../../shared/resources/workloads/kubernetes.ts";
-import { restartOnce } from "../../shared/resources/workloads/restart.ts";
+import { kubernetesWorkload } from "../../shared/delivery/workloads/kubernetes.ts";
+import { restartOnce } from "../../shared/delivery/workloads/restart.ts";
 import { unique } from "../support/world.ts";
 import { createWorkload } from "./support.ts";
 

@@ -1,8 +1,8 @@
 // Ways to break each promise for real, from outside the service, to show that the checks notice.
 import { setTimeout as sleep } from "node:timers/promises";
 import { kubeRequest } from "../../sandbox/kubernetes.ts";
-import { keys } from "../../shared/engine/keys.ts";
-import { scanAll } from "../../shared/engine/rows.ts";
+import { keys } from "../../shared/engine/store/keys.ts";
+import { scanAll } from "../../shared/engine/store/rows.ts";
 import { ids, type Site } from "../support/sites.ts";
 import { hasWholeSweep } from "./checks/deletes.ts";
 import { withStore } from "./collect.ts";

@@ -2,7 +2,7 @@ import { Agent, createServer, request } from "node:https";
 import type { Cluster } from "../../sandbox/kubernetes.ts";
 import type { Entra } from "../../sandbox/stand-ins/entra.ts";
 import { listenOnLoopback } from "../../sandbox/stand-ins/server.ts";
-import type { LoopbackTls } from "../../sandbox/tls.ts";
+import type { LoopbackTls } from "../../sandbox/system/tls.ts";
 
 const AKS_SERVER_APPLICATION = "6dae42f8-4368-4678-94ff-3960e28e3630";
 

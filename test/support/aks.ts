@@ -1,7 +1,7 @@
 import { randomUUID } from "node:crypto";
 import type { ClusterOptions } from "../../sandbox/stand-ins/aks-cluster.ts";
 import { Aks } from "../../sandbox/stand-ins/aks.ts";
-import type { LoopbackTls } from "../../sandbox/tls.ts";
+import type { LoopbackTls } from "../../sandbox/system/tls.ts";
 import { unique, type World } from "./world.ts";
 
 export const TARGET = "1.33.2";

@@ -3,7 +3,7 @@ import { mkdtempSync, rmSync } from "node:fs";
 import { createRequire } from "node:module";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
-import { freePort, startProcess, waitUntilReady } from "../../sandbox/processes.ts";
+import { freePort, startProcess, waitUntilReady } from "../../sandbox/system/processes.ts";
 
 export type Azurite = Awaited<ReturnType<typeof startAzurite>>;
 

@@ -1,15 +1,15 @@
 import { randomUUID } from "node:crypto";
 import { join } from "node:path";
 import { onTestFinished } from "vitest";
-import { createScratchDirectory } from "../../sandbox/cleanup.ts";
+import { createScratchDirectory } from "../../sandbox/system/cleanup.ts";
 import { createApi } from "../../shared/api/app.ts";
 import { staticToken } from "../../shared/api/authentication.ts";
 import { openFileKeyring } from "../../shared/backends/sqlite/keyring.ts";
 import { openSqliteStore } from "../../shared/backends/sqlite/store.ts";
 import { jsonLogger } from "../../shared/common/log.ts";
 import { Engine } from "../../shared/engine/engine.ts";
-import type { OutgoingMessage } from "../../shared/engine/ports.ts";
-import type { ResourceType } from "../../shared/engine/resource-type.ts";
+import type { OutgoingMessage } from "../../shared/engine/contract/backend-ports.ts";
+import type { ResourceType } from "../../shared/engine/contract/resource-type.ts";
 import { ApiClient } from "./api-client.ts";
 
 /** The API and the engine in this process, on SQLite, with types of the test's own. The test delivers the messages. */

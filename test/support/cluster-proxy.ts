@@ -4,7 +4,7 @@ import { buffer } from "node:stream/consumers";
 import { pipeline } from "node:stream/promises";
 import type { Cluster } from "../../sandbox/kubernetes.ts";
 import { createHold, listenOnLoopback, takeFirst, type Hold } from "../../sandbox/stand-ins/server.ts";
-import type { LoopbackTls } from "../../sandbox/tls.ts";
+import type { LoopbackTls } from "../../sandbox/system/tls.ts";
 
 export interface ProxiedRequest {
   method: string;

@@ -3,7 +3,7 @@ import { once } from "node:events";
 import { createServer, type IncomingMessage } from "node:http";
 import type { AddressInfo } from "node:net";
 import { buffer } from "node:stream/consumers";
-import type { CloudEvent } from "../../shared/engine/ports.ts";
+import type { CloudEvent } from "../../shared/engine/contract/backend-ports.ts";
 
 export type EventGridTopic = Awaited<ReturnType<typeof startEventGridTopic>>;
 

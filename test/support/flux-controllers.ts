@@ -4,9 +4,9 @@ import { mkdirSync, writeFileSync } from "node:fs";
 import { createServer } from "node:http";
 import { dirname, join } from "node:path";
 import { createGunzip } from "node:zlib";
-import { createScratchDirectory } from "../../sandbox/cleanup.ts";
+import { createScratchDirectory } from "../../sandbox/system/cleanup.ts";
 import { kubeconfigFor, type Cluster } from "../../sandbox/kubernetes.ts";
-import { freePort, startProcess, waitUntilReady } from "../../sandbox/processes.ts";
+import { freePort, startProcess, waitUntilReady } from "../../sandbox/system/processes.ts";
 import { listenOnLoopback } from "../../sandbox/stand-ins/server.ts";
 
 /** They reconcile the whole cluster, so it must be one whose every source is on loopback. */

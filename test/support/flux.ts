@@ -5,10 +5,10 @@ import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { promisify } from "node:util";
 import { parseAllDocuments } from "yaml";
-import { createScratchDirectory } from "../../sandbox/cleanup.ts";
+import { createScratchDirectory } from "../../sandbox/system/cleanup.ts";
 import { kubeconfigFor, kubeRequest, readSecret, type Cluster, type PolicyRule } from "../../sandbox/kubernetes.ts";
 import { ensureTools } from "../../sandbox/tools/index.ts";
-import { KINDS, type Kind } from "../../shared/resources/flux/plan.ts";
+import { KINDS, type Kind } from "../../shared/delivery/flux/plan.ts";
 import { addSite, type SiteOptions } from "./sites.ts";
 import { unique, type World } from "./world.ts";
 

@@ -1,5 +1,5 @@
 import { serveJson, type WireReply, type WireRequest } from "../../sandbox/stand-ins/server.ts";
-import type { LoopbackTls } from "../../sandbox/tls.ts";
+import type { LoopbackTls } from "../../sandbox/system/tls.ts";
 
 const LISTS: Record<string, string> = {
   "/v1/quotas": "quota",

@@ -1,6 +1,6 @@
 import type { Cluster } from "../../sandbox/kubernetes.ts";
 import { createNomadToken, nomadCall, readVariable, type NomadAccess } from "../../sandbox/nomad.ts";
-import type { LoopbackTls } from "../../sandbox/tls.ts";
+import type { LoopbackTls } from "../../sandbox/system/tls.ts";
 import { startClusterProxy } from "./cluster-proxy.ts";
 import { ids, prepareSync, type SyncSpec } from "./sites.ts";
 import { changes, unique, VAULT, type World } from "./world.ts";

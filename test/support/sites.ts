@@ -1,6 +1,6 @@
 import { createNamespace, createServiceAccountKubeconfig, readSecret } from "../../sandbox/kubernetes.ts";
 import type { Cluster, PolicyRule } from "../../sandbox/kubernetes.ts";
-import { SECRET_RULES } from "../../shared/resources/clusters/rbac.ts";
+import { SECRET_RULES } from "../../shared/clusters/rbac.ts";
 import { unique, VAULT, type World } from "./world.ts";
 
 export { SECRET_RULES };

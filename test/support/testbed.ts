@@ -5,8 +5,8 @@ import { writeFile } from "node:fs/promises";
 import { join } from "node:path";
 import { fileURLToPath } from "node:url";
 import { build } from "esbuild";
-import { createScratchDirectory } from "../../sandbox/cleanup.ts";
-import { createLoopbackTls, type LoopbackTls } from "../../sandbox/tls.ts";
+import { createScratchDirectory } from "../../sandbox/system/cleanup.ts";
+import { createLoopbackTls, type LoopbackTls } from "../../sandbox/system/tls.ts";
 
 export interface TestbedTls extends LoopbackTls {
   caFile: string;

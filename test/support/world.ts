@@ -2,7 +2,7 @@ import { randomBytes, randomUUID } from "node:crypto";
 import { readdirSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
-import { createScratchDirectory } from "../../sandbox/cleanup.ts";
+import { createScratchDirectory } from "../../sandbox/system/cleanup.ts";
 import { startServe, type RunningService } from "../../sandbox/service.ts";
 import { startEntra } from "../../sandbox/stand-ins/entra.ts";
 import { startKeyVault } from "../../sandbox/stand-ins/key-vault.ts";

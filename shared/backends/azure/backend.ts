@@ -1,6 +1,6 @@
 import type { TokenCredential } from "@azure/core-auth";
 import type { Logger } from "../../common/log.ts";
-import type { Keyring, Subscription } from "../../engine/ports.ts";
+import type { Keyring, Subscription } from "../../engine/index.ts";
 import type { Backend, Handlers } from "../backend.ts";
 import { openServiceBus, type ServiceBus } from "./bus.ts";
 import { readNotice, withNotices, type SendNotice } from "./dead-letters.ts";

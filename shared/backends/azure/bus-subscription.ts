@@ -3,7 +3,7 @@ import { setImmediate as nextMacrotask, setTimeout as sleep } from "node:timers/
 import type { ServiceBusClient, ServiceBusReceivedMessage, ServiceBusReceiver } from "@azure/service-bus";
 import pLimit from "p-limit";
 import type { Logger } from "../../common/log.ts";
-import type { MessageHandler, Settlement, Subscription } from "../../engine/ports.ts";
+import type { MessageHandler, Settlement, Subscription } from "../../engine/index.ts";
 import { queueUnavailable } from "./bus-errors.ts";
 import { decodeBody, redeliveryPauseMs } from "./deliveries.ts";
 

@@ -2,13 +2,20 @@ import { randomUUID } from "node:crypto";
 import { RetryMode, ServiceBusClient, type ServiceBusMessage, type ServiceBusSender } from "@azure/service-bus";
 import { FleetsyncError } from "../../common/errors.ts";
 import type { Logger } from "../../common/log.ts";
-import type { CloudEvent, EventSink, MessageHandler, OutgoingMessage } from "../../engine/ports.ts";
-import type { Queue, Subscription } from "../../engine/ports.ts";
-import { isLoopback } from "../../providers/address.ts";
+import type {
+  CloudEvent,
+  EventSink,
+  MessageHandler,
+  OutgoingMessage,
+  Queue,
+  Subscription,
+} from "../../engine/index.ts";
+import { isLoopback } from "../../providers/net/address.ts";
+import type { QueueName } from "../backend.ts";
 import { BUS_SETTING, queueUnavailable } from "./bus-errors.ts";
 import { BusSubscription } from "./bus-subscription.ts";
 import type { SendNotice } from "./dead-letters.ts";
-import { EVENTS_TOPIC, WORK_QUEUE, type EntityName, type QueueName } from "./names.ts";
+import { EVENTS_TOPIC, WORK_QUEUE, type EntityName } from "./names.ts";
 import { connectionFields, invalidSetting, parseUrl, type AzureTarget } from "./targets.ts";
 
 /** Brief, where the SDK would wait 30 s between tries: the outbox sends again whatever fails here. */

@@ -1,6 +1,6 @@
 import { z } from "zod";
-import type { MessageHandler } from "../../engine/ports.ts";
-import type { QueueName } from "./names.ts";
+import type { MessageHandler } from "../../engine/index.ts";
+import type { QueueName } from "../backend.ts";
 
 const Notice = z.object({ queue: z.string(), reason: z.string(), description: z.string() });
 const NoticeMessage = z.object({ deadLetter: Notice });

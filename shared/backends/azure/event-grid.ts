@@ -1,7 +1,7 @@
 import { AzureKeyCredential, type TokenCredential } from "@azure/core-auth";
 import { EventGridPublisherClient } from "@azure/eventgrid";
 import { FleetsyncError } from "../../common/errors.ts";
-import type { CloudEvent, EventSink } from "../../engine/ports.ts";
+import type { CloudEvent, EventSink } from "../../engine/index.ts";
 import { describeFailure, failureOf, isDenied } from "./failures.ts";
 import { checkTransport, invalidSetting, parseUrl } from "./targets.ts";
 

@@ -1,3 +1,5 @@
+import type { QueueName } from "../backend.ts";
+
 export const TABLE_NAME = "fleetsync";
 
 /** The engine's own queue. */
@@ -17,5 +19,4 @@ export const TRIGGER_CONNECTION = "FLEETSYNC_BUS";
 
 export const QUEUE_NAMES = [WORK_QUEUE, REQUESTS_QUEUE, VAULT_EVENTS_QUEUE] as const;
 
-export type QueueName = (typeof QUEUE_NAMES)[number];
 export type EntityName = QueueName | typeof EVENTS_TOPIC;

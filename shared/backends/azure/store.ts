@@ -1,4 +1,4 @@
-import type { Range, Row, Store, Write } from "../../engine/ports.ts";
+import type { Range, Row, Store, Write } from "../../engine/index.ts";
 import { checkKey, checkRange, checkWrites } from "../limits.ts";
 import { failureOf } from "./failures.ts";
 import { isRowMissing, storeUnavailable, Table } from "./table-client.ts";

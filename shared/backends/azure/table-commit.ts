@@ -1,6 +1,6 @@
 import { randomUUID } from "node:crypto";
 import type { TransactionAction } from "@azure/data-tables";
-import { StoreConflict } from "../../engine/ports.ts";
+import { StoreConflict } from "../../engine/index.ts";
 import type { CheckedWrite } from "../limits.ts";
 import { failureOf } from "./failures.ts";
 import { isInDoubt, isRowMissing, storeUnavailable, type Table } from "./table-client.ts";

@@ -1,5 +1,5 @@
 import pLimit from "p-limit";
-import { STORE_LIMITS } from "../../engine/ports.ts";
+import { STORE_LIMITS } from "../../engine/index.ts";
 import { keyAfter, type Bounds } from "../limits.ts";
 import { failureOf } from "./failures.ts";
 import { isRowMissing, type Table } from "./table-client.ts";

@@ -1,6 +1,6 @@
 import { gunzipSync, gzipSync } from "node:zlib";
 import type { TableEntity } from "@azure/data-tables";
-import type { Row } from "../../engine/ports.ts";
+import type { Row } from "../../engine/index.ts";
 
 /** A transaction cannot span partitions, so there is one. */
 export const PARTITION = "fleetsync";

@@ -1,6 +1,6 @@
 import type { TokenCredential } from "@azure/core-auth";
 import { FleetsyncError } from "../../common/errors.ts";
-import { isLoopback } from "../../providers/address.ts";
+import { isLoopback } from "../../providers/net/address.ts";
 
 export interface AzureTarget {
   /** An endpoint, or a connection string. */

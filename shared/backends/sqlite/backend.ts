@@ -1,6 +1,6 @@
 import { existsSync, mkdirSync } from "node:fs";
 import { join } from "node:path";
-import type { Keyring } from "../../engine/ports.ts";
+import type { Keyring } from "../../engine/index.ts";
 import type { Backend } from "../backend.ts";
 import { openFileKeyring } from "./keyring.ts";
 import { LocalQueue } from "./queue.ts";

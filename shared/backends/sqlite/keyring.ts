@@ -3,7 +3,7 @@ import { chmodSync, closeSync, existsSync, fsyncSync, linkSync, mkdirSync, openS
 import { readFileSync, rmSync, statSync, writeFileSync } from "node:fs";
 import { dirname } from "node:path";
 import { FleetsyncError } from "../../common/errors.ts";
-import { MIN_KEY_LENGTH, type KeyMaterial, type Keyring } from "../../engine/ports.ts";
+import { MIN_KEY_LENGTH, type KeyMaterial, type Keyring } from "../../engine/index.ts";
 
 /**
  * Sealing keys in a text file, one a line, which is made when it is missing. The last line is the current key, so

@@ -1,4 +1,4 @@
-import type { MessageHandler, OutgoingMessage, Queue, Subscription } from "../../engine/ports.ts";
+import type { MessageHandler, OutgoingMessage, Queue, Subscription } from "../../engine/index.ts";
 
 const MAX_HANDLERS = 256;
 /** A longer delay overflows `setTimeout`, which then fires at once. */

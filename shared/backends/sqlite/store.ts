@@ -1,6 +1,6 @@
 import { randomUUID } from "node:crypto";
 import type Database from "libsql";
-import { StoreConflict, type Range, type Row, type Store, type Write } from "../../engine/ports.ts";
+import { StoreConflict, type Range, type Row, type Store, type Write } from "../../engine/index.ts";
 import { checkKey, checkRange, checkWrites, type CheckedWrite } from "../limits.ts";
 import { openDatabase, storeUnavailable } from "./database.ts";
 

@@ -4,9 +4,9 @@ import type { z } from "zod";
 import { FleetsyncError } from "../../common/errors.ts";
 import { tryJson } from "../../common/json.ts";
 import { parseYamlDocument } from "../../common/yaml.ts";
-import { checkAddress } from "../address.ts";
-import { CALL_TIMEOUT_MS, retryAfterMs } from "../gate.ts";
-import type { Identity } from "../identity.ts";
+import { checkAddress } from "../net/address.ts";
+import { CALL_TIMEOUT_MS, retryAfterMs } from "../net/circuit-breaker.ts";
+import type { Identity } from "../entra/identities.ts";
 import { AksRefusal, refusal } from "./errors.ts";
 import { Credentials, KubeconfigAddress, ManagedCluster, OperationStatus, PoolUpgradeProfile } from "./wire.ts";
 

@@ -1,6 +1,6 @@
 import type { RestError } from "@azure/core-rest-pipeline";
 import { FleetsyncError } from "../../common/errors.ts";
-import { retryAfterMs } from "../gate.ts";
+import { retryAfterMs } from "../net/circuit-breaker.ts";
 
 /** Key Vault asks for at least this when it throttles without saying how long. */
 const DEFAULT_THROTTLE_MS = 1000;

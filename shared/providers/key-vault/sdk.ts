@@ -4,8 +4,8 @@ import type { JsonWebKey } from "@azure/keyvault-keys";
 import { SecretClient } from "@azure/keyvault-secrets";
 import { FleetsyncError } from "../../common/errors.ts";
 import { Sensitive } from "../../common/sensitive.ts";
-import { isLoopback } from "../address.ts";
-import type { VaultObject, VaultObjectType } from "./types.ts";
+import { isLoopback } from "../net/address.ts";
+import type { VaultObject, VaultObjectType } from "./api.ts";
 
 /** What the three SDKs all say of one version. */
 export interface VersionProperties {

@@ -1,12 +1,12 @@
 import { LRUCache } from "lru-cache";
 import { Tally } from "../../common/metrics.ts";
-import { CALL_TIMEOUT_MS, Gate } from "../gate.ts";
-import type { Identity } from "../identity.ts";
-import { SharedReads } from "../shared-reads.ts";
+import { CALL_TIMEOUT_MS, Gate } from "../net/circuit-breaker.ts";
+import type { Identity } from "../entra/identities.ts";
+import { SharedReads } from "../net/shared-reads.ts";
 import type { VaultAddresses } from "./addresses.ts";
 import { vaultError } from "./errors.ts";
 import { openObjectClient, type ObjectClient } from "./sdk.ts";
-import { NOUNS, type VaultObject, type VaultObjectType } from "./types.ts";
+import { NOUNS, type VaultObject, type VaultObjectType } from "./api.ts";
 
 const CALLS_PER_VAULT = 16;
 

@@ -1,5 +1,5 @@
 import { FleetsyncError } from "../../common/errors.ts";
-import { ClusterHttp, type ClusterEndpoint } from "../http.ts";
+import { ClusterHttp, type ClusterEndpoint } from "../net/cluster-http.ts";
 import { isReply, refusal } from "./errors.ts";
 import type { KubeConnection } from "./kubeconfig.ts";
 

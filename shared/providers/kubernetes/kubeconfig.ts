@@ -5,7 +5,7 @@ import { isObject } from "../../common/json.ts";
 import { certificatesToPem, type Fault, type KeyMaterial, keyToPem, readPem } from "../../common/pem.ts";
 import { Sensitive } from "../../common/sensitive.ts";
 import { parseYamlDocument } from "../../common/yaml.ts";
-import { checkAddress } from "../address.ts";
+import { checkAddress } from "../net/address.ts";
 
 /** All that is needed to call a cluster. Certificates and keys are PEM. */
 export interface KubeConnection {

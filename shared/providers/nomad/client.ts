@@ -1,5 +1,5 @@
 import { FleetsyncError } from "../../common/errors.ts";
-import { ClusterHttp, type ClusterEndpoint } from "../http.ts";
+import { ClusterHttp, type ClusterEndpoint } from "../net/cluster-http.ts";
 import { isNomadReply, refusal } from "./errors.ts";
 
 export interface NomadConnection extends ClusterEndpoint {

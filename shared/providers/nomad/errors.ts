@@ -1,6 +1,6 @@
 import { FleetsyncError, type ErrorDetail } from "../../common/errors.ts";
 import { excerpt } from "../../common/text.ts";
-import type { HttpReply } from "../http.ts";
+import type { HttpReply } from "../net/cluster-http.ts";
 
 /** Nomad gives a plain-text 500 for most bad input too, so only these mean that it is unwell. */
 const PASSING_FAULT =

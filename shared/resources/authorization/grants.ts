@@ -1,5 +1,5 @@
-import type { Context } from "../../engine/context.ts";
-import { sameText } from "../../engine/resource-id.ts";
+import { sameText } from "../../common/resource-id.ts";
+import type { Context } from "../../engine/index.ts";
 import { principalTopic, scopeOf, type RoleAssignment } from "./role-assignments.ts";
 import { weakerOf, type Grant } from "./roles.ts";
 

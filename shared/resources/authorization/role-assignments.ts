@@ -1,9 +1,9 @@
 import { z } from "zod";
+import { isHostType, registrationId } from "../../clusters/hosts.ts";
 import { invalidField } from "../../common/errors.ts";
-import { parseResourceId, sameText, type ResourceId } from "../../engine/resource-id.ts";
-import type { Outcome, Reference, Resource } from "../../engine/resource-type.ts";
-import { isHostType, registrationId } from "../clusters/hosts.ts";
-import { defineResourceType, OWN_API_VERSION, type ResourcePass } from "../define.ts";
+import { parseResourceId, sameText, type ResourceId } from "../../common/resource-id.ts";
+import type { Outcome, Reference, Resource } from "../../engine/index.ts";
+import { defineResourceType, OWN_API_VERSION, type ResourcePass } from "../../framework/define.ts";
 import { principalId, ROLES } from "./roles.ts";
 
 const ROLE_ASSIGNMENTS = "FleetSync.Authorization/roleAssignments";

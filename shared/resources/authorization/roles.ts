@@ -1,7 +1,7 @@
 import { z } from "zod";
-import type { Right } from "../../engine/caller.ts";
-import { isWithin, sameText } from "../../engine/resource-id.ts";
-import { guid } from "../fields.ts";
+import { isWithin, sameText } from "../../common/resource-id.ts";
+import type { Right } from "../../engine/index.ts";
+import { guid } from "../../framework/fields.ts";
 
 /** Weakest first: each may do all that those before it may. */
 export const ROLES = ["Reader", "Approver", "Contributor", "Owner"] as const;

@@ -1,20 +1,19 @@
-import type { Outcome } from "../../engine/resource-type.ts";
-import { withoutFields } from "../../engine/versions.ts";
-import { checkAddress } from "../../providers/address.ts";
-import { parseKubeconfig } from "../../providers/kubernetes/kubeconfig.ts";
-import { defineResourceType, type ResourceContext, type ResourcePass } from "../define.ts";
-import { inProperties, SYSTEM_IDENTITY_READ_ONLY } from "../fields.ts";
-import { warnOfCredential } from "../secrets/expiry.ts";
-import { credentialTopic, vaultTopic } from "../topics.ts";
+import { credentialAddress } from "../../clusters/connected/connection.ts";
+import { probe } from "../../clusters/connected/probe.ts";
 import {
   CONNECTED_CLUSTERS,
   ConnectedClusterSpec,
   type ClusterState,
   type ConnectedCluster,
-} from "./connected-schema.ts";
-import { credentialAddress } from "./connection.ts";
-import { probe } from "./probe.ts";
-import { listClusterUserCredential } from "./user-credentials.ts";
+} from "../../clusters/connected/schema.ts";
+import { listClusterUserCredential } from "../../clusters/user-credentials.ts";
+import { warnOfCredential } from "../../delivery/secret/expiry.ts";
+import { withoutFields, type Outcome } from "../../engine/index.ts";
+import { defineResourceType, type ResourceContext, type ResourcePass } from "../../framework/define.ts";
+import { inProperties, SYSTEM_IDENTITY_READ_ONLY } from "../../framework/fields.ts";
+import { credentialTopic, vaultTopic } from "../../framework/topics.ts";
+import { parseKubeconfig } from "../../providers/kubernetes/kubeconfig.ts";
+import { checkAddress } from "../../providers/net/address.ts";
 
 const ADDED_IN_2024 = [
   "kind",

@@ -1,11 +1,16 @@
 import { z } from "zod";
+import { clusterReference, HOST_TYPES, hostKind } from "../../clusters/hosts.ts";
+import { parseResourceId } from "../../common/resource-id.ts";
 import { validate } from "../../common/validate.ts";
-import { missing } from "../../engine/references.ts";
-import { parseResourceId } from "../../engine/resource-id.ts";
-import type { Place, Reference, Resource } from "../../engine/resource-type.ts";
-import { defineResourceType, type ResourceContext } from "../define.ts";
-import { dnsLabel, inProperties, resourceIdOf, SYSTEM_IDENTITY_READ_ONLY, systemIdentity } from "../fields.ts";
-import { clusterReference, HOST_TYPES, hostKind } from "./hosts.ts";
+import { missing, type Place, type Reference, type Resource } from "../../engine/index.ts";
+import { defineResourceType, type ResourceContext } from "../../framework/define.ts";
+import {
+  dnsLabel,
+  inProperties,
+  resourceIdOf,
+  SYSTEM_IDENTITY_READ_ONLY,
+  systemIdentity,
+} from "../../framework/fields.ts";
 
 const CUSTOM_LOCATIONS = "Microsoft.ExtendedLocation/customLocations";
 const SECRET_TYPES = ["azureKeyVaultSecretProviderClasses", "secretSyncs"];

@@ -1,7 +1,7 @@
 import pLimit from "p-limit";
 import { asFleetsyncError, FleetsyncError, type ErrorBody } from "../../common/errors.ts";
-import { mintKubeconfig, type MintedKubeconfig } from "../clusters/user-credentials.ts";
-import type { ResourceContext } from "../define.ts";
+import { mintKubeconfig, type MintedKubeconfig } from "../../clusters/user-credentials.ts";
+import type { ResourceContext } from "../../framework/define.ts";
 import { listMembers } from "./members.ts";
 
 /** So that even a full fleet of dead clusters is answered within the minute that ARM's clients wait. */

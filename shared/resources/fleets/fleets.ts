@@ -1,6 +1,6 @@
 import { z } from "zod";
-import { defineAction, defineResourceType } from "../define.ts";
-import { dnsLabel, inProperties, SYSTEM_IDENTITY_READ_ONLY, systemIdentity } from "../fields.ts";
+import { defineAction, defineResourceType } from "../../framework/define.ts";
+import { dnsLabel, inProperties, SYSTEM_IDENTITY_READ_ONLY, systemIdentity } from "../../framework/fields.ts";
 import { mintForMembers } from "./credentials.ts";
 import { FLEET_API_VERSIONS, FLEETS } from "./names.ts";
 

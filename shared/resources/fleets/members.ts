@@ -1,12 +1,12 @@
 import { z } from "zod";
+import { isAksCluster } from "../../clusters/aks/access-schema.ts";
+import { HOST_TYPES, registrationId } from "../../clusters/hosts.ts";
 import { FleetsyncError } from "../../common/errors.ts";
-import { isWithin, parseResourceId } from "../../engine/resource-id.ts";
-import type { Resource } from "../../engine/resource-type.ts";
-import { isAksCluster } from "../aks/access-schema.ts";
-import { HOST_TYPES, registrationId } from "../clusters/hosts.ts";
-import { defineResourceType, type ResourceContext } from "../define.ts";
-import { inProperties, resourceIdOf } from "../fields.ts";
-import { FLEET_API_VERSIONS, FLEET_MEMBERS, fleetIdOf, shortName } from "./names.ts";
+import { isWithin, parseResourceId } from "../../common/resource-id.ts";
+import type { Resource } from "../../engine/index.ts";
+import { defineResourceType, type ResourceContext } from "../../framework/define.ts";
+import { inProperties, resourceIdOf, shortName } from "../../framework/fields.ts";
+import { FLEET_API_VERSIONS, FLEET_MEMBERS, fleetIdOf } from "./names.ts";
 
 /** Joins of different clusters do not wait for each other, so those that arrive together can pass it by their number. */
 const MAX_MEMBERS = 1000;

@@ -1,5 +1,3 @@
-import { dnsLabel } from "../fields.ts";
-
 export const FLEETS = "Microsoft.ContainerService/fleets";
 export const FLEET_MEMBERS = `${FLEETS}/members`;
 export const UPDATE_STRATEGIES = `${FLEETS}/updateStrategies`;
@@ -11,9 +9,6 @@ export const FLEET_API_VERSIONS = {
   "2024-05-02-preview": null,
   "2025-03-01": null,
 };
-
-/** Of a fleet's children, and of stages and groups. */
-export const shortName = dnsLabel(50);
 
 /** The fleet of a member, a strategy or a run. */
 export function fleetIdOf(childId: string): string {

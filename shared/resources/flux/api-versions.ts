@@ -1,8 +1,7 @@
 import { invalidField } from "../../common/errors.ts";
 import { getPath, isObject, removePath, setPath, type JsonObject } from "../../common/json.ts";
-import type { VersionConverter } from "../../engine/resource-type.ts";
-import { inSteps, withoutFields } from "../../engine/versions.ts";
-import { inProperties } from "../fields.ts";
+import { inSteps, withoutFields, type VersionConverter } from "../../engine/index.ts";
+import { inProperties } from "../../framework/fields.ts";
 
 const PROVIDER = "properties.gitRepository.provider";
 

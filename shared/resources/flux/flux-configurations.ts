@@ -1,22 +1,22 @@
 import { z } from "zod";
+import { clusterOf } from "../../clusters/host/parent.ts";
+import { hostKind, isHostType, registrationId } from "../../clusters/hosts.ts";
 import { FleetsyncError } from "../../common/errors.ts";
 import type { JsonObject } from "../../common/json.ts";
-import type { Outcome, Resource } from "../../engine/resource-type.ts";
-import { hostKind, isHostType, registrationId } from "../clusters/hosts.ts";
-import { clusterOf } from "../clusters/parent.ts";
-import { defineResourceType, type ResourceContext, type ResourcePass } from "../define.ts";
-import { inProperties } from "../fields.ts";
+import { whatIfFlux } from "../../delivery/flux/changes.ts";
+import { surveyFlux } from "../../delivery/flux/drift.ts";
+import { siteOf, type FluxPlan, type FluxSite } from "../../delivery/flux/plan.ts";
+import { nextPollMs, reconcileFlux } from "../../delivery/flux/reconcile.ts";
+import { removeFlux } from "../../delivery/flux/remove.ts";
+import { durationMs } from "../../delivery/flux/spec/duration.ts";
+import { checkObjectNames } from "../../delivery/flux/spec/rules.ts";
+import { fluxFieldRules, fluxName, FluxProperties } from "../../delivery/flux/spec/schema.ts";
+import { generateFluxSecrets } from "../../delivery/flux/ssh-keys.ts";
+import { judgeFlux, type FluxState } from "../../delivery/flux/status.ts";
+import type { Outcome, Resource } from "../../engine/index.ts";
+import { defineResourceType, type ResourceContext, type ResourcePass } from "../../framework/define.ts";
+import { inProperties } from "../../framework/fields.ts";
 import { FLUX_API_VERSIONS, FORMER_NAMES } from "./api-versions.ts";
-import { whatIfFlux } from "./changes.ts";
-import { durationMs } from "./duration.ts";
-import { siteOf, type FluxPlan, type FluxSite } from "./plan.ts";
-import { nextPollMs, reconcileFlux } from "./reconcile.ts";
-import { removeFlux } from "./remove.ts";
-import { checkObjectNames } from "./rules.ts";
-import { fluxFieldRules, fluxName, FluxProperties } from "./schema.ts";
-import { generateFluxSecrets } from "./ssh-keys.ts";
-import { judgeFlux, type FluxState } from "./status.ts";
-import { surveyFlux } from "./survey.ts";
 
 const DEFAULT_WAIT = "PT1H";
 

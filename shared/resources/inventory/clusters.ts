@@ -1,8 +1,8 @@
-import type { Resource } from "../../engine/resource-type.ts";
-import { hostKind } from "../clusters/hosts.ts";
+import { hostKind } from "../../clusters/hosts.ts";
+import type { Resource } from "../../engine/index.ts";
 import type { InventoryCluster, Reason } from "./items.ts";
 import { clusterOf, type Lookups } from "./lookups.ts";
-import { reasonOf } from "./standing.ts";
+import { reasonOf } from "./target-state.ts";
 
 type Shown = Omit<InventoryCluster, "kind" | "id" | "name" | "platform" | "reason"> & { lastError?: Reason };
 

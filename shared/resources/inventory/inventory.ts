@@ -1,18 +1,23 @@
-import type { Caller } from "../../engine/caller.ts";
-import type { Context } from "../../engine/context.ts";
-import { writeCursor, type Page, type PageRequest } from "../../engine/paging.ts";
-import type { Row, Store } from "../../engine/ports.ts";
-import type { ResourceRecord } from "../../engine/records.ts";
-import type { Registry } from "../../engine/registry.ts";
-import { sameText } from "../../engine/resource-id.ts";
-import { scanRecords } from "../../engine/scan.ts";
-import { CLUSTER_ACCESS } from "../aks/access-schema.ts";
-import { CONNECTED_CLUSTERS } from "../clusters/connected-schema.ts";
-import { NOMAD_CLUSTERS } from "../nomad/names.ts";
+import { CLUSTER_ACCESS } from "../../clusters/aks/access-schema.ts";
+import { CONNECTED_CLUSTERS } from "../../clusters/connected/schema.ts";
+import { NOMAD_CLUSTERS } from "../../clusters/nomad/names.ts";
+import { sameText } from "../../common/resource-id.ts";
+import {
+  scanRecords,
+  writeCursor,
+  type Caller,
+  type Context,
+  type Page,
+  type PageRequest,
+  type Registry,
+  type ResourceRecord,
+  type Row,
+  type Store,
+} from "../../engine/index.ts";
 import { targetTypeOf } from "../placements/payloads/index.ts";
 import { secretPayload } from "../placements/payloads/secret.ts";
-import { PLACEMENTS } from "../placements/schema.ts";
-import { secretSyncs } from "../secrets/secret-syncs.ts";
+import { PLACEMENTS } from "../placements/spec/schema.ts";
+import { secretSyncs } from "../secret-syncs/secret-syncs.ts";
 import { describeCluster } from "./clusters.ts";
 import { InventoryFilter, InventoryItem, ITEM_KINDS } from "./items.ts";
 import { Lookups } from "./lookups.ts";

@@ -1,9 +1,6 @@
-import type { Caller } from "../../engine/caller.ts";
-import type { Context } from "../../engine/context.ts";
-import type { Registry } from "../../engine/registry.ts";
-import { parseResourceId } from "../../engine/resource-id.ts";
-import type { Resource } from "../../engine/resource-type.ts";
-import { registrationId } from "../clusters/hosts.ts";
+import { registrationId } from "../../clusters/hosts.ts";
+import { parseResourceId } from "../../common/resource-id.ts";
+import type { Caller, Context, Registry, Resource } from "../../engine/index.ts";
 import type { InventoryTarget } from "./items.ts";
 
 /** The joins of one page. Thousands of targets share a few clusters and classes, so each is read once. */

@@ -1,5 +1,7 @@
-import type { ResourceRecord } from "../../engine/records.ts";
-import { resolveFor } from "../placements/members.ts";
+import { templateNames } from "../../delivery/secret/shape/templates.ts";
+import type { SyncState } from "../../delivery/secret/state.ts";
+import type { ResourceRecord } from "../../engine/index.ts";
+import type { Target } from "../placements/payloads/payload.ts";
 import {
   MEMBER,
   REVISION,
@@ -8,15 +10,13 @@ import {
   type Revision,
   type Rollout,
   type Seat,
-} from "../placements/model.ts";
-import type { Target } from "../placements/payloads/payload.ts";
-import { keySources, type Variant } from "../placements/schema.ts";
+} from "../placements/records/model.ts";
+import { resolveFor } from "../placements/selection/members.ts";
+import { keySources, type Variant } from "../placements/spec/schema.ts";
 import { statusOf, type PlacementStatus } from "../placements/status.ts";
-import type { SyncState } from "../secrets/status.ts";
-import { templateNames } from "../secrets/templates.ts";
 import type { InventoryTarget } from "./items.ts";
 import type { Lookups } from "./lookups.ts";
-import { reasonOf, standingOf, type Standing } from "./standing.ts";
+import { reasonOf, standingOf, type Standing } from "./target-state.ts";
 import { describeTarget, heldObjects } from "./targets.ts";
 
 interface Scene {

@@ -1,11 +1,11 @@
 import { groupBy } from "../../common/collections.ts";
-import type { ResourceRecord } from "../../engine/records.ts";
-import type { Placement } from "../placements/model.ts";
-import { kindOf } from "../placements/schema.ts";
+import type { ResourceRecord } from "../../engine/index.ts";
+import type { Placement } from "../placements/records/model.ts";
+import { kindOf } from "../placements/spec/schema.ts";
 import type { PlacementStatus } from "../placements/status.ts";
 import type { InventoryRollout, Reason } from "./items.ts";
 import type { Lookups } from "./lookups.ts";
-import { reasonOf } from "./standing.ts";
+import { reasonOf } from "./target-state.ts";
 
 export async function describeRollout(record: ResourceRecord, lookups: Lookups): Promise<InventoryRollout[]> {
   const { id, name, spec } = record as unknown as Placement;

@@ -1,14 +1,16 @@
 import { FleetsyncError } from "../../common/errors.ts";
-import type { ResourceRecord } from "../../engine/records.ts";
-import { objectsOf, type ProviderClass } from "../secrets/provider-classes.ts";
-import { resolveSource } from "../secrets/sources.ts";
-import { isReady, type SyncState } from "../secrets/status.ts";
-import { classId, placeOf } from "../secrets/sync-plan.ts";
-import type { SecretSync } from "../secrets/sync-schema.ts";
-import { bindTemplates, objectsIn } from "../secrets/templates.ts";
+import { resolveSource } from "../../delivery/secret/shape/sources.ts";
+import { bindTemplates, objectsIn } from "../../delivery/secret/shape/templates.ts";
+import type { SyncState } from "../../delivery/secret/state.ts";
+import { isReady } from "../../delivery/secret/status.ts";
+import type { ResourceRecord } from "../../engine/index.ts";
+import { placeOf } from "../../framework/define.ts";
+import { classId } from "../secret-syncs/plan.ts";
+import { objectsOf, type ProviderClass } from "../secret-syncs/provider-classes.ts";
+import type { SecretSync } from "../secret-syncs/schema.ts";
 import type { HeldObject, InventoryTarget } from "./items.ts";
 import type { Lookups } from "./lookups.ts";
-import { standingOf, type Standing } from "./standing.ts";
+import { standingOf, type Standing } from "./target-state.ts";
 
 interface Particulars extends Pick<InventoryTarget, "resourceId" | "name" | "vault"> {
   state: SyncState | undefined;

@@ -1,11 +1,11 @@
-import { defineResourceType, OWN_API_VERSION } from "../define.ts";
-import { inProperties } from "../fields.ts";
-import { warnOfCredential } from "../secrets/expiry.ts";
-import { NomadClusterSpec, type NomadClusterState } from "./cluster-schema.ts";
-import { readConnection } from "./connection.ts";
+import { defineResourceType, OWN_API_VERSION } from "../../framework/define.ts";
+import { inProperties } from "../../framework/fields.ts";
+import { warnOfCredential } from "../../delivery/secret/expiry.ts";
+import { NomadClusterSpec, type NomadClusterState } from "../../clusters/nomad/schema.ts";
+import { readConnection } from "../../clusters/nomad/connection.ts";
 import { live, parseJob } from "./look-ups.ts";
-import { NOMAD_CLUSTERS } from "./names.ts";
-import { probe } from "./probe.ts";
+import { NOMAD_CLUSTERS } from "../../clusters/nomad/names.ts";
+import { probe } from "../../clusters/nomad/probe.ts";
 
 const DESTINATION = inProperties("address", "caCertificate");
 

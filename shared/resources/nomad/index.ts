@@ -1,11 +1,11 @@
-import type { ResourceType } from "../../engine/resource-type.ts";
+import type { ResourceType } from "../../engine/index.ts";
 import { nomadClusters } from "./clusters.ts";
-import { jobs } from "./jobs/jobs.ts";
+import { jobs } from "./jobs.ts";
 import { aclAuthMethods, aclBindingRules, aclPolicies, aclRoles, aclTokens } from "./kinds/acl.ts";
 import { namespaces, nodePools, schedulerConfigs } from "./kinds/cluster-wide.ts";
 import { quotaSpecifications, sentinelPolicies } from "./kinds/enterprise.ts";
 import { csiVolumeRegistrations, csiVolumes, hostVolumes } from "./kinds/volumes.ts";
-import { variables } from "./variables/variables.ts";
+import { variables } from "./variables.ts";
 
 export const nomadTypes: readonly ResourceType[] = [
   nomadClusters,

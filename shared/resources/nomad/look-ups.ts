@@ -1,15 +1,14 @@
 import { createPublicKey, type JsonWebKey } from "node:crypto";
+import { connectNomad } from "../../clusters/nomad/connection.ts";
+import type { NomadClusterSpec, NomadClusterState } from "../../clusters/nomad/schema.ts";
 import { FleetsyncError, invalidField } from "../../common/errors.ts";
 import { isObject, type JsonObject } from "../../common/json.ts";
-import { member } from "../../engine/registry.ts";
-import type { View } from "../../engine/resource-type.ts";
+import { parseJobspec } from "../../delivery/nomad-job/jobspec.ts";
+import { JobSource } from "../../delivery/nomad-job/schema.ts";
+import { member, type View } from "../../engine/index.ts";
+import { defineAction } from "../../framework/define.ts";
 import type { NomadCall, NomadClient } from "../../providers/nomad/client.ts";
-import { defineAction } from "../define.ts";
-import type { Ports } from "../ports.ts";
-import type { NomadClusterSpec, NomadClusterState } from "./cluster-schema.ts";
-import { connectNomad } from "./connection.ts";
-import { parseJobspec } from "./jobs/jobspec.ts";
-import { JobSource } from "./jobs/schema.ts";
+import type { Ports } from "../../providers/ports.ts";
 
 interface LookUp {
   list: string;

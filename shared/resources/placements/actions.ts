@@ -1,19 +1,19 @@
 import { z } from "zod";
 import { FleetsyncError } from "../../common/errors.ts";
-import type { Report } from "../../engine/resource-type.ts";
-import { defineAction, type ResourceContext } from "../define.ts";
+import type { Report } from "../../engine/index.ts";
+import { defineAction, type ResourceContext } from "../../framework/define.ts";
+import { approveStage, SkipRequest, skipTargets, startRun, stopRun } from "../../rollout/control.ts";
 import { listMembers } from "../fleets/members.ts";
-import { approveStage, SkipRequest, skipTargets, startRun, stopRun } from "../fleets/planner-control.ts";
-import { choose } from "./members.ts";
-import type { Placement, PlacementState, Revision, Seat } from "./model.ts";
+import { nextRound, runOf } from "./progress/pins.ts";
+import { beginRollback, withRollout } from "./progress/transitions.ts";
 import { readSeats, seatParts } from "./reconcile.ts";
+import type { Placement, PlacementState, Revision, Seat } from "./records/model.ts";
+import { readRevision } from "./records/revisions.ts";
 import { withRevision } from "./revise.ts";
-import { readRevision } from "./revisions.ts";
-import type { PlacementSpec } from "./schema.ts";
-import { nextRound, runOf } from "./seats.ts";
+import { choose } from "./selection/members.ts";
+import { followedObjects, readNewest } from "./selection/vault-versions.ts";
+import type { PlacementSpec } from "./spec/schema.ts";
 import { statusOf } from "./status.ts";
-import { beginRollback, withRollout } from "./transitions.ts";
-import { followedObjects, readNewest } from "./versions.ts";
 
 interface Standing {
   placement: Placement;

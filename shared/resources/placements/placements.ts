@@ -1,23 +1,23 @@
 import { FleetsyncError, invalidField } from "../../common/errors.ts";
 import { jsonBytes } from "../../common/json.ts";
-import { cannotChange } from "../../engine/intent.ts";
-import { isWithin, parseResourceId } from "../../engine/resource-id.ts";
-import { defineResourceType, OWN_API_VERSION, type ResourceContext } from "../define.ts";
-import { dnsSubdomain, inProperties } from "../fields.ts";
+import { isWithin, parseResourceId } from "../../common/resource-id.ts";
+import { fluxFieldRules } from "../../delivery/flux/spec/schema.ts";
+import { generateFluxSecrets } from "../../delivery/flux/ssh-keys.ts";
+import { cannotChange } from "../../engine/index.ts";
+import { defineResourceType, OWN_API_VERSION, type ResourceContext } from "../../framework/define.ts";
+import { dnsSubdomain, inProperties } from "../../framework/fields.ts";
 import { listMembers } from "../fleets/members.ts";
-import { fluxFieldRules } from "../flux/schema.ts";
-import { generateFluxSecrets } from "../flux/ssh-keys.ts";
 import { placementActions } from "./actions.ts";
-import { targetType } from "./delivery.ts";
-import { choose, isStaged, resolveFor } from "./members.ts";
-import type { Placement, PlacementState } from "./model.ts";
-import { PAYLOADS, payloadOf } from "./payloads/index.ts";
+import { payloadOf, PAYLOADS } from "./payloads/index.ts";
 import { reconcilePlacement, removePlacement } from "./reconcile.ts";
+import type { Placement, PlacementState } from "./records/model.ts";
+import { writeOnlyFields } from "./records/revisions.ts";
 import { strategyOf } from "./revise.ts";
-import { writeOnlyFields } from "./revisions.ts";
-import { kindOf, PLACEMENTS, PlacementSpec } from "./schema.ts";
+import { choose, isStaged, resolveFor } from "./selection/members.ts";
+import { kindOf, PLACEMENTS, PlacementSpec } from "./spec/schema.ts";
+import { checkNoSecretsInOverrides, simpleVariants } from "./spec/variants.ts";
 import { listRevisions, presentStatus } from "./status.ts";
-import { checkNoSecretsInOverrides, simpleVariants } from "./variants.ts";
+import { targetType } from "./targets/target-type.ts";
 import { whatIfPlaced } from "./what-if.ts";
 
 /** Each kept revision may have a set of its own, and all are sealed in one row. */

@@ -1,19 +1,19 @@
 import type { ErrorBody } from "../../common/errors.ts";
 import { sameJson } from "../../common/json.ts";
 import { Memo } from "../../common/memo.ts";
-import { parseResourceId } from "../../engine/resource-id.ts";
-import type { Outcome, OwnedChange, Part, Report } from "../../engine/resource-type.ts";
-import type { ResourceContext, ResourcePass } from "../define.ts";
+import { parseResourceId } from "../../common/resource-id.ts";
+import type { Outcome, OwnedChange, Part, Report } from "../../engine/index.ts";
+import type { ResourceContext, ResourcePass } from "../../framework/define.ts";
 import { listMembers, membersTopic, type FleetMember } from "../fleets/members.ts";
-import { advance } from "./advance.ts";
-import { choose, resolveFor } from "./members.ts";
-import { MEMBER, pinTopic, progressTopic, type Placement, type PlacementState, type Seat } from "./model.ts";
+import { advance } from "./progress/advance.ts";
+import { seatMembers, withVerdict } from "./progress/pins.ts";
+import { MEMBER, pinTopic, progressTopic, type Placement, type PlacementState, type Seat } from "./records/model.ts";
+import { readRevision, unsealRevision } from "./records/revisions.ts";
 import { revise } from "./revise.ts";
-import { readRevision, unsealRevision } from "./revisions.ts";
-import type { PlacementProperties, Variant } from "./schema.ts";
-import { seatMembers, withVerdict } from "./seats.ts";
-import { creation, deletion, Targets, wantedTargets, type WantedTarget } from "./targets.ts";
-import { selects } from "./variants.ts";
+import { choose, resolveFor } from "./selection/members.ts";
+import type { PlacementProperties, Variant } from "./spec/schema.ts";
+import { selects } from "./spec/variants.ts";
+import { creation, deletion, Targets, wantedTargets, type WantedTarget } from "./targets/targets.ts";
 
 /** A report with more rows than this may take several commits. */
 const ROWS_AT_ONCE = 25;

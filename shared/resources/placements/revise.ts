@@ -1,17 +1,18 @@
 import { FleetsyncError } from "../../common/errors.ts";
 import { sameJson } from "../../common/json.ts";
-import type { Report } from "../../engine/resource-type.ts";
-import type { ResourceContext, ResourcePass } from "../define.ts";
+import type { Report } from "../../engine/index.ts";
+import type { ResourceContext, ResourcePass } from "../../framework/define.ts";
+import { vaultTopic } from "../../framework/topics.ts";
+import { DEFAULT_STAGE } from "../../rollout/stages.ts";
+import type { Strategy } from "../../rollout/strategy.ts";
 import type { FleetMember } from "../fleets/members.ts";
-import { DEFAULT_STAGE } from "../fleets/planner-stages.ts";
-import type { Strategy, UpdateStrategy } from "../fleets/strategies.ts";
-import { vaultTopic } from "../topics.ts";
-import { choose } from "./members.ts";
-import { progressTopic, type Placement, type PlacementState, type Revision } from "./model.ts";
-import { keepingFields, readRevision, revisionPart, sortOutRevisions, writeOnlyFields } from "./revisions.ts";
-import type { PlacementProperties } from "./schema.ts";
-import { beginRevision } from "./transitions.ts";
-import { followedObjects, readNewest, versionIn, type Followed } from "./versions.ts";
+import type { UpdateStrategy } from "../fleets/strategies.ts";
+import { beginRevision } from "./progress/transitions.ts";
+import { progressTopic, type Placement, type PlacementState, type Revision } from "./records/model.ts";
+import { keepingFields, readRevision, revisionPart, sortOutRevisions, writeOnlyFields } from "./records/revisions.ts";
+import { choose } from "./selection/members.ts";
+import { followedObjects, readNewest, versionIn, type Followed } from "./selection/vault-versions.ts";
+import type { PlacementProperties } from "./spec/schema.ts";
 
 type Pass = ResourcePass<PlacementState>;
 

@@ -1,8 +1,8 @@
 import type { JsonObject } from "../../common/json.ts";
-import type { ResourceContext } from "../define.ts";
-import { membersOf } from "../fleets/planner-model.ts";
-import { rollUp } from "../fleets/planner-states.ts";
-import { repositoryPublicKey } from "../flux/credentials.ts";
+import type { ResourceContext } from "../../framework/define.ts";
+import { membersOf } from "../../rollout/model.ts";
+import { rollUp } from "../../rollout/states.ts";
+import { repositoryPublicKey } from "../../delivery/flux/credentials.ts";
 import {
   MEMBER,
   REVISION,
@@ -11,9 +11,9 @@ import {
   type Revision,
   type Rollout,
   type Seat,
-} from "./model.ts";
-import { readRevision, unsealRevision } from "./revisions.ts";
-import { plannerOptions, runOf, stagesOf, stateIn } from "./seats.ts";
+} from "./records/model.ts";
+import { readRevision, unsealRevision } from "./records/revisions.ts";
+import { plannerOptions, runOf, stagesOf, stateIn } from "./progress/pins.ts";
 
 export interface StageStatus {
   name: string;

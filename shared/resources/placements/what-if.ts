@@ -1,14 +1,14 @@
 import { FleetsyncError } from "../../common/errors.ts";
-import type { PlannedChange } from "../../engine/resource-type.ts";
-import type { ResourceContext } from "../define.ts";
+import type { PlannedChange } from "../../engine/index.ts";
+import type { ResourceContext } from "../../framework/define.ts";
 import { listMembers } from "../fleets/members.ts";
-import { choose } from "./members.ts";
-import type { Placement } from "./model.ts";
 import { payloadOf } from "./payloads/index.ts";
-import { readRevision } from "./revisions.ts";
-import { Targets, wantedTargets } from "./targets.ts";
-import { variantFor } from "./variants.ts";
-import { followedObjects, readNewest } from "./versions.ts";
+import type { Placement } from "./records/model.ts";
+import { readRevision } from "./records/revisions.ts";
+import { choose } from "./selection/members.ts";
+import { followedObjects, readNewest } from "./selection/vault-versions.ts";
+import { variantFor } from "./spec/variants.ts";
+import { Targets, wantedTargets } from "./targets/targets.ts";
 
 /** What the rollout of a PUT would have done by its end. A member that cannot be reached is listed as `Unknown`. */
 export async function whatIfPlaced(draft: Placement, context: ResourceContext): Promise<PlannedChange[]> {

@@ -1,11 +1,11 @@
 import { z } from "zod";
 import { FleetsyncError } from "../../../common/errors.ts";
 import { nomadPath } from "../../../providers/nomad/client.ts";
-import { clusterOf } from "../../clusters/parent.ts";
-import { openNomadHost } from "../host.ts";
-import { plainName } from "../names.ts";
-import { defineNomadObject, type ObjectAction } from "../objects/define.ts";
-import { duration, filledIn, unchecked } from "../objects/wire.ts";
+import { clusterOf } from "../../../clusters/host/parent.ts";
+import { openNomadHost } from "../../../clusters/nomad/host.ts";
+import { plainName } from "../../../clusters/nomad/names.ts";
+import { defineNomadObject, type ObjectAction } from "../children/define-object.ts";
+import { duration, filledIn, unchecked } from "../../../delivery/nomad-object/wire.ts";
 import { description, flag, freeName, pem, sourceText, textMap, word, words } from "./fields.ts";
 
 /** Nomad links to a policy or a role by an object. A plain name stands for one. */

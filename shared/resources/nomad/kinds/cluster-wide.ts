@@ -1,8 +1,8 @@
 import { z } from "zod";
 import { mergePatch } from "../../../common/json.ts";
-import { plainName } from "../names.ts";
-import { defineNomadObject } from "../objects/define.ts";
-import { duration, filledIn } from "../objects/wire.ts";
+import { plainName } from "../../../clusters/nomad/names.ts";
+import { defineNomadObject } from "../children/define-object.ts";
+import { duration, filledIn } from "../../../delivery/nomad-object/wire.ts";
 import { description, textMap, word, words } from "./fields.ts";
 
 const schedulerAlgorithm = z.enum(["binpack", "spread"]);

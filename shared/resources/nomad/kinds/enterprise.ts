@@ -1,7 +1,7 @@
 import { z } from "zod";
-import { plainName } from "../names.ts";
-import { defineNomadObject } from "../objects/define.ts";
-import { filledIn } from "../objects/wire.ts";
+import { plainName } from "../../../clusters/nomad/names.ts";
+import { defineNomadObject } from "../children/define-object.ts";
+import { filledIn } from "../../../delivery/nomad-object/wire.ts";
 import { constraint, description, sourceText, word, words } from "./fields.ts";
 
 /** 0 is no limit, and -1 allows none. */

@@ -1,8 +1,8 @@
 import { z } from "zod";
-import { namespaceField } from "../names.ts";
-import { defineNomadObject } from "../objects/define.ts";
-import type { ObjectKind } from "../objects/kind.ts";
-import { filledIn, unchecked } from "../objects/wire.ts";
+import { namespaceField } from "../../../clusters/nomad/names.ts";
+import { defineNomadObject } from "../children/define-object.ts";
+import type { ObjectKind } from "../../../delivery/nomad-object/kind.ts";
+import { filledIn, unchecked } from "../../../delivery/nomad-object/wire.ts";
 import { constraint, freeName, textMap, word } from "./fields.ts";
 
 const bytes = z.int().min(0);

@@ -1,14 +1,14 @@
 import { FleetsyncError } from "../../../common/errors.ts";
 import { validate } from "../../../common/validate.ts";
-import { dnsLabel } from "../../fields.ts";
-import { whatIfFlux } from "../../flux/changes.ts";
-import type { FluxPlan, FluxSite } from "../../flux/plan.ts";
-import { reconcileFlux } from "../../flux/reconcile.ts";
-import { removeFlux } from "../../flux/remove.ts";
-import { checkObjectNames } from "../../flux/rules.ts";
-import { fluxName, type FluxProperties } from "../../flux/schema.ts";
-import { judgeFlux, type FluxState } from "../../flux/status.ts";
-import { surveyFlux } from "../../flux/survey.ts";
+import { dnsLabel } from "../../../framework/fields.ts";
+import { whatIfFlux } from "../../../delivery/flux/changes.ts";
+import type { FluxPlan, FluxSite } from "../../../delivery/flux/plan.ts";
+import { reconcileFlux } from "../../../delivery/flux/reconcile.ts";
+import { removeFlux } from "../../../delivery/flux/remove.ts";
+import { checkObjectNames } from "../../../delivery/flux/spec/rules.ts";
+import { fluxName, type FluxProperties } from "../../../delivery/flux/spec/schema.ts";
+import { judgeFlux, type FluxState } from "../../../delivery/flux/status.ts";
+import { surveyFlux } from "../../../delivery/flux/drift.ts";
 import { present, type Order, type Payload, type Target } from "./payload.ts";
 
 export const fluxPayload: Payload<FluxState> = {

@@ -1,4 +1,4 @@
-import { kindOf, PLACEMENTS, type PayloadKind, type Variant } from "../schema.ts";
+import { kindOf, PLACEMENTS, type PayloadKind, type Variant } from "../spec/schema.ts";
 import { fluxPayload } from "./flux.ts";
 import { nomadJobPayload } from "./nomad-job.ts";
 import type { Payload } from "./payload.ts";

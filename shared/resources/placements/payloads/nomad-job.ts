@@ -1,7 +1,11 @@
 import { validate } from "../../../common/validate.ts";
-import { checkIdentity, readJsonJob } from "../../nomad/jobs/jobspec.ts";
-import { jobHealth, reconcileJob, removeJob, surveyJobs, whatIfJob } from "../../nomad/jobs/life-cycle.ts";
-import { JobProperties, type JobPlan, type JobState } from "../../nomad/jobs/schema.ts";
+import { surveyJobs } from "../../../delivery/nomad-job/drift.ts";
+import { checkIdentity, readJsonJob } from "../../../delivery/nomad-job/jobspec.ts";
+import { jobHealth } from "../../../delivery/nomad-job/present-health.ts";
+import { reconcileJob } from "../../../delivery/nomad-job/reconcile.ts";
+import { removeJob } from "../../../delivery/nomad-job/remove.ts";
+import { JobProperties, type JobPlan, type JobState } from "../../../delivery/nomad-job/schema.ts";
+import { whatIfJob } from "../../../delivery/nomad-job/what-if.ts";
 import { present, type Order, type Payload, type Target } from "./payload.ts";
 
 export const nomadJobPayload: Payload<JobState> = {

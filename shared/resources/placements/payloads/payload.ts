@@ -1,9 +1,9 @@
-import type { Outcome, PlannedChange, Resource, Survey } from "../../../engine/resource-type.ts";
-import type { Host } from "../../clusters/hosts.ts";
-import type { ResourceContext, ResourcePass } from "../../define.ts";
-import type { Owner } from "../../secrets/target.ts";
-import type { Pin, Revision, Verdict } from "../model.ts";
-import type { Variant } from "../schema.ts";
+import type { Host } from "../../../clusters/host/host.ts";
+import type { Owner } from "../../../clusters/ownership/marks.ts";
+import type { Outcome, PlannedChange, Resource, Survey } from "../../../engine/index.ts";
+import type { ResourceContext, ResourcePass } from "../../../framework/define.ts";
+import type { Pin, Revision, Verdict } from "../records/model.ts";
+import type { Variant } from "../spec/schema.ts";
 
 /** One object, or one set of them, that a placement keeps in one namespace of one member. */
 export interface TargetSpec {

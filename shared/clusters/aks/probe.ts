@@ -1,0 +1,38 @@
+import { asFleetsyncError, hasCode } from "../../common/errors.ts";
+import { sameJson } from "../../common/json.ts";
+import type { Outcome } from "../../engine/index.ts";
+import type { ResourceContext } from "../../framework/define.ts";
+import { clusterOf } from "../host/parent.ts";
+import type { AccessState, ClusterAccess } from "./access-schema.ts";
+import { aksClient, connectAt, findAddress } from "./connection.ts";
+
+/** ARM must know the cluster. Its API server need not answer, since upgrades do without it. */
+export async function probe(access: ClusterAccess, context: ResourceContext): Promise<Outcome<AccessState>> {
+  const aks = aksClient(clusterOf(access), context);
+  const cluster = await aks.read();
+  const before = access.state;
+  const { currentKubernetesVersion, kubernetesVersion } = cluster.properties;
+  const state: AccessState = {
+    ...before,
+    kubernetesVersion: currentKubernetesVersion ?? kubernetesVersion,
+    connectivityStatus: "Connected",
+    deliveryError: undefined,
+  };
+  try {
+    // Asking for the address is throttled for the whole subscription, so one that works is not asked for again.
+    const known = before?.connectivityStatus === "Connected" && cluster.properties.aadProfile && before.address;
+    state.address = known || (await findAddress(aks, cluster));
+    await (await connectAt(state.address, aks.name, context)).version();
+  } catch (error) {
+    if (hasCode(error, "AksThrottled", "AksUnreachable")) throw error;
+    const address = hasCode(error, "EntraIntegrationRequired") ? undefined : state.address;
+    const deliveryError = asFleetsyncError(error).toBody();
+    return { kind: "done", state: { ...state, address, deliveryError, connectivityStatus: "Offline" } };
+  }
+  const isNews = before && (before.connectivityStatus !== "Connected" || !sameJson(before.address, state.address));
+  return {
+    kind: "done",
+    state: { ...state, lastConnectivityTime: new Date().toISOString() },
+    signals: isNews ? [access.id] : [],
+  };
+}

@@ -1,0 +1,59 @@
+import { FleetsyncError } from "../../common/errors.ts";
+import type { SecretAddress } from "../../providers/key-vault/addresses.ts";
+import { KubernetesClient } from "../../providers/kubernetes/client.ts";
+import { parseKubeconfig, type KubeConnection } from "../../providers/kubernetes/kubeconfig.ts";
+import type { ResourceContext } from "../../framework/define.ts";
+import { clientCache } from "../../providers/client-cache.ts";
+import type { ConnectedCluster } from "./schema.ts";
+
+const clients = clientCache<KubernetesClient>();
+
+export interface ClusterCredential {
+  connection: KubeConnection;
+  /** Of the vault secret, when it came from one. */
+  version?: string;
+}
+
+export function credentialAddress({ spec }: ConnectedCluster, { ports }: ResourceContext): SecretAddress | undefined {
+  const uri = spec.properties.kubeconfigSecretUri;
+  return uri === undefined ? undefined : ports.vaults.addresses.parseSecretUri(uri, "properties.kubeconfigSecretUri");
+}
+
+/** Resolves to nothing for a cluster that has been given no credential yet. */
+export async function readCredential(
+  cluster: ConnectedCluster,
+  context: ResourceContext,
+): Promise<ClusterCredential | undefined> {
+  const address = credentialAddress(cluster, context);
+  if (!address) {
+    const { kubeconfig } = (await context.unseal(cluster)).spec.properties;
+    return kubeconfig === undefined ? undefined : { connection: parseKubeconfig(kubeconfig, "properties.kubeconfig") };
+  }
+  const { vaults, identities } = context.ports;
+  const read = { ...address, type: "secret", identity: identities.service, freshAfter: context.freshAfter } as const;
+  const { value, version } = await vaults.get(read, address.version);
+  return {
+    connection: parseKubeconfig(value.reveal(), `The kubeconfig in the vault secret '${address.name}'`),
+    version,
+  };
+}
+
+/** The client for the cluster's present credential, or for `credential` when the caller has just read it. */
+export function connect(
+  cluster: ConnectedCluster,
+  context: ResourceContext,
+  credential?: ClusterCredential,
+): Promise<KubernetesClient> {
+  const version = credential ? credential.version : cluster.state?.credentialVersion;
+  return clients(context, `${cluster.uid} ${cluster.generation} ${version}`, async () => {
+    const { connection } = credential ?? (await readCredential(cluster, context)) ?? {};
+    if (!connection) {
+      throw new FleetsyncError("ClusterCredentialMissing", {
+        problem: `The cluster '${cluster.name}' has no credential.`,
+        remedy: "Set its properties.kubeconfig or properties.kubeconfigSecretUri.",
+      });
+    }
+    const proxyUrl = cluster.spec.properties.proxyUrl ?? connection.proxyUrl;
+    return KubernetesClient.fromKubeconfig(cluster.name, { ...connection, proxyUrl });
+  });
+}

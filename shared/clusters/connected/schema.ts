@@ -1,0 +1,59 @@
+import { z } from "zod";
+import type { Resource } from "../../engine/index.ts";
+import { guid, systemIdentity } from "../../framework/fields.ts";
+import { allowedVaults } from "../host/allowed-vaults.ts";
+import { userServiceAccount } from "../host/user-account.ts";
+
+export const CONNECTED_CLUSTERS = "Microsoft.Kubernetes/connectedClusters";
+
+const text = z.string().max(2000).optional();
+
+/** Azure's own fields describe its Arc agents. fleetsync has no agent, so it only stores them. */
+const ArcProperties = {
+  agentPublicKeyCertificate: z.string().max(20_000).default(""),
+  distribution: text,
+  distributionVersion: text,
+  infrastructure: text,
+  privateLinkState: z.enum(["Enabled", "Disabled"]).optional(),
+  privateLinkScopeResourceId: text,
+  azureHybridBenefit: z.enum(["True", "False", "NotApplicable"]).optional(),
+  aadProfile: z
+    .strictObject({ enableAzureRBAC: z.boolean(), adminGroupObjectIDs: z.array(guid).max(100), tenantID: guid })
+    .partial()
+    .optional(),
+  arcAgentProfile: z
+    .strictObject({ desiredAgentVersion: text, agentAutoUpgrade: z.enum(["Enabled", "Disabled"]).optional() })
+    .optional(),
+};
+
+export const ConnectedClusterSpec = z.strictObject({
+  identity: systemIdentity.default({ type: "None" }),
+  kind: z.literal("ProvisionedCluster").optional(),
+  properties: z
+    .strictObject({
+      ...ArcProperties,
+      kubeconfig: z.string().optional().describe("Write-only. With an inline token or client certificate."),
+      kubeconfigSecretUri: text.describe("A Key Vault secret that holds the kubeconfig."),
+      proxyUrl: text.describe("An HTTP proxy through which to reach the API server."),
+      allowedVaults,
+      userServiceAccount,
+    })
+    .refine((properties) => properties.kubeconfig === undefined || properties.kubeconfigSecretUri === undefined, {
+      path: ["kubeconfigSecretUri"],
+      error: "cannot be set together with properties.kubeconfig",
+    }),
+});
+export type ConnectedClusterSpec = z.output<typeof ConnectedClusterSpec>;
+
+export interface ClusterState {
+  connectivityStatus: "Connecting" | "Connected" | "Offline" | "Expired";
+  kubernetesVersion?: string;
+  lastConnectivityTime?: string;
+  credentialExpiresOn?: string;
+  /** The version of the vault secret that holds the kubeconfig. */
+  credentialVersion?: string;
+  /** The expiry of the credential for which a warning has been published. */
+  expiryAnnounced?: string;
+}
+
+export type ConnectedCluster = Resource<ConnectedClusterSpec, ClusterState>;

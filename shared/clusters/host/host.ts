@@ -1,0 +1,47 @@
+import type { ErrorBody } from "../../common/errors.ts";
+import type { Outcome, Resource } from "../../engine/index.ts";
+import type { ResourceContext } from "../../framework/define.ts";
+import type { KubernetesClient } from "../../providers/kubernetes/client.ts";
+import type { NomadClient } from "../../providers/nomad/client.ts";
+import type { AllowedVaults } from "./allowed-vaults.ts";
+
+interface HostBase {
+  id: string;
+  name: string;
+  /** Changes whenever the way of reaching the cluster may have. */
+  revision: string;
+  allowedVaults: AllowedVaults;
+}
+
+export interface KubernetesHost extends HostBase {
+  platform: "kubernetes";
+  client: KubernetesClient;
+}
+
+export interface NomadHost extends HostBase {
+  platform: "nomad";
+  client: NomadClient;
+  /** A keyed hash, which may be stored in the cluster. */
+  digest: (data: string) => Promise<string>;
+}
+
+/** A cluster that things can be delivered to, of whatever kind. */
+export type Host = KubernetesHost | NomadHost;
+
+interface Reachability {
+  connectivityStatus: string;
+  /** Why nothing can be delivered to a cluster that is still of use, as an AKS cluster is for upgrades. */
+  deliveryError?: ErrorBody;
+}
+
+/** One kind of cluster. `Registration` is the stored resource that opens such a cluster to fleetsync. */
+export interface HostKind<Registration extends Resource<unknown> = Resource<unknown>> {
+  /** The type in the cluster's id. */
+  type: string;
+  platform: Host["platform"];
+  /** Default: the cluster's own id. */
+  registrationId?(clusterId: string): string;
+  /** Whether the cluster answers and accepts its credential. It changes nothing, so `doctor` can ask too. */
+  probe(registration: Registration, context: ResourceContext): Promise<Outcome<Reachability>>;
+  open(registration: Registration, context: ResourceContext): Promise<Host>;
+}

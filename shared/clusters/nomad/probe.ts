@@ -1,0 +1,44 @@
+import { asFleetsyncError, FleetsyncError } from "../../common/errors.ts";
+import type { Outcome } from "../../engine/index.ts";
+import type { ResourceContext } from "../../framework/define.ts";
+import { notNomad, type NomadClient } from "../../providers/nomad/client.ts";
+import { isNomadReply, nomadSays } from "../../providers/nomad/errors.ts";
+import { certificateExpiry, connectNomad } from "./connection.ts";
+import type { NomadCluster, NomadClusterState } from "./schema.ts";
+
+/** Shows whether the cluster can be reached, has a leader in the region, and still accepts the token. */
+export async function probe(cluster: NomadCluster, context: ResourceContext): Promise<Outcome<NomadClusterState>> {
+  const before = cluster.state;
+  try {
+    const client = await connectNomad(cluster, context);
+    const leader = await client.find({ what: "name its leader", path: "/v1/status/leader", quote: true });
+    if (typeof leader !== "string") throw notNomad(cluster.name);
+    const hasToken = (await context.unseal(cluster)).spec.properties.token !== undefined;
+    const expiries = [certificateExpiry(cluster.spec.properties), hasToken ? await tokenExpiry(client) : undefined];
+    const state: NomadClusterState = {
+      connectivityStatus: "Connected",
+      lastConnectivityTime: new Date().toISOString(),
+      credentialExpiresOn: expiries.filter(Boolean).sort()[0],
+    };
+    const isBack = before && before.connectivityStatus !== "Connected";
+    return { kind: "done", state, signals: isBack ? [cluster.id] : [] };
+  } catch (error) {
+    const expired = Date.parse(before?.credentialExpiresOn ?? "") <= Date.now();
+    const state = { ...before, connectivityStatus: expired ? "Expired" : "Offline" } as const;
+    return { kind: "failed", error: asFleetsyncError(error), state };
+  }
+}
+
+/** Any valid token may read itself. */
+async function tokenExpiry(client: NomadClient): Promise<string | undefined> {
+  try {
+    const call = { what: "describe fleetsync's token", path: "/v1/acl/token/self" };
+    const token = await client.call<{ ExpirationTime?: string | null } | null>(call);
+    return token?.ExpirationTime ? new Date(token.ExpirationTime).toISOString() : undefined;
+  } catch (error) {
+    if (nomadSays(error, /ACL support disabled/i)) return undefined;
+    if (!isNomadReply(error, 403, 404)) throw error;
+    const problem = `The cluster '${client.name}' does not accept fleetsync's token.`;
+    throw new FleetsyncError("ClusterAuthenticationFailed", { problem, remedy: "Give the cluster a new one." });
+  }
+}

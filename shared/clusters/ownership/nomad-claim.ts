@@ -1,0 +1,85 @@
+import type { Resource } from "../../engine/index.ts";
+import type { ResourceContext, ResourcePass } from "../../framework/define.ts";
+import { NomadError } from "../../providers/nomad/errors.ts";
+import { ownedByAnother, type Subject } from "./claim.ts";
+
+/** Longer than a write can be on its way. A look after this settles whether it arrived. */
+const LATE_MS = 10 * 60_000;
+const MAX_ATTEMPTS = 4;
+
+/** A write that was announced in the store, and whose result is not known. */
+export interface Attempt {
+  atMs: number;
+}
+
+/** A resource's hold on a Nomad object, as its state records it. Other resources read it too. */
+export interface Holding<Tried extends Attempt = Attempt> {
+  /** What it calls the object, in Nomad's own case. */
+  identity?: string;
+  /** `key` addresses the object, and `createIndex` tells it from a later one with the same key. */
+  delivered?: { key: string; createIndex: number };
+  attempts?: Tried[];
+}
+
+/** An object that a resource wants. */
+export interface Stake {
+  ownerUid: string;
+  description: string;
+  /** Watched by every resource that may want the same object. It is never signalled. */
+  topic: string;
+  identity: string;
+  /** Of the object that is there, if any. */
+  key?: string;
+}
+
+/** Another live resource that holds the object, or is about to. */
+export async function findRival(
+  { topic, ownerUid, identity, key }: Stake,
+  context: ResourceContext,
+): Promise<Resource<unknown, Holding> | undefined> {
+  const watchers = await context.watchers<Resource<unknown, Holding>>(topic);
+  const rivals = watchers.filter(
+    ({ uid, state }) => uid !== ownerUid && (state?.identity === identity || (key && state?.delivered?.key === key)),
+  );
+  return rivals.find(({ state }) => state?.delivered) ?? rivals.find(({ state }) => state?.attempts?.length);
+}
+
+export async function requireNoRival(stake: Stake, context: ResourceContext): Promise<void> {
+  const rival = await findRival(stake, context);
+  if (rival) throw ownedByAnother(subjectOf(stake), rival.id, { undecided: !rival.state?.delivered });
+}
+
+export function subjectOf({ description }: Stake): Subject {
+  return { description, otherName: "another nomadName" };
+}
+
+/** Whether the resource has made an object, or may have. */
+export function mayHold(state: Holding | undefined): boolean {
+  return Boolean(state?.delivered ?? state?.attempts?.length);
+}
+
+/** Those that may still arrive, given a look that began at `lookedAtMs`. */
+export function stillOpen<Tried extends Attempt>(attempts: readonly Tried[] = [], lookedAtMs: number): Tried[] {
+  return attempts.filter(({ atMs }) => lookedAtMs - atMs < LATE_MS);
+}
+
+/**
+ * Runs a write that Nomad cannot fence against a delete of the resource. The attempt is stored first: that stops a
+ * worker with old intent, shows the write to rivals, and lets a later pass or the tombstone recognise what it made.
+ */
+export async function announced<State extends Holding, Result>(
+  pass: ResourcePass<State>,
+  { state, attempt, stake }: { state: State; attempt: NonNullable<State["attempts"]>[number]; stake?: Stake },
+  write: () => Promise<Result>,
+): Promise<Result> {
+  await pass.save({ state: { ...state, attempts: [...(state.attempts ?? []), attempt].slice(-MAX_ATTEMPTS) } });
+  let sent = false;
+  try {
+    if (stake) await requireNoRival(stake, pass);
+    sent = true;
+    return await write();
+  } catch (error) {
+    if (!sent || (error instanceof NomadError && !error.transient)) await pass.save({ state });
+    throw error;
+  }
+}

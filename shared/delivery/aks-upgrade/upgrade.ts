@@ -1,0 +1,163 @@
+import { asFleetsyncError, FleetsyncError } from "../../common/errors.ts";
+import type { AksClient } from "../../providers/aks/client.ts";
+import { AksRefusal, quote } from "../../providers/aks/errors.ts";
+import { hasFailed, isBusy, type AgentPool, type Complaint, type ManagedCluster } from "../../providers/aks/wire.ts";
+import { CALL_TIMEOUT_MS } from "../../providers/net/circuit-breaker.ts";
+import { controlPlaneVersion, planUpgrade, poolsOf, type UpgradeTarget, type UpgradeWork } from "./upgrade-plan.ts";
+import { compareToTarget } from "./versions.ts";
+
+/** A write that nobody saw answered may be on its way for this long. */
+const IN_FLIGHT_MS = CALL_TIMEOUT_MS + 2000;
+
+/** One write to AKS. It is stored before it is sent, because AKS has no idempotency key. */
+export interface Write {
+  /** None for the PUT of the cluster. */
+  pool?: string;
+  /** The ETag and the pool's image before the write, which tell afterwards whether it took effect. */
+  eTag?: string;
+  image?: string;
+  atMs: number;
+  answer?: "accepted" | "unclear";
+  operationUrl?: string;
+  /** Its operation needs no more polling. */
+  ended?: boolean;
+}
+
+export type UpgradeStep =
+  | { kind: "reached"; message: string }
+  /** AKS reports work under way, which may go on for any length of time. */
+  | { kind: "busy"; writes: Write[]; message: string }
+  /** An earlier write may yet arrive. */
+  | { kind: "unsure" }
+  /** Store `writes`, and only then call `send`. */
+  | { kind: "send"; writes: Write[]; send(): Promise<Sent> };
+
+export interface Sent {
+  writes: Write[];
+  error?: FleetsyncError;
+  retryAfterMs?: number;
+}
+
+/** Looks at the cluster and says what comes next. It writes nothing itself, so it is safe to repeat. */
+export async function nextUpgradeStep(
+  aks: AksClient,
+  target: UpgradeTarget,
+  earlier: readonly Write[],
+): Promise<UpgradeStep> {
+  const writes = await Promise.all(earlier.map((write) => follow(aks, write)));
+  if (writes.some(({ operationUrl, ended }) => operationUrl && !ended)) {
+    return { kind: "busy", writes, message: "AKS is upgrading the cluster." };
+  }
+  const cluster = await aks.read();
+  if ([cluster.properties, ...poolsOf(cluster)].some((part) => isBusy(part.provisioningState))) {
+    const message = writes.length > 0 ? "AKS is upgrading the cluster." : "Waiting for another operation to end.";
+    return { kind: "busy", writes, message };
+  }
+  const applied = writes.filter((write) => tookEffect(write, cluster));
+  for (const write of applied) checkResult(aks, write, cluster, target);
+
+  const version = controlPlaneVersion(cluster);
+  if (target.kubernetesVersion && compareToTarget(version, target.kubernetesVersion) > 0) {
+    return { kind: "reached", message: `The cluster runs ${version}, which is newer than the target.` };
+  }
+  const work = planUpgrade(cluster, target, await offeredImages(aks, cluster, target, applied));
+  if (!work.body && work.pools.length === 0) {
+    return { kind: "reached", message: `The cluster is at the target, and runs ${version}.` };
+  }
+  const lost = writes.filter((write) => !applied.includes(write));
+  if (lost.some(({ answer, atMs }) => !answer && Date.now() < atMs + IN_FLIGHT_MS)) return { kind: "unsure" };
+  return prepare(aks, cluster, work, applied);
+}
+
+async function follow(aks: AksClient, write: Write): Promise<Write> {
+  if (!write.operationUrl || write.ended) return write;
+  const operation = await aks.operation(write.operationUrl);
+  if (hasFailed(operation?.status)) throw upgradeFailed(aks, write, operation?.error);
+  return { ...write, ended: !isBusy(operation?.status) };
+}
+
+function poolOf(cluster: ManagedCluster, write: Write): AgentPool | undefined {
+  return poolsOf(cluster).find(({ name }) => name === write.pool);
+}
+
+/** Whether the write is known to have been taken up, so that what the cluster now shows is its result. */
+function tookEffect(write: Write, cluster: ManagedCluster): boolean {
+  if (write.answer === "accepted") return true;
+  const pool = poolOf(cluster, write);
+  const changed = ((write.pool ? pool : cluster)?.eTag ?? undefined) !== write.eTag;
+  const failed = hasFailed((write.pool ? pool : cluster.properties)?.provisioningState);
+  // Someone else's write moves the ETag too. So only a failure counts here: a success shows as the target reached.
+  return failed && (changed || write.eTag === undefined);
+}
+
+/** A write that AKS took up and that did not help must not be sent again and again. */
+function checkResult(aks: AksClient, write: Write, cluster: ManagedCluster, target: UpgradeTarget): void {
+  const pool = poolOf(cluster, write);
+  if (hasFailed((write.pool ? pool : cluster.properties)?.provisioningState)) {
+    throw upgradeFailed(aks, write, cluster.properties.status?.provisioningError);
+  }
+  if (!write.pool && planUpgrade(cluster, target, new Map()).body) {
+    throw upgradeFailed(aks, write, { message: "The operation ended, but the cluster is not at the target." });
+  }
+}
+
+async function offeredImages(
+  aks: AksClient,
+  cluster: ManagedCluster,
+  target: UpgradeTarget,
+  applied: readonly Write[],
+): Promise<Map<string, string>> {
+  if (target.type === "ControlPlaneOnly") return new Map();
+  const offers = poolsOf(cluster).map(async ({ name, nodeImageVersion }): Promise<[string, string]> => {
+    const write = applied.find(({ pool }) => pool === name);
+    // A pool is upgraded once. An image that appears meanwhile is for the next run.
+    if (write && nodeImageVersion && nodeImageVersion !== write.image) return [name, nodeImageVersion];
+    const offered = await aks.offeredImage(name);
+    if (!write || offered === nodeImageVersion) return [name, offered];
+    throw upgradeFailed(aks, write, { message: "The operation ended, but the pool has its old image." });
+  });
+  return new Map(await Promise.all(offers));
+}
+
+function prepare(aks: AksClient, cluster: ManagedCluster, { body, pools }: UpgradeWork, applied: Write[]): UpgradeStep {
+  if (cluster.properties.powerState?.code === "Stopped") {
+    const problem = `The AKS cluster '${aks.name}' is stopped, and fleetsync never starts a cluster.`;
+    throw new FleetsyncError("ClusterStopped", { problem, remedy: "Start it, or skip the member." });
+  }
+  const atMs = Date.now();
+  const planned: Write[] = body
+    ? [{ atMs, eTag: cluster.eTag ?? undefined }]
+    : pools.map(({ name, eTag, nodeImageVersion }) => ({
+        atMs,
+        pool: name,
+        eTag: eTag ?? undefined,
+        image: nodeImageVersion ?? undefined,
+      }));
+  async function send(): Promise<Sent> {
+    const results = await Promise.all(planned.map((write) => sendOne(aks, write, body)));
+    const errors = results.flatMap(({ error }) => error ?? []);
+    return {
+      writes: [...applied, ...results.flatMap(({ writes }) => writes)],
+      error: errors.find((error) => !error.transient) ?? errors[0],
+      retryAfterMs: Math.max(...results.map(({ retryAfterMs = 0 }) => retryAfterMs)),
+    };
+  }
+  return { kind: "send", writes: [...applied, ...planned], send };
+}
+
+async function sendOne(aks: AksClient, write: Write, body: ManagedCluster | undefined): Promise<Sent> {
+  try {
+    const { operationUrl, retryAfterMs } = await (body ? aks.write(body) : aks.upgradeImage(write.pool ?? ""));
+    return { writes: [{ ...write, answer: "accepted", operationUrl }], retryAfterMs };
+  } catch (error) {
+    if (!(error instanceof AksRefusal)) return { writes: [write], error: asFleetsyncError(error) };
+    return { writes: error.replyStatus >= 500 ? [{ ...write, answer: "unclear" }] : [], error };
+  }
+}
+
+function upgradeFailed(aks: AksClient, { pool }: Write, complaint: Complaint | null | undefined): FleetsyncError {
+  return new FleetsyncError("UpgradeFailed", {
+    problem: `AKS failed to upgrade ${pool ? `the pool '${pool}' of ` : ""}'${aks.name}'.${quote(complaint)}`,
+    remedy: "Mend the cause and start the run again, or skip the member.",
+  });
+}

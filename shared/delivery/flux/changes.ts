@@ -1,0 +1,112 @@
+import { openHost } from "../../clusters/hosts.ts";
+import { OWNER_ANNOTATION, OWNER_UID_LABEL } from "../../clusters/ownership/marks.ts";
+import { getPath, isObject, mergePatch, sameJson, type JsonObject } from "../../common/json.ts";
+import type { PlannedChange } from "../../engine/index.ts";
+import type { ResourceContext } from "../../framework/define.ts";
+import { listOwned, type Written } from "./inventory.ts";
+import { APPLIED_BY_NAME, APPLIED_BY_NAMESPACE, CONFIGURATION_LABEL, FluxNamespace } from "./namespace.ts";
+import { wantedObjects } from "./objects.ts";
+import { checkOwnership } from "./ownership.ts";
+import { isFluxKind, keyOf, siteOf, type FluxPlan, type Found, type Wanted } from "./plan.ts";
+import type { FluxState } from "./status.ts";
+
+export type Patch = JsonObject & { metadata: JsonObject };
+
+/** What one wanted object needs. For a `Create`, `patch` is the whole object. */
+export type Step = { wanted: Wanted; patch: Patch; digest: string | undefined } & (
+  { action: "Create"; found?: undefined } | { action: "Change" | "Adopt" | "Keep"; found: Found }
+);
+
+export interface Changes {
+  steps: Step[];
+  /** Owned, and no longer wanted. */
+  surplus: Found[];
+}
+
+/** Reads the cluster and decides. It throws before anything is written if Flux is missing or an object is another's. */
+export async function findChanges(
+  space: FluxNamespace,
+  { plan, wanted, written }: { plan: FluxPlan; wanted: readonly Wanted[]; written: readonly Written[] },
+  context: ResourceContext,
+): Promise<Changes> {
+  const owned = new Map((await listOwned(space, written, wanted)).map((object) => [keyOf(object), object]));
+  await space.requireFlux(wanted.filter((object) => !owned.has(keyOf(object))).map(({ kind }) => kind));
+
+  async function stepFor(object: Wanted): Promise<Step> {
+    const listed = owned.get(keyOf(object));
+    const last = written.find((each) => keyOf(each) === keyOf(object));
+    const whole = isFluxKind(object.kind);
+    const digest = whole ? undefined : await context.digest(JSON.stringify([plan.owner.uid, object.fields]));
+    if (listed && !whole && sameJson(last?.held, { version: listed.metadata.resourceVersion, digest })) {
+      return { action: "Keep", wanted: object, found: listed, patch: { metadata: {} }, digest };
+    }
+    const found = listed && whole ? listed : await space.read(object);
+    const isOurs = found ? found.metadata.uid === listed?.metadata.uid : !!last;
+    const adopting =
+      !isOurs && (await checkOwnership(space, { named: object, found, adopt: plan.properties.adopt }, context));
+    const patch = patchFor(plan, object, found, adopting);
+    if (!found) return { action: "Create", wanted: object, patch: mergePatch({}, patch) as Patch, digest };
+    const change = sameJson(mergePatch(found, patch), mergePatch(found, {})) ? "Keep" : "Change";
+    return { action: adopting ? "Adopt" : change, wanted: object, found, patch, digest };
+  }
+
+  const steps = await Promise.all(wanted.map(stepFor));
+  const keys = new Set(wanted.map(keyOf));
+  return { steps, surplus: [...owned.values()].filter((object) => !keys.has(keyOf(object))) };
+}
+
+function patchFor({ owner, name }: FluxPlan, wanted: Wanted, found: Found | undefined, adopting: boolean): Patch {
+  const patch: Patch = {
+    metadata: {
+      name: wanted.name,
+      labels: {
+        ...wanted.labels,
+        [OWNER_UID_LABEL]: owner.uid,
+        [CONFIGURATION_LABEL]: name,
+        // A Kustomization that applied the object prunes it only while it bears these.
+        ...(adopting && { [APPLIED_BY_NAME]: null, [APPLIED_BY_NAMESPACE]: null }),
+      },
+      annotations: { [OWNER_ANNOTATION]: owner.id },
+      ...(adopting && { ownerReferences: null }),
+    },
+  };
+  for (const [path, value] of Object.entries(wanted.fields)) {
+    const [top = "", inner] = path.split(".");
+    const change = replacing(getPath(found, path), value);
+    patch[top] = inner ? { ...(patch[top] as JsonObject | undefined), [inner]: change } : change;
+  }
+  return patch;
+}
+
+/** The merge patch that turns one value into exactly another. */
+function replacing(old: unknown, value: unknown): unknown {
+  if (!isObject(old) || !isObject(value)) return value ?? null;
+  const [before, after] = [new Map(Object.entries(old)), new Map(Object.entries(value))];
+  const keys = [...new Set([...before.keys(), ...after.keys()])];
+  return Object.fromEntries(keys.map((key) => [key, replacing(before.get(key), after.get(key))]));
+}
+
+/** What `reconcileFlux` would do. It names a Secret's keys, never a value, and changes nothing. */
+export async function whatIfFlux(
+  plan: FluxPlan,
+  state: FluxState | undefined,
+  context: ResourceContext,
+): Promise<PlannedChange[]> {
+  const space = new FluxNamespace(await openHost(plan.clusterId, context), siteOf(plan), context);
+  const written = state?.delivered ?? [];
+  const { steps, surplus } = await findChanges(space, { plan, wanted: wantedObjects(plan), written }, context);
+  const { namespace } = plan.properties;
+  const target = ({ kind, name }: Wanted | Found): string => `${kind} ${namespace}/${name}`;
+  return [
+    ...((await space.isMissing()) ? [{ target: `Namespace ${namespace}`, action: "Create" }] : []),
+    ...steps
+      .filter(({ action }) => action !== "Keep")
+      .map((step) => ({ target: target(step.wanted), action: step.action, keys: changedKeys(step) })),
+    ...surplus.map((object) => ({ target: target(object), action: "Remove" })),
+  ];
+}
+
+/** Every key is named, changed or not, so that a dry run cannot be used to try guesses at one value. */
+function changedKeys({ patch }: Step): string[] | undefined {
+  return isObject(patch.data) ? Object.keys(patch.data).sort() : undefined;
+}

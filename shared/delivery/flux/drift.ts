@@ -1,0 +1,36 @@
+import { failedSurvey } from "../../clusters/drift.ts";
+import { findHost } from "../../clusters/hosts.ts";
+import type { Resource, Survey } from "../../engine/index.ts";
+import type { ResourceContext } from "../../framework/define.ts";
+import { fingerprint, helmReleasesOf, listMarked } from "./inventory.ts";
+import { FluxNamespace } from "./namespace.ts";
+import type { FluxSite } from "./plan.ts";
+import type { FluxState } from "./status.ts";
+
+/**
+ * The sweep over the configurations of one namespace: one listing a kind, and nothing unsealed. The passes that
+ * follow are served by the same listings, so a status that has moved costs no further request either.
+ */
+export async function surveyFlux<R extends Resource<unknown>>(
+  resources: readonly R[],
+  context: ResourceContext,
+  describe: (resource: R) => { site: FluxSite; state: FluxState | undefined },
+): Promise<Survey<R>> {
+  const [first] = resources;
+  try {
+    const host = first && (await findHost(describe(first).site.clusterId, context));
+    if (!host) return { stale: [], verified: false };
+    const stale = await Promise.all(
+      resources.map(async (resource) => {
+        const { site, state } = describe(resource);
+        const space = new FluxNamespace(host, site, context);
+        const objects = await listMarked(space, state?.delivered ?? []);
+        if (resource.deleting) return objects.length > 0;
+        return fingerprint([...objects, ...(await helmReleasesOf(space, objects))]) !== state?.fingerprint;
+      }),
+    );
+    return { stale: resources.filter((_, index) => stale[index]), verified: true };
+  } catch (error) {
+    return failedSurvey(error, resources);
+  }
+}

@@ -1,0 +1,59 @@
+import { createHash } from "node:crypto";
+import { OWNER_UID_LABEL } from "../../clusters/ownership/marks.ts";
+import { isReply } from "../../providers/kubernetes/errors.ts";
+import { APPLIED_BY_NAME, type FluxNamespace } from "./namespace.ts";
+import { APPLIER_KINDS, keyOf, SOURCE_KINDS, type Found, type Kind, type Named } from "./plan.ts";
+
+/** An object that this owner made or adopted. */
+export interface Written extends Named {
+  uid: string;
+  /** For kinds that are listed by metadata alone: at this version it held the fields with this keyed hash. */
+  held?: { version: string; digest: string };
+}
+
+/** The objects that bear this owner's mark. An unused kind that the credential may not list is passed over. */
+export async function listMarked(space: FluxNamespace, inUse: readonly Named[]): Promise<Found[]> {
+  const { scope, owner } = space.site;
+  const kinds: Kind[] = ["Secret", ...(scope === "namespace" ? APPLIER_KINDS : []), ...SOURCE_KINDS, "Kustomization"];
+  const lists = await Promise.all(
+    kinds.map((kind) =>
+      space.list(kind).catch((error: unknown) => {
+        if (isReply(error, 403) && !inUse.some((named) => named.kind === kind)) return [];
+        throw error;
+      }),
+    ),
+  );
+  return lists.flat().filter(({ metadata }) => metadata.labels?.[OWNER_UID_LABEL] === owner.uid);
+}
+
+/** The same, and each of `written` that has lost its marks: it is known by its uid. */
+export async function listOwned(
+  space: FluxNamespace,
+  written: readonly Written[],
+  wanted: readonly Named[] = [],
+): Promise<Found[]> {
+  const marked = await listMarked(space, [...written, ...wanted]);
+  const listed = new Set(marked.map(keyOf));
+  const unlisted = written.filter((each) => !listed.has(keyOf(each)));
+  const stripped = await Promise.all(
+    unlisted.map(async (each) => {
+      const object = await space.read(each);
+      const markedUid = object?.metadata.labels?.[OWNER_UID_LABEL];
+      const owned = markedUid ? markedUid === space.site.owner.uid : object?.metadata.uid === each.uid;
+      return object && owned ? [object] : [];
+    }),
+  );
+  return [...marked, ...stripped.flat()];
+}
+
+export async function helmReleasesOf(space: FluxNamespace, objects: readonly Found[]): Promise<Found[]> {
+  const names = new Set(objects.filter(({ kind }) => kind === "Kustomization").map(({ name }) => name));
+  const releases = names.size > 0 ? await space.helmReleases() : [];
+  return releases.filter(({ metadata }) => names.has(metadata.labels?.[APPLIED_BY_NAME] ?? ""));
+}
+
+/** Changes whenever one of the objects does, or one comes or goes. It rests on versions, never on contents. */
+export function fingerprint(objects: readonly Found[]): string {
+  const versions = objects.map(({ metadata }) => `${metadata.uid} ${metadata.resourceVersion}`).sort();
+  return createHash("sha256").update(versions.join()).digest("base64url");
+}

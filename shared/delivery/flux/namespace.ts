@@ -1,0 +1,190 @@
+import { LRUCache } from "lru-cache";
+import type { Host } from "../../clusters/host/host.ts";
+import { targetChanged } from "../../clusters/ownership/fence.ts";
+import { FleetsyncError, hasCode } from "../../common/errors.ts";
+import type { JsonObject } from "../../common/json.ts";
+import type { ResourceContext } from "../../framework/define.ts";
+import { kubePath, type KubeCall, type KubernetesClient } from "../../providers/kubernetes/client.ts";
+import { isReply } from "../../providers/kubernetes/errors.ts";
+import { SharedReads } from "../../providers/net/shared-reads.ts";
+import { perService } from "../../providers/ports.ts";
+import { isFluxKind, KINDS, type FluxSite, type Found, type Kind, type Named } from "./plan.ts";
+
+// Stored in users' clusters, so part of the stored format.
+export const CONFIGURATION_LABEL = "fleetsync/flux-configuration";
+/** Flux puts these on whatever a Kustomization applies. */
+export const APPLIED_BY_NAME = "kustomize.toolkit.fluxcd.io/name";
+export const APPLIED_BY_NAMESPACE = "kustomize.toolkit.fluxcd.io/namespace";
+
+/** Flux's own status updates also move an object's version, so a fenced write loses now and then. */
+export const WRITE_ATTEMPTS = 5;
+
+type KubeObject = Omit<Found, keyof Named>;
+
+const listings = perService(() => new SharedReads<Found[]>());
+/** When this process last sent a write for an owner. No listing from before then will do for that owner. */
+const lastWrites = perService(() => new LRUCache<string, number>({ max: 20_000 }));
+
+/** One configuration's way into its namespace. Listings cover all configurations there, and are shared among them. */
+export class FluxNamespace {
+  readonly site: FluxSite;
+  readonly clusterName: string;
+  readonly #client: KubernetesClient;
+  readonly #revision: string;
+  readonly #context: ResourceContext;
+
+  constructor(host: Host, site: FluxSite, context: ResourceContext) {
+    if (host.platform !== "kubernetes") {
+      throw new FleetsyncError("InvalidResourceType", { problem: `Flux does not run on '${site.clusterId}'.` });
+    }
+    this.site = site;
+    this.clusterName = host.name;
+    this.#client = host.client;
+    this.#revision = host.revision;
+    this.#context = context;
+  }
+
+  describe({ kind, name }: Named): string {
+    return `${kind} '${this.site.namespace}/${name}'`;
+  }
+
+  /** The objects of this kind that any configuration has marked. A kind that the cluster lacks has none. */
+  list(kind: Kind): Promise<Found[]> {
+    return this.#list(kind, this.site.namespace, CONFIGURATION_LABEL);
+  }
+
+  /** What this namespace's Kustomizations have applied, as far as the credential can see. */
+  async helmReleases(): Promise<Found[]> {
+    const { namespace, scope } = this.site;
+    for (const within of scope === "cluster" ? [undefined, namespace] : [namespace]) {
+      try {
+        return await this.#list("HelmRelease", within, `${APPLIED_BY_NAMESPACE}=${namespace}`);
+      } catch (error) {
+        if (!isReply(error, 403)) throw error;
+      }
+    }
+    return [];
+  }
+
+  async read(named: Named): Promise<Found | undefined> {
+    const object = await this.#client.find<KubeObject>({
+      what: `read the ${this.describe(named)}`,
+      path: this.#path(named),
+    });
+    return object && found(named.kind, object);
+  }
+
+  async create(named: Named, body: JsonObject): Promise<Found> {
+    const { kind } = named;
+    const path = collectionPath(kind, this.site.namespace);
+    const call = { method: "POST", path, body: { apiVersion: KINDS[kind].apiVersion, kind, ...body } } as const;
+    try {
+      return found(kind, await this.#write("create", named, call));
+    } catch (error) {
+      if (!hasCode(error, "NamespaceNotFound")) throw error;
+    }
+    await this.#createNamespace();
+    return found(kind, await this.#write("create", named, call));
+  }
+
+  /** A merge patch that applies only to the very version that was seen. */
+  async patch(seen: Found, patch: JsonObject & { metadata: JsonObject }): Promise<Found> {
+    const body = { ...patch, metadata: { ...patch.metadata, ...precondition(seen) } };
+    return found(seen.kind, await this.#write("update", seen, { method: "PATCH", path: this.#path(seen), body }));
+  }
+
+  async delete(seen: Found): Promise<void> {
+    const body = { preconditions: precondition(seen) };
+    await this.#write("delete", seen, { method: "DELETE", path: this.#path(seen), body });
+  }
+
+  /** False also when the credential may not look, since it is then confined to a namespace that someone has made. */
+  async isMissing(): Promise<boolean> {
+    const { namespace } = this.site;
+    try {
+      const path = kubePath`/api/v1/namespaces/${namespace}`;
+      return !(await this.#client.find({ what: `read the namespace '${namespace}'`, path }));
+    } catch (error) {
+      if (isReply(error, 403)) return false;
+      throw error;
+    }
+  }
+
+  /** Asks the discovery API, which every account may read, whereas reading CRDs takes a right of its own. */
+  async requireFlux(kinds: readonly Kind[]): Promise<void> {
+    const what = "list its APIs";
+    for (const kind of new Set(kinds.filter(isFluxKind))) {
+      const { apiVersion, plural } = KINDS[kind];
+      const served = await this.#client.find<{ resources?: { name: string }[] }>({ what, path: `/apis/${apiVersion}` });
+      if (served?.resources?.some(({ name }) => name === plural)) continue;
+      const older = served ?? (await this.#client.find({ what, path: `/apis/${apiVersion.split("/")[0]}` }));
+      throw new FleetsyncError(older ? "FluxTooOld" : "FluxNotInstalled", {
+        problem: `The cluster '${this.clusterName}' does not serve Flux's ${kind} as ${apiVersion}.`,
+        remedy: `${older ? "Upgrade to" : "Install"} Flux 2.6 or later there, with 'flux install'.`,
+      });
+    }
+  }
+
+  #list(kind: Kind, namespace: string | undefined, labelSelector: string): Promise<Found[]> {
+    const { ports, freshAfter } = this.#context;
+    const path = collectionPath(kind, namespace);
+    const notBefore = Math.max(freshAfter, lastWrites(ports).get(this.site.owner.uid) ?? 0);
+    return listings(ports).read(`${this.#revision} ${path} ${labelSelector}`, notBefore, async () => {
+      const what = `list the ${KINDS[kind].plural} in '${namespace ?? "all namespaces"}'`;
+      try {
+        const call = { what, path, query: { labelSelector }, metadataOnly: !isFluxKind(kind) };
+        return (await this.#client.list<KubeObject>(call)).map((object) => found(kind, object));
+      } catch (error) {
+        if (isReply(error, 404)) return [];
+        throw error;
+      }
+    });
+  }
+
+  async #write(verb: string, named: Named, call: Omit<KubeCall, "what">): Promise<KubeObject> {
+    const isSecret = named.kind === "Secret";
+    const what = `${verb} the ${this.describe(named)}`;
+    try {
+      return await this.#client.call<KubeObject>({ ...call, what, quote: !isSecret, metadataOnly: isSecret });
+    } catch (error) {
+      const changed = isReply(error, 409) || (call.method !== "POST" && isReply(error, 404));
+      throw changed ? targetChanged(`${this.describe(named)} in the cluster '${this.clusterName}'`) : error;
+    } finally {
+      lastWrites(this.#context.ports).set(this.site.owner.uid, performance.now());
+    }
+  }
+
+  /** It gets no mark and is never deleted, since others may come to live in it. */
+  async #createNamespace(): Promise<void> {
+    const name = this.site.namespace;
+    const body = { apiVersion: "v1", kind: "Namespace", metadata: { name } };
+    try {
+      await this.#client.call({
+        what: `create the namespace '${name}'`,
+        method: "POST",
+        path: "/api/v1/namespaces",
+        body,
+      });
+    } catch (error) {
+      if (!isReply(error, 409)) throw error;
+    }
+  }
+
+  #path({ kind, name }: Named): string {
+    return collectionPath(kind, this.site.namespace) + kubePath`/${name}`;
+  }
+}
+
+function collectionPath(kind: Kind, namespace: string | undefined): string {
+  const { apiVersion, plural } = KINDS[kind];
+  const within = namespace === undefined ? "" : kubePath`/namespaces/${namespace}`;
+  return `${apiVersion === "v1" ? "/api" : "/apis"}/${apiVersion}${within}/${plural}`;
+}
+
+function found(kind: Kind, object: KubeObject): Found {
+  return { ...object, kind, name: object.metadata.name };
+}
+
+function precondition({ metadata: { uid, resourceVersion } }: Found): { uid: string; resourceVersion: string } {
+  return { uid, resourceVersion };
+}

@@ -1,0 +1,45 @@
+import { checkClaim, targetTopic } from "../../clusters/ownership/claim.ts";
+import { OWNER_ANNOTATION, OWNER_UID_LABEL, type Owner } from "../../clusters/ownership/marks.ts";
+import type { Resource } from "../../engine/index.ts";
+import type { ResourceContext } from "../../framework/define.ts";
+import type { Written } from "./inventory.ts";
+import type { FluxNamespace } from "./namespace.ts";
+import { keyOf, type FluxSite, type Found, type Named } from "./plan.ts";
+
+/** A configuration lists what it has delivered. A secret sync has just the one Secret. */
+type Claimant = Resource<unknown, { delivered?: Written[] | object }>;
+
+/** Watched by all that want this object. A Secret's is the one that secret syncs use, so the two see each other. */
+export function claimTopic({ clusterId, namespace }: FluxSite, named: Named): string {
+  return targetTopic(clusterId, namespace, named.kind === "Secret" ? named.name : keyOf(named));
+}
+
+/** Throws unless the owner may make or take the object. Resolves to whether that adopts it. */
+export async function checkOwnership(
+  space: FluxNamespace,
+  { named, found, adopt }: { named: Named; found: Found | undefined; adopt: boolean },
+  context: ResourceContext,
+): Promise<boolean> {
+  const { site } = space;
+  const marks = found && {
+    id: found.metadata.annotations?.[OWNER_ANNOTATION],
+    uid: found.metadata.labels?.[OWNER_UID_LABEL],
+  };
+  if (marks?.uid === site.owner.uid) return false;
+  const claim = {
+    description: `${space.describe(named)} in the cluster '${space.clusterName}'`,
+    otherName: "other names",
+    owner: site.owner,
+    adopt,
+    found: marks,
+    recordedOwner: () => recordedOwner(site, named, context),
+  };
+  return checkClaim(claim, context);
+}
+
+async function recordedOwner(site: FluxSite, named: Named, context: ResourceContext): Promise<Owner | undefined> {
+  const holdsIt = ({ state: { delivered } = {} }: Claimant): boolean =>
+    Array.isArray(delivered) ? delivered.some((each: Written) => keyOf(each) === keyOf(named)) : Boolean(delivered);
+  const claimants = await context.watchers<Claimant>(claimTopic(site, named));
+  return claimants.find((claimant) => claimant.uid !== site.owner.uid && holdsIt(claimant));
+}

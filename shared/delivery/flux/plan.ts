@@ -1,0 +1,100 @@
+import type { Owner } from "../../clusters/ownership/marks.ts";
+import type { JsonObject } from "../../common/json.ts";
+import type { ObjectMeta } from "../../providers/kubernetes/client.ts";
+import type { FluxProperties } from "./spec/schema.ts";
+
+/** Where one configuration's objects are, and whose. It needs no sealed field, so a tombstone has one too. */
+export interface FluxSite {
+  owner: Owner;
+  clusterId: string;
+  namespace: string;
+  scope: FluxProperties["scope"];
+}
+
+/** One configuration on one cluster, whatever resource asks for it. */
+export interface FluxPlan {
+  owner: Owner;
+  clusterId: string;
+  /** The source's name, and the stem of every other object's. */
+  name: string;
+  /** The owner's generation. State records it, so that an old "Compliant" is never taken for a new one. */
+  generation: number;
+  /** With the write-only fields. */
+  properties: FluxProperties;
+  /** From `generateFluxSecrets`. */
+  generated: Readonly<Record<string, string>>;
+}
+
+export function siteOf(plan: Pick<FluxPlan, "owner" | "clusterId" | "properties">): FluxSite {
+  const { namespace, scope } = plan.properties;
+  return { owner: plan.owner, clusterId: plan.clusterId, namespace, scope };
+}
+
+const SOURCES = "source.toolkit.fluxcd.io/v1";
+
+export const KINDS = {
+  Secret: { apiVersion: "v1", plural: "secrets" },
+  ServiceAccount: { apiVersion: "v1", plural: "serviceaccounts" },
+  RoleBinding: { apiVersion: "rbac.authorization.k8s.io/v1", plural: "rolebindings" },
+  GitRepository: { apiVersion: SOURCES, plural: "gitrepositories" },
+  Bucket: { apiVersion: SOURCES, plural: "buckets" },
+  OCIRepository: { apiVersion: SOURCES, plural: "ocirepositories" },
+  Kustomization: { apiVersion: "kustomize.toolkit.fluxcd.io/v1", plural: "kustomizations" },
+  HelmRelease: { apiVersion: "helm.toolkit.fluxcd.io/v2", plural: "helmreleases" },
+} as const;
+export type Kind = keyof typeof KINDS;
+
+export const SOURCE_KINDS: readonly Kind[] = ["GitRepository", "Bucket", "OCIRepository"];
+export const APPLIER_KINDS: readonly Kind[] = ["ServiceAccount", "RoleBinding"];
+
+export function isFluxKind(kind: Kind): boolean {
+  return KINDS[kind].apiVersion.includes(".fluxcd.io/");
+}
+
+export interface Named {
+  kind: Kind;
+  name: string;
+}
+
+export function keyOf({ kind, name }: Named): string {
+  return `${kind}/${name}`;
+}
+
+/** What fleetsync wants an object to be. */
+export interface Wanted extends Named {
+  /** By dotted path. Each is fleetsync's as a whole, and `undefined` removes it. Other fields are left alone. */
+  fields: JsonObject;
+  labels?: Record<string, string>;
+}
+
+export interface Condition {
+  type: string;
+  status: string;
+  reason?: string;
+  message?: string;
+  lastTransitionTime?: string;
+  observedGeneration?: number;
+}
+
+/** An object as the cluster has it. Only Flux's own kinds are listed with more than their metadata. */
+export interface Found extends Named {
+  metadata: ObjectMeta;
+  data?: Record<string, string>;
+  spec?: {
+    suspend?: boolean;
+    dependsOn?: { name: string }[];
+    chartRef?: { name: string; namespace?: string };
+  };
+  status?: {
+    observedGeneration?: number;
+    conditions?: Condition[];
+    artifact?: { revision?: string; lastUpdateTime?: string };
+    lastAppliedRevision?: string;
+    lastAttemptedRevision?: string;
+    helmChart?: string;
+    history?: { version?: number }[];
+    failures?: number;
+    installFailures?: number;
+    upgradeFailures?: number;
+  };
+}

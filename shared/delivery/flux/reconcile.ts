@@ -1,0 +1,140 @@
+import { startingOver } from "../../clusters/failures.ts";
+import { openHost, registrationId } from "../../clusters/hosts.ts";
+import { asFleetsyncError } from "../../common/errors.ts";
+import { sameJson } from "../../common/json.ts";
+import type { Outcome } from "../../engine/index.ts";
+import type { ResourcePass } from "../../framework/define.ts";
+import { findChanges, type Changes, type Step } from "./changes.ts";
+import { redactor, repositoryPublicKey } from "./credentials.ts";
+import { fingerprint, helmReleasesOf, listMarked, type Written } from "./inventory.ts";
+import { FluxNamespace, WRITE_ATTEMPTS } from "./namespace.ts";
+import { wantedObjects } from "./objects.ts";
+import { claimTopic } from "./ownership.ts";
+import { keyOf, siteOf, SOURCE_KINDS, type FluxPlan, type Found } from "./plan.ts";
+import { deletableNow } from "./remove.ts";
+import { readStatus, type FluxState } from "./status.ts";
+import { withholding } from "./withheld.ts";
+
+/** For this long after a write the cluster is polled. From then on the sweep alone follows it. */
+const FOLLOW_MS = 300_000;
+const LONGEST_POLL_MS = 16_000;
+
+type Pass = ResourcePass<unknown>;
+
+/** It always has a state, which a caller with further state of its own can build on. */
+export type FluxOutcome = Outcome<FluxState> & { state: FluxState };
+
+/** One pass for any resource that keeps a Flux configuration on a cluster. It is done once the objects are written. */
+export async function reconcileFlux(plan: FluxPlan, last: FluxState | undefined, pass: Pass): Promise<FluxOutcome> {
+  const known = { ...last, repositoryPublicKey: repositoryPublicKey(plan) };
+  try {
+    const [site, wanted] = [siteOf(plan), wantedObjects(plan)];
+    await pass.watch([registrationId(plan.clusterId), ...wanted.map((object) => claimTopic(site, object))]);
+    const space = new FluxNamespace(await openHost(plan.clusterId, pass), site, pass);
+    return await startingOver(WRITE_ATTEMPTS, async () => {
+      const changes = await findChanges(space, { plan, wanted, written: last?.delivered ?? [] }, pass);
+      const replaced = replacesSecret(changes, known);
+      return report(space, plan, { applied: await apply(space, changes, pass), last: known, replaced }, pass);
+    });
+  } catch (error) {
+    return { kind: "failed", error: asFleetsyncError(error), state: { ...known, generation: undefined } };
+  }
+}
+
+/** Polls fall on shared ticks, so that the configurations of one namespace are served by one listing. */
+export function nextPollMs(sinceMs: number, nowMs: number): number {
+  const periodMs = Math.min(1000 * 2 ** Math.floor(Math.log2(Math.max((nowMs - sinceMs) / 4000, 1))), LONGEST_POLL_MS);
+  return periodMs - (nowMs % periodMs);
+}
+
+/** It also asks the last record, which still has the former Secrets if a pass wrote and then crashed or failed. */
+function replacesSecret({ steps, surplus }: Changes, { delivered = [] }: FluxState): boolean {
+  const secrets = steps.filter(({ wanted }) => wanted.kind === "Secret");
+  return (
+    secrets.some(({ action }) => action === "Change") ||
+    surplus.some(({ kind }) => kind === "Secret") ||
+    delivered.some(({ kind, held }) => kind === "Secret" && !secrets.some(({ digest }) => digest === held?.digest))
+  );
+}
+
+interface Applied {
+  /** The wanted objects as they now are. */
+  held: { object: Found; digest: string | undefined }[];
+  /** No longer wanted, and not yet gone. */
+  leaving: Found[];
+  wrote: boolean;
+}
+
+async function apply(space: FluxNamespace, { steps, surplus }: Changes, pass: Pass): Promise<Applied> {
+  const doomed = deletableNow(surplus);
+  const wrote = doomed.length > 0 || steps.some(needsWrite);
+  // Every precondition has been taken, so an intent that is still the newest now cannot overwrite a newer one.
+  if (wrote) await pass.confirm();
+  const newCredentials = steps.some((step) => step.wanted.kind === "Secret" && step.action === "Change");
+  const held: Applied["held"] = [];
+  for (const step of steps) {
+    const refetch = newCredentials && SOURCE_KINDS.includes(step.wanted.kind);
+    held.push({ object: await write(space, refetch ? askingToReconcile(step) : step), digest: step.digest });
+  }
+  for (const object of doomed) await space.delete(object);
+  if (doomed.length === 0) return { held, leaving: surplus, wrote };
+  const keys = new Set(surplus.map(keyOf));
+  return { held, leaving: (await listMarked(space, [])).filter((object) => keys.has(keyOf(object))), wrote };
+}
+
+function needsWrite({ action, found }: Step): boolean {
+  return action !== "Keep" && !found?.metadata.deletionTimestamp;
+}
+
+async function write(space: FluxNamespace, step: Step): Promise<Found> {
+  if (step.action === "Create") return space.create(step.wanted, step.patch);
+  return needsWrite(step) ? space.patch(step.found, step.patch) : step.found;
+}
+
+/** Flux does not watch a source's Secret, and after many failures it would be long before it tried the new one. */
+function askingToReconcile(step: Step): Step {
+  if (step.action === "Create") return step;
+  const { metadata } = step.patch;
+  const request = { "reconcile.fluxcd.io/requestedAt": new Date().toISOString() };
+  const annotations = { ...(metadata.annotations as object), ...request };
+  return { ...step, action: "Change", patch: { ...step.patch, metadata: { ...metadata, annotations } } };
+}
+
+async function report(
+  space: FluxNamespace,
+  plan: FluxPlan,
+  { applied: { held, leaving, wrote }, last, replaced }: { applied: Applied; last: FluxState; replaced: boolean },
+  pass: Pass,
+): Promise<FluxOutcome> {
+  const nowMs = Date.now();
+  const objects = [...held.map(({ object }) => object), ...leaving];
+  const releases = await helmReleasesOf(space, objects);
+  const all = [...objects, ...releases];
+  const { withheld, redact } = await withholding(all, { last, replaced, redact: redactor(plan) }, pass);
+  const status = readStatus({ objects, releases, suspend: plan.properties.suspend }, redact);
+  // One that is on its way out may be another's, and what it holds has not been put right.
+  const staying = held.filter(({ object }) => !object.metadata.deletionTimestamp);
+  const state: FluxState = {
+    generation: plan.generation,
+    delivered: staying.map(({ object, digest }) => remember(object, digest)),
+    status,
+    withheld,
+    fingerprint: fingerprint(all),
+    statusUpdatedAt: sameJson(status, last.status) ? last.statusUpdatedAt : new Date(nowMs).toISOString(),
+    writtenAtMs: wrote ? nowMs : last.writtenAtMs,
+    repositoryPublicKey: last.repositoryPublicKey,
+  };
+  const { writtenAtMs = 0 } = state;
+  const afterMs = nextPollMs(writtenAtMs, nowMs);
+  const dying = held.find((each) => !staying.includes(each))?.object;
+  if (dying) {
+    const waitingFor = `the ${space.describe(dying)}, which is being deleted, to go so that it can be made anew`;
+    return { kind: "again", afterMs: Math.min(afterMs, 2000), waitingFor, state };
+  }
+  const settled = leaving.length === 0 && ["Compliant", "Suspended"].includes(status.complianceState);
+  return { kind: "done", state, againAfterMs: !settled && nowMs - writtenAtMs < FOLLOW_MS ? afterMs : undefined };
+}
+
+function remember({ kind, name, metadata }: Found, digest: string | undefined): Written {
+  return { kind, name, uid: metadata.uid, ...(digest && { held: { version: metadata.resourceVersion, digest } }) };
+}

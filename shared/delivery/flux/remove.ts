@@ -1,0 +1,87 @@
+import { holdsUpDelete, startingOver } from "../../clusters/failures.ts";
+import { findHost } from "../../clusters/hosts.ts";
+import type { Outcome, Resource } from "../../engine/index.ts";
+import type { ResourcePass } from "../../framework/define.ts";
+import { listOwned, type Written } from "./inventory.ts";
+import { FluxNamespace, WRITE_ATTEMPTS } from "./namespace.ts";
+import { APPLIER_KINDS, type FluxSite, type Found } from "./plan.ts";
+import { findCycle } from "./spec/rules.ts";
+import type { FluxState } from "./status.ts";
+
+const POLL_MS = 1000;
+
+const isKustomization = ({ kind }: Found): boolean => kind === "Kustomization";
+const isTerminating = ({ metadata }: Found): boolean => !!metadata.deletionTimestamp;
+
+/**
+ * Which of these unwanted objects can be deleted now. A Kustomization waits for those that depend on it, because
+ * pruning an operator before its custom resources leaves them stuck.
+ */
+export function deletableNow(unwanted: readonly Found[]): Found[] {
+  const graph = new Map(
+    unwanted.filter(isKustomization).map(({ name, spec }) => [name, spec?.dependsOn?.map((on) => on.name) ?? []]),
+  );
+  // Only an edit by hand can make a cycle, and no order would suit it.
+  const needed = new Set(findCycle(graph) ? [] : [...graph.values()].flat());
+  return unwanted.filter((object) => !isTerminating(object) && !(isKustomization(object) && needed.has(object.name)));
+}
+
+/**
+ * Removes what the owner made, Kustomizations first, and says what it waits for. It never clears a finalizer.
+ * It also serves a tombstone, whose objects are known by their marks alone.
+ */
+export async function removeFlux(
+  site: FluxSite,
+  { state, deleting, goneAtMs }: Pick<Resource<unknown, FluxState>, "state" | "deleting" | "goneAtMs">,
+  pass: ResourcePass<unknown>,
+): Promise<Outcome<never>> {
+  const written = goneAtMs === undefined ? (state?.delivered ?? []) : [];
+  try {
+    const host = await findHost(site.clusterId, pass);
+    if (!host) return { kind: "done" };
+    const space = new FluxNamespace(host, site, pass);
+    const waitingFor = await startingOver(WRITE_ATTEMPTS, () =>
+      removeInOrder(space, { written, force: !!deleting?.force }, pass),
+    );
+    return waitingFor ? { kind: "again", afterMs: POLL_MS, waitingFor } : { kind: "done" };
+  } catch (thrown) {
+    if (holdsUpDelete(thrown, state)) throw thrown;
+    return { kind: "done" };
+  }
+}
+
+/** Goes as far as it can without waiting. Resolves to what holds it up, if anything does. */
+async function removeInOrder(
+  space: FluxNamespace,
+  { written, force }: { written: readonly Written[]; force: boolean },
+  pass: ResourcePass<unknown>,
+): Promise<string | undefined> {
+  const deleted = new Set<string>();
+  for (;;) {
+    const owned = await listOwned(space, written);
+    const doomed = nextToDelete(owned, force).filter(({ metadata }) => !deleted.has(metadata.uid));
+    if (doomed.length === 0) return describeWait(space, owned);
+    // A delete that has failed can be followed by a PUT, whose objects a late worker must not take away.
+    await pass.confirm();
+    for (const object of doomed) {
+      await space.delete(object);
+      deleted.add(object.metadata.uid);
+    }
+  }
+}
+
+/** Flux prunes as the applier, so even a forced delete leaves that account until the Kustomizations have gone. */
+function nextToDelete(owned: readonly Found[], force: boolean): Found[] {
+  if (!owned.some(isKustomization)) return deletableNow(owned).reverse();
+  if (!force) return deletableNow(owned.filter(isKustomization));
+  return owned.filter((object) => !isTerminating(object) && !APPLIER_KINDS.includes(object.kind)).reverse();
+}
+
+function describeWait(space: FluxNamespace, owned: readonly Found[]): string | undefined {
+  const blocking = owned.filter(isTerminating);
+  const [first = owned[0], ...others] = blocking.some(isKustomization) ? blocking.filter(isKustomization) : blocking;
+  if (!first) return undefined;
+  const finalizers = first.metadata.finalizers?.slice(0, 5).join(", ") ?? "none";
+  const more = others.length > 0 ? ` and ${others.length} more` : "";
+  return `the ${space.describe(first)} (finalizers: ${finalizers})${more} to go; forceDelete=true ends the wait`;
+}

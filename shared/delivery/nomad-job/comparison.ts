@@ -1,0 +1,85 @@
+import { createHash } from "node:crypto";
+import type { NomadHost } from "../../clusters/host/host.ts";
+import type { Stake } from "../../clusters/ownership/nomad-claim.ts";
+import type { ResourceContext } from "../../framework/define.ts";
+import { JobClient, type Job, type JobDifference } from "../../providers/nomad/jobs.ts";
+import { readReversal } from "./health.ts";
+import { wantedJob, type JobDefinition, type WantedJob } from "./jobspec.ts";
+import { checkHold, stakeOf } from "./ownership.ts";
+import type { DeliveredJob, JobHealth, JobPlan, JobProperties, JobState } from "./schema.ts";
+
+/** Of the owner's marks, and a secret sync's `fleetsync.restarted`. No such key is drift, and each survives a registration. */
+const KEPT_PREFIX = "fleetsync.";
+
+/** The job as it is in Nomad, beside the job as it is wanted. */
+export interface Comparison {
+  client: JobClient;
+  stake: Stake;
+  wanted: WantedJob;
+  job: Job | undefined;
+  adopting: boolean;
+  definition: JobDefinition;
+  changes: string[];
+}
+
+export function revisionOf({ jobspec, variables = {} }: JobProperties): string {
+  return createHash("sha256")
+    .update(JSON.stringify([jobspec, variables]))
+    .digest("base64url")
+    .slice(0, 22);
+}
+
+/** Throws unless the plan's owner may register the job. */
+export async function compare(
+  plan: JobPlan,
+  state: JobState | undefined,
+  host: NomadHost,
+  context: ResourceContext,
+): Promise<Comparison> {
+  const last = state?.delivered;
+  const wanted = await wantedJob(host.client, {
+    ...plan.properties,
+    namespace: last?.namespace ?? plan.properties.namespace,
+  });
+  const client = new JobClient(host.client, wanted.namespace, wanted.id);
+  const stake = stakeOf(plan, host, wanted.namespace);
+  const job = await client.read();
+  const adopting = await checkHold(plan, { job, state, stake }, context);
+  const definition = overlay(wanted, job, last?.revision !== revisionOf(plan.properties));
+  const changes = job ? await changesTo(client, definition) : [];
+  return { client, stake, wanted, job, adopting, definition, changes };
+}
+
+/** With `auto_revert` Nomad goes back to an older version. To repair that as drift would fail again at each sweep. */
+export async function findReversal(
+  plan: JobPlan,
+  last: DeliveredJob | undefined,
+  { client, job }: Comparison,
+): Promise<JobHealth | undefined> {
+  if (last?.revision !== revisionOf(plan.properties) || job?.CreateIndex !== last.createIndex) return undefined;
+  return readReversal(client, last.version);
+}
+
+/**
+ * The wanted job with what others rightly change in the present one: fleetsync's keys, and a count that an autoscaler
+ * moves, unless a new jobspec gives one.
+ */
+function overlay({ definition }: WantedJob, job: Job | undefined, isNewSpec: boolean): JobDefinition {
+  const kept = Object.entries(job?.Meta ?? {}).filter(([key]) => key.startsWith(KEPT_PREFIX));
+  const TaskGroups = definition.TaskGroups?.map((group) => {
+    const present = job?.TaskGroups.find(({ Name }) => Name === group.Name);
+    const keepsCount = present && !job?.Stop && group.Scaling && !(isNewSpec && typeof group.Count === "number");
+    return keepsCount ? { ...group, Count: present.Count } : group;
+  });
+  return { ...definition, Meta: { ...definition.Meta, ...Object.fromEntries(kept) }, TaskGroups };
+}
+
+/** The names of the job's fields, blocks and groups that registering would change. */
+async function changesTo(client: JobClient, definition: JobDefinition): Promise<string[]> {
+  const difference: JobDifference = await client.plan(definition);
+  if (difference.Type === "None") return [];
+  const named = (parts: JobDifference["Fields"], prefix = ""): string[] =>
+    (parts ?? []).filter(({ Type }) => Type !== "None").map(({ Name }) => prefix + Name);
+  const names = [...named(difference.Fields), ...named(difference.Objects), ...named(difference.TaskGroups, "group ")];
+  return names.length > 0 ? [...new Set(names)] : ["job"];
+}

@@ -1,0 +1,181 @@
+import { excerpt } from "../../common/text.ts";
+import type { Allocation, Deployment, Evaluation, Job, JobClient } from "../../providers/nomad/jobs.ts";
+import type { PlacementMetrics, TaskState } from "../../providers/nomad/jobs.ts";
+import type { DeliveredJob, JobHealth } from "./schema.ts";
+
+/** With no deployment to judge them, tasks count as healthy once they have run this long. */
+const SETTLE_MS = 5000;
+const TELLING_EVENT = /^(Terminated|Driver Failure|Setup Failure|Failed .*|Task hook failed|Template|Alloc Unhealthy)$/;
+
+interface JobFacts {
+  job: Job;
+  evaluations: readonly Evaluation[];
+  deployments: readonly Deployment[];
+  allocations: readonly Allocation[];
+}
+
+export function runsOnce(job: Job): boolean {
+  return /batch$/.test(job.Type) && !job.Periodic && !job.ParameterizedJob;
+}
+
+/** How the job's present version is doing, whoever registered it. */
+export async function readHealth(client: JobClient, job: Job): Promise<JobHealth> {
+  // Evaluations first: once one is seen complete, what it made can be seen too.
+  const evaluations = await client.evaluations();
+  const [deployments, allocations] = await Promise.all([client.deployments(), client.allocations()]);
+  return judgeJob({ job, evaluations, deployments, allocations }, Date.now());
+}
+
+/** How one version has fared. Unless Nomad reverted it, that is how the job is doing now. */
+export async function readHealthOf(client: JobClient, job: Job, version: number): Promise<JobHealth> {
+  const reversal = version === job.Version ? undefined : await readReversal(client, version);
+  return reversal ?? readHealth(client, job);
+}
+
+/** With `auto_revert`, a failure makes a new version of what ran before, and that one's success is not the change's. */
+export async function readReversal(client: JobClient, version: number): Promise<JobHealth | undefined> {
+  const deployment = latestDeployment(await client.deployments(), version);
+  if (deployment?.Status !== "failed" || !/- rolling back to job version/.test(deployment.StatusDescription))
+    return undefined;
+  return deploymentFailure(deployment, await client.allocations());
+}
+
+function judgeJob({ job, ...facts }: JobFacts, nowMs: number): JobHealth {
+  if (job.Stop) return failed("JobStopped", "It has been stopped.");
+  if (job.Periodic || job.ParameterizedJob) return healthy("It is registered, and runs when it is launched.");
+
+  const evaluations = facts.evaluations
+    .filter(({ CreateIndex }) => CreateIndex >= job.JobModifyIndex)
+    .sort((a, b) => b.CreateIndex - a.CreateIndex);
+  const registration = evaluations.at(-1);
+  if (registration?.Status === "pending" && registration.TriggeredBy.startsWith("job-")) {
+    return { state: "Progressing", message: "It is waiting for the scheduler." };
+  }
+  const wanted = facts.allocations.filter(
+    ({ DesiredStatus, NextAllocation }) => DesiredStatus === "run" && !NextAllocation,
+  );
+  const current = wanted.filter(({ JobVersion }) => JobVersion === job.Version);
+  const unplaced = placementFailure(job, evaluations, current);
+  if (unplaced) return failed("JobNotPlaced", unplaced);
+  if (runsOnce(job)) return judgeRun(job, current);
+
+  const crash = current.find(({ ClientStatus }) => ClientStatus === "failed");
+  const deployment = latestDeployment(facts.deployments, job.Version);
+  if (deployment?.Status === "failed" || deployment?.Status === "cancelled") {
+    return deploymentFailure(deployment, facts.allocations);
+  }
+  // Nomad itself would fail the deployment only at its progress deadline.
+  if (crash) return failed("JobCrashed", whyUnwell(crash));
+  if (deployment && deployment.Status !== "successful") {
+    const needsPerson = deployment.Status === "paused" || /manual promotion/.test(deployment.StatusDescription);
+    return { state: "Progressing", message: `${excerpt(deployment.StatusDescription)}.`, patient: !needsPerson };
+  }
+  const isUp = (allocation: Allocation): boolean => isRunning(allocation, deployment ? Infinity : nowMs - SETTLE_MS);
+  const isReplacing = wanted.some(
+    ({ JobVersion, ClientStatus }) => JobVersion !== job.Version && ClientStatus === "running",
+  );
+  const isComplete = job.TaskGroups.every(({ Name, Count }) => {
+    const up = current.filter((allocation) => allocation.TaskGroup === Name && isUp(allocation));
+    return job.Type === "system" ? current.length > 0 && current.every(isUp) : up.length >= Count;
+  });
+  if (isComplete && !isReplacing) return healthy(deployment ? "Its deployment succeeded." : "Its tasks are running.");
+  return { state: "Progressing", message: "Not all its tasks are running yet." };
+}
+
+function latestDeployment(deployments: readonly Deployment[], version: number): Deployment | undefined {
+  return deployments
+    .filter(({ JobVersion }) => JobVersion === version)
+    .sort((a, b) => b.CreateIndex - a.CreateIndex)[0];
+}
+
+function deploymentFailure(deployment: Deployment, allocations: readonly Allocation[]): JobHealth {
+  const ofVersion = allocations.filter(({ JobVersion }) => JobVersion === deployment.JobVersion);
+  const unwell = ofVersion.find((allocation) => troubleOf(allocation));
+  const detail = unwell ? ` ${whyUnwell(unwell)}` : "";
+  // Whether the crash or the end of the deployment is seen first must not decide the code.
+  const crashed = unwell && (unwell.ClientStatus === "failed" || troubleOf(unwell)?.text.startsWith("Terminated"));
+  return failed(
+    crashed ? "JobCrashed" : "JobDeploymentFailed",
+    `Its deployment ended: ${excerpt(deployment.StatusDescription)}.${detail}`,
+  );
+}
+
+/** Nomad calls the job dead once nothing runs and no further try is planned. */
+function judgeRun(job: Job, current: readonly Allocation[]): JobHealth {
+  if (job.Status !== "dead") return { state: "Progressing", message: "It has not ended yet.", patient: true };
+  const broken = current.find(({ ClientStatus }) => ClientStatus === "failed" || ClientStatus === "lost");
+  return broken ? failed("JobCrashed", whyUnwell(broken)) : healthy("It ran to its end.");
+}
+
+/** A job that fits nowhere registers with a 200, and its deployment stays `running`. */
+function placementFailure(
+  job: Job,
+  evaluations: readonly Evaluation[],
+  current: readonly Allocation[],
+): string | undefined {
+  const failures = (evaluation?: Evaluation): [string, PlacementMetrics][] =>
+    Object.entries(evaluation?.FailedTGAllocs ?? {});
+  const onEveryNode = job.Type.startsWith("sys");
+  const isBlocked = evaluations.some(({ Status }) => Status === "blocked");
+  const last = evaluations.find((evaluation) => failures(evaluation).length > 0);
+  // A job for every node is meant to skip those that its constraints rule out.
+  const isStuck = ([group, metrics]: [string, PlacementMetrics]): boolean =>
+    (isBlocked && (!onEveryNode || metrics.NodesExhausted > 0)) ||
+    (onEveryNode && !current.some(({ TaskGroup }) => TaskGroup === group));
+  const [group, metrics] = failures(last).find(isStuck) ?? [];
+  if (metrics) return `Its group '${group}' cannot be placed: ${excerpt(reasonsOf(metrics).join("; "))}.`;
+  const isDecided = evaluations.length > 0 && evaluations.every(({ Status }) => Status !== "pending");
+  return onEveryNode && isDecided && current.length === 0 ? "No node is eligible for it." : undefined;
+}
+
+function reasonsOf(metrics: PlacementMetrics): string[] {
+  const counted = (counts: Record<string, number> | null, text: (what: string) => string): string[] =>
+    Object.entries(counts ?? {}).map(([what, nodes]) => `${text(what)} on ${nodes} node${nodes === 1 ? "" : "s"}`);
+  const reasons = [
+    ...counted(metrics.ConstraintFiltered, (what) => `the constraint "${what}" is not met`),
+    ...counted(metrics.DimensionExhausted, (what) => `"${what}" is exhausted`),
+    ...(metrics.QuotaExhausted ?? []).map((what) => `the quota is used up (${what})`),
+  ];
+  return reasons.length > 0 ? reasons : ["no node in its datacenters and node pool is eligible"];
+}
+
+function isRunning({ ClientStatus, TaskStates }: Allocation, startedByMs: number): boolean {
+  const isSteady = ({ State, Restarts, StartedAt }: TaskState): boolean =>
+    State === "running" ? !(Date.parse(StartedAt ?? "") > startedByMs) : State === "dead" || Restarts === 0;
+  return ClientStatus === "running" && Object.values(TaskStates ?? {}).every(isSteady);
+}
+
+function troubleOf({ TaskStates }: Allocation): { task: string; text: string } | undefined {
+  const tasks = Object.entries(TaskStates ?? {}).sort(([, a], [, b]) => Number(b.Failed) - Number(a.Failed));
+  for (const [task, { Events }] of tasks) {
+    const telling = (Events ?? []).filter(({ Type }) => TELLING_EVENT.test(Type)).reverse();
+    const event = telling.find(({ Type }) => Type !== "Alloc Unhealthy") ?? telling[0];
+    if (event) return { task, text: `${event.Type}: ${event.DisplayMessage}` };
+  }
+  return undefined;
+}
+
+function whyUnwell(allocation: Allocation): string {
+  const trouble = troubleOf(allocation);
+  const subject = trouble ? `The task '${trouble.task}' of its` : "An allocation of its";
+  return `${subject} group '${allocation.TaskGroup}' failed: ${excerpt(trouble?.text ?? allocation.ClientDescription)}.`;
+}
+
+function healthy(message: string): JobHealth {
+  return { state: "Healthy", message };
+}
+
+function failed(code: string, message: string): JobHealth {
+  return { state: "Failed", code, message };
+}
+
+/** Nomad clears an ended batch job away after a while. Neither that nor a stop is a reason to run it again. */
+export function isSpent(last: DeliveredJob, job: Pick<Job, "Stop"> | undefined): boolean {
+  return last.runsOnce && (!job || job.Stop);
+}
+
+/** The health of a spent job, given what was last seen of it. */
+export function lastWord(health: JobHealth | undefined): JobHealth | undefined {
+  if (health?.state !== "Progressing") return health;
+  return { state: "Failed", code: "JobStopped", message: "It was stopped or purged before it was seen to end." };
+}

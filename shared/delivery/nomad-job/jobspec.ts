@@ -1,0 +1,114 @@
+import { FleetsyncError, invalidField } from "../../common/errors.ts";
+import { isObject, parseJson, type JsonObject } from "../../common/json.ts";
+import type { NomadClient } from "../../providers/nomad/client.ts";
+import { isNomadReply } from "../../providers/nomad/errors.ts";
+import type { JobProperties, JobSource } from "./schema.ts";
+
+/** A job in Nomad's JSON. */
+export interface JobDefinition extends JsonObject {
+  ID?: string | null;
+  Name?: string | null;
+  Namespace?: string | null;
+  Meta?: Record<string, string> | null;
+  TaskGroups?: { Name?: string; Count?: number | null; Scaling?: unknown }[] | null;
+}
+
+export interface WantedJob {
+  id: string;
+  namespace: string;
+  definition: JobDefinition;
+  /** The source, which Nomad shows in its UI. */
+  submission: JsonObject;
+}
+
+const FIELDS_READ = ["Job", "ID", "Name", "Namespace", "Meta", "TaskGroups"];
+
+/** The job, if the jobspec is JSON. Throws a 400 for JSON that cannot be used. `root` is where the fields are. */
+export function readJsonJob({ jobspec, variables }: JobSource, root = "properties."): JobDefinition | undefined {
+  const field = `${root}jobspec`;
+  if (typeof jobspec === "string" && !jobspec.trimStart().startsWith("{")) return undefined;
+  if (Object.keys(variables ?? {}).length > 0) throw invalidField(`${root}variables`, "can be used only with HCL");
+  let parsed: unknown;
+  try {
+    parsed = typeof jobspec === "string" ? parseJson(jobspec) : jobspec;
+  } catch (error) {
+    throw invalidField(field, (error as Error).message.replace(/^The body |\.$/g, ""));
+  }
+  const outer = respell(parsed as JsonObject);
+  const job: JobDefinition = isObject(outer.Job) ? respell(outer.Job) : outer;
+  const isUsable =
+    typeof (job.ID ?? job.Name) === "string" && Array.isArray(job.TaskGroups) && job.TaskGroups.every(isObject);
+  if (isUsable) return job;
+  throw invalidField(field, "must be a job as `nomad job run -output` prints it, with an ID and TaskGroups");
+}
+
+/** Nomad reads a field's name in any case. */
+function respell(object: JsonObject): JsonObject {
+  const spell = (key: string): string => FIELDS_READ.find((known) => known.toLowerCase() === key.toLowerCase()) ?? key;
+  return Object.fromEntries(Object.entries(object).map(([key, value]) => [spell(key), value]));
+}
+
+/** As a variables file. Each value is JSON, with escapes for all that HCL would read as a template or refuse. */
+function variablesFile(variables: JsonObject = {}): string {
+  const escapes = new Map(Object.entries({ $: "\\u0024", "%": "\\u0025", "\\b": "\\u0008", "\\f": "\\u000c" }));
+  const literal = (value: unknown): string =>
+    JSON.stringify(value).replace(/\\.|[$%]/g, (text) => escapes.get(text) ?? text);
+  return Object.entries(variables)
+    .map(([name, value]) => `${name} = ${literal(value)}\n`)
+    .join("");
+}
+
+/** Nomad parses HCL itself, and reads no file for it. */
+export async function parseJobspec(client: NomadClient, source: JobSource, root?: string): Promise<JobDefinition> {
+  const json = readJsonJob(source, root);
+  if (json) return json;
+  const hcl = sourceText(source);
+  // The token needs a right in the namespace of the request, which is not known for sure until the job is parsed.
+  const namespace = source.namespace ?? /^[ \t]*namespace[ \t]*=[ \t]*"([A-Za-z0-9-]+)"/m.exec(hcl)?.[1];
+  try {
+    return await client.call<JobDefinition>({
+      what: `parse the jobspec for the namespace '${namespace ?? "default"}'`,
+      method: "POST",
+      path: "/v1/jobs/parse",
+      query: { namespace },
+      body: { JobHCL: hcl, Variables: variablesFile(source.variables) },
+      quote: true,
+    });
+  } catch (error) {
+    throw isNomadReply(error, 400) ? new FleetsyncError("InvalidJobspec", { problem: error.message }) : error;
+  }
+}
+
+function sourceText({ jobspec }: JobSource): string {
+  return typeof jobspec === "string"
+    ? jobspec.replace(/^\uFEFF/, "").replaceAll("\r\n", "\n")
+    : JSON.stringify(jobspec);
+}
+
+/** Throws unless the job is the one that the properties name. Gives its namespace. */
+export function checkIdentity(job: JobDefinition, { nomadName, namespace }: JobProperties): string {
+  const id = job.ID ?? job.Name;
+  if (id !== nomadName) {
+    throw new FleetsyncError("JobNameMismatch", {
+      problem: `The jobspec is for the job '${String(id).slice(0, 128)}', but nomadName is '${nomadName}'.`,
+      remedy: "Make them the same.",
+    });
+  }
+  if (!job.Namespace || !namespace || job.Namespace === namespace) return namespace ?? (job.Namespace || "default");
+  throw new FleetsyncError("JobNamespaceMismatch", {
+    problem: `The jobspec is for the namespace '${String(job.Namespace).slice(0, 128)}', but the job belongs in '${namespace}'.`,
+    remedy: "A job cannot move: correct the jobspec, or delete the resource and create it again.",
+  });
+}
+
+export async function wantedJob(client: NomadClient, properties: JobProperties): Promise<WantedJob> {
+  const job = await parseJobspec(client, properties);
+  const namespace = checkIdentity(job, properties);
+  const Format = readJsonJob(properties) ? "json" : "hcl2";
+  return {
+    id: properties.nomadName,
+    namespace,
+    definition: { ...job, ID: properties.nomadName, Namespace: namespace },
+    submission: { Source: sourceText(properties), Format, Variables: variablesFile(properties.variables) },
+  };
+}

@@ -1,0 +1,49 @@
+import type { NomadHost } from "../../clusters/host/host.ts";
+import { liveOwner, notOwned, ownedByAnother } from "../../clusters/ownership/claim.ts";
+import type { Owner } from "../../clusters/ownership/marks.ts";
+import { requireNoRival, subjectOf, type Stake } from "../../clusters/ownership/nomad-claim.ts";
+import { sameText } from "../../common/resource-id.ts";
+import type { ResourceContext } from "../../framework/define.ts";
+import type { Job } from "../../providers/nomad/jobs.ts";
+import type { JobDefinition } from "./jobspec.ts";
+import type { JobPlan, JobState } from "./schema.ts";
+
+// These keys are stored in users' jobs, so they are part of the stored format.
+const OWNER_KEY = "fleetsync.owner";
+const OWNER_UID_KEY = "fleetsync.owner-uid";
+
+export function stakeOf({ owner, properties: { nomadName } }: JobPlan, host: NomadHost, namespace: string): Stake {
+  return {
+    ownerUid: owner.uid,
+    description: `job '${nomadName}' in the namespace '${namespace}' of the cluster '${host.name}'`,
+    topic: `nomad:${host.id}/job/${namespace}/${nomadName}`,
+    identity: `${namespace}/${nomadName}`,
+  };
+}
+
+/** One that was adopted as it was, or registered again by hand, has no mark of ours and is known by its index. */
+export function isOurs(job: Job, owner: Owner, state: JobState | undefined): boolean {
+  return job.CreateIndex === state?.delivered?.createIndex || job.Meta?.[OWNER_UID_KEY] === owner.uid;
+}
+
+/** Throws unless the plan's owner may register the job. Resolves to whether that adopts it. */
+export async function checkHold(
+  { owner, properties }: JobPlan,
+  { job, state, stake }: { job: Job | undefined; state: JobState | undefined; stake: Stake },
+  context: ResourceContext,
+): Promise<boolean> {
+  if (job && isOurs(job, owner, state)) return false;
+  const marks = { id: job?.Meta?.[OWNER_KEY], uid: job?.Meta?.[OWNER_UID_KEY] };
+  const marked = await liveOwner(marks, context);
+  if (marked) throw ownedByAnother(subjectOf(stake), marked.id);
+  await requireNoRival(stake, context);
+  // A delete leaves the stopped job in Nomad, which must not stand in the way of the next resource.
+  if (!job || sameText(marks.id, owner.id) || (marks.id && job.Stop)) return false;
+  if (properties.adopt) return true;
+  throw notOwned(subjectOf(stake));
+}
+
+/** A change of Meta restarts every task, so the marks go on only with a registration that is due anyway. */
+export function withMarks(definition: JobDefinition, owner: Owner): JobDefinition {
+  return { ...definition, Meta: { ...definition.Meta, [OWNER_KEY]: owner.id, [OWNER_UID_KEY]: owner.uid } };
+}

@@ -1,0 +1,23 @@
+import { JobClient } from "../../providers/nomad/jobs.ts";
+import type { ResourceContext } from "../../framework/define.ts";
+import { openNomadHost } from "../../clusters/nomad/host.ts";
+import { revisionOf } from "./comparison.ts";
+import { isSpent, lastWord, readHealthOf } from "./health.ts";
+import type { JobHealth, JobPlan, JobState } from "./schema.ts";
+
+/** How the job is doing at this moment, also for a plan with `detach`. */
+export async function jobHealth(
+  plan: JobPlan,
+  state: JobState | undefined,
+  context: ResourceContext,
+): Promise<JobHealth> {
+  const last = state?.delivered;
+  if (last?.revision !== revisionOf(plan.properties))
+    return { state: "Progressing", message: "It is not registered yet." };
+  const host = await openNomadHost(plan.clusterId, context);
+  const client = new JobClient(host.client, last.namespace, plan.properties.nomadName);
+  const job = await client.read();
+  if (isSpent(last, job)) return lastWord(state?.health) ?? { state: "Healthy", message: "It has ended." };
+  if (!job) return { state: "Failed", code: "JobStopped", message: "It has been purged." };
+  return readHealthOf(client, job, last.version);
+}

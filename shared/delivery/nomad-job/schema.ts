@@ -1,0 +1,64 @@
+import { z } from "zod";
+import { nomadNameField, plainName } from "../../clusters/nomad/names.ts";
+import type { Owner } from "../../clusters/ownership/marks.ts";
+import type { Holding } from "../../clusters/ownership/nomad-claim.ts";
+import { adopt, deletionPolicy } from "../../framework/fields.ts";
+
+export const JobSource = z.strictObject({
+  jobspec: z
+    .union([z.string().min(1), z.record(z.string(), z.unknown())], "must be a job in HCL or JSON")
+    .describe("HCL, or Nomad's JSON as text or as an object."),
+  variables: z
+    .record(z.string().regex(/^[A-Za-z_][\w-]{0,127}$/, "must be an HCL variable's name"), z.unknown())
+    .refine((all) => Object.keys(all).length <= 500, "must have at most 500 entries")
+    .optional()
+    .describe("Values for the HCL's variables. They become part of the job, so they are not for secrets."),
+  namespace: plainName.optional().describe("Default: the jobspec's, or else default."),
+});
+export type JobSource = z.output<typeof JobSource>;
+
+export const JobProperties = JobSource.extend({
+  detach: z.boolean().default(false).describe("End the operation at registration, without waiting for health."),
+  purgeOnDelete: z.boolean().default(false).describe("Have Nomad forget the job, and not only stop it."),
+  adopt,
+  deletionPolicy,
+  nomadName: nomadNameField(
+    z
+      .string()
+      .regex(/^(?!\.\.?$)[^\s/\p{Cc}]{1,128}$/u, "must be a job's id: at most 128 characters, with no space or /"),
+  ),
+});
+export type JobProperties = z.output<typeof JobProperties>;
+
+/** One job on one cluster, for any resource that keeps one. */
+export interface JobPlan {
+  owner: Owner;
+  clusterId: string;
+  properties: JobProperties;
+}
+
+export type JobHealth =
+  | { state: "Healthy"; message: string }
+  /** `patient`: Nomad keeps a deadline of its own, or the work may rightly take any time. */
+  | { state: "Progressing"; message: string; patient?: boolean }
+  | { state: "Failed"; message: string; code: string };
+
+export interface DeliveredJob {
+  /** The namespace and the id. */
+  key: string;
+  namespace: string;
+  createIndex: number;
+  jobModifyIndex: number;
+  version: number;
+  /** Stands for the jobspec and its variables. */
+  revision: string;
+  /** It runs once and ends, so it is not started again when Nomad has cleared it away. */
+  runsOnce: boolean;
+  registeredAtMs: number;
+}
+
+/** It must be the whole state of the resource, or be spread into it: other resources look for a holder there. */
+export interface JobState extends Holding {
+  delivered?: DeliveredJob;
+  health?: JobHealth;
+}

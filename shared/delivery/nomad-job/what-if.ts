@@ -1,0 +1,22 @@
+import { openNomadHost } from "../../clusters/nomad/host.ts";
+import type { PlannedChange } from "../../engine/index.ts";
+import type { ResourceContext } from "../../framework/define.ts";
+import { compare, findReversal, revisionOf } from "./comparison.ts";
+import { isSpent } from "./health.ts";
+import type { JobPlan, JobState } from "./schema.ts";
+
+export async function whatIfJob(
+  plan: JobPlan,
+  state: JobState | undefined,
+  context: ResourceContext,
+): Promise<PlannedChange[]> {
+  const comparison = await compare(plan, state, await openNomadHost(plan.clusterId, context), context);
+  const { client, stake, job, adopting, definition, changes: keys } = comparison;
+  const target = stake.description;
+  const last = state?.delivered;
+  if (last?.revision === revisionOf(plan.properties) && isSpent(last, job)) return [];
+  // Planning a new job shows whether Nomad would take it.
+  if (!job) return client.plan(definition).then(() => [{ target, action: "Create" }]);
+  if (adopting) return [{ target, action: "Adopt", keys }];
+  return keys.length === 0 || (await findReversal(plan, last, comparison)) ? [] : [{ target, action: "Change", keys }];
+}

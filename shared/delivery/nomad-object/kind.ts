@@ -1,0 +1,80 @@
+import type { z } from "zod";
+import type { Attempt, Holding } from "../../clusters/ownership/nomad-claim.ts";
+import type { JsonObject } from "../../common/json.ts";
+import type { Resource, Right } from "../../engine/index.ts";
+import type { NomadCall } from "../../providers/nomad/client.ts";
+
+/** An object as Nomad gives it. It may hold a secret, so only chosen fields are ever kept. */
+export interface Held extends JsonObject {
+  CreateIndex: number;
+  ModifyIndex: number;
+}
+
+export interface ObjectProperties extends JsonObject {
+  nomadName: string;
+  adopt: boolean;
+  deletionPolicy: "Delete" | "Retain";
+  namespace?: string;
+}
+
+/** All that is particular to one kind of Nomad object. */
+export interface ObjectKind {
+  /** The last word of the resource type. */
+  collection: string;
+  /** For messages, such as `ACL policy`. Kinds with the same noun share their objects. */
+  noun: string;
+  name: z.ZodString;
+  /** Nomad's fields, in camelCase. With a `namespace`, the objects live in one. */
+  fields: z.ZodRawShape;
+  createOnly?: readonly string[];
+  /** Each with the fields that decide where it is sent. Paths are dotted, below `properties`. */
+  writeOnly?: Readonly<Record<string, readonly string[]>>;
+  writeRight?: Right;
+
+  /** Without it there is exactly one object, which nobody made and nobody can delete. */
+  list?: Pick<NomadCall, "path" | "query">;
+  /** An object is at this path, followed by its key. */
+  path: string;
+  /** The field that holds the key. Default: `Name`. */
+  keyField?: string;
+  /** Nomad chooses the key, so a create that is sent twice makes two objects. */
+  generatedKey?: boolean;
+  /** For objects with no name: the fields that make two of them the same. */
+  identifiedBy?: readonly string[];
+  /** A name is unique only among objects that agree in this field. Where it is omitted, any of that name is meant. */
+  nameScope?: string;
+  /** Nomad hides a write-only field, so any change of the object may have been to that. */
+  hidesChanges?: boolean;
+  /** Default: a POST of the body to the object's path, or with no key yet to `path` itself. */
+  write?(body: JsonObject, held: Held | undefined, path: string): Pick<NomadCall, "path" | "method" | "query" | "body">;
+  /** Finds the object in the reply to a read or a write, where it is wrapped. */
+  unwrap?(reply: JsonObject): unknown;
+  /** What follows the object's path in a DELETE. */
+  removeSuffix?: string;
+  /** What the operation should still wait for. */
+  awaits?(held: Held): string | undefined;
+  /** Fields that Nomad works out, for the status. */
+  shows?: readonly string[];
+}
+
+export interface ObjectAttempt extends Attempt {
+  /** Objects up to this index were there before. */
+  afterIndex: number;
+  /** For an update: the object that it was sent to. */
+  key?: string;
+  /** Without the write-only ones. */
+  properties: ObjectProperties;
+}
+
+export interface ObjectState extends Holding<ObjectAttempt> {
+  delivered?: {
+    key: string;
+    createIndex: number;
+    modifyIndex: number;
+    /** A keyed hash of each write-only field as it was sent. */
+    digests: Record<string, string>;
+    shown: JsonObject;
+  };
+}
+
+export type ObjectResource = Resource<{ properties: ObjectProperties }, ObjectState>;

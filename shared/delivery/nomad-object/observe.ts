@@ -1,0 +1,93 @@
+import type { NomadHost } from "../../clusters/host/host.ts";
+import { notOwned } from "../../clusters/ownership/claim.ts";
+import { requireNoRival, stillOpen, subjectOf, type Stake } from "../../clusters/ownership/nomad-claim.ts";
+import { FleetsyncError } from "../../common/errors.ts";
+import type { ResourceContext } from "../../framework/define.ts";
+import type { Held, ObjectAttempt, ObjectKind, ObjectProperties, ObjectResource } from "./kind.ts";
+import { RemoteObjects } from "./remote.ts";
+
+/** What one look at Nomad shows of a resource's object. */
+export interface Sighting {
+  remote: RemoteObjects;
+  stake: Stake;
+  /** The one that this resource made or adopted. */
+  ours?: Held;
+  /** Further ones that its interrupted creates made. */
+  duplicates: Held[];
+  /** Those of the same name that it did not make. */
+  others: Held[];
+  /** The attempts that this look could not settle. */
+  attempts: ObjectAttempt[];
+}
+
+export function stakeOf(kind: ObjectKind, host: NomadHost, resource: ObjectResource): Stake {
+  const { properties } = resource.spec;
+  const { nomadName, namespace = "" } = properties;
+  return {
+    ownerUid: resource.uid,
+    description: new RemoteObjects(kind, host.client, namespace).describe(nomadName),
+    // An object with a generated key can be asked for by its name or by that key, so all of a kind share a topic.
+    topic: `nomad:${host.id}/${kind.noun}/${namespace}/${kind.generatedKey ? "" : nomadName}`,
+    identity: identityOf(kind, properties),
+  };
+}
+
+function identityOf({ identifiedBy, nameScope }: ObjectKind, properties: ObjectProperties): string {
+  if (identifiedBy) return JSON.stringify(identifiedBy.map((field) => properties[field] ?? ""));
+  const scope = nameScope && properties[nameScope];
+  return scope ? JSON.stringify([properties.nomadName, scope]) : properties.nomadName;
+}
+
+/**
+ * Few Nomad objects have room for a mark. One is ours if we recorded it, or if it appeared after an attempt that we
+ * recorded and is exactly what that attempt sent.
+ */
+export async function sight(kind: ObjectKind, host: NomadHost, resource: ObjectResource): Promise<Sighting> {
+  const lookedAtMs = Date.now();
+  const { properties } = resource.spec;
+  const { delivered, attempts = [] } = resource.state ?? {};
+  const remote = new RemoteObjects(kind, host.client, properties.namespace);
+  const atKey = delivered && (await remote.read(delivered.key));
+  const recorded = atKey && (atKey.CreateIndex === delivered.createIndex || !kind.list) ? atKey : undefined;
+
+  const made = new Map<string, Held>();
+  const unanswered: ObjectAttempt[] = [];
+  for (const attempt of attempts) {
+    // An update makes no object under a generated key. One sent to a name does, if it arrives after a delete.
+    const candidates = attempt.key && kind.generatedKey ? [] : await remote.named(attempt.properties);
+    const result = candidates.find(
+      (held) =>
+        held.CreateIndex > attempt.afterIndex &&
+        held.CreateIndex !== recorded?.CreateIndex &&
+        !made.has(remote.keyOf(held)) &&
+        remote.differences(attempt.properties, held).length === 0,
+    );
+    if (result) made.set(remote.keyOf(result), result);
+    else unanswered.push(attempt);
+  }
+
+  const [ours, ...duplicates] = [recorded ?? [], ...made.values()].flat();
+  const others = ours ? [] : await remote.named(properties);
+  const found = ours ?? others[0];
+  const stake = { ...stakeOf(kind, host, resource), key: found && remote.keyOf(found) };
+  return { remote, stake, ours, duplicates, others, attempts: stillOpen(unanswered, lookedAtMs) };
+}
+
+/** Throws unless the resource may write. Gives the object to write to, if there is one. */
+export async function takeHold(
+  kind: ObjectKind,
+  { spec, state }: ObjectResource,
+  { stake, ours, others }: Sighting,
+  context: ResourceContext,
+): Promise<Held | undefined> {
+  if (ours && ours.CreateIndex === state?.delivered?.createIndex) return ours;
+  // With a result of our own in hand, a rival's mere attempt must not make both give way for ever.
+  if (!ours) await requireNoRival(stake, context);
+  if (ours || others.length === 0) return ours;
+  if (!spec.properties.adopt && kind.list) throw notOwned(subjectOf(stake));
+  if (others.length === 1) return others[0];
+  throw new FleetsyncError("TargetAmbiguous", {
+    problem: `There is more than one ${stake.description}.`,
+    remedy: "Give the id of the one to adopt as nomadName.",
+  });
+}

@@ -1,0 +1,112 @@
+import { z } from "zod";
+import { targetChanged } from "../../clusters/ownership/fence.ts";
+import { isObject, type JsonObject } from "../../common/json.ts";
+import type { NomadCall, NomadClient } from "../../providers/nomad/client.ts";
+import type { Held, ObjectKind, ObjectProperties } from "./kind.ts";
+import { differingFields, toWire, wireName } from "./wire.ts";
+
+/** The objects of one kind in one cluster, or in one of its namespaces. */
+export class RemoteObjects {
+  readonly #kind: ObjectKind;
+  readonly #client: NomadClient;
+  readonly #namespace: string | undefined;
+
+  constructor(kind: ObjectKind, client: NomadClient, namespace: string | undefined) {
+    this.#kind = kind;
+    this.#client = client;
+    this.#namespace = namespace;
+  }
+
+  describe(name: string): string {
+    const namespace = this.#namespace ? `the namespace '${this.#namespace}' of ` : "";
+    return `${this.#kind.noun} '${name}' in ${namespace}the cluster '${this.#client.name}'`;
+  }
+
+  keyOf(held: Held): string {
+    return this.#kind.list ? String(held[this.#kind.keyField ?? "Name"]) : "default";
+  }
+
+  /** With their keys, names and indexes, but not all their fields. */
+  async list(): Promise<Held[]> {
+    const { list, noun } = this.#kind;
+    if (!list) return [(await this.read("default")) ?? []].flat();
+    const query = { ...list.query, namespace: this.#namespace };
+    return this.#client.list({ what: `list each ${noun}`, path: list.path, query, quote: true });
+  }
+
+  async read(key: string): Promise<Held | undefined> {
+    const reply = await this.#client.find<JsonObject>(this.#call("read", key));
+    return reply && this.#unwrap(reply);
+  }
+
+  /** The objects that these properties name, oldest first. Where Nomad chooses keys, `nomadName` may be one. */
+  async named(properties: ObjectProperties): Promise<Held[]> {
+    const { generatedKey, identifiedBy, nameScope, fields } = this.#kind;
+    const { nomadName } = properties;
+    if (!generatedKey) return [(await this.read(nomadName)) ?? []].flat();
+    const telling = identifiedBy ?? (nameScope && properties[nameScope] ? [nameScope] : []);
+    const isIt = (held: Held): boolean => {
+      if (this.keyOf(held) === nomadName) return true;
+      if (!identifiedBy && held.Name !== nomadName) return false;
+      // A stub in a list lacks some of the fields.
+      const differing = differingFields(fields, properties, held);
+      return !telling.some((field) => wireName(field) in held && differing.includes(field));
+    };
+    const read = await Promise.all((await this.list()).filter(isIt).map((stub) => this.read(this.keyOf(stub))));
+    return read.filter((held): held is Held => !!held && isIt(held)).sort((a, b) => a.CreateIndex - b.CreateIndex);
+  }
+
+  /** The fields in which an object is not as the properties say. A write-only one never counts. */
+  differences(properties: ObjectProperties, held: Held): string[] {
+    const { fields, generatedKey, identifiedBy } = this.#kind;
+    if (!generatedKey || identifiedBy) return differingFields(fields, properties, held);
+    const name = this.#nameFor(properties, held);
+    return differingFields({ ...fields, name: z.string() }, { ...properties, name }, held);
+  }
+
+  /** Takes the properties with their write-only fields. Gives the object's key. */
+  async write(properties: ObjectProperties, held: Held | undefined, { quote }: { quote: boolean }): Promise<string> {
+    const kind = this.#kind;
+    const key = held ? this.keyOf(held) : kind.generatedKey ? undefined : properties.nomadName;
+    const body = {
+      ...(!kind.identifiedBy && { Name: this.#nameFor(properties, held) }),
+      ...toWire(kind.fields, properties),
+      [kind.keyField ?? "Name"]: key,
+    };
+    const call = { ...this.#call("write", key, properties.nomadName), method: "POST" as const, body, quote };
+    const own = kind.write?.(body, held, call.path);
+    const reply = await this.#client.call<JsonObject | null>({
+      ...call,
+      ...own,
+      query: { ...call.query, ...own?.query },
+    });
+    // How the scheduler's configuration answers a stale `cas`: with a 200.
+    if (reply?.Updated === false) throw targetChanged(this.describe(properties.nomadName));
+    return key ?? this.keyOf(this.#unwrap(reply ?? {}));
+  }
+
+  async remove(held: Held): Promise<void> {
+    const call = this.#call("delete", this.keyOf(held));
+    await this.#client.find({ ...call, method: "DELETE", path: call.path + (this.#kind.removeSuffix ?? "") });
+  }
+
+  /** An object that was adopted by its key keeps its name. */
+  #nameFor({ nomadName }: ObjectProperties, held: Held | undefined): unknown {
+    return held && this.#kind.generatedKey && this.keyOf(held) === nomadName ? held.Name : nomadName;
+  }
+
+  #unwrap(reply: JsonObject): Held {
+    const inner = this.#kind.unwrap?.(reply);
+    return (isObject(inner) ? inner : reply) as Held;
+  }
+
+  #call(verb: string, key: string | undefined, name = key): NomadCall {
+    const { noun, path, list } = this.#kind;
+    return {
+      what: `${verb} the ${noun} '${name}'`,
+      path: list && key !== undefined ? `${path}/${encodeURIComponent(key)}` : path,
+      query: { namespace: this.#namespace },
+      quote: true,
+    };
+  }
+}

@@ -1,0 +1,83 @@
+import { findHost } from "../../clusters/hosts.ts";
+import { sameFence } from "../../clusters/ownership/fence.ts";
+import { asFleetsyncError } from "../../common/errors.ts";
+import type { Resource, Survey } from "../../engine/index.ts";
+import { placeOf, type ResourceContext } from "../../framework/define.ts";
+import { SharedReads } from "../../providers/net/shared-reads.ts";
+import { perService } from "../../providers/ports.ts";
+import { warnOfExpiry } from "./expiry.ts";
+import { secretSpace } from "./objects/platforms.ts";
+import type { SecretSpace } from "./objects/secret-object.ts";
+import { readDesired } from "./read/desired.ts";
+import { revisionOf, sameDates } from "./read/recipe.ts";
+import { hasWorkloadReturned, owesRestarts } from "./restarts.ts";
+import type { SyncState } from "./state.ts";
+import { isReady } from "./status.ts";
+import { workloadsOf, type DeliveryPlan } from "./write/plan.ts";
+
+type Listing = Awaited<ReturnType<SecretSpace["list"]>>;
+
+const listings = perService(() => new SharedReads<Listing>());
+
+/**
+ * The sweep over the Secrets of one namespace, in two halves that do not wait for each other: the delivered
+ * versions against the vault's, and each object's metadata against our last write.
+ */
+export async function surveySecrets<R extends Resource<unknown, SyncState>>(
+  resources: readonly R[],
+  context: ResourceContext,
+  how: { nameOf(resource: R): string; plan(resource: R, context: ResourceContext): Promise<DeliveryPlan> },
+): Promise<Survey<R>> {
+  const isBehind = async (resource: R): Promise<boolean> => {
+    const { state, deleting } = resource;
+    if (deleting) return false;
+    if (!state?.delivered || !isReady(state) || owesRestarts(state)) return true;
+    if (warnOfExpiry(state, Date.now()).events.length > 0) return true;
+    const { delivered, restarts } = state;
+    const plan = await how.plan(resource, context);
+    // The sweep is what notices that a pinned version has been disabled, so it must not make do with an old read.
+    const recipe = plan.recipe.pinned ? { ...plan.recipe, pinned: { sinceMs: Infinity } } : plan.recipe;
+    const { origins, failures } = await readDesired(recipe, context, delivered.origins);
+    return (
+      failures.length > 0 ||
+      revisionOf(recipe, origins) !== delivered.revision ||
+      !sameDates(origins, delivered.origins) ||
+      hasWorkloadReturned(restarts, workloadsOf(plan))
+    );
+  };
+  const [listing, behind] = await Promise.all([
+    listPlace(resources[0], context),
+    Promise.all(resources.map((resource) => isBehind(resource).catch(() => true))),
+  ]);
+  const hasDrifted = (resource: R): boolean => {
+    if (listing === "unreachable") return false;
+    if (listing === "refused") return true;
+    const listed = listing.get(how.nameOf(resource));
+    return resource.deleting
+      ? listed?.ownerUid === resource.uid
+      : !sameFence(listed?.fence, resource.state?.delivered?.fence);
+  };
+  return {
+    stale: resources.filter((resource, index) => behind[index] || hasDrifted(resource)),
+    verified: listing !== "unreachable",
+  };
+}
+
+/** An outage shows on the cluster itself. After a refusal, each resource looks for itself, and reports the cause. */
+async function listPlace(
+  resource: Resource<unknown> | undefined,
+  context: ResourceContext,
+): Promise<Listing | "unreachable" | "refused"> {
+  if (!resource) return "unreachable";
+  const { lane, group } = placeOf(resource);
+  try {
+    const host = await findHost(lane, context);
+    if (!host) return "unreachable";
+    // The pages of one sweep share a namespace's listing.
+    return await listings(context.ports).read(`${host.revision} ${group}`, context.freshAfter, () =>
+      secretSpace(host, group).list(),
+    );
+  } catch (error) {
+    return asFleetsyncError(error).transient ? "unreachable" : "refused";
+  }
+}

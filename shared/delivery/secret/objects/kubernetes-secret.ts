@@ -1,0 +1,201 @@
+import { targetChanged, type Fence } from "../../../clusters/ownership/fence.ts";
+import { OWNER_ANNOTATION, OWNER_UID_LABEL } from "../../../clusters/ownership/marks.ts";
+import { FleetsyncError } from "../../../common/errors.ts";
+import {
+  kubePath,
+  type KubeCall,
+  type KubernetesClient,
+  type ObjectMeta,
+} from "../../../providers/kubernetes/client.ts";
+import { isReply } from "../../../providers/kubernetes/errors.ts";
+import type { Contents, Known, MetadataKeys, Observed, SecretSpace, SecretTarget } from "./secret-object.ts";
+
+/** The audience that Entra wants in a federated token. */
+const EXCHANGE_AUDIENCE = "api://AzureADTokenExchange";
+
+// These names are stored in users' clusters, so they are part of the stored format.
+const REVISION_ANNOTATION = "fleetsync/revision";
+const KEYS_ANNOTATION = "fleetsync/keys";
+const LABELS_ANNOTATION = "fleetsync/labels";
+const ANNOTATIONS_ANNOTATION = "fleetsync/annotations";
+const LISTS = [KEYS_ANNOTATION, LABELS_ANNOTATION, ANNOTATIONS_ANNOTATION];
+
+interface KubeSecret {
+  metadata: ObjectMeta;
+  type?: string;
+  immutable?: boolean;
+  data?: Record<string, string | null>;
+}
+
+export function kubernetesSpace(
+  host: { name: string; revision: string; client: KubernetesClient },
+  namespace: string,
+): SecretSpace {
+  const { client } = host;
+  return {
+    target: (name) => new KubernetesSecret(host, namespace, name),
+    async list() {
+      const secrets = await client.list<KubeSecret>({
+        what: `list the Secrets in '${namespace}'`,
+        path: kubePath`/api/v1/namespaces/${namespace}/secrets`,
+        query: { labelSelector: OWNER_UID_LABEL },
+        metadataOnly: true,
+      });
+      return new Map(
+        secrets.map(({ metadata }) => [
+          metadata.name,
+          { fence: fenceOf(metadata), ownerUid: metadata.labels?.[OWNER_UID_LABEL] },
+        ]),
+      );
+    },
+    federation: (name) => ({
+      subject: `the ServiceAccount '${namespace}/${name}' of the cluster '${host.name}'`,
+      subjectKey: `${host.revision} ${namespace} ${name}`,
+      async assertion() {
+        const spec = { audiences: [EXCHANGE_AUDIENCE], expirationSeconds: 600 };
+        return (await client.serviceAccountToken({ namespace, name }, spec)).token;
+      },
+    }),
+  };
+}
+
+/**
+ * Creates by POST and updates by merge patch, not by server-side apply. An apply ignores its precondition when the
+ * object is absent, and cannot in the same write remove a key or an owner reference that another manager shares.
+ */
+class KubernetesSecret implements SecretTarget {
+  readonly holdsMarks = true;
+  readonly description: string;
+  readonly #client: KubernetesClient;
+  readonly #name: string;
+  readonly #subject: string;
+  readonly #collection: string;
+  readonly #path: string;
+
+  constructor(host: { name: string; client: KubernetesClient }, namespace: string, name: string) {
+    this.#client = host.client;
+    this.#name = name;
+    this.#subject = `Secret '${namespace}/${name}'`;
+    this.description = `${this.#subject} in the cluster '${host.name}'`;
+    this.#collection = kubePath`/api/v1/namespaces/${namespace}/secrets`;
+    this.#path = this.#collection + kubePath`/${name}`;
+  }
+
+  async read(): Promise<Observed | undefined> {
+    const secret = await this.#client.find<KubeSecret>({ what: `read the ${this.#subject}`, path: this.#path });
+    if (!secret) return undefined;
+    const { labels = {}, annotations = {} } = secret.metadata;
+    const [id, uid] = [annotations[OWNER_ANNOTATION], labels[OWNER_UID_LABEL]];
+    const data = new Map(
+      Object.entries(secret.data ?? {}).map(([key, text]) => [key, Buffer.from(text ?? "", "base64")]),
+    );
+    const listed = (name: string): string[] => annotations[name]?.split(",").filter(Boolean) ?? [];
+    return {
+      fence: fenceOf(secret.metadata),
+      owner: id && uid ? { id, uid } : undefined,
+      revision: annotations[REVISION_ANNOTATION],
+      keys: listed(KEYS_ANNOTATION),
+      metadataKeys: { labels: listed(LABELS_ANNOTATION), annotations: listed(ANNOTATIONS_ANNOTATION) },
+      metadata: { labels, annotations },
+      data,
+      checkWritable: (contents) => this.#checkWritable(secret, data, contents),
+    };
+  }
+
+  create(contents: Contents): Promise<Fence> {
+    const metadata = { name: this.#name, ...marks(contents) };
+    const body = { apiVersion: "v1", kind: "Secret", metadata, type: contents.type, data: encode(contents, []) };
+    return this.#write({ what: `create the ${this.#subject}`, method: "POST", path: this.#collection, body });
+  }
+
+  update(contents: Contents, { fence, keys, metadataKeys }: Known, options?: { adopting: boolean }): Promise<Fence> {
+    const metadata = {
+      ...precondition(fence),
+      ...replacing(metadataKeys, marks(contents)),
+      ...(options?.adopting && { ownerReferences: null }),
+    };
+    return this.#patch({ metadata, data: encode(contents, keys) });
+  }
+
+  async remove(fence: Fence): Promise<void> {
+    const body = { preconditions: precondition(fence) };
+    await this.#fenced({ what: `delete the ${this.#subject}`, method: "DELETE", path: this.#path, body });
+  }
+
+  async release({ fence }: Observed): Promise<void> {
+    const annotations = removing([OWNER_ANNOTATION, REVISION_ANNOTATION, ...LISTS]);
+    await this.#patch({ metadata: { ...precondition(fence), labels: { [OWNER_UID_LABEL]: null }, annotations } });
+  }
+
+  #patch(body: object): Promise<Fence> {
+    return this.#write({ what: `update the ${this.#subject}`, method: "PATCH", path: this.#path, body });
+  }
+
+  async #write(call: KubeCall): Promise<Fence> {
+    return fenceOf((await this.#fenced({ ...call, metadataOnly: true })).metadata);
+  }
+
+  async #fenced(call: KubeCall): Promise<KubeSecret> {
+    try {
+      return await this.#client.call<KubeSecret>(call);
+    } catch (error) {
+      const changed = isReply(error, 409) || (call.method !== "POST" && isReply(error, 404));
+      throw changed ? targetChanged(this.description) : error;
+    }
+  }
+
+  #checkWritable(secret: KubeSecret, data: ReadonlyMap<string, Buffer>, contents: Contents): void {
+    const remedy = "Kubernetes cannot change that, so delete the Secret and fleetsync will make it anew.";
+    const type = secret.type ?? "Opaque";
+    if (type !== contents.type) {
+      const problem = `The ${this.description} has the type ${type}, not ${contents.type}.`;
+      throw new FleetsyncError("TargetTypeMismatch", { problem, remedy });
+    }
+    if (secret.immutable && [...contents.data].some(([key, value]) => !data.get(key)?.equals(value))) {
+      throw new FleetsyncError("TargetImmutable", { problem: `The ${this.description} is immutable.`, remedy });
+    }
+  }
+}
+
+function fenceOf({ uid, resourceVersion }: ObjectMeta): Fence {
+  return { uid, version: resourceVersion };
+}
+
+function precondition({ uid, version }: Fence): { uid: string; resourceVersion: string } {
+  return { uid, resourceVersion: version };
+}
+
+type Marks = Pick<ObjectMeta, "labels" | "annotations">;
+
+function marks({ owner, revision, data, metadata: { labels, annotations } = {} }: Contents): Marks {
+  const listOf = (name: string, map = {}): Record<string, string> =>
+    Object.keys(map).length > 0 ? { [name]: Object.keys(map).join(",") } : {};
+  return {
+    labels: { ...labels, [OWNER_UID_LABEL]: owner.uid },
+    annotations: {
+      ...annotations,
+      [OWNER_ANNOTATION]: owner.id,
+      [REVISION_ANNOTATION]: revision,
+      [KEYS_ANNOTATION]: [...data.keys()].join(","),
+      ...listOf(LABELS_ANNOTATION, labels),
+      ...listOf(ANNOTATIONS_ANNOTATION, annotations),
+    },
+  };
+}
+
+function replacing(former: MetadataKeys | undefined, { labels, annotations }: Marks): object {
+  return {
+    labels: { ...removing(former?.labels), ...labels },
+    annotations: { ...removing(LISTS), ...removing(former?.annotations), ...annotations },
+  };
+}
+
+/** In a merge patch, null removes a key. */
+function removing(keys: readonly string[] = []): Record<string, null> {
+  return Object.fromEntries(keys.map((key) => [key, null]));
+}
+
+function encode({ data }: Contents, formerKeys: readonly string[]): Record<string, string | null> {
+  const encoded = [...data].map(([key, value]): [string, string] => [key, value.toString("base64")]);
+  return { ...removing(formerKeys), ...Object.fromEntries(encoded) };
+}

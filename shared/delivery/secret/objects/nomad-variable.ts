@@ -1,0 +1,161 @@
+import type { NomadHost } from "../../../clusters/host/host.ts";
+import { targetChanged, type Fence } from "../../../clusters/ownership/fence.ts";
+import { groupBy } from "../../../common/collections.ts";
+import { FleetsyncError } from "../../../common/errors.ts";
+import { isNomadReply } from "../../../providers/nomad/errors.ts";
+import { Variables, type VariableStub } from "../../../providers/nomad/variables.ts";
+import type { Contents, Known, Observed, SecretSpace, SecretTarget } from "./secret-object.ts";
+import { itemsOf } from "./variable-items.ts";
+import { claimedKeys, claimFolder, Claims, parseClaimPath, type Claim } from "./variable-markers.ts";
+
+/** A write replaces every item. The names that were there tell whether it must first fetch some that are not ours. */
+interface VariableFence extends Fence {
+  itemNames?: string[];
+}
+
+type Written = Pick<Contents, "owner" | "data">;
+
+export function variableSpace(host: NomadHost, namespace: string): SecretSpace {
+  const target = (path: string): SecretTarget => new VariableTarget(host, namespace, path);
+  return {
+    target,
+    async list() {
+      const stubs = await new Variables(host.client, namespace).list();
+      const claims = groupBy(
+        stubs.flatMap(({ Path }) => parseClaimPath(Path) ?? []),
+        (claim) => claim.folder,
+      );
+      const listed: Awaited<ReturnType<SecretSpace["list"]>> = new Map();
+      for (const stub of stubs.filter(({ Path }) => !parseClaimPath(Path))) {
+        const [first, ...more] = new Set(claims.get(claimFolder(stub.Path))?.map((claim) => claim.ownerUid));
+        const ownerUid = more.length > 0 ? (await target(stub.Path).read())?.owner?.uid : first;
+        listed.set(stub.Path, { fence: fenceOf(stub), ownerUid });
+      }
+      return listed;
+    },
+    federation() {
+      throw new FleetsyncError("IdentityNotSupported", {
+        problem: `The Nomad cluster '${host.name}' has no ServiceAccount whose token could be exchanged for the class's clientId.`,
+        remedy: "Use a class with fleetsync's own client id, and list the vault in the cluster's allowedVaults.",
+      });
+    },
+  };
+}
+
+export class VariableTarget implements SecretTarget {
+  readonly holdsMarks = false;
+  readonly description: string;
+  readonly #variables: Variables;
+  readonly #claims: Claims;
+  readonly #path: string;
+  /** What `read` found. A write that only follows our last one has not read, and has no claim to make. */
+  #seen: { claims: Claim[]; match?: Claim } | undefined;
+
+  constructor(host: NomadHost, namespace: string, path: string) {
+    this.description = `Variable '${path}' in the namespace '${namespace}' of the cluster '${host.name}'`;
+    this.#variables = new Variables(host.client, namespace);
+    this.#claims = new Claims(this.#variables, path, host.digest);
+    this.#path = path;
+  }
+
+  async read(): Promise<Observed | undefined> {
+    // In this order, since a claim is written before its Variable.
+    const variable = await this.#variables.read(this.#path);
+    const claims = await this.#claims.all();
+    const match = variable && (await this.#claims.matching(claims, variable));
+    this.#seen = { claims, match };
+    if (!variable) return undefined;
+    return {
+      fence: fenceOf(variable, variable.Items),
+      owner: match && { id: match.Items.owner, uid: match.Items.ownerUid },
+      keys: claimedKeys(match),
+      data: new Map(Object.entries(variable.Items).map(([key, text]) => [key, Buffer.from(text)])),
+      checkWritable: ({ data }) => void itemsOf(this.description, data),
+    };
+  }
+
+  async create({ owner, data }: Written): Promise<Fence> {
+    const items = itemsOf(this.description, data);
+    await this.#variables.client.requireNamespace(this.#variables.namespace);
+    const claimPath = await this.#claims.announce(owner, items);
+    const created = await this.#write(items, 0, claimPath);
+    await this.#claims.settle(owner, created.CreateIndex, Object.keys(items), { Path: claimPath });
+    await this.#claims.prune(this.#seen?.claims ?? [], created, claimPath);
+    return fenceOf(created, items);
+  }
+
+  async update({ owner, data }: Written, known: Known): Promise<Fence> {
+    const keys = [...data.keys()];
+    // A change of keys must show in the claim, which takes a look first.
+    if (!this.#seen && !sameKeys(keys, known.keys)) throw targetChanged(this.description);
+    const items = itemsOf(this.description, data, await this.#itemsOfOthers(data, known));
+    const { claims = [], match } = this.#seen ?? {};
+    const ours = match?.Items.ownerUid === owner.uid ? match : undefined;
+    const mustClaim = this.#seen && !(ours?.Items.createIndex && sameKeys(keys, claimedKeys(ours)));
+    const oldAndNew = [...new Set([...known.keys, ...keys])];
+    // Before the write, which would leave an announced claim with nothing to match.
+    const claim = mustClaim
+      ? await this.#claims.settle(owner, known.fence.uid, oldAndNew, ours).catch((error) => this.#failed(error))
+      : undefined;
+    const written = await this.#write(items, known.fence.version, ours ? undefined : claim?.Path);
+    if (claim && oldAndNew.length > keys.length) {
+      await this.#claims.settle(owner, known.fence.uid, keys, claim).catch((error: unknown) => {
+        // A newer pass has listed its own keys.
+        if (!isNomadReply(error, 409)) throw error;
+      });
+    }
+    if (claim) await this.#claims.prune(claims, written, claim.Path);
+    return fenceOf(written, items);
+  }
+
+  async remove(fence: Fence): Promise<void> {
+    try {
+      await this.#variables.remove(this.#path, fence.version);
+    } catch (error) {
+      this.#failed(error);
+    }
+    await this.release();
+  }
+
+  async release(): Promise<void> {
+    const { claims = [], match } = this.#seen ?? {};
+    const spent = claims.filter((claim) => claim === match || claim.Items.createIndex);
+    await this.#claims.drop(spent.map(({ Path }) => Path));
+  }
+
+  /** The Variable is gone or someone else's. A claim whose create may yet arrive stays, for the tombstone. */
+  async abandon(ownerUid: string): Promise<void> {
+    const spent = this.#seen?.claims.filter(({ Items }) => Items.ownerUid === ownerUid && Items.createIndex) ?? [];
+    await this.#claims.drop(spent.map(({ Path }) => Path));
+  }
+
+  async #itemsOfOthers(data: Written["data"], { fence, keys }: Known): Promise<[string, string][]> {
+    const isOurs = (key: string): boolean => data.has(key) || keys.includes(key);
+    if ((fence as VariableFence).itemNames?.every(isOurs)) return [];
+    const variable = await this.#variables.read(this.#path);
+    if (!variable || String(variable.ModifyIndex) !== fence.version) throw targetChanged(this.description);
+    return Object.entries(variable.Items).filter(([key]) => !isOurs(key));
+  }
+
+  /** When Nomad refuses, the write surely did not happen, so the claim that was made for it goes. */
+  async #write(items: Record<string, string>, cas: number | string, claimPath?: string): Promise<VariableStub> {
+    try {
+      return await this.#variables.write(this.#path, items, cas);
+    } catch (error) {
+      if (claimPath && isNomadReply(error, 400, 403, 409)) await this.#claims.drop([claimPath]);
+      this.#failed(error);
+    }
+  }
+
+  #failed(error: unknown): never {
+    throw isNomadReply(error, 409) ? targetChanged(this.description) : error;
+  }
+}
+
+function sameKeys(some: readonly string[], others: readonly string[]): boolean {
+  return some.length === others.length && some.every((key) => others.includes(key));
+}
+
+function fenceOf({ CreateIndex, ModifyIndex }: VariableStub, items?: Record<string, string>): VariableFence {
+  return { uid: String(CreateIndex), version: String(ModifyIndex), itemNames: items && Object.keys(items) };
+}

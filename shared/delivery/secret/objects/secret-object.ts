@@ -1,0 +1,68 @@
+import type { z } from "zod";
+import type { Fence } from "../../../clusters/ownership/fence.ts";
+import type { Owner } from "../../../clusters/ownership/marks.ts";
+import type { Federation } from "../../../providers/entra/identities.ts";
+
+/** Labels and annotations. A platform that has neither passes them over. */
+export type Metadata = Record<"labels" | "annotations", Readonly<Record<string, string>>>;
+export type MetadataKeys = Record<keyof Metadata, readonly string[]>;
+
+/** What fleetsync wants an object to be. Keys that it has never written are not its to touch. */
+export interface Contents {
+  owner: Owner;
+  /** Stands for the spec and the vault versions. Writing it fences off older workers, even when the bytes are equal. */
+  revision: string;
+  type: string;
+  data: ReadonlyMap<string, Buffer>;
+  metadata?: Partial<Metadata>;
+}
+
+/** An object as a write needs to know it. */
+export interface Known {
+  fence: Fence;
+  /** The keys that fleetsync put there. A write removes those that are no longer wanted. */
+  keys: readonly string[];
+  /** The same for labels and annotations. */
+  metadataKeys?: MetadataKeys;
+}
+
+export interface Observed extends Known {
+  owner?: Owner;
+  revision?: string;
+  data: ReadonlyMap<string, Buffer>;
+  /** All that the object has, whoever put it there. */
+  metadata?: Metadata;
+  /** Throws if no write could give the object these contents. */
+  checkWritable(contents: Contents): void;
+}
+
+/** One Secret. Each write is conditional, and throws `TargetChanged` when its condition fails. */
+export interface SecretTarget {
+  /** False where an object has no metadata for a revision and keys. Every write must then move its fence. */
+  readonly holdsMarks: boolean;
+  /** Such as `Secret 'shop/db' in the cluster 'east'`. */
+  readonly description: string;
+  read(): Promise<Observed | undefined>;
+  create(contents: Contents): Promise<Fence>;
+  /** `adopting` also ends the former controller's hold on the object. */
+  update(contents: Contents, known: Known, options?: { adopting: boolean }): Promise<Fence>;
+  remove(fence: Fence): Promise<void>;
+  /** Leaves the data, and takes fleetsync's marks off. */
+  release(observed: Observed): Promise<void>;
+  /** After a `read` that found nothing of this owner's: drops what the platform keeps beside the object. */
+  abandon?(ownerUid: string): Promise<void>;
+}
+
+/** One namespace of one cluster. */
+export interface SecretSpace {
+  target(name: string): SecretTarget;
+  /** The objects that fleetsync has marked, by name, from metadata alone. */
+  list(): Promise<Map<string, { fence: Fence; ownerUid?: string }>>;
+  /** How a ServiceAccount of this namespace proves itself to Entra. */
+  federation(serviceAccountName: string): Pick<Federation, "subject" | "subjectKey" | "assertion">;
+}
+
+/** What a platform can hold, known without reaching a cluster. */
+export interface PlatformRules {
+  targetName: z.ZodType<string>;
+}

@@ -1,0 +1,122 @@
+import { createHash, randomBytes } from "node:crypto";
+import type { Owner } from "../../../clusters/ownership/marks.ts";
+import type { Variable, Variables, VariableStub } from "../../../providers/nomad/variables.ts";
+import { MAX_VARIABLE_BYTES } from "./variable-items.ts";
+
+// Claims are stored in users' clusters, so their paths and items are part of the stored format.
+const ROOT = "fleetsync/owners/";
+/** A Variable that appears longer than this after a claim did not come from the create that the claim announced. */
+const LONGEST_CREATE_NS = 3600e9;
+/** Leaves room in a claim for its other items. */
+const MAX_LIST_BYTES = MAX_VARIABLE_BYTES - 4096;
+
+/** A Variable has no metadata, so a second one says whose it is. */
+export interface Claim extends VariableStub {
+  Items: {
+    path: string;
+    owner: string;
+    ownerUid: string;
+    /** Of the Variable, once that is known. */
+    createIndex?: string;
+    /** The owner's keys as JSON. Each is listed before it is written, since the write may never be recorded. */
+    keys?: string;
+    /** Until the Variable is known, a keyed hash of the items that it is about to be created with. */
+    digest?: string;
+  };
+}
+
+/** A claim's path, and the index on which a write to it is conditional. */
+export interface ClaimAt {
+  Path: string;
+  ModifyIndex?: number;
+}
+
+/** Where the claims on one path are. A hash, since the path itself may use up the whole length. */
+export function claimFolder(path: string): string {
+  return `${ROOT}${createHash("sha256").update(path).digest("base64url").slice(0, 22)}/`;
+}
+
+/** What a claim's own path tells. Gives nothing for any other Variable. */
+export function parseClaimPath(path: string): { folder: string; ownerUid: string } | undefined {
+  const [hash, ownerUid] = path.startsWith(ROOT) ? path.slice(ROOT.length).split("/") : [];
+  return ownerUid === undefined ? undefined : { folder: `${ROOT}${hash}/`, ownerUid };
+}
+
+export function claimedKeys(claim: Claim | undefined): string[] {
+  return JSON.parse(claim?.Items.keys ?? "[]") as string[];
+}
+
+/**
+ * The claims on one path. Each attempt to create or adopt has one of its own, so that racing passes cannot overwrite
+ * each other's. A claim alone proves nothing: it must match the Variable, which someone else may have made since.
+ */
+export class Claims {
+  readonly #variables: Variables;
+  readonly #path: string;
+  readonly #digest: (data: string) => Promise<string>;
+
+  constructor(variables: Variables, path: string, digest: (data: string) => Promise<string>) {
+    this.#variables = variables;
+    this.#path = path;
+    this.#digest = digest;
+  }
+
+  /** Newest first. */
+  async all(): Promise<Claim[]> {
+    const stubs = await this.#variables.list(claimFolder(this.#path));
+    const read = await Promise.all(stubs.map((stub) => this.#variables.read(stub.Path)));
+    const claims = read.filter((found): found is Variable & Claim => found?.Items.path === this.#path);
+    return claims.sort((a, b) => b.CreateIndex - a.CreateIndex);
+  }
+
+  async matching(claims: readonly Claim[], variable: Variable): Promise<Claim | undefined> {
+    const settled = claims.find(({ Items }) => Items.createIndex === String(variable.CreateIndex));
+    if (settled) return settled;
+    for (const claim of claims) {
+      const follows = claim.CreateIndex < variable.CreateIndex && !isOutlived(claim, variable);
+      const { digest, ownerUid } = claim.Items;
+      if (follows && digest === (await this.#digestOf(ownerUid, claimedKeys(claim), variable.Items))) return claim;
+    }
+    return undefined;
+  }
+
+  /** Comes before a create, so that its result is known as ours even if its reply is lost. Gives the claim's path. */
+  async announce(owner: Owner, items: Record<string, string>): Promise<string> {
+    const keys = Object.keys(items);
+    const digest = await this.#digestOf(owner.uid, keys, items);
+    return (await this.#write(owner, { keys: JSON.stringify(keys), digest })).Path;
+  }
+
+  /** Ties a claim, or a new one, to one Variable for good. It throws a 409 if the claim is not as given. */
+  settle(owner: Owner, createIndex: number | string, keys: readonly string[], claim?: ClaimAt): Promise<ClaimAt> {
+    const list = JSON.stringify(keys);
+    // A list too long for a claim must not hold the write up. The owner's own record then has to do.
+    const listed = Buffer.byteLength(list) <= MAX_LIST_BYTES && { keys: list };
+    return this.#write(owner, { createIndex: String(createIndex), ...listed }, claim);
+  }
+
+  async drop(claimPaths: readonly string[]): Promise<void> {
+    await Promise.all(claimPaths.map((path) => this.#variables.remove(path)));
+  }
+
+  /** Drops those that were there before this Variable was claimed, but not one whose create may yet arrive. */
+  prune(earlier: readonly Claim[], variable: VariableStub, keptPath: string): Promise<void> {
+    const spent = earlier.filter((claim) => claim.Items.createIndex ?? isOutlived(claim, variable));
+    return this.drop(spent.map(({ Path }) => Path).filter((path) => path !== keptPath));
+  }
+
+  async #write(owner: Owner, proof: Record<string, string>, at?: ClaimAt): Promise<ClaimAt> {
+    const path = at?.Path ?? `${claimFolder(this.#path)}${owner.uid}/${randomBytes(4).toString("hex")}`;
+    const items = { path: this.#path, owner: owner.id, ownerUid: owner.uid, ...proof };
+    return { Path: path, ModifyIndex: (await this.#variables.write(path, items, at?.ModifyIndex)).ModifyIndex };
+  }
+
+  #digestOf(ownerUid: string, keys: readonly string[], items: Record<string, string>): Promise<string> {
+    const values = new Map(Object.entries(items));
+    return this.#digest(JSON.stringify([ownerUid, keys.map((key) => [key, values.get(key)])]));
+  }
+}
+
+function isOutlived(claim: Claim, variable: VariableStub): boolean {
+  return variable.CreateTime - claim.CreateTime > LONGEST_CREATE_NS;
+}

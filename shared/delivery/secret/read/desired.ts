@@ -1,0 +1,97 @@
+import { asFleetsyncError, FleetsyncError } from "../../../common/errors.ts";
+import { sameText } from "../../../common/resource-id.ts";
+import type { ResourceContext } from "../../../framework/define.ts";
+import { checkFoundCount, listCandidates, readFound } from "./find.ts";
+import { KeyReader, type KeyValue } from "./key-reader.ts";
+import type { Origin, Recipe, Scope } from "./recipe.ts";
+
+interface Failure {
+  /** None when the cause is not one key's. */
+  key?: string;
+  error: FleetsyncError;
+}
+
+export interface Desired {
+  data: Map<string, Buffer>;
+  origins: Origin[];
+  failures: Failure[];
+}
+
+type Result = KeyValue | Failure | undefined;
+
+/** Reads what a Secret should hold. One key's failure does not stop the others. */
+export async function readDesired(
+  recipe: Recipe,
+  context: ResourceContext,
+  delivered: readonly Origin[],
+  scope: Scope = {},
+): Promise<Desired> {
+  const { mappings, templates = [], find } = recipe;
+  const { asDelivered = false, onlyFound } = scope;
+  const reader = new KeyReader(recipe, context, delivered, asDelivered);
+  const found = delivered.filter((origin) => origin.found);
+
+  async function readMatches(): Promise<Result[]> {
+    if (!find) return [];
+    const known = found.map(({ key }) => key);
+    try {
+      const names = await listCandidates(recipe, find, { ...scope, delivered: known }, context);
+      return await Promise.all(names.map((name) => attempt(name, readFound(recipe, find, name, reader))));
+    } catch (thrown) {
+      // With no listing, every key that was found has failed, so that none is taken to be gone.
+      const error = asFleetsyncError(thrown);
+      return [{ error }, ...known.map((key) => ({ key, error }))];
+    }
+  }
+
+  const results = await Promise.all([
+    ...mappings.map(({ key, source }) => attempt(key, reader.mapped(key, source))),
+    ...templates.map((template) => attempt(template.key, reader.templated(template))),
+    readMatches(),
+  ]);
+  const ended = results.flat().filter((result) => result !== undefined);
+  const read = ended.filter((result) => "value" in result);
+  const unread = onlyFound ? found.filter(({ name }) => !sameText(name, onlyFound)) : [];
+  const origins = [...read.flatMap((result) => result.origins), ...unread];
+  checkFoundCount(origins.filter((origin) => origin.found).length);
+  return {
+    data: new Map(read.map(({ key, value }) => [key, value])),
+    origins,
+    failures: ended.filter((result) => "error" in result),
+  };
+}
+
+function attempt(key: string, reading: Promise<KeyValue | undefined>): Promise<Result> {
+  return reading.catch((error) => ({ key, error: asFleetsyncError(error) }));
+}
+
+/** For a partial sync: a key that failed keeps what the Secret holds. */
+export function keepFailedKeys(
+  desired: Desired,
+  delivered: readonly Origin[],
+  held: ReadonlyMap<string, Buffer> | undefined,
+): Desired {
+  const failed = new Set(desired.failures.map(({ key }) => key));
+  const kept = new Map([...(held ?? [])].filter(([key]) => failed.has(key)));
+  return {
+    ...desired,
+    data: new Map([...desired.data, ...kept]),
+    origins: [...desired.origins, ...delivered.filter(({ key }) => kept.has(key))],
+  };
+}
+
+/** One error for all the keys that failed. A permanent cause leads, since retrying cannot then succeed. */
+export function failureOf({ failures }: Desired): FleetsyncError | undefined {
+  const errors = [...new Map(failures.map(({ error }) => [error.message, error])).values()];
+  const lead = errors.find((error) => !error.transient) ?? errors[0];
+  if (!lead || errors.length === 1) return lead;
+  const others = errors.filter((error) => error !== lead);
+  const shown = [lead, ...others.slice(0, 4)];
+  const more = errors.length > shown.length ? ` ${errors.length - shown.length} more objects failed.` : "";
+  const { code, transient, retryAfterMs } = lead;
+  return new FleetsyncError(code, {
+    problem: shown.map((error) => error.message).join(" ") + more,
+    transient,
+    retryAfterMs,
+  });
+}

@@ -1,0 +1,81 @@
+import { FleetsyncError, hasCode } from "../../../common/errors.ts";
+import { sameText } from "../../../common/resource-id.ts";
+import type { ResourceContext } from "../../../framework/define.ts";
+import { plainSecret, type Source } from "../shape/sources.ts";
+import type { KeyReader, KeyValue } from "./key-reader.ts";
+import { namedKeys, namedObjects, type Find, type Recipe, type Scope } from "./recipe.ts";
+import { permitListing } from "./vault-access.ts";
+
+/** Each costs a vault read in every sweep, and room in the stored state. */
+const MAX_FOUND = 1000;
+
+/** A secret that answers so is simply not among the matches. */
+const NOT_A_MATCH = ["VaultObjectNotFound", "VaultObjectDisabled", "VaultObjectProtected", "VaultNotAllowed"];
+
+/** A recipe with `find` hears of every object in its vault, and most are none of its business. */
+export function concerns(recipe: Recipe, name: string): boolean {
+  const { find } = recipe;
+  return !find || hasPrefix(find, name) || namedObjects(recipe).some((object) => sameText(object.name, name));
+}
+
+function hasPrefix({ namePrefix = "" }: Find, name: string): boolean {
+  return name.toLowerCase().startsWith(namePrefix.toLowerCase());
+}
+
+function hasTags({ tags: wanted = {} }: Find, tags: Readonly<Record<string, string>> = {}): boolean {
+  return Object.entries(wanted).every(([name, value]) => Object.hasOwn(tags, name) && tags[name] === value);
+}
+
+/**
+ * The names worth reading. Those already delivered are among them even when the listing lacks them: it comes in
+ * pages, so a change in the vault can make it skip one, and only a secret's own answer may remove its key.
+ */
+export async function listCandidates(
+  { access }: Recipe,
+  find: Find,
+  { delivered, asDelivered, onlyFound }: Scope & { delivered: string[] },
+  context: ResourceContext,
+): Promise<string[]> {
+  // Also where nothing is listed: losing the whole vault is a failure, and must not pass for secrets that are gone.
+  const { read, mayCopy } = permitListing(access, find.namePrefix ?? "", context);
+  if (asDelivered) return delivered;
+  if (onlyFound)
+    return hasPrefix(find, onlyFound) ? [delivered.find((name) => sameText(name, onlyFound)) ?? onlyFound] : [];
+  const matches = (await context.ports.vaults.enabledSecrets(read))
+    .filter(({ name, tags }) => hasPrefix(find, name) && hasTags(find, tags) && mayCopy(name))
+    .map(({ name }) => name);
+  checkFoundCount(matches.length);
+  const names = [...delivered.filter((name) => hasPrefix(find, name)), ...matches];
+  return [...new Map(names.map((name) => [name.toLowerCase(), name])).values()].sort();
+}
+
+export function checkFoundCount(count: number): void {
+  if (count <= MAX_FOUND) return;
+  throw new FleetsyncError("TooManySecretsFound", {
+    problem: `find matches ${count} secrets, and the limit is ${MAX_FOUND}.`,
+    remedy: "Narrow it with namePrefix or tags.",
+  });
+}
+
+/** Resolves to nothing unless the secret matches now. A key that a mapping or a template makes is left to them. */
+export async function readFound(
+  recipe: Recipe,
+  find: Find,
+  name: string,
+  reader: KeyReader,
+): Promise<KeyValue | undefined> {
+  try {
+    const fetched = await reader.fetch(name, sourceOf(name));
+    if (!hasTags(find, fetched.tags) || namedKeys(recipe).includes(fetched.name)) return undefined;
+    // The key has the vault's own spelling, which an event need not have.
+    const { key, value, origins } = reader.render(fetched.name, sourceOf(fetched.name), fetched);
+    return { key, value, origins: origins.map((origin) => ({ ...origin, found: true })) };
+  } catch (error) {
+    if (hasCode(error, ...NOT_A_MATCH)) return undefined;
+    throw error;
+  }
+}
+
+function sourceOf(name: string): Source {
+  return { object: plainSecret(name), index: 0 };
+}

@@ -1,0 +1,76 @@
+import { createHash } from "node:crypto";
+import type { VaultObjectType } from "../../../providers/key-vault/api.ts";
+import type { ClassObject } from "../shape/class-objects.ts";
+import type { Source } from "../shape/sources.ts";
+import { objectsIn, type Template } from "../shape/templates.ts";
+import type { VaultAccess } from "./vault-access.ts";
+
+export interface Find {
+  namePrefix?: string;
+  tags?: Readonly<Record<string, string>>;
+}
+
+/** How to make a Secret's data from a vault. */
+export interface Recipe {
+  access: VaultAccess;
+  secretType: string;
+  mappings: readonly { key: string; source: Source }[];
+  templates?: readonly Template[];
+  find?: Find;
+  /**
+   * Every object names its version, and someone else has chosen those: they are delivered whatever their dates, and
+   * vault events are of no interest. All targets share any read that began after `sinceMs`, when the choice was made.
+   */
+  pinned?: { sinceMs: number };
+  /** Changes with every change of what the recipe was made from. */
+  specRevision: string;
+}
+
+/** Which version of which vault object a key holds. A template's key has one for each object in it. */
+export interface Origin {
+  key: string;
+  type: VaultObjectType;
+  name: string;
+  version: string;
+  /** The position in the object's history; omitted for the newest. */
+  index?: number;
+  /** The key is there because `find` matched it. */
+  found?: true;
+  expiresOn?: string;
+  notBefore?: string;
+}
+
+/** The objects that the recipe names. */
+export function namedObjects({ mappings, templates = [] }: Recipe): ClassObject[] {
+  return [...mappings.map(({ source }) => source.object), ...templates.flatMap(objectsIn)];
+}
+
+export function namedKeys({ mappings, templates = [] }: Recipe): string[] {
+  return [...mappings, ...templates].map(({ key }) => key);
+}
+
+/** Made from ids and versions only, so it says nothing about a value. */
+export function revisionOf({ specRevision }: Recipe, origins: readonly Origin[]): string {
+  const versions = origins.map(({ key, version }) => `${key}=${version}`).sort();
+  return createHash("sha256")
+    .update([specRevision, ...versions].join("\n"))
+    .digest("base64url")
+    .slice(0, 22);
+}
+
+/** A version's dates can be edited, which makes no new version. */
+export function sameDates(a: readonly Origin[], b: readonly Origin[]): boolean {
+  const dates = (origins: readonly Origin[]): string =>
+    origins
+      .map(({ version, expiresOn, notBefore }) => `${version} ${expiresOn} ${notBefore}`)
+      .sort()
+      .join();
+  return dates(a) === dates(b);
+}
+
+export interface Scope {
+  /** Exactly the versions that were delivered, and not what the vault holds now. */
+  asDelivered?: boolean;
+  /** Of the secrets that `find` may match, only this one. The others keep their origins, and get no data. */
+  onlyFound?: string;
+}

@@ -1,0 +1,107 @@
+import { holdsUpDelete } from "../../clusters/failures.ts";
+import { findHost } from "../../clusters/hosts.ts";
+import { asFleetsyncError } from "../../common/errors.ts";
+import type { Outcome, Resource } from "../../engine/index.ts";
+import { placeOf, type ResourcePass } from "../../framework/define.ts";
+import { signalledObject, vaultTopic, wholeVaultTopic } from "../../framework/topics.ts";
+import { warnOfExpiry } from "./expiry.ts";
+import { secretSpace } from "./objects/platforms.ts";
+import { namedObjects, type Recipe } from "./read/recipe.ts";
+import { attendWorkloads, owesRestarts, restartsAfter } from "./restarts.ts";
+import type { SyncState } from "./state.ts";
+import { isReady, reportDelivery, reportFailure } from "./status.ts";
+import { deliver, withdraw, type Delivery } from "./write/deliver.ts";
+import { workloadsOf, type DeliveryPlan } from "./write/plan.ts";
+
+type Subject = Resource<unknown, SyncState>;
+type Pass = ResourcePass<SyncState>;
+type Result = Outcome<SyncState> & { state: SyncState };
+
+/** One pass for any resource that keeps a Secret in step with a vault. */
+export async function reconcileSecret(
+  subject: Subject,
+  pass: Pass,
+  makePlan: () => Promise<DeliveryPlan>,
+): Promise<Outcome<SyncState>> {
+  // The state as last saved, on which a failure's report must build.
+  let { state } = subject;
+  const save = async (report: Pick<Result, "state" | "events">): Promise<void> => {
+    await pass.save({ state: report.state, events: report.events });
+    state = report.state;
+  };
+  let result: Result;
+  try {
+    const plan = await makePlan();
+    await pass.watch([plan.topic, ...vaultTopicsOf(plan.recipe)]);
+    const willOverwrite = async (): Promise<void> => {
+      if (workloadsOf(plan).length > 0) await save({ state: { conditions: [], ...state, overwriting: true } });
+    };
+    const past = { last: state?.delivered, overwriting: state?.overwriting, willOverwrite };
+    const delivery = await deliver(plan, past, pass);
+    // A repeated event changes nothing, not even a time.
+    const isRepeat = state && delivery.delivered === state.delivered && isReady(state);
+    result = state && isRepeat ? { kind: "done", state } : outcomeOf(subject, delivery, plan, pass);
+    result = await restartWorkloads(result, { plan, changed: delivery.changed, save }, pass);
+  } catch (thrown) {
+    const error = asFleetsyncError(thrown);
+    const failure = { error, final: pass.givesUp(error) };
+    result = { kind: "failed", error, ...reportFailure({ ...subject, state }, failure, new Date().toISOString()) };
+  }
+  const { warned, events } = warnOfExpiry(result.state, Date.now());
+  return { ...result, state: { ...result.state, warned }, events: [...(result.events ?? []), ...events] };
+}
+
+function vaultTopicsOf(recipe: Recipe): string[] {
+  const { vault } = recipe.access;
+  if (recipe.pinned) return [];
+  return recipe.find ? [wholeVaultTopic(vault)] : namedObjects(recipe).map(({ name }) => vaultTopic(vault, name));
+}
+
+/** No workload can hold the Secret up: only a fault that may pass keeps the operation open, to be tried again. */
+async function restartWorkloads(
+  result: Result,
+  { plan, changed, save }: { plan: DeliveryPlan; changed: boolean; save: (report: Result) => Promise<void> },
+  pass: Pass,
+): Promise<Result> {
+  const workloads = workloadsOf(plan);
+  const due = restartsAfter(result.state.restarts, workloads, changed);
+  const state = { ...result.state, restarts: due };
+  if (!due || (!owesRestarts(state) && signalledObject(pass.topic))) return { ...result, state };
+  // The debt is stored before any workload is touched, so that every later or racing pass uses the same token.
+  const saves = owesRestarts(state) && changed;
+  if (saves) await save({ ...result, state });
+  const { restarts, retry, events } = await attendWorkloads(due, workloads, plan.owner.uid, pass);
+  const report = { state: { ...state, restarts }, events: [...((saves ? [] : result.events) ?? []), ...events] };
+  return retry && result.kind === "done" ? { kind: "failed", error: retry, ...report } : { ...result, ...report };
+}
+
+function outcomeOf(subject: Subject, delivery: Delivery, { partialSync }: DeliveryPlan, pass: Pass): Result {
+  const now = new Date().toISOString();
+  const written = reportDelivery(subject, delivery, now);
+  const error = delivery.shortfall;
+  if (!error) return { kind: "done", ...written };
+  const failed = reportFailure(subject, { error, final: pass.givesUp(error), partial: partialSync }, now);
+  const report = {
+    state: { ...failed.state, delivered: delivery.delivered, deliveredAt: written.state.deliveredAt },
+    events: [written.events ?? [], failed.events ?? []].flat(),
+  };
+  // What was asked for is done when the readable keys are written, unless the others are worth another try.
+  return partialSync && !error.transient ? { kind: "done", ...report } : { kind: "failed", error, ...report };
+}
+
+export async function removeSecret(
+  subject: Subject,
+  pass: Pass,
+  { name, retain }: { name: string; retain: boolean },
+): Promise<Outcome<SyncState>> {
+  const { lane, group } = placeOf(subject);
+  // A retained Secret that has been let go is known by its marks alone: it may have a new owner by now.
+  const lastWrite = subject.goneAtMs === undefined ? subject.state?.delivered?.fence : undefined;
+  try {
+    const host = await findHost(lane, pass);
+    if (host) await withdraw(secretSpace(host, group).target(name), { uid: subject.uid, lastWrite, retain }, pass);
+  } catch (thrown) {
+    if (holdsUpDelete(thrown, subject.state)) throw thrown;
+  }
+  return { kind: "done" };
+}

@@ -1,0 +1,75 @@
+import type { PlannedChange } from "../../engine/index.ts";
+import type { ResourceContext } from "../../framework/define.ts";
+import { labelOf } from "../workloads/workload.ts";
+import type { Contents, Known, Observed, SecretTarget } from "./objects/secret-object.ts";
+import { failureOf, keepFailedKeys, readDesired } from "./read/desired.ts";
+import { restartsAfter } from "./restarts.ts";
+import type { SyncState } from "./state.ts";
+import { contentsOf, differingKeys, digestOf, hasMetadata, knownOf, METADATA_KINDS } from "./write/contents.ts";
+import { observe } from "./write/deliver.ts";
+import { checkOwnership, isOwnedBy } from "./write/ownership.ts";
+import { workloadsOf, type DeliveryPlan } from "./write/plan.ts";
+
+/** What delivering the plan would do. It reads as a delivery does, throws what would stop one, and writes nothing. */
+export async function whatIfDelivered(
+  plan: DeliveryPlan,
+  state: SyncState | undefined,
+  context: ResourceContext,
+): Promise<PlannedChange[]> {
+  const last = state?.delivered;
+  const target = plan.target.description;
+  const observed = await observe(plan, last);
+  const adopting = await checkOwnership({ ...plan, description: target, lastWrite: last?.fence }, observed, context);
+  const desired = await readDesired(plan.recipe, context, last?.origins ?? []);
+  const shortfall = failureOf(desired);
+  if (shortfall && !(plan.partialSync && desired.data.size > 0)) throw shortfall;
+  const contents = contentsOf(plan, keepFailedKeys(desired, last?.origins ?? [], observed?.data));
+  observed?.checkWritable(contents);
+
+  const keys = observed ? differingKeys(observed, contents) : [...contents.data.keys()];
+  const changed = last ? (await digestOf(contents, context)) !== last.digest : !!observed && keys.length > 0;
+  const changes: PlannedChange[] = [];
+  if (observed) {
+    const ours = knownOf(observed.fence, [adopting ? undefined : observed, last]);
+    const removed = ours.keys.filter((key) => observed.data.has(key) && !contents.data.has(key));
+    if (adopting) changes.push({ target, action: "Adopt", keys });
+    else if (keys.length > 0 || changesMetadata(observed, ours, contents))
+      changes.push({ target, action: "Change", keys });
+    if (removed.length > 0) changes.push({ target, action: "Remove", keys: removed });
+  } else {
+    changes.push({ target, action: "Create", keys });
+  }
+  for (const change of changes) change.keys?.sort();
+  const restarts = await wouldRestart(plan, state, changed);
+  if (restarts.length === 0) return changes;
+  const [first = { target, action: "Change", keys: [] }, ...others] = changes;
+  return [{ ...first, restarts }, ...others];
+}
+
+/** What `removeSecret` would do for a resource that does not retain its Secret. */
+export async function whatIfRemoved(
+  target: SecretTarget,
+  { uid, state }: { uid: string; state?: SyncState },
+): Promise<PlannedChange[]> {
+  const observed = await target.read();
+  if (!observed || !isOwnedBy(observed, uid, state?.delivered?.fence)) return [];
+  return [{ target: target.description, action: "Remove", keys: [...observed.data.keys()].sort() }];
+}
+
+function changesMetadata(observed: Observed, { metadataKeys }: Known, contents: Contents): boolean {
+  const isDropped = (kind: (typeof METADATA_KINDS)[number], key: string): boolean =>
+    Object.hasOwn(observed.metadata?.[kind] ?? {}, key) && !Object.hasOwn(contents.metadata?.[kind] ?? {}, key);
+  return (
+    !hasMetadata(observed, contents) ||
+    METADATA_KINDS.some((kind) => metadataKeys?.[kind].some((key) => isDropped(kind, key)))
+  );
+}
+
+async function wouldRestart(plan: DeliveryPlan, state: SyncState | undefined, changed: boolean): Promise<string[]> {
+  const workloads = workloadsOf(plan);
+  const owed = restartsAfter(state?.restarts, workloads, changed)?.owed ?? [];
+  const due = workloads.filter(({ ref }) => owed.includes(labelOf(ref)));
+  // One that cannot be read would not stop the Secret, and a restart would be tried.
+  const exists = await Promise.all(due.map((workload) => workload.read().then(Boolean, () => true)));
+  return due.filter((_, index) => exists[index]).map(({ ref }) => labelOf(ref));
+}

@@ -1,0 +1,83 @@
+import type { Fence } from "../../../clusters/ownership/fence.ts";
+import type { ResourceContext } from "../../../framework/define.ts";
+import type { Contents, Known, MetadataKeys, Observed } from "../objects/secret-object.ts";
+import type { Desired } from "../read/desired.ts";
+import { revisionOf } from "../read/recipe.ts";
+import { checkSecretData } from "../shape/render.ts";
+import type { Delivered, DeliveryPlan } from "./plan.ts";
+
+export const METADATA_KINDS = ["labels", "annotations"] as const;
+
+export function contentsOf({ owner, recipe, metadata }: DeliveryPlan, { data, origins }: Desired): Contents {
+  checkSecretData(recipe.secretType, data, origins);
+  return { owner, revision: revisionOf(recipe, origins), type: recipe.secretType, data, metadata };
+}
+
+export function differingKeys(observed: Observed, { data }: Contents): string[] {
+  return [...data].filter(([key, value]) => !observed.data.get(key)?.equals(value)).map(([key]) => key);
+}
+
+export function hasData(observed: Observed, contents: Contents): boolean {
+  return differingKeys(observed, contents).length === 0;
+}
+
+export function hasMetadata({ metadata: held }: Observed, { metadata }: Contents): boolean {
+  return METADATA_KINDS.every(
+    (kind) => !held || Object.entries(metadata?.[kind] ?? {}).every(([key, value]) => held[kind][key] === value),
+  );
+}
+
+export function holds(observed: Observed, contents: Contents): boolean {
+  return (
+    observed.owner?.uid === contents.owner.uid &&
+    observed.revision === contents.revision &&
+    hasData(observed, contents) &&
+    observed.keys.every((key) => contents.data.has(key) || !observed.data.has(key)) &&
+    hasMetadata(observed, contents)
+  );
+}
+
+/** All that is fleetsync's in an object, by its own marks and by our record. Either may have been left behind. */
+export function knownOf(fence: Fence, accounts: readonly (Known | Delivered | undefined)[]): Known {
+  const given = accounts.filter((account) => account !== undefined);
+  const keys = given.flatMap((account) =>
+    "keys" in account ? account.keys : [...account.origins.map(({ key }) => key), ...(account.otherKeys ?? [])],
+  );
+  const named = (kind: keyof MetadataKeys): string[] => given.flatMap(({ metadataKeys }) => metadataKeys?.[kind] ?? []);
+  return {
+    fence,
+    keys: [...new Set(keys)],
+    metadataKeys: { labels: named("labels"), annotations: named("annotations") },
+  };
+}
+
+export function digestOf({ owner, data }: Contents, context: ResourceContext): Promise<string> {
+  const entries = [...data].map(([key, value]) => `${key}=${value.toString("base64")}`).sort();
+  // With the owner in it, equal digests do not show that two Secrets hold the same value.
+  return context.digest([owner.uid, ...entries].join("\n"));
+}
+
+export function remember(
+  { recipe: { specRevision } }: DeliveryPlan,
+  written: { fence: Fence; contents: Contents; desired: Desired; digest: string },
+): Delivered {
+  const { fence, digest } = written;
+  const { revision, type, data, metadata } = written.contents;
+  const { origins } = written.desired;
+  const withOrigin = new Set(origins.map(({ key }) => key));
+  const otherKeys = [...data.keys()].filter((key) => !withOrigin.has(key));
+  const metadataKeys = metadata && {
+    labels: Object.keys(metadata.labels ?? {}),
+    annotations: Object.keys(metadata.annotations ?? {}),
+  };
+  return {
+    fence,
+    specRevision,
+    revision,
+    type,
+    origins,
+    ...(otherKeys.length > 0 && { otherKeys }),
+    metadataKeys,
+    digest,
+  };
+}

@@ -1,0 +1,53 @@
+import type { Fence } from "../../../clusters/ownership/fence.ts";
+import type { Owner } from "../../../clusters/ownership/marks.ts";
+import { openWorkloads } from "../../workloads/open.ts";
+import type { Workload, WorkloadRef } from "../../workloads/workload.ts";
+import type { Metadata, MetadataKeys, SecretTarget } from "../objects/secret-object.ts";
+import type { Origin, Recipe } from "../read/recipe.ts";
+
+interface DeliveryOptions {
+  adopt: boolean;
+  partialSync: boolean;
+  /** Workloads in the target's namespace. */
+  restart?: readonly WorkloadRef[];
+  metadata?: Partial<Metadata>;
+}
+
+export interface DeliveryPlan extends DeliveryOptions {
+  owner: Owner;
+  recipe: Recipe;
+  target: SecretTarget;
+  /** The target's `targetTopic`. */
+  topic: string;
+}
+
+/** What is remembered of the last delivery. It holds no value, and no unkeyed hash of one. */
+export interface Delivered {
+  fence: Fence;
+  specRevision: string;
+  revision: string;
+  type: string;
+  origins: Origin[];
+  /** The keys that have no origin, such as a template of plain text. */
+  otherKeys?: string[];
+  metadataKeys?: MetadataKeys;
+  /** A keyed hash of the data. */
+  digest: string;
+  /** It is less than the vault had. */
+  partial?: true;
+}
+
+/** The part of a plan that comes straight from the fields in `secretAdditions`. */
+export function optionsOf(
+  fields: Omit<DeliveryOptions, "metadata"> & {
+    secretLabels?: Metadata["labels"];
+    secretAnnotations?: Metadata["annotations"];
+  },
+): DeliveryOptions {
+  const { adopt, partialSync, restart, secretLabels: labels, secretAnnotations: annotations } = fields;
+  return { adopt, partialSync, restart, metadata: (labels ?? annotations) && { labels, annotations } };
+}
+
+export function workloadsOf({ recipe: { access }, restart }: DeliveryPlan): Workload[] {
+  return openWorkloads(access.host, access.namespace, restart);
+}

@@ -1,0 +1,68 @@
+import { nomadPath, type NomadCall, type NomadClient } from "../../providers/nomad/client.ts";
+import { nomadSays } from "../../providers/nomad/errors.ts";
+import { JobClient, type Job } from "../../providers/nomad/jobs.ts";
+import { readHealthOf, runsOnce } from "../nomad-job/health.ts";
+import type { JobHealth } from "../nomad-job/schema.ts";
+import { missingWorkload, type Health, type Workload } from "./workload.ts";
+
+/** In the job's Meta, where any change replaces its allocations. It is stored in users' clusters. */
+const RESTARTED_META = "fleetsync.restarted";
+
+export function nomadWorkload(
+  { name: cluster, client }: { name: string; client: NomadClient },
+  namespace: string,
+  name: string,
+): Workload {
+  const subject = `job '${namespace}/${name}'`;
+  const description = `${subject} in the cluster '${cluster}'`;
+  const reading = (tail = "", query = {}): NomadCall => ({
+    what: `read the ${subject}`,
+    path: nomadPath`/v1/job/${name}` + tail,
+    query: { namespace, ...query },
+  });
+
+  const jobClient = new JobClient(client, namespace, name);
+
+  async function restart(job: Job, stamp: string): Promise<boolean> {
+    // A batch job that has ended would be run again. Nomad also calls a service dead once all its tasks have crashed,
+    // and a new value may be just what that one needs.
+    if (job.Stop || (runsOnce(job) && job.Status === "dead")) return true;
+    const body = {
+      Job: { ...job, Meta: { ...job.Meta, [RESTARTED_META]: stamp } },
+      // Without it, the new version would lose the source that Nomad's UI shows.
+      Submission: await client.find(reading("/submission", { version: job.Version })),
+      EnforceIndex: true,
+      JobModifyIndex: job.JobModifyIndex,
+    };
+    try {
+      await client.call({ ...reading(), what: `restart the ${subject}`, method: "POST", body });
+      return true;
+    } catch (error) {
+      if (nomadSays(error, /Enforcing job modify index/i)) return false;
+      throw error;
+    }
+  }
+
+  return {
+    ref: { kind: "Job", name },
+    description,
+    async read() {
+      const job = await jobClient.read();
+      return job && { stamp: job.Meta?.[RESTARTED_META], restart: (stamp) => restart(job, stamp) };
+    },
+    async health() {
+      const job = await jobClient.read();
+      if (!job) return missingWorkload(description);
+      // The restart's own version is not on record. Had Nomad reverted it, it would be the one before the present.
+      const version = job.Stop ? job.Version : job.Version - 1;
+      return asWorkloadHealth(await readHealthOf(jobClient, job, version), description);
+    },
+  };
+}
+
+function asWorkloadHealth({ state, message }: JobHealth, description: string): Health {
+  if (state === "Healthy") return { state: "healthy" };
+  if (state === "Failed") return { state: "failed", problem: `The ${description} is not healthy. ${message}` };
+  const reason = message.charAt(0).toLowerCase() + message.slice(1).replace(/\.$/, "");
+  return { state: "progressing", waitingFor: `the ${description} to be healthy (${reason})` };
+}

@@ -1,0 +1,23 @@
+import { FleetsyncError } from "../../common/errors.ts";
+
+/** Each right includes those before it. `own` is global: the id does not matter to it. */
+export type Right = "read" | "approve" | "write" | "own";
+
+/** Who asks. The engine checks rights itself, so that every way in gets the same checks. */
+export interface Caller {
+  id: string;
+  type: "User" | "Application" | "ManagedIdentity" | "Key";
+  may(right: Right, id: string): boolean;
+}
+
+const LEAST_ROLE: Record<Right, string> = { read: "Reader", approve: "Approver", write: "Contributor", own: "Owner" };
+
+export function requireRight(caller: Caller, right: Right, id: string, target?: string): void {
+  if (caller.may(right, id)) return;
+  throw new FleetsyncError("AuthorizationFailed", {
+    problem: `The principal '${caller.id}' needs the role ${LEAST_ROLE[right]} on '${id}'.`,
+    remedy: "Ask an Owner for it.",
+    status: 403,
+    target,
+  });
+}

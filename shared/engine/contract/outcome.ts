@@ -1,0 +1,59 @@
+import type { FleetsyncError } from "../../common/errors.ts";
+import type { JsonObject } from "../../common/json.ts";
+import type { Place } from "./resource.ts";
+
+export interface DomainEvent {
+  type: string;
+  data: JsonObject;
+}
+
+/** A row of a resource's own, for progress too large or too busy for its state. No value deletes the row. */
+export interface Part {
+  kind: string;
+  name: string;
+  value?: unknown;
+  /** A topic that is signalled in the same commit as the row. */
+  signal?: string;
+}
+
+/** Makes a resource of one of the type's `owns`, unless it exists; or, with `deleting`, begins its delete. */
+export interface OwnedChange {
+  /** The owner's id, then the last word of the owned type, then a name. */
+  id: string;
+  spec: JsonObject;
+  place: Place;
+  deleting?: { force: boolean };
+}
+
+/** What a pass or an action stores. It commits as one, unless its parts and owned changes need more than 80 rows:
+ * then those commit in order, just before the rest, and each only while the resource is as it was read. */
+export interface Report<State> {
+  /** Omitted: the state stays as it is. */
+  state?: State;
+  events?: readonly DomainEvent[];
+  /** Topics whose watchers should have a pass. A resource's id is a topic. */
+  signals?: readonly string[];
+  parts?: readonly Part[];
+  owned?: readonly OwnedChange[];
+}
+
+/** Throwing an error is the same as returning `failed` with it. */
+export type Outcome<State> = Report<State> & {
+  /** For a costly pass: this topic's signals of the next moments are to share one further pass. */
+  gather?: { topic: string; forMs: number };
+} & (
+    | { kind: "done"; /** Ends the operation, yet asks for another pass. */ againAfterMs?: number }
+    | {
+        kind: "again";
+        afterMs: number;
+        waitingFor: string;
+        /** The other side reports progress, or the type keeps its own deadline: the operation timeout is off. */
+        patient?: boolean;
+      }
+    /** A transient error is retried until the operation timeout; after that, and for any other, each sweep tries. */
+    | {
+        kind: "failed";
+        error: FleetsyncError;
+        /** Asks for a pass by then, whatever the error. */ againAfterMs?: number;
+      }
+  );

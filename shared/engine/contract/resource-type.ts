@@ -1,0 +1,122 @@
+import type { z } from "zod";
+import type { JsonObject } from "../../common/json.ts";
+import type { ResourceId } from "../../common/resource-id.ts";
+import type { Caller, Right } from "./caller.ts";
+import type { Context, Pass } from "./context.ts";
+import type { Outcome, Report } from "./outcome.ts";
+import type { Place, Reference, Resource } from "./resource.ts";
+
+export interface Survey<R> {
+  /** Those that need a pass. */
+  stale: readonly R[];
+  /** Whether all the others were really seen to be right. */
+  verified: boolean;
+}
+
+/** Converts between one api-version and the stored model. Both sides may be partial, and neither is validated yet. */
+export interface VersionConverter {
+  fromStored(body: JsonObject): JsonObject;
+  /** `stored` is the present spec, from which to keep what this version cannot express. */
+  toStored(body: JsonObject, stored: JsonObject | undefined): JsonObject;
+}
+
+export interface ActionRequest<Input> {
+  input: Input;
+  caller: Caller;
+  apiVersion: string;
+}
+
+/** `POST {id}/{name}`, answered with a 200. */
+export interface Action<Spec, State, Ports, Input = unknown> {
+  right: Right;
+  input: z.ZodType<Input>;
+  /** Default: all of the type's. */
+  apiVersions?: readonly string[];
+  /** A `reply` is returned and never stored. A `change` is stored, starts a pass, and the resource is returned. */
+  run(
+    resource: Resource<Spec, State>,
+    request: ActionRequest<Input>,
+    context: Context<Ports>,
+  ): Promise<{ reply: unknown } | { change: Report<State> }>;
+}
+
+/** `GET {id}/{name}[/...]`. */
+export interface View<Spec, State, Ports> {
+  read(
+    resource: Resource<Spec, State>,
+    request: { path: readonly string[]; query: URLSearchParams; caller: Caller },
+    context: Context<Ports>,
+  ): Promise<unknown>;
+}
+
+export interface PlannedChange {
+  target: string;
+  action: string;
+  keys?: string[];
+  restarts?: string[];
+}
+
+/** All that is particular to one type. Field paths are dotted, from the top of the body. */
+export interface ResourceType<Spec = JsonObject, State = unknown, Ports = unknown> {
+  type: string;
+  /** Each with its converter, or null where the version has the stored model's shape. The newest comes last. */
+  apiVersions: Readonly<Record<string, VersionConverter | null>>;
+  /** The type is declared only so that every request for one is refused with this reason. */
+  unsupported?: { problem: string; remedy: string };
+  /** It has `location` and `tags`. */
+  tracked: boolean;
+  /** For an extension resource: whether it may hang on this resource, or on a bare scope when there is none. */
+  extends?(parent: ResourceId | undefined): boolean;
+  name?: z.ZodType<string>;
+  /** The body without `location` and `tags`. Parsing its own output must change nothing. */
+  schema: z.ZodType<Spec>;
+  /** Values for omitted fields that depend on the id. */
+  defaults?(id: ResourceId): JsonObject;
+  /** Ignored in a request. */
+  readOnly?: readonly string[];
+  createOnly?: readonly string[];
+  /** Fields that typed SDKs do not know. A PUT keeps those that it omits, and `null` clears one. */
+  additions?: readonly string[];
+  /** The same for a field of a list's items. An item is the same one as before if it agrees in the fields `by`. */
+  itemAdditions?: readonly { list: string; by: readonly string[]; field: string }[];
+  /** Fields whose nulls mean something, and so are stored. */
+  verbatim?: readonly string[];
+  /** Sealed and never returned. Each is listed with the fields that decide where it is sent. */
+  writeOnly?: Readonly<Record<string, readonly string[]>>;
+  /** Groups of kept fields of which only one may be set: sending one drops the others. */
+  alternatives?: readonly (readonly string[])[];
+  /** How PATCH answers: 202 (the default), 200 once done, or 405. */
+  patch?: "async" | "sync" | "none";
+  /** Whether the body repeats the ETag, as `eTag`. */
+  eTagInBody?: boolean;
+  /** Where `provisioningState` is not Creating, Updating and Deleting. */
+  busyStates?: { creating?: string; updating?: string; deleting?: string };
+  /** Default: `write`. */
+  writeRight?: Right;
+  /** Other resources watch this type's ids, so each change of its spec is signalled. */
+  watched?: boolean;
+  /** Types whose resources only this one makes and deletes. They get passes and sweeps, and the API does not serve them. */
+  owns?: readonly ResourceType[];
+
+  /** A child's parent is implied. An extension lists what it hangs on itself. */
+  references?(spec: Spec, id: ResourceId): Reference[];
+  /** Checks that need the store or the settings, given the spec with its write-only fields. Throws a 4xx. */
+  admit?(draft: Resource<Spec, State>, context: Context<Ports>, previous?: Resource<Spec, State>): Promise<void>;
+  place?(draft: Resource<Spec, State>, context: Context<Ports>): Promise<Place>;
+  /** Secrets that fleetsync makes for a resource, given those it made before. They are sealed with the write. */
+  generate?(spec: Spec, generated: Readonly<Record<string, string>>): Record<string, string>;
+
+  /** Looks, acts and reports. It may run any number of times, also twice at once. */
+  reconcile?(resource: Resource<Spec, State>, pass: Pass<Ports, State>): Promise<Outcome<State>>;
+  /** Also runs on tombstones, so it must remove only what this uid made. */
+  remove?(resource: Resource<Spec, State>, pass: Pass<Ports, State>): Promise<Outcome<State>>;
+  /** The sweep's cheap look at healthy resources and tombstones of one place. Without it, each gets a pass. */
+  survey?(resources: readonly Resource<Spec, State>[], context: Context<Ports>): Promise<Survey<Resource<Spec, State>>>;
+
+  /** The read-only members of `properties`. */
+  present?(resource: Resource<Spec, State>, context: Context<Ports>): JsonObject | Promise<JsonObject>;
+  actions?: Readonly<Record<string, Action<Spec, State, Ports>>>;
+  views?: Readonly<Record<string, View<Spec, State, Ports>>>;
+  /** What a PUT of this draft would do. The draft has its write-only fields. It must change nothing. */
+  whatIf?(draft: Resource<Spec, State>, context: Context<Ports>): Promise<PlannedChange[]>;
+}

@@ -1,0 +1,44 @@
+import type { ErrorBody } from "../../common/errors.ts";
+import type { JsonObject } from "../../common/json.ts";
+
+/** A stored resource, as a type's own code sees it. Passes share these objects: never change one. */
+export interface Resource<Spec = JsonObject, State = unknown> {
+  readonly id: string;
+  readonly name: string;
+  readonly type: string;
+  /** New for each creation, so it tells a resource from an earlier one with the same id. */
+  readonly uid: string;
+  /** Grows when the spec or a write-only field changes. */
+  readonly generation: number;
+  /** What the user wrote, without `location`, `tags` and the write-only fields. */
+  readonly spec: Spec;
+  /** What the reconciler last reported. It is private until `present` shows it. */
+  readonly state?: State;
+  readonly provisioningState: string;
+  /** With its lane in lower case. */
+  readonly place?: Place;
+  /** Why the last pass failed, if it did. */
+  readonly problem?: ErrorBody;
+  readonly deleting?: { force: boolean };
+  /** Set on a tombstone: the resource is deleted, and only what a late worker made is left to undo. */
+  readonly goneAtMs?: number;
+}
+
+/** Where a resource's remote object lives. It is fixed at creation. */
+export interface Place {
+  /** The cluster's id. Work is batched by lane, and a slow lane delays no other. */
+  lane: string;
+  /** What one listing covers, such as a namespace. */
+  group: string;
+}
+
+/** Another resource that this one needs. It cannot be deleted meanwhile, and a writer needs rights on it. */
+export interface Reference {
+  id: string;
+  /** The field that names it; none for the parent, whose absence is a 404. */
+  field?: string;
+  /** It may be made later. */
+  optional?: boolean;
+  /** `admit` decides by what else refers to it, so the write starts over if another reference to it comes first. */
+  exclusive?: boolean;
+}

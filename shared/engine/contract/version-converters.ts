@@ -1,0 +1,43 @@
+import { invalidField } from "../../common/errors.ts";
+import { isObject, removePath, type JsonObject } from "../../common/json.ts";
+import type { VersionConverter } from "./resource-type.ts";
+
+/**
+ * An api-version that is the stored model without these fields. A write through it keeps them as they are.
+ * `*` in a path stands for every member of a map.
+ */
+export function withoutFields(paths: readonly string[]): VersionConverter {
+  return {
+    fromStored(body) {
+      for (const path of paths) removePath(body, path);
+      return body;
+    },
+    toStored(body, stored) {
+      for (const path of paths) keepField(body, stored, path.split("."), []);
+      return body;
+    },
+  };
+}
+
+/** A field is kept only where the write keeps its parent. */
+function keepField(body: unknown, stored: unknown, [key = "", ...rest]: string[], above: string[]): void {
+  if (!isObject(body)) return;
+  for (const name of key === "*" ? Object.keys(body) : [key]) {
+    const [sent, kept, path] = [ownField(body, name), ownField(stored, name), [...above, name.slice(0, 100)]];
+    if (rest.length > 0) keepField(sent, kept, rest, path);
+    else if (sent !== undefined) throw invalidField(path.join("."), "is not a known field in this api-version");
+    else if (kept !== undefined) body[name] = kept;
+  }
+}
+
+function ownField(parent: unknown, name: string): unknown {
+  return isObject(parent) && Object.hasOwn(parent, name) ? parent[name] : undefined;
+}
+
+/** An api-version that is several steps from the stored model. The step nearest to the stored model comes first. */
+export function inSteps(...steps: readonly VersionConverter[]): VersionConverter {
+  return {
+    fromStored: (body) => steps.reduce((converted, step) => step.fromStored(converted), body),
+    toStored: (body, stored) => steps.reduceRight<JsonObject>((sent, step) => step.toStored(sent, stored), body),
+  };
+}

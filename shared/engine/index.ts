@@ -1,0 +1,48 @@
+// The engine's one entry file. Code outside this folder imports nothing else from it, and the linter checks that.
+export {
+  MIN_KEY_LENGTH,
+  STORE_LIMITS,
+  StoreConflict,
+  type CloudEvent,
+  type EventSink,
+  type KeyMaterial,
+  type Keyring,
+  type MessageHandler,
+  type OutgoingMessage,
+  type Queue,
+  type Range,
+  type Row,
+  type Settlement,
+  type Store,
+  type Subscription,
+  type Write,
+} from "./contract/backend-ports.ts";
+export { requireRight, type Caller, type Right } from "./contract/caller.ts";
+export type { Context, Pass } from "./contract/context.ts";
+export type { DomainEvent, Outcome, OwnedChange, Part, Report } from "./contract/outcome.ts";
+export { checkApiVersion, isChildType, member, Registry } from "./contract/registry.ts";
+export type { Action, PlannedChange, ResourceType, Survey, VersionConverter, View } from "./contract/resource-type.ts";
+export type { Place, Reference, Resource } from "./contract/resource.ts";
+export { inSteps, withoutFields } from "./contract/version-converters.ts";
+export { Engine } from "./engine.ts";
+export type { Accepted } from "./requests/accept.ts";
+export {
+  cannotChange,
+  MAX_RESOURCE_BYTES,
+  nextIntent,
+  tooLarge,
+  TrackedEnvelope,
+  type Intent,
+} from "./requests/intent.ts";
+export { missing, referencesOf } from "./requests/references.ts";
+export { methodNotAllowed, type ResourceRequest } from "./requests/resource-request.ts";
+export type { WhatIfReply } from "./requests/what-if.ts";
+export type { Job } from "./store/jobs.ts";
+export { keys } from "./store/keys.ts";
+export { writeCursor, type Page, type PageRequest } from "./store/paging.ts";
+export { eTagOf, liveRecord, type Operation, type ResourceRecord } from "./store/records.ts";
+export { scanAll } from "./store/rows.ts";
+export { scanRecords } from "./store/scan.ts";
+export { withFields } from "./store/sealed-fields.ts";
+export { Sealer } from "./store/sealer.ts";
+export { engineMetrics } from "./work/metrics.ts";

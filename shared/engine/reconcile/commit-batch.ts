@@ -1,0 +1,125 @@
+import { allEnded, chunks } from "../../common/collections.ts";
+import { inCommits, type Change } from "../store/changes.ts";
+import type { Core } from "../store/core.ts";
+import { STORE_LIMITS, StoreConflict } from "../contract/backend-ports.ts";
+
+/** How long a finished pass waits for the others of its job, so that they share commits and their writes go first. */
+export const RESULT_DELAY_MS = 2000;
+/** The same for a pass that cannot go on until its commit is made. */
+export const CHECKPOINT_DELAY_MS = 10;
+/** Passes that begin together share their reads of the store. The first are fewer, so that writing starts soon. */
+const FIRST_PASSES = 100;
+const FURTHER_PASSES = 250;
+/** The next begin when only this many are still at work, which is enough to keep a cluster busy meanwhile. */
+const FEW_AT_WORK = 48;
+
+interface Entry {
+  change: Change;
+  resolve(etags: Map<string, string>): void;
+  reject(error: unknown): void;
+}
+
+/** Lets the passes of one job share commits. Each change is still all or nothing, and conflicts on its own. */
+export class CommitBatch {
+  readonly #core: Core;
+  readonly #correlationId: string;
+  #waiting: Entry[] = [];
+  /** Passes that have begun and not ended, and those of them that are not waiting for a commit. */
+  #running = 0;
+  #atWork = 0;
+  #timer: NodeJS.Timeout | undefined;
+  #flushAt = Infinity;
+  readonly #awaitingRoom: (() => void)[] = [];
+
+  constructor(core: Core, correlationId: string) {
+    this.#core = core;
+    this.#correlationId = correlationId;
+  }
+
+  /**
+   * Runs the passes, a few ahead of their cluster. Were all to begin at once, the first write would wait until the
+   * last had been planned, and all would be in memory together. Calls may overlap, as a survey's do.
+   */
+  async runAll(passes: readonly (() => Promise<void>)[]): Promise<void> {
+    const begun: Promise<unknown>[] = [];
+    for (const some of [passes.slice(0, FIRST_PASSES), ...chunks(passes.slice(FIRST_PASSES), FURTHER_PASSES)]) {
+      const mustWait = begun.length > 0 && this.#atWork > FEW_AT_WORK;
+      if (mustWait) await new Promise<void>((resolve) => this.#awaitingRoom.push(resolve));
+      this.#running += some.length;
+      this.#atWork += some.length;
+      const ended = allEnded(some.map((pass) => this.#run(pass)));
+      // A failure is thrown below, once the later passes have had their turn.
+      ended.catch(() => undefined);
+      begun.push(ended);
+    }
+    await allEnded(begun);
+  }
+
+  async commit(change: Change, withinMs: number): Promise<Map<string, string>> {
+    this.#atWork--;
+    try {
+      return await new Promise((resolve, reject) => {
+        this.#waiting.push({ change, resolve, reject });
+        this.#flushWithin(withinMs);
+        this.#moveOn();
+      });
+    } finally {
+      this.#atWork++;
+    }
+  }
+
+  async #run(pass: () => Promise<void>): Promise<void> {
+    try {
+      await pass();
+    } finally {
+      this.#running--;
+      this.#atWork--;
+      this.#moveOn();
+    }
+  }
+
+  /** Nothing waits for the timer once every running pass is waiting. */
+  #moveOn(): void {
+    if (this.#atWork <= FEW_AT_WORK) for (const goOn of this.#awaitingRoom.splice(0)) goOn();
+    if (this.#waiting.length >= this.#running) this.#flush();
+  }
+
+  #flushWithin(delayMs: number): void {
+    const flushAt = performance.now() + delayMs;
+    if (flushAt >= this.#flushAt) return;
+    clearTimeout(this.#timer);
+    this.#flushAt = flushAt;
+    this.#timer = setTimeout(() => this.#flush(), delayMs);
+  }
+
+  #flush(): void {
+    clearTimeout(this.#timer);
+    this.#flushAt = Infinity;
+    const entries = this.#waiting;
+    this.#waiting = [];
+    const mostRows = STORE_LIMITS.writesPerCommit - this.#core.outbox.rowsForEvents;
+    for (const group of inCommits(entries, (entry) => entry.change, mostRows)) void this.#commitGroup(group);
+  }
+
+  async #commitGroup(group: readonly Entry[]): Promise<void> {
+    try {
+      const changes = group.map((entry) => entry.change);
+      const etags = await this.#core.outbox.commit(changes, this.#correlationId);
+      for (const entry of group) entry.resolve(etags);
+    } catch (error) {
+      const innocent = group.length > 1 && error instanceof StoreConflict ? await this.#stillCurrent(group) : [];
+      for (const entry of group) if (!innocent.includes(entry)) entry.reject(error);
+      if (innocent.length > 0) await this.#commitGroup(innocent);
+    }
+  }
+
+  /** The entries that did not cause the conflict; none if the one that did cannot be found. */
+  async #stillCurrent(group: readonly Entry[]): Promise<Entry[]> {
+    const guards = (entry: Entry): { key: string; etag?: string }[] =>
+      entry.change.writes.filter((write) => write.kind === "replace" || write.kind === "create");
+    const guarded = group.flatMap(guards).map((guard) => guard.key);
+    const rows = await this.#core.store.getMany(guarded).catch(() => undefined);
+    const current = group.filter((entry) => guards(entry).every(({ key, etag }) => rows?.get(key)?.etag === etag));
+    return rows && current.length < group.length ? current : [];
+  }
+}

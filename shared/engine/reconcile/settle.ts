@@ -1,0 +1,123 @@
+import { FleetsyncError } from "../../common/errors.ts";
+import type { Outcome } from "../contract/outcome.ts";
+import { endOperation } from "../store/operations.ts";
+import type { Operation, ResourceRecord } from "../store/records.ts";
+import { nextWake } from "../store/report.ts";
+
+const FIRST_RETRY_MS = 250;
+const LONGEST_RETRY_MS = 15_000;
+/** Wakes are rounded up to this, so that resources that wait for the same thing share a message. */
+const WAKE_STEP_MS = 100;
+
+export interface Clock {
+  nowMs: number;
+  timeoutMs: number;
+}
+
+export interface Settled {
+  record: ResourceRecord;
+  /** The operation, if it has ended or has something new to say. */
+  operation?: Operation;
+}
+
+/** Whether passes have gone without progress for longer than the operation timeout. */
+export function isOverdue({ struggle }: ResourceRecord, { nowMs, timeoutMs }: Clock): boolean {
+  return !!struggle && nowMs >= struggle.sinceMs + timeoutMs;
+}
+
+/** Decides what a pass's outcome means for the resource, its operation and its next pass. */
+export function settle(before: ResourceRecord, outcome: Outcome<unknown>, clock: Clock): Settled {
+  const record = { ...before, state: outcome.state ?? before.state };
+  if (record.goneAtMs !== undefined) return { record: { ...record, problem: unfinished(outcome)?.toBody() } };
+  if (record.deleting && (outcome.kind === "done" || record.deleting.force)) {
+    const gone = succeed(record, undefined, clock);
+    // What a forced delete could not remove stays with the tombstone, for the sweep to try again.
+    return { ...gone, record: { ...gone.record, goneAtMs: clock.nowMs, problem: unfinished(outcome)?.toBody() } };
+  }
+  switch (outcome.kind) {
+    case "done":
+      return succeed(record, outcome.againAfterMs, clock);
+    case "again":
+      if (!outcome.patient && isOverdue(record, clock)) return fail(record, timedOut(outcome.waitingFor));
+      return wait({ ...record, problem: undefined }, outcome, clock);
+    case "failed": {
+      const { error } = outcome;
+      const { againAfterMs } = outcome;
+      if (!error.transient || isOverdue(record, clock)) {
+        return fail(
+          record,
+          error,
+          againAfterMs === undefined ? undefined : wakeAfter(record, againAfterMs, clock.nowMs),
+        );
+      }
+      const backoffMs = Math.min(FIRST_RETRY_MS * 2 ** (record.struggle?.attempts ?? 0), LONGEST_RETRY_MS);
+      const waitingFor = `another try after: ${error.message}`;
+      const retry = {
+        afterMs: Math.min(backoffMs, againAfterMs ?? Infinity),
+        atLeastMs: error.retryAfterMs,
+        waitingFor,
+      };
+      return wait({ ...record, problem: error.toBody() }, retry, clock);
+    }
+  }
+}
+
+function succeed(record: ResourceRecord, againAfterMs: number | undefined, { nowMs }: Clock): Settled {
+  const wakeAtMs = againAfterMs === undefined ? undefined : wakeAfter(record, againAfterMs, nowMs);
+  const cleared = { operation: undefined, problem: undefined, struggle: undefined };
+  return {
+    record: { ...record, ...cleared, provisioningState: "Succeeded", wakeAtMs },
+    operation: record.operation && endOperation(record.operation, "Succeeded"),
+  };
+}
+
+function wait(
+  record: ResourceRecord,
+  next: { afterMs: number; atLeastMs?: number; waitingFor: string; patient?: boolean },
+  { nowMs, timeoutMs }: Clock,
+): Settled {
+  const { sinceMs = nowMs, attempts = 0 } = record.struggle ?? {};
+  const struggle = next.patient ? undefined : { sinceMs, attempts: attempts + 1 };
+  const untilDeadlineMs = next.patient ? Infinity : sinceMs + timeoutMs - nowMs;
+  const afterMs = Math.max(Math.min(next.afterMs, untilDeadlineMs), next.atLeastMs ?? 0);
+  const operation = record.operation && { ...record.operation, waitingFor: next.waitingFor };
+  return {
+    record: { ...record, operation, struggle, wakeAtMs: wakeAfter(record, afterMs, nowMs) },
+    operation: record.operation?.waitingFor === next.waitingFor ? undefined : operation,
+  };
+}
+
+/** `provisioningState` tells how the last request went, so a later failure in the background leaves it alone. */
+function fail(record: ResourceRecord, error: FleetsyncError, wakeAtMs?: number): Settled {
+  const problem = error.toBody();
+  const { operation } = record;
+  return {
+    record: {
+      ...record,
+      problem,
+      provisioningState: operation ? "Failed" : record.provisioningState,
+      operation: undefined,
+      wakeAtMs,
+      // Staying overdue gives a lasting outage one try a sweep, and not a new round of retries each time.
+      struggle: error.transient ? record.struggle : undefined,
+    },
+    operation: operation && endOperation(operation, "Failed", problem),
+  };
+}
+
+function wakeAfter(record: ResourceRecord, afterMs: number, nowMs: number): number {
+  return nextWake(record, afterMs <= 0 ? nowMs : Math.ceil((nowMs + afterMs) / WAKE_STEP_MS) * WAKE_STEP_MS);
+}
+
+function unfinished(outcome: Outcome<unknown>): FleetsyncError | undefined {
+  if (outcome.kind === "done") return undefined;
+  return outcome.kind === "again" ? timedOut(outcome.waitingFor) : outcome.error;
+}
+
+function timedOut(waitingFor: string): FleetsyncError {
+  return new FleetsyncError("OperationTimedOut", {
+    problem: `Time ran out while waiting for ${waitingFor}.`,
+    remedy: "Each sweep looks again.",
+    transient: true,
+  });
+}

@@ -1,0 +1,95 @@
+import type { Row, Write } from "../contract/backend-ports.ts";
+import { requireRight } from "../contract/caller.ts";
+import type { Change } from "../store/changes.ts";
+import type { Core } from "../store/core.ts";
+import { keys } from "../store/keys.ts";
+import { endOperation, recordOperations, startOperation, supersede } from "../store/operations.ts";
+import { liveRecord, type Operation, type ResourceRecord } from "../store/records.ts";
+import { openToReferences, referenceWrites } from "../store/references.ts";
+import { guardedWrite, retryOnConflict } from "../store/rows.ts";
+import { stamp } from "../store/stamps.ts";
+import { sweepIndexWrite } from "../store/sweep-index.ts";
+import { draftWrite, type Draft, type WriteRequest } from "./draft.ts";
+import { closeToReferences, referencesOf, requireRightsOn } from "./references.ts";
+import { checkPreconditions, receiptWrites, resolveType, type ResourceRequest } from "./resource-request.ts";
+
+export interface Accepted {
+  record: ResourceRecord;
+  operation: Operation;
+  created: boolean;
+}
+
+/** Stores a PUT or a PATCH: the resource, its operation, its index rows and its due work, in one commit. */
+export function acceptWrite(core: Core, request: WriteRequest): Promise<Accepted> {
+  return retryOnConflict(async () => {
+    const receipt = await receiptWrites(core, request.requestId);
+    const draft = await draftWrite(core, request);
+    const { type, row, previous } = draft;
+    const changed = draft.record.generation !== previous?.generation;
+    const started = startOperation(draft.record, "write", request);
+    // A PATCH that changes only tags asks nothing of the outside, so it is done as soon as it is stored.
+    const done = request.method === "PATCH" && !changed && !previous.operation && !previous.deleting;
+    const operation = done ? endOperation(started, "Succeeded") : started;
+    const busy = previous ? (type.busyStates?.updating ?? "Updating") : (type.busyStates?.creating ?? "Creating");
+    const record = done ? draft.record : begin(draft.record, operation, busy);
+    await core.outbox.commit(
+      [
+        recordChange(record, row, operation),
+        { writes: [...indexWrites(draft), ...receipt], signals: type.watched && changed ? [record.id] : [] },
+      ],
+      request.correlationId,
+    );
+    return { record, operation, created: !previous };
+  });
+}
+
+/** Resolves to nothing when there is no such resource. */
+export function acceptDelete(core: Core, request: ResourceRequest & { force: boolean }): Promise<Accepted | undefined> {
+  const { type } = resolveType(core, request);
+  requireRight(request.caller, type.writeRight ?? "write", request.id.id);
+  return retryOnConflict(async () => {
+    const receipt = await receiptWrites(core, request.requestId);
+    const row = await core.loader.get<ResourceRecord>(keys.resource(request.id));
+    const previous = liveRecord(row);
+    if (!previous) return undefined;
+    requireRightsOn(referencesOf(type, previous.spec, request.id), request.caller);
+    checkPreconditions(request, previous);
+
+    const underWay = previous.operation?.kind === "Delete" ? previous.operation : undefined;
+    // A repeated delete joins the one under way, so that both callers see it succeed. A queued request needs its
+    // own completion event, so it takes over instead.
+    const operation = underWay && !request.requestId ? underWay : startOperation(previous, "delete", request);
+    const force = request.force || (!!underWay && !!previous.deleting?.force);
+    const deleting = { ...previous, deleting: { force }, writes: previous.writes + 1, savedAt: stamp() };
+    const record = begin(deleting, operation, type.busyStates?.deleting ?? "Deleting");
+    const closing = await closeToReferences(core, previous.id, request.caller);
+    await core.outbox.commit(
+      [recordChange(record, row, operation), { writes: [...closing, ...receipt] }],
+      request.correlationId,
+    );
+    return { record, operation, created: false };
+  });
+}
+
+function begin(record: ResourceRecord, operation: Operation, provisioningState: string): ResourceRecord {
+  const struggle = record.operation?.id === operation.id ? record.struggle : undefined;
+  return { ...record, operation, provisioningState, struggle, wakeAtMs: Date.now() };
+}
+
+/** The record and its operation, ending the operation that it takes over from. */
+function recordChange(record: ResourceRecord, row: Row<ResourceRecord> | undefined, operation: Operation): Change {
+  const key = keys.resourceOf(record.id);
+  const older = liveRecord(row)?.operation;
+  const superseded = older && older.id !== operation.id ? supersede(older, operation) : undefined;
+  const { writes, events } = recordOperations(superseded, operation);
+  const wakes = record.operation && record.wakeAtMs ? [{ key, lane: record.place?.lane, atMs: record.wakeAtMs }] : [];
+  return { writes: [guardedWrite(key, record, row), ...writes], events, wakes };
+}
+
+function indexWrites({ record, previous, references }: Draft): Write[] {
+  return [
+    ...(previous ? [] : [sweepIndexWrite(record, keys.resourceOf(record.id))]),
+    ...(previous && !previous.deleting ? [] : [openToReferences(record.id)]),
+    ...referenceWrites(record, previous?.references ?? [], references),
+  ];
+}

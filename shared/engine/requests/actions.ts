@@ -1,0 +1,78 @@
+import { FleetsyncError } from "../../common/errors.ts";
+import { sameText } from "../../common/resource-id.ts";
+import { validate } from "../../common/validate.ts";
+import { requireRight } from "../contract/caller.ts";
+import { checkApiVersion, member } from "../contract/registry.ts";
+import type { Core } from "../store/core.ts";
+import { keys } from "../store/keys.ts";
+import { endOperation, recordOperations, startOperation } from "../store/operations.ts";
+import { ReadContext } from "../store/read-context.ts";
+import { liveRecord, type ResourceRecord } from "../store/records.ts";
+import { commitReport, nextWake } from "../store/report.ts";
+import { retryOnConflict } from "../store/rows.ts";
+import {
+  beingDeleted,
+  checkPreconditions,
+  notFound,
+  receiptWrites,
+  resolveType,
+  type ResourceRequest,
+} from "./resource-request.ts";
+import { whatIf } from "./what-if.ts";
+
+export interface InvokeRequest extends ResourceRequest {
+  action: string;
+  body: unknown;
+}
+
+export type ActionResult = { reply: unknown } | { record: ResourceRecord };
+
+/** Runs `POST {id}/{action}`. Each one that succeeds, but `whatIf`, leaves an operation and an event as its trail. */
+export async function invoke(core: Core, request: InvokeRequest): Promise<ActionResult> {
+  const { id, caller, correlationId } = request;
+  const { type, apiVersion } = resolveType(core, request);
+  if (sameText(request.action, "whatIf")) return { reply: await whatIf(core, request) };
+  const [name, action] = member(type.actions, request.action) ?? [];
+  if (!name || !action) throw unknownAction(type.type, request.action);
+  if (action.apiVersions) checkApiVersion(action.apiVersions, apiVersion);
+  requireRight(caller, action.right, id.id);
+  const input = validate(action.input, request.body ?? {});
+
+  return retryOnConflict(async () => {
+    const receipt = await receiptWrites(core, request.requestId);
+    const row = await core.loader.get<ResourceRecord>(keys.resource(id));
+    const record = liveRecord(row);
+    if (!row || !record) throw notFound(id.id);
+    checkPreconditions(request, record);
+    if (record.deleting) throw beingDeleted(record.id);
+
+    const operation = startOperation(record, name, request);
+    const result = await action.run(record, { input, caller, apiVersion }, new ReadContext(core));
+    const { writes, events } = recordOperations(endOperation(operation, "Succeeded"));
+    const trail = { writes: [...writes, ...receipt], events };
+    if ("reply" in result) {
+      await core.outbox.commit([trail], correlationId);
+      return result;
+    }
+    const next: ResourceRecord = {
+      ...record,
+      state: result.change.state ?? record.state,
+      writes: record.writes + 1,
+      struggle: undefined,
+      wakeAtMs: nextWake(record, Date.now()),
+    };
+    const saved = await commitReport(core, (change) => core.outbox.commit([change], correlationId), row, next, {
+      report: result.change,
+      extra: trail,
+      correlationId,
+    });
+    return { record: saved.value };
+  });
+}
+
+function unknownAction(type: string, action: string): FleetsyncError {
+  return new FleetsyncError("InvalidAction", {
+    problem: `${type} has no action '${action.slice(0, 80)}'.`,
+    status: 404,
+  });
+}

@@ -1,0 +1,113 @@
+import { randomUUID } from "node:crypto";
+import { FleetsyncError, hasCode } from "../../common/errors.ts";
+import { checkNewText, getPath, sameJson } from "../../common/json.ts";
+import type { Row } from "../contract/backend-ports.ts";
+import { requireRight } from "../contract/caller.ts";
+import type { ResourceType } from "../contract/resource-type.ts";
+import type { Core } from "../store/core.ts";
+import { keys } from "../store/keys.ts";
+import { ReadContext } from "../store/read-context.ts";
+import { FORMAT, liveRecord, type ResourceRecord, type SystemData } from "../store/records.ts";
+import type { CheckedReference } from "../store/references.ts";
+import { openSecrets, sealSecrets, withFields, type Secrets } from "../store/sealed-fields.ts";
+import { stamp } from "../store/stamps.ts";
+import { nextIntent } from "./intent.ts";
+import { checkReferences, referencesOf, requireRightsOn } from "./references.ts";
+import {
+  beingDeleted,
+  checkPreconditions,
+  methodNotAllowed,
+  notFound,
+  resolveType,
+  type ResourceRequest,
+} from "./resource-request.ts";
+
+export interface WriteRequest extends ResourceRequest {
+  method: "PUT" | "PATCH";
+  body: unknown;
+}
+
+/** A write that has passed every check and is not yet stored. */
+export interface Draft {
+  type: ResourceType;
+  row: Row<ResourceRecord> | undefined;
+  previous: ResourceRecord | undefined;
+  record: ResourceRecord;
+  /** The record with its write-only fields in its spec. It is for the type's checks, and must never be stored. */
+  unsealed: ResourceRecord;
+  references: CheckedReference[];
+}
+
+export async function draftWrite(core: Core, request: WriteRequest): Promise<Draft> {
+  const { id, caller, method, body } = request;
+  const { type, apiVersion } = resolveType(core, request);
+  requireRight(caller, type.writeRight ?? "write", id.id);
+  if (method === "PATCH" && type.patch === "none") throw methodNotAllowed(method);
+
+  const row = await core.loader.get<ResourceRecord>(keys.resource(id));
+  const previous = liveRecord(row);
+  if (!previous && method === "PATCH") throw notFound(id.id);
+  if (method === "PUT") checkName(type, id.name);
+  if (previous) requireRightsOn(referencesOf(type, previous.spec, id), caller);
+  checkPreconditions(request, previous);
+  if (previous?.operation?.kind === "Delete") throw beingDeleted(previous.id);
+
+  const had = await previousSecrets(core, type, request, previous);
+  const intent = nextIntent({ type, id, method, apiVersion, body }, previous && { ...previous, fields: had.fields });
+  const { fields, ...written } = intent;
+  const wholeSpec = withFields(intent.spec, fields);
+  checkNewText(wholeSpec, previous && withFields(previous.spec, had.fields));
+  const context = new ReadContext(core);
+  const references = await checkReferences(referencesOf(type, intent.spec, id), caller, core);
+
+  const secrets = { fields, generated: type.generate?.(wholeSpec, had.generated) ?? {} };
+  const changed = !previous || !sameJson([previous.spec, had], [intent.spec, secrets]);
+  const uid = previous?.uid ?? randomUUID();
+  const record: ResourceRecord = {
+    ...(previous ?? { format: FORMAT, type: type.type, uid, provisioningState: "Accepted", watches: [] }),
+    // A PUT sets the spelling of the id; a PATCH only finds the resource by it.
+    ...(previous && method === "PATCH" ? { id: previous.id, name: previous.name } : { id: id.id, name: id.name }),
+    ...written,
+    generation: (previous?.generation ?? 0) + (changed ? 1 : 0),
+    writes: (previous?.writes ?? 0) + 1,
+    systemData: changed || !sameJson(previous.tags, intent.tags) ? modified(request, previous) : previous.systemData,
+    sealed: await sealSecrets(core.sealer, uid, secrets),
+    references: [...new Set(references.map((reference) => reference.id))],
+    deleting: undefined,
+    savedAt: stamp(),
+  };
+  await type.admit?.({ ...record, spec: wholeSpec }, context, previous);
+  if (!previous && type.place) {
+    const { lane, group } = await type.place(record, context);
+    record.place = { lane: lane.toLowerCase(), group };
+  }
+  return { type, row, previous, record, unsealed: { ...record, spec: wholeSpec }, references };
+}
+
+function checkName(type: ResourceType, name: string): void {
+  const issue = type.name?.safeParse(name).error?.issues[0];
+  if (!issue) return;
+  throw new FleetsyncError("InvalidResourceName", { problem: `The name '${name}' ${issue.message}.`, target: "name" });
+}
+
+/** When the key is lost for good, a PUT that brings write-only fields of its own mends the resource. */
+async function previousSecrets(
+  core: Core,
+  type: ResourceType,
+  { method, body }: WriteRequest,
+  previous: ResourceRecord | undefined,
+): Promise<Secrets> {
+  try {
+    return await openSecrets(core.sealer, previous);
+  } catch (error) {
+    const resent = method === "PUT" && Object.keys(type.writeOnly ?? {}).some((path) => getPath(body, path));
+    if (resent && hasCode(error, "SealingKeyUnavailable") && !error.transient) return { fields: {}, generated: {} };
+    throw error;
+  }
+}
+
+function modified({ caller }: WriteRequest, previous: ResourceRecord | undefined): SystemData {
+  const now = new Date().toISOString();
+  const created = previous?.systemData ?? { createdBy: caller.id, createdByType: caller.type, createdAt: now };
+  return { ...created, lastModifiedBy: caller.id, lastModifiedByType: caller.type, lastModifiedAt: now };
+}

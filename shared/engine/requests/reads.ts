@@ -1,0 +1,143 @@
+import { FleetsyncError } from "../../common/errors.ts";
+import { isObject, jsonBytes, type JsonObject } from "../../common/json.ts";
+import { isWithin, sameText, type ResourceId, type Scope } from "../../common/resource-id.ts";
+import type { Range, Row } from "../contract/backend-ports.ts";
+import { requireRight, type Caller } from "../contract/caller.ts";
+import { checkApiVersion, member } from "../contract/registry.ts";
+import type { Core } from "../store/core.ts";
+import { keys } from "../store/keys.ts";
+import { readCursor, writeCursor, type Page, type PageRequest } from "../store/paging.ts";
+import { ReadContext } from "../store/read-context.ts";
+import { eTagOf, liveRecord, type Operation, type ResourceRecord } from "../store/records.ts";
+import { missing } from "./references.ts";
+import { notFound, resolveType, type ResourceRequest } from "./resource-request.ts";
+
+/** Keeps a page well below the 8 MB that ARM's clients take. */
+const MAX_PAGE_BYTES = 3_000_000;
+const ROWS_PER_FURTHER_READ = 200;
+
+type ReadRequest = Pick<ResourceRequest, "id" | "apiVersion" | "caller">;
+
+export interface ListRequest extends PageRequest {
+  type: string;
+  scope: Scope;
+  parent?: ResourceId;
+  apiVersion: string | undefined;
+  caller: Caller;
+}
+
+/** The body that a client sees. */
+export async function render(core: Core, record: ResourceRecord, apiVersion: string | undefined): Promise<JsonObject> {
+  const type = core.types.find(record.type);
+  if (!type) throw notFound(record.id);
+  const { id, name, location, tags, spec, provisioningState, systemData } = record;
+  const shown = await type.present?.(record, new ReadContext(core));
+  const body = {
+    id,
+    name,
+    type: type.type,
+    location,
+    tags,
+    eTag: type.eTagInBody ? eTagOf(record) : undefined,
+    ...spec,
+    properties: { ...(isObject(spec.properties) && spec.properties), ...shown, provisioningState },
+    systemData,
+  };
+  const converter = type.apiVersions[checkApiVersion(Object.keys(type.apiVersions), apiVersion)];
+  return converter?.fromStored(structuredClone(body)) ?? body;
+}
+
+export async function getResource(core: Core, request: ReadRequest): Promise<ResourceRecord> {
+  resolveType(core, request);
+  requireRight(request.caller, "read", request.id.id);
+  const record = liveRecord(await core.store.get<ResourceRecord>(keys.resource(request.id)));
+  if (!record) throw notFound(request.id.id);
+  return record;
+}
+
+/** A page holds only what the caller may read. */
+export async function listResources(core: Core, request: ListRequest): Promise<Page<JsonObject>> {
+  const { scope, parent, caller, top } = request;
+  const type = core.types.at(request.type, parent);
+  const apiVersion = checkApiVersion(Object.keys(type.apiVersions), request.apiVersion);
+  if (parent && core.types.find(parent.type) && caller.may("read", parent.id)) {
+    if (!(await new ReadContext(core).get(parent.id))) throw missing({ id: parent.id });
+  }
+  const prefix = keys.collection(type.type, scope, parent);
+  const after = readCursor(request.skipToken, prefix)?.key;
+  const { items, skipToken } = pageOf(await readableRows(core, { prefix, after, limit: top + 1 }, caller), top);
+  return { items: await Promise.all(items.map((record) => render(core, record, apiVersion))), skipToken };
+}
+
+/** The tracked resources of every type in a scope, type after type, each without its `properties`. */
+export async function listTracked(
+  core: Core,
+  request: PageRequest & { scope: Scope; caller: Caller; only?: string },
+): Promise<Page<JsonObject>> {
+  const { scope, caller, only } = request;
+  const prefixes = core.types.all
+    .filter((type) => type.tracked && (only === undefined || sameText(type.type, only)))
+    .map((type) => keys.collection(type.type, scope))
+    .sort();
+  const after = readCursor(request.skipToken, keys.resources)?.key ?? "";
+  const rows: Row<ResourceRecord>[] = [];
+  for (const prefix of prefixes.filter((prefix) => prefix > after || after.startsWith(prefix))) {
+    const range = { prefix, after: after.startsWith(prefix) ? after : undefined, limit: request.top + 1 - rows.length };
+    if (range.limit > 0) rows.push(...(await readableRows(core, range, caller)));
+  }
+  const { items, skipToken } = pageOf(rows, request.top);
+  return { items: items.map(({ id, name, type, location, tags }) => ({ id, name, type, location, tags })), skipToken };
+}
+
+/** Reads on past what the caller may not see, because a skip token shows the name of the row that it follows. */
+async function readableRows(
+  { store }: Core,
+  range: Range & { limit: number },
+  caller: Caller,
+): Promise<Row<ResourceRecord>[]> {
+  const found: Row<ResourceRecord>[] = [];
+  for (let { after, limit } = range; ; limit = Math.max(limit, ROWS_PER_FURTHER_READ)) {
+    const rows = await store.scan<ResourceRecord>({ ...range, after, limit });
+    found.push(...rows.filter((row) => liveRecord(row) && caller.may("read", row.value.id)));
+    if (found.length >= range.limit || rows.length < limit) return found.slice(0, range.limit);
+    after = rows.at(-1)?.key;
+  }
+}
+
+/** `rows` holds one more than `top` when there is a further page. */
+function pageOf(rows: readonly Row<ResourceRecord>[], top: number): Page<ResourceRecord> {
+  let bytes = 0;
+  const page = rows.slice(0, top).filter((row, index) => (bytes += jsonBytes(row.value)) <= MAX_PAGE_BYTES || !index);
+  const last = page.length < rows.length ? page.at(-1) : undefined;
+  return {
+    items: page.map((row) => row.value),
+    skipToken: last && writeCursor({ key: last.key }),
+  };
+}
+
+/** Resolves to nothing when the type has no view of that name. */
+export async function readView(
+  core: Core,
+  request: ReadRequest & { path: readonly string[]; query: URLSearchParams },
+): Promise<{ body: unknown } | undefined> {
+  const [name = "", ...path] = request.path;
+  const [, view] = member(resolveType(core, request).type.views, name) ?? [];
+  if (!view) return undefined;
+  const { query, caller } = request;
+  return { body: await view.read(await getResource(core, request), { path, query, caller }, new ReadContext(core)) };
+}
+
+/** `within` is the scope or the resource under which the caller asked for it. */
+export async function getOperation(
+  core: Core,
+  { operationId, within, caller }: { operationId: string; within: string; caller: Caller },
+): Promise<Operation> {
+  const operation = (await core.store.get<Operation>(keys.operation(operationId)))?.value;
+  if (operation && isWithin(operation.resourceId, within)) {
+    // An operation's URL does not show its resource, so a refusal must not name it either.
+    if (caller.may("read", operation.resourceId)) return operation;
+    requireRight(caller, "read", within);
+  }
+  const problem = "There is no such operation. Operations are kept for seven days after they end.";
+  throw new FleetsyncError("OperationNotFound", { problem, status: 404 });
+}

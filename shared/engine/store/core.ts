@@ -1,0 +1,23 @@
+import type { Logger } from "../../common/log.ts";
+import type { Outbox } from "./outbox.ts";
+import type { EventSink, Queue, Store } from "../contract/backend-ports.ts";
+import type { Registry } from "../contract/registry.ts";
+import type { Loader } from "./rows.ts";
+import type { Digester, Sealer } from "./sealer.ts";
+
+/** What every part of the engine works with. */
+export interface Core {
+  readonly store: Store;
+  readonly loader: Loader;
+  readonly queue: Queue;
+  readonly outbox: Outbox;
+  readonly sinks: readonly EventSink[];
+  readonly sealer: Sealer;
+  readonly digester: Digester;
+  readonly types: Registry;
+  /** The clients of the outside, handed to each type's code untouched. */
+  readonly ports: unknown;
+  readonly log: Logger;
+  readonly sweepMs: number;
+  readonly operationTimeoutMs: number;
+}

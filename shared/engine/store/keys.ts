@@ -1,0 +1,79 @@
+import { createHash } from "node:crypto";
+import { parseResourceId, type ResourceId, type Scope } from "../../common/resource-id.ts";
+import type { Place } from "../contract/resource.ts";
+
+function hash(text: string): string {
+  return createHash("sha256").update(text.toLowerCase()).digest("hex").slice(0, 32);
+}
+
+/** Any text as a short, safe part of a key, without case. Plain names stay readable, so lists come in name order. */
+function segment(text: string): string {
+  const lower = text.toLowerCase();
+  return /^[a-z0-9._-]{1,64}$/.test(lower)
+    ? lower
+    : `${lower.replace(/[^a-z0-9._-]/g, "_").slice(0, 31)}~${hash(text)}`;
+}
+
+function instant(ms: number): string {
+  return String(Math.max(0, Math.floor(ms))).padStart(15, "0");
+}
+
+function collection(type: string, { subscription, group }: Scope, parent?: ResourceId): string {
+  const parts = [type.replaceAll("/", "."), subscription, group].flatMap((part) => (part ? segment(part) : []));
+  return `res!${parts.join("!")}!${parent ? `${hash(parent.id)}!` : ""}`;
+}
+
+function resource(id: ResourceId): string {
+  // What is directly under a subscription lies in that subscription's list, in a place that no group's name gives.
+  return collection(id.type, id, id.parent) + (id.group ? "" : "~!") + segment(id.name);
+}
+
+/** The layout of stored format 1. Changing any of it needs a new format version and a migration. */
+export const keys = {
+  format: "meta!format",
+  lastSweep: "meta!sweep",
+  digestKey: "meta!digest",
+
+  resources: "res!",
+  collection,
+  resource,
+  resourceOf: (id: string): string => resource(parseResourceId(id)),
+  tombstone: (uid: string): string => `gone!${uid}`,
+  allParts: (uid: string): string => `part!${uid}!`,
+  parts: (uid: string, kind: string): string => `part!${uid}!${segment(kind)}!`,
+  part: (uid: string, kind: string, name: string): string => keys.parts(uid, kind) + segment(name),
+
+  /** Exists while the resource takes new references. */
+  open: (id: string): string => `open!${hash(id)}`,
+  /** Rewritten with each new reference, so that a delete can be conditional on there being none. */
+  referenceMark: (id: string): string => `mark!${hash(id)}`,
+  references: (id: string): string => `ref!${hash(id)}!`,
+  reference: (id: string, uid: string): string => keys.references(id) + uid,
+
+  watches: (topic: string): string => `watch!${hash(topic)}!`,
+  /** By lane and then by name, so that one job's targets are neighbours in the store. */
+  watch: (topic: string, owner: { uid: string; name: string; place?: Place }): string =>
+    `${keys.watches(topic)}${hash(owner.place?.lane ?? "")}!${segment(owner.name)}!${owner.uid}`,
+
+  swept: "sweep!",
+  sweep: (uid: string, place?: Place): string => `sweep!${hash(place?.lane ?? "")}!${hash(place?.group ?? "")}!${uid}`,
+  verified: (type: string, place: Place): string => `seen!${hash(`${type} ${place.lane} ${place.group}`)}`,
+
+  operations: "op!",
+  /** Operation ids begin with their time, so old operations form a range. */
+  operation: (id: string): string => `op!${segment(id)}`,
+  jobs: "due!",
+  job: (dueAtMs: number, id = ""): string => `due!${instant(dueAtMs)}!${id}`,
+  /** The same for each sweep, so that surveys of a stuck lane replace each other and do not pile up. */
+  surveyJob: (firstTarget: string): string => keys.job(0, hash(firstTarget)),
+  events: "event!",
+  eventRow: (atMs: number, id = ""): string => `event!${instant(atMs)}!${id}`,
+  receipt: (requestId: string): string => `once!${createHash("sha256").update(requestId).digest("hex")}`,
+  expiries: "ttl!",
+  expiry: (atMs: number, key = ""): string => `ttl!${instant(atMs)}!${key}`,
+};
+
+/** Whoever watches `kind:group/*` hears every `kind:group/name`. */
+export function familyOf(topic: string): string | undefined {
+  return /^\w+:[^/]+\/(?=[^/*]+$)/.exec(topic)?.[0].concat("*");
+}

@@ -1,0 +1,83 @@
+import { randomUUID } from "node:crypto";
+import type { ErrorBody } from "../../common/errors.ts";
+import type { CloudEvent, Write } from "../contract/backend-ports.ts";
+import type { Caller } from "../contract/caller.ts";
+import type { DomainEvent } from "../contract/outcome.ts";
+import { keys } from "./keys.ts";
+import type { Operation } from "./records.ts";
+
+/** The start of every operation id made at this time: the ids are version 7 UUIDs. */
+export function operationIdPrefix(atMs: number): string {
+  const time = Math.max(0, Math.floor(atMs)).toString(16).padStart(12, "0");
+  return `${time.slice(0, 8)}-${time.slice(8)}-`;
+}
+
+/** `verb` is `write`, `delete`, or the name of an action. */
+export function startOperation(
+  resource: { id: string; type: string },
+  verb: string,
+  by: { caller: Pick<Caller, "id">; correlationId: string },
+): Operation {
+  const kind = verb === "write" ? "Write" : verb === "delete" ? "Delete" : "Action";
+  return {
+    id: `${operationIdPrefix(Date.now())}7${randomUUID().slice(15)}`,
+    resourceId: resource.id,
+    kind,
+    name: `${resource.type}/${verb}${kind === "Action" ? "/action" : ""}`,
+    status: "InProgress",
+    startTime: new Date().toISOString(),
+    correlationId: by.correlationId,
+    caller: by.caller.id,
+  };
+}
+
+export function endOperation(
+  operation: Operation,
+  status: Exclude<Operation["status"], "InProgress">,
+  error?: ErrorBody,
+): Operation {
+  return { ...operation, status, endTime: new Date().toISOString(), waitingFor: undefined, error };
+}
+
+export function supersede(operation: Operation, by: Operation): Operation {
+  const message = `A newer request for the same resource took over, as operation '${by.id}'.`;
+  return endOperation(operation, "Canceled", { code: "OperationSuperseded", message });
+}
+
+/** The rows of these operations, and the completion events of those that have ended. */
+export function recordOperations(...operations: (Operation | undefined)[]): { writes: Write[]; events: CloudEvent[] } {
+  const given = operations.filter((operation) => operation !== undefined);
+  return {
+    writes: given.map((operation) => ({ kind: "put", key: keys.operation(operation.id), value: operation })),
+    events: given.flatMap(completionEvent),
+  };
+}
+
+function completionEvent({
+  id,
+  resourceId,
+  kind,
+  name,
+  status,
+  correlationId,
+  caller,
+  error,
+}: Operation): CloudEvent[] {
+  if (status === "InProgress") return [];
+  const ending = { Succeeded: "Success", Failed: "Failure", Canceled: "Cancel" }[status];
+  const data = { operationId: id, operationName: name, status, correlationId, caller, resourceUri: resourceId, error };
+  return [cloudEvent(resourceId, { type: `Microsoft.Resources.Resource${kind}${ending}`, data })];
+}
+
+export function cloudEvent(subject: string, { type, data }: DomainEvent): CloudEvent {
+  return {
+    specversion: "1.0",
+    id: randomUUID(),
+    source: /^\/subscriptions\/[0-9a-f-]{36}/i.exec(subject)?.[0] ?? "/",
+    type,
+    subject,
+    time: new Date().toISOString(),
+    datacontenttype: "application/json",
+    data,
+  };
+}

@@ -1,0 +1,95 @@
+import { FleetsyncError, type ErrorBody } from "../../common/errors.ts";
+import { StoreConflict, type Row, type Store } from "../contract/backend-ports.ts";
+import type { Caller } from "../contract/caller.ts";
+import type { Place, Resource } from "../contract/resource.ts";
+import { keys } from "./keys.ts";
+import type { Stamp } from "./stamps.ts";
+
+/** The version of everything in the store: keys, records, jobs, and each type's spec, state and parts. */
+export const FORMAT = 1;
+
+/** How long operations, events and request ids are kept. */
+export const RETENTION_MS = 7 * 24 * 3600_000;
+
+export interface SystemData {
+  createdBy: string;
+  createdByType: Caller["type"];
+  createdAt: string;
+  lastModifiedBy: string;
+  lastModifiedByType: Caller["type"];
+  lastModifiedAt: string;
+}
+
+export interface Operation {
+  id: string;
+  resourceId: string;
+  kind: "Write" | "Delete" | "Action";
+  /** Such as `Microsoft.Kubernetes/connectedClusters/write`. */
+  name: string;
+  status: "InProgress" | "Succeeded" | "Failed" | "Canceled";
+  startTime: string;
+  endTime?: string;
+  waitingFor?: string;
+  error?: ErrorBody;
+  correlationId: string;
+  caller: string;
+}
+
+export interface ResourceRecord extends Resource {
+  format: number;
+  location?: string;
+  tags?: Record<string, string>;
+  systemData: SystemData;
+  /** Counts accepted requests. The ETag is made from it, so that a status update fails nobody's `If-Match`. */
+  writes: number;
+  /** The write-only fields and generated secrets. */
+  sealed?: string;
+  place?: Place;
+  references: string[];
+  watches: string[];
+  /** The operation under way. */
+  operation?: Operation;
+  /** When the next pass is due. Only the job with this time runs it, so chains of polls never multiply. */
+  wakeAtMs?: number;
+  /** Since when, and how often, passes have ended without progress. */
+  struggle?: { sinceMs: number; attempts: number };
+  savedAt: Stamp;
+}
+
+/** A row of the watch index or of the sweep index. */
+export interface WatchRow {
+  key: string;
+  uid: string;
+  lane?: string;
+}
+
+/** A deleted record stays in place for a moment, since a commit cannot delete a row conditionally. */
+export function liveRecord(row: Row<ResourceRecord> | undefined): ResourceRecord | undefined {
+  if (row) checkFormat(row.value.format);
+  return row?.value.goneAtMs === undefined ? row?.value : undefined;
+}
+
+export function eTagOf(record: ResourceRecord): string {
+  return `"${record.uid}-${record.writes}"`;
+}
+
+export function checkFormat(format: number): void {
+  if (format <= FORMAT) return;
+  throw new FleetsyncError("StoredFormatTooNew", {
+    problem: `The stored data has format ${format}, and this release of fleetsync reads formats up to ${FORMAT}.`,
+    remedy: "Run the newer release that wrote it. Nothing was changed.",
+    transient: true,
+  });
+}
+
+/** Marks an empty store with this release's format, and refuses one that a newer release has written. */
+export async function claimFormat(store: Store): Promise<void> {
+  const row = await store.get<{ version: number }>(keys.format);
+  if (row) return checkFormat(row.value.version);
+  try {
+    await store.commit([{ kind: "create", key: keys.format, value: { version: FORMAT } }]);
+  } catch (error) {
+    if (!(error instanceof StoreConflict)) throw error;
+    await claimFormat(store);
+  }
+}

@@ -1,0 +1,48 @@
+import { chunks, groupBy } from "../../common/collections.ts";
+import { STORE_LIMITS, type Write } from "../contract/backend-ports.ts";
+import type { PassGroup } from "../reconcile/pass-context.ts";
+import type { Passes, Target } from "../reconcile/run-pass.ts";
+import type { Core } from "../store/core.ts";
+import { newJob, type Job } from "../store/jobs.ts";
+import { familyOf, keys } from "../store/keys.ts";
+import type { WatchRow } from "../store/records.ts";
+import { scanAll } from "../store/rows.ts";
+
+/** So that the job's row, which names them, stays well within the size of a row. */
+const TARGETS_PER_JOB = 1000;
+
+/** The jobs, not yet stored, for one page of a topic's watchers: one for each lane, and one for any further page. */
+export async function fanOut(core: Core, job: Job<"signal">): Promise<Job[]> {
+  const { topic, cause, correlationId } = job;
+  const family = job.after === undefined ? familyOf(topic) : undefined;
+  const [rows, wide] = await Promise.all([
+    core.store.scan<WatchRow>({ prefix: keys.watches(topic), after: job.after }),
+    family ? scanAll<WatchRow>(core.store, { prefix: keys.watches(family) }) : [],
+  ]);
+  const watchers = [...rows, ...wide].map(({ key, value }) => ({ ...value, row: key }));
+  const jobs = [...groupBy(watchers, (watcher) => watcher.lane)].flatMap(([lane, inLane]) =>
+    chunks(inLane, TARGETS_PER_JOB).map((some) => {
+      const targets = some.map(({ key, uid, row }) => ({ key, uid, row }));
+      return newJob({ kind: "react", topic, cause, targets }, { correlationId, lane });
+    }),
+  );
+  if (rows.length === STORE_LIMITS.rowsPerScan) {
+    jobs.push(newJob({ kind: "signal", topic, cause, after: rows.at(-1)?.key }, { correlationId }));
+  }
+  return jobs;
+}
+
+/** Gives each watcher a pass. Resolves to the deletion of the index rows whose resource no longer exists. */
+export async function react(passes: Passes, job: Job<"react">, group: PassGroup): Promise<Write[]> {
+  const stale: Write[] = [];
+  const targets = job.targets.map(({ key, uid, row }): Target => ({
+    key,
+    uid,
+    wanted(record) {
+      if (record?.uid !== uid) stale.push({ kind: "delete", key: row });
+      return record?.uid === uid;
+    },
+  }));
+  await passes.run(targets, { ...group, topic: job.topic });
+  return stale;
+}

@@ -1,0 +1,161 @@
+import { randomUUID } from "node:crypto";
+import { LRUCache } from "lru-cache";
+import { z } from "zod";
+import { asFleetsyncError, FleetsyncError } from "../../common/errors.ts";
+import type { Delivery, Settlement, WorkMessage, Write } from "../contract/backend-ports.ts";
+import { CommitBatch } from "../reconcile/commit-batch.ts";
+import type { PassGroup } from "../reconcile/pass-context.ts";
+import { Passes, type Target } from "../reconcile/run-pass.ts";
+import type { Core } from "../store/core.ts";
+import type { Job } from "../store/jobs.ts";
+import { commitInOrder } from "../store/rows.ts";
+import { Causes } from "./causes.ts";
+import { retire } from "./housekeeping.ts";
+import { Lanes } from "./lanes.ts";
+import { publish } from "./publish.ts";
+import { fanOut, react } from "./signals.ts";
+import { survey, sweepPage } from "./sweep.ts";
+
+/** Below the ten deliveries after which Service Bus would dead-letter a message without ending its operation. */
+const MAX_DELIVERIES = 8;
+/** These quick retries end before the job counts as lost. From then on, the housekeeping tick resends it. */
+const QUICK_RETRIES = 4;
+const FIRST_RETRY_MS = 500;
+
+const Message = z.object({
+  job: z.string().regex(/^due![\w!-]{1,100}$/),
+  lane: z.string().optional(),
+  attempt: z.int().nonnegative().optional(),
+  copy: z.string().optional(),
+});
+
+const COMPLETE: Settlement = { kind: "complete" };
+
+/** Handles messages of the `work` queue. */
+export class Worker {
+  readonly #core: Core;
+  readonly #passes: Passes;
+  readonly #lanes = new Lanes();
+  readonly #causes = new Causes();
+  readonly #running = new Set<string>();
+  /** The jobs for which this process has scheduled a message that is not yet due, and which copy that is. */
+  readonly #scheduled = new LRUCache<string, string>({ max: 10_000 });
+
+  constructor(core: Core) {
+    this.#core = core;
+    this.#passes = new Passes(core);
+  }
+
+  async handle({ body, deliveryCount }: Delivery): Promise<Settlement> {
+    const message = Message.safeParse(body).data;
+    if (!message) return { kind: "deadLetter", reason: "MalformedMessage", description: "It names no job." };
+    const { job, lane } = message;
+    // Dropping a duplicate is safe: should this process die, the job's row is still there to be resent.
+    if (this.#running.has(job)) return COMPLETE;
+    const deferMs = this.#lanes.enter(lane, job);
+    if (deferMs !== undefined) return this.#putOff(message, deferMs);
+    this.#running.add(job);
+    try {
+      return await this.#attempt(message, deliveryCount);
+    } finally {
+      this.#running.delete(job);
+      this.#lanes.leave(lane, job);
+    }
+  }
+
+  async #attempt(message: WorkMessage, deliveryCount: number): Promise<Settlement> {
+    const { attempt = 0 } = message;
+    let job: Job | undefined;
+    try {
+      job = (await this.#core.loader.get<Job>(message.job))?.value;
+      if (!job) return COMPLETE;
+      if (deliveryCount > MAX_DELIVERIES) return await this.#poison(job, `It was delivered ${deliveryCount} times.`);
+      await this.#run(job);
+      return COMPLETE;
+    } catch (thrown) {
+      const error = asFleetsyncError(thrown);
+      this.#core.log.warn("A job failed.", { job: message.job, attempt, correlationId: job?.correlationId, error });
+      const hopeless = !error.transient || (error.status === 500 && attempt >= QUICK_RETRIES);
+      if (job && hopeless) return this.#poison(job, error.message);
+      if (attempt >= QUICK_RETRIES) return COMPLETE;
+      return this.#putOff({ ...message, attempt: attempt + 1 }, FIRST_RETRY_MS * 2 ** attempt);
+    }
+  }
+
+  async #run(job: Job): Promise<void> {
+    const core = this.#core;
+    switch (job.kind) {
+      case "signal":
+        return this.#followWith(job, await fanOut(core, job));
+      case "sweep":
+        return sweepPage(core, job);
+      case "publish":
+        return publish(core, job);
+      case "wake":
+        await this.#passes.run(wakeTargets(job), this.#group(job));
+        return this.#finish(job);
+      case "react":
+        return this.#finish(job, await react(this.#passes, job, this.#group(job)));
+      case "survey":
+        return this.#finish(job, await survey(core, this.#passes, job, this.#group(job)));
+      case "retire":
+        await retire(core);
+        return this.#finish(job);
+      default:
+        throw new FleetsyncError("UnknownJob", { problem: "The job is of a kind that this release does not know." });
+    }
+  }
+
+  /** A lone successor is carried out at once, under this job's row, which saves it a commit and a message. */
+  async #followWith({ key }: Job, next: readonly Job[]): Promise<void> {
+    const [first, ...others] = next;
+    if (!first || others.length > 0 || this.#lanes.enter(first.lane, key) !== undefined) {
+      return this.#core.outbox.enqueue(next, [{ kind: "delete", key }]);
+    }
+    try {
+      await this.#run({ ...first, key });
+    } finally {
+      this.#lanes.leave(first.lane, key);
+    }
+  }
+
+  #group(job: Job): PassGroup {
+    return {
+      batch: new CommitBatch(this.#core, job.correlationId),
+      correlationId: job.correlationId,
+      causeSeenAt: "cause" in job ? this.#causes.firstSeen(job.cause) : performance.now(),
+    };
+  }
+
+  #finish(job: Job, writes: readonly Write[] = []): Promise<void> {
+    return commitInOrder(this.#core.store, [...writes, { kind: "delete", key: job.key }]);
+  }
+
+  /** One copy of a message is enough. Were each put off, resends and repeats would pile up behind a slow lane. */
+  async #putOff(message: WorkMessage, delayMs: number): Promise<Settlement> {
+    const scheduled = this.#scheduled.get(message.job);
+    if (scheduled !== undefined && scheduled !== message.copy) return COMPLETE;
+    const body = { ...message, copy: randomUUID() };
+    this.#scheduled.set(body.job, body.copy, { ttl: Math.ceil(delayMs) });
+    await this.#core.queue.send([{ body, notBeforeMs: Math.ceil(Date.now() + delayMs) }]).catch((error: unknown) => {
+      this.#core.log.warn("Work could not be put off; it will be sent again.", { job: body.job, error });
+    });
+    return COMPLETE;
+  }
+
+  /** Gives a job up, and fails the operations that waited for it. The sweep still looks after their resources. */
+  async #poison(job: Job, why: string): Promise<Settlement> {
+    const error = new FleetsyncError("WorkAbandoned", {
+      problem: `The work could not be carried out, and its message was dead-lettered. ${why}`,
+      remedy: "Look in the service log for the correlation id, then send the request again.",
+    });
+    this.#core.log.error("A job was given up.", { job: job.key, correlationId: job.correlationId, error });
+    if (job.kind === "wake") await this.#passes.run(wakeTargets(job), this.#group(job), error);
+    await this.#finish(job);
+    return { kind: "deadLetter", reason: error.code, description: error.message };
+  }
+}
+
+function wakeTargets({ targets, dueAtMs }: Job<"wake">): Target[] {
+  return targets.map((key) => ({ key, wanted: (record) => record?.wakeAtMs === dueAtMs }));
+}

@@ -1,0 +1,51 @@
+import { z } from "zod";
+import { sameText, tryResourceId } from "../common/resource-id.ts";
+import { VAULT_NAME } from "../providers/key-vault/addresses.ts";
+
+const LABEL = "[a-z0-9](?:[-a-z0-9]*[a-z0-9])?";
+
+export function dnsLabel(maxLength = 63): z.ZodString {
+  return z
+    .string()
+    .max(maxLength, { abort: true, error: `must have at most ${maxLength} characters` })
+    .regex(new RegExp(`^${LABEL}$`), "must be lower-case letters, digits and inner hyphens");
+}
+
+export const dnsSubdomain = z
+  .string()
+  .max(253, { abort: true, error: "must have at most 253 characters" })
+  .regex(new RegExp(`^${LABEL}(?:\\.${LABEL})*$`), "must be lower-case letters, digits, and inner hyphens and dots");
+
+export const guid = z.string().regex(/^[0-9a-fA-F]{8}(-[0-9a-fA-F]{4}){3}-[0-9a-fA-F]{12}$/, "must be a GUID");
+
+export const vaultName = z
+  .string()
+  .regex(VAULT_NAME, "must be a vault's name: 3 to 24 letters, digits and inner hyphens, starting with a letter");
+
+export function resourceIdOf(...types: string[]): z.ZodString {
+  return z
+    .string()
+    .max(2000, { abort: true })
+    .refine(
+      (text) => types.some((type) => sameText(type, tryResourceId(text)?.type)),
+      `must be the id of a ${types.join(" or ")} resource`,
+    );
+}
+
+/** Azure's block for a resource's own identity. fleetsync stores it, and makes no identity. */
+export const systemIdentity = z.strictObject({ type: z.enum(["None", "SystemAssigned"]).default("None") });
+export const SYSTEM_IDENTITY_READ_ONLY = ["identity.principalId", "identity.tenantId"];
+
+export const deletionPolicy = z
+  .enum(["Delete", "Retain"])
+  .default("Delete")
+  .describe("Whether deleting the resource also deletes what it made in the cluster.");
+
+export const adopt = z.boolean().default(false).describe("Take over an object that fleetsync did not make.");
+
+export function inProperties(...names: string[]): string[] {
+  return names.map((name) => `properties.${name}`);
+}
+
+/** Of a fleet's children, and of stages and groups. */
+export const shortName = dnsLabel(50);

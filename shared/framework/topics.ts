@@ -1,0 +1,48 @@
+import { z } from "zod";
+import { invalidField } from "../common/errors.ts";
+import { isObject } from "../common/json.ts";
+import { validate } from "../common/validate.ts";
+import { sameText } from "../common/resource-id.ts";
+import { vaultName } from "./fields.ts";
+
+/** A certificate, its key and its secret share a name and rotate together, so the topic leaves the type out. */
+export function vaultTopic(vault: string, objectName: string): string {
+  return `vault:${vault}/${objectName}`;
+}
+
+/** Never signalled itself: its watchers, who cannot know the names they wait for, hear each object's topic. */
+export function wholeVaultTopic(vault: string): string {
+  return vaultTopic(vault, "*");
+}
+
+/** The name of the vault object that a signal was about, if it was about one. */
+export function signalledObject(topic: string | undefined): string | undefined {
+  return /^vault:[^/]+\/([^*]+)$/.exec(topic ?? "")?.[1];
+}
+
+/** Never signalled: its watchers are the clusters whose credential this vault secret is. */
+export function credentialTopic(secretIdentity: string): string {
+  return `credential:${secretIdentity}`;
+}
+
+const OBJECT_EVENT = /^Microsoft\.KeyVault\.(Secret|Certificate|Key)(NewVersionCreated|NearExpiry|Expired)$/i;
+
+const ObjectEventData = z.object({
+  VaultName: vaultName,
+  ObjectName: z.string().regex(/^[A-Za-z0-9-]{1,127}$/, "must be 1 to 127 letters, digits and hyphens"),
+});
+
+/** An event is only a hint to read the vault, so its version and its time are not used. */
+export function topicsOfVaultEvent(event: { type: string; source?: string; data: unknown; field: string }): string[] {
+  if (!OBJECT_EVENT.test(event.type)) return [];
+  // Azure's pages and its SDKs spell these fields in different cases.
+  const entries = Object.entries(isObject(event.data) ? event.data : {});
+  const named = (name: string): unknown => entries.find(([key]) => sameText(key, name))?.[1];
+  const data = { VaultName: named("VaultName"), ObjectName: named("ObjectName") };
+  const { VaultName, ObjectName } = validate(ObjectEventData, data, `${event.field}.data`);
+  const source = /\/providers\/Microsoft\.KeyVault\/vaults\/([^/]+)$/i.exec(event.source ?? "")?.[1];
+  if (source && !sameText(source, VaultName)) {
+    throw invalidField(`${event.field}.data.VaultName`, "is not the vault that the event came from");
+  }
+  return [vaultTopic(VaultName, ObjectName)];
+}

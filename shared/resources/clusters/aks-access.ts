@@ -1,0 +1,32 @@
+import { z } from "zod";
+import { clusterOf } from "../../clusters/host/parent.ts";
+import { listClusterUserCredential } from "../../clusters/user-credentials.ts";
+import { defineResourceType, OWN_API_VERSION } from "../../framework/define.ts";
+import { inProperties } from "../../framework/fields.ts";
+import {
+  AccessSpec,
+  CLUSTER_ACCESS,
+  isAksCluster,
+  type AccessState,
+  type ClusterAccess,
+} from "../../clusters/aks/access-schema.ts";
+import { probe } from "../../clusters/aks/probe.ts";
+
+export const clusterAccess = defineResourceType<ClusterAccess["spec"], AccessState>({
+  type: CLUSTER_ACCESS,
+  apiVersions: { [OWN_API_VERSION]: null },
+  tracked: false,
+  extends: (parent) => !!parent && !parent.parent && isAksCluster(parent.id),
+  name: z.string().regex(/^default$/i, "must be 'default'"),
+  schema: AccessSpec,
+  readOnly: inProperties("connectivityStatus", "kubernetesVersion", "lastConnectivityTime", "lastError"),
+  writeRight: "own",
+  watched: true,
+  place: async (access) => ({ lane: clusterOf(access), group: "" }),
+  reconcile: probe,
+  present({ state, problem }) {
+    const { address, deliveryError, ...shown } = state ?? { connectivityStatus: "Connecting" };
+    return { ...shown, lastError: problem ?? deliveryError };
+  },
+  actions: { listClusterUserCredential: listClusterUserCredential(clusterOf) },
+});

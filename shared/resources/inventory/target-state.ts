@@ -1,0 +1,38 @@
+import type { SyncState } from "../../delivery/secret/state.ts";
+import type { ResourceRecord } from "../../engine/index.ts";
+import type { InventoryTarget, Reason } from "./items.ts";
+
+export type Standing = Pick<InventoryTarget, "state" | "reason" | "behindSince">;
+
+/** What the engine remembers of a target's last passes. */
+export type Progress = Pick<ResourceRecord, "problem" | "operation" | "struggle" | "deleting" | "wakeAtMs"> & {
+  systemData: Pick<ResourceRecord["systemData"], "lastModifiedAt">;
+};
+
+export function reasonOf(error: Reason | undefined): Reason | undefined {
+  return error && { code: error.code, message: error.message };
+}
+
+/** Whether a target holds what it should, as far as the store knows. */
+export function standingOf(progress: Progress, state: SyncState | undefined): Standing {
+  const { problem, operation, struggle, deleting, wakeAtMs } = progress;
+  const ready = state?.conditions.find(({ type }) => type === "Ready");
+  const unready = ready?.status === "True" ? undefined : ready;
+  const behindSince =
+    unready?.lastTransitionTime ??
+    (struggle && new Date(struggle.sinceMs).toISOString()) ??
+    progress.systemData.lastModifiedAt;
+  if (problem) {
+    // The engine keeps a struggle only for a fault that may pass by itself.
+    const mayPass = state?.delivered ? "Stale" : wakeAtMs ? "Pending" : "Failed";
+    return { state: struggle ? mayPass : "Failed", reason: reasonOf(problem), behindSince };
+  }
+  if (deleting) return { state: "Pending", reason: { code: "Deleting", message: "It is being removed." }, behindSince };
+  if (operation || !state?.delivered) {
+    const message = operation?.waitingFor ? `Waiting for ${operation.waitingFor}.` : "It is being delivered.";
+    return { state: "Pending", reason: { code: "Delivering", message }, behindSince };
+  }
+  // A partial sync ends well for the engine, and only its condition says what is missing.
+  if (unready) return { state: "Failed", reason: { code: unready.reason, message: unready.message }, behindSince };
+  return { state: "Current" };
+}

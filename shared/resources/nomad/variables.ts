@@ -1,0 +1,144 @@
+import { z } from "zod";
+import { surveyByListing } from "../../clusters/drift.ts";
+import { holdsUpDelete } from "../../clusters/failures.ts";
+import { clusterOf } from "../../clusters/host/parent.ts";
+import { findNomadHost, openNomadHost } from "../../clusters/nomad/host.ts";
+import { namespaceField, nomadNameField, variablePath } from "../../clusters/nomad/names.ts";
+import { targetTopic } from "../../clusters/ownership/claim.ts";
+import { sameFence, type Fence } from "../../clusters/ownership/fence.ts";
+import { validate } from "../../common/validate.ts";
+import { variableSpace, VariableTarget } from "../../delivery/secret/objects/nomad-variable.ts";
+import type { Observed } from "../../delivery/secret/objects/secret-object.ts";
+import { MAX_VARIABLE_BYTES, variableBytes } from "../../delivery/secret/objects/variable-items.ts";
+import { withdraw } from "../../delivery/secret/write/deliver.ts";
+import { checkOwnership } from "../../delivery/secret/write/ownership.ts";
+import type { Outcome, PlannedChange, Resource, Survey } from "../../engine/index.ts";
+import { defineResourceType, type ResourceContext, type ResourcePass } from "../../framework/define.ts";
+import { adopt, deletionPolicy } from "../../framework/fields.ts";
+import { childType, placeInCluster } from "./children/child.ts";
+
+const Properties = z.strictObject({
+  path: variablePath.optional().describe("Default: nomadName."),
+  namespace: namespaceField,
+  items: z
+    .record(z.string().min(1).max(1000), z.string())
+    .refine((items) => Object.keys(items).length > 0, "must have at least one item")
+    .refine((items) => Object.keys(items).length <= 500, "must have at most 500 items")
+    .refine(
+      (items) => variableBytes(items) <= MAX_VARIABLE_BYTES,
+      `must have at most ${MAX_VARIABLE_BYTES} bytes of keys and values`,
+    )
+    .describe("Write-only."),
+  adopt,
+  deletionPolicy,
+  nomadName: nomadNameField(z.string().max(260)),
+});
+
+interface VariableState {
+  delivered?: { fence: Fence; keys: string[] };
+}
+
+type VariableResource = Resource<{ properties: z.output<typeof Properties> }, VariableState>;
+type Pass = ResourcePass<VariableState>;
+
+/** A Variable whose items are given outright. It shares its owners' claims with secret syncs. */
+export const variables = defineResourceType({
+  ...childType("variables", ["path", "namespace"]),
+  schema: z.strictObject({ properties: Properties }),
+  writeOnly: { "properties.items": [] },
+  admit: async (draft: VariableResource) => void validate(variablePath, pathOf(draft), "properties.path"),
+  place: async (draft) => placeInCluster(draft, draft.spec.properties.namespace),
+  reconcile,
+  remove,
+  survey,
+  whatIf,
+  present: ({ state: { delivered } = {}, problem }) => ({
+    status: delivered && {
+      keys: delivered.keys,
+      createIndex: Number(delivered.fence.uid),
+      modifyIndex: Number(delivered.fence.version),
+    },
+    lastError: problem,
+  }),
+});
+
+function pathOf({ spec: { properties } }: VariableResource): string {
+  return properties.path ?? properties.nomadName;
+}
+
+function topicOf(resource: VariableResource): string {
+  return targetTopic(clusterOf(resource), resource.spec.properties.namespace, pathOf(resource));
+}
+
+interface Comparison {
+  target: VariableTarget;
+  observed: Observed | undefined;
+  adopting: boolean;
+  data: Map<string, Buffer>;
+  changed: string[];
+  dropped: string[];
+}
+
+/** Takes the resource with its items. Throws unless it may write the Variable. */
+async function compare(resource: VariableResource, context: ResourceContext): Promise<Comparison> {
+  const { namespace, adopt, items } = resource.spec.properties;
+  const last = resource.state?.delivered;
+  const target = new VariableTarget(await openNomadHost(clusterOf(resource), context), namespace, pathOf(resource));
+  const observed = await target.read();
+  const { description } = target;
+  const claim = { owner: resource, adopt, topic: topicOf(resource), description, lastWrite: last?.fence };
+  const adopting = await checkOwnership(claim, observed, context);
+  const data = new Map(Object.entries(items).map(([key, text]) => [key, Buffer.from(text)]));
+  const changed = [...data].filter(([key, value]) => !observed?.data.get(key)?.equals(value)).map(([key]) => key);
+  const written = new Set([...(last?.keys ?? []), ...(adopting ? [] : (observed?.keys ?? []))]);
+  const dropped = [...written].filter((key) => observed?.data.has(key) && !data.has(key));
+  return { target, observed, adopting, data, changed: changed.sort(), dropped: dropped.sort() };
+}
+
+async function reconcile(resource: VariableResource, pass: Pass): Promise<Outcome<VariableState>> {
+  await pass.watch([clusterOf(resource), topicOf(resource)]);
+  const { spec } = await pass.unseal(resource);
+  const { target, observed, data, changed, dropped } = await compare({ ...resource, spec }, pass);
+  const contents = { owner: { id: resource.id, uid: resource.uid }, data };
+  let fence = observed?.fence;
+  if (!fence || observed?.owner?.uid !== resource.uid || changed.length + dropped.length > 0) {
+    await pass.confirm();
+    fence = await (fence ? target.update(contents, { fence, keys: dropped }) : target.create(contents));
+  }
+  return { kind: "done", state: { delivered: { fence, keys: [...data.keys()] } } };
+}
+
+async function remove(resource: VariableResource, pass: Pass): Promise<Outcome<VariableState>> {
+  const { namespace, deletionPolicy } = resource.spec.properties;
+  const delivered = resource.state?.delivered;
+  try {
+    const host = await findNomadHost(clusterOf(resource), pass);
+    const lastWrite = resource.goneAtMs === undefined ? delivered?.fence : undefined;
+    const how = { uid: resource.uid, lastWrite, retain: deletionPolicy === "Retain" };
+    if (host) await withdraw(new VariableTarget(host, namespace, pathOf(resource)), how, pass);
+  } catch (error) {
+    if (holdsUpDelete(error, resource.state)) throw error;
+  }
+  return { kind: "done" };
+}
+
+function survey(resources: readonly VariableResource[], context: ResourceContext): Promise<Survey<VariableResource>> {
+  const [first] = resources;
+  return surveyByListing(resources, { clusterId: first && clusterOf(first), context }, async (host) => {
+    const listing = await variableSpace(host, first?.spec.properties.namespace ?? "").list();
+    return (resource) => {
+      const listed = listing.get(pathOf(resource));
+      if (resource.deleting) return listed?.ownerUid === resource.uid;
+      return !listed || !sameFence(listed.fence, resource.state?.delivered?.fence);
+    };
+  });
+}
+
+async function whatIf(draft: VariableResource, context: ResourceContext): Promise<PlannedChange[]> {
+  const { target, observed, adopting, changed, dropped } = await compare(draft, context);
+  const action = !observed ? "Create" : adopting ? "Adopt" : "Change";
+  return [
+    { target: target.description, action, keys: changed },
+    { target: target.description, action: "Remove", keys: dropped },
+  ].filter((change) => change.keys.length > 0 || change.action === "Adopt");
+}

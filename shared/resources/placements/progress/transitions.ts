@@ -1,0 +1,95 @@
+import type { ErrorBody } from "../../../common/errors.ts";
+import type { DomainEvent } from "../../../engine/index.ts";
+import { NEW_CONTROL } from "../../../rollout/model.ts";
+import { DEFAULT_STAGE, IMPLICIT_STAGE } from "../../../rollout/stages.ts";
+import type { Fate, PlacementState, Revision, Rollout } from "../records/model.ts";
+
+export interface Transition {
+  state: PlacementState;
+  events: DomainEvent[];
+}
+
+export function withRollout(state: PlacementState, change: Partial<Rollout>): PlacementState {
+  return { ...state, rollout: { ...state.rollout, ...change } };
+}
+
+export function rolloutEvent(name: string, data: Record<string, unknown>): DomainEvent {
+  return { type: `FleetSync.Rollout.${name}`, data };
+}
+
+/** A new revision supersedes whatever was under way, and begins at the first stage with no approval. */
+export function beginRevision(before: PlacementState | undefined, revision: Revision, nowMs: number): Transition {
+  const pushed = revision.cause === "PushNow";
+  const rollout = newRollout(before, pushed ? "push" : "staged", revision.revision, nowMs);
+  const { completed, stageRevisions = [], resetAt = 0, barredBelow = 0, generation = 0 } = before ?? {};
+  // A stage that this strategy brings has completed nothing of its own, so it starts from what the whole fleet has.
+  const names = revision.strategy
+    ? [...revision.strategy.stages.map(({ name }) => name), IMPLICIT_STAGE]
+    : [DEFAULT_STAGE];
+  const known = names.flatMap((stage) => {
+    const last = stageRevisions.find((each) => each.stage === stage)?.revision ?? completed;
+    return last === undefined ? [] : [{ stage, revision: last }];
+  });
+  const state: PlacementState = {
+    rollout,
+    completed,
+    stageRevisions: known,
+    resetAt,
+    barredBelow,
+    seen: revision.objects,
+    latest: revision.revision,
+    generation: Math.max(generation, revision.generation),
+    fates: before ? closeUnfinished(before) : [],
+  };
+  const { cause, objects } = revision;
+  return {
+    state: pushed ? { ...resetTo(state, revision.revision), barredBelow: revision.revision } : state,
+    events: [rolloutEvent("Started", { revision: revision.revision, cause, objects: objects.slice(0, 100) })],
+  };
+}
+
+/** Every member that holds anything else is pinned back at once. */
+export function beginRollback(
+  before: PlacementState,
+  to: number,
+  error: ErrorBody | undefined,
+  nowMs: number,
+): PlacementState {
+  const undoes = { revision: before.rollout.revision, error };
+  const rollout = { ...newRollout(before, "rollback", to, nowMs), undoes };
+  return resetTo({ ...before, rollout, fates: withFate(before, "RolledBack") }, to);
+}
+
+export function withFate({ fates, rollout }: PlacementState, state: Fate["state"]): Fate[] {
+  const { revision, approvals, kind } = rollout;
+  const former = fates.find((fate) => fate.revision === revision);
+  const proven = state === "Completed" || kind === "push" || (former?.proven ?? false);
+  const fate = { revision, state, proven, approvals: kind === "rollback" ? (former?.approvals ?? []) : approvals };
+  return [...fates.filter((each) => each !== former), fate];
+}
+
+export function stageRevision({ stageRevisions, completed }: PlacementState, stage: string): number | undefined {
+  return stageRevisions.find((each) => each.stage === stage)?.revision ?? completed;
+}
+
+function closeUnfinished(state: PlacementState): Fate[] {
+  const { kind, control } = state.rollout;
+  if (kind === "rollback" || control.state === "Completed") return state.fates;
+  return withFate(state, control.state === "Failed" ? "Failed" : "Superseded");
+}
+
+function newRollout(
+  before: PlacementState | undefined,
+  kind: Rollout["kind"],
+  revision: number,
+  nowMs: number,
+): Rollout {
+  const control = { ...NEW_CONTROL, state: "Running", startedAtMs: nowMs } as const;
+  return { serial: (before?.rollout.serial ?? 0) + 1, kind, revision, startedAtMs: nowMs, control, approvals: [] };
+}
+
+function resetTo(state: PlacementState, revision: number): PlacementState {
+  // A stage that was skipped, and so is behind, stays there through a rollback.
+  const stageRevisions = state.rollout.undoes ? state.stageRevisions.filter((each) => each.revision < revision) : [];
+  return { ...state, completed: revision, stageRevisions, resetAt: state.rollout.serial };
+}

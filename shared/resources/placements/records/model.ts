@@ -1,0 +1,140 @@
+import type { ErrorBody } from "../../../common/errors.ts";
+import type { Resource } from "../../../engine/index.ts";
+import type { Control, MemberState } from "../../../rollout/model.ts";
+import type { Strategy } from "../../../rollout/strategy.ts";
+import type { PlacementProperties, PlacementSpec } from "../spec/schema.ts";
+
+/** The kinds of a placement's parts. */
+export const REVISION = "revision";
+export const MEMBER = "member";
+
+export interface VaultVersion {
+  vault: string;
+  name: string;
+  version: string;
+}
+
+/** A spec with exact vault versions, and never a value. It does not change once it is recorded. */
+export interface Revision {
+  revision: number;
+  createdAt: string;
+  cause: "Spec" | "Rotation" | "PushNow";
+  properties: PlacementProperties;
+  /** The placement's generation that `properties` came from. It also names the spec's sealed fields. */
+  generation: number;
+  /** As the strategy stood at the time, so that an edit of it waits for the next revision. */
+  strategy?: Strategy;
+  objects: VaultVersion[];
+}
+
+export interface Approval {
+  stage: string;
+  revision: number;
+  by: string;
+  at: string;
+}
+
+/** How a revision's rollout ended, with the approvals that it had. */
+export interface Fate {
+  revision: number;
+  state: "Completed" | "Superseded" | "RolledBack" | "Failed";
+  /** It reached the whole fleet once, which makes it something to go back to. */
+  proven: boolean;
+  approvals: Approval[];
+}
+
+/** One movement of the fleet towards one revision. */
+export interface Rollout {
+  /** Counts rollouts. A member's state counts only for the rollout that set it. */
+  serial: number;
+  /** A push and a rollback go to every member at once. */
+  kind: "staged" | "push" | "rollback";
+  revision: number;
+  startedAtMs: number;
+  control: Control;
+  approvals: Approval[];
+  /** For a rollback: the revision that it undoes, and the failure that led to it. */
+  undoes?: { revision: number; error?: ErrorBody };
+  /** The first member's failure. */
+  error?: ErrorBody;
+  /** The last stage whose gate has been announced. */
+  announcedGate?: string;
+  /** The stage whose members are being asked for their health again, at the end of its wait. */
+  rechecking?: { stage: string; sinceMs: number };
+}
+
+export interface PlacementState {
+  rollout: Rollout;
+  /** The highest revision. */
+  latest: number;
+  /** The last generation that has had its revision. */
+  generation: number;
+  /** The last revision to reach the whole fleet. */
+  completed?: number;
+  /** What each stage last completed, which is what a member that joins it gets. */
+  stageRevisions: { stage: string; revision: number }[];
+  /** The serial of the last push or rollback. A pin from before it must not stay. */
+  resetAt: number;
+  /** Revisions below this one must never be delivered again. */
+  barredBelow: number;
+  /** The newest vault versions that a revision has been made for, so that one rolled back is not tried again. */
+  seen: VaultVersion[];
+  fates: Fate[];
+}
+
+export type Placement = Resource<PlacementSpec, PlacementState>;
+
+/** Which revision a member is to hold. Its targets read this, and nothing else decides what they deliver. */
+export interface Pin {
+  revision: number;
+  /** Also tells this pin from any other, even to the same revision. */
+  atMs: number;
+  /** When the rollout began. Targets share any read of a version that began after it. */
+  readAfterMs: number;
+  /** The serial of the rollout during which it was set. */
+  rollout: number;
+}
+
+/** A chosen member's row. */
+export interface Seat {
+  name: string;
+  clusterId: string;
+  stage: string;
+  group?: string;
+  labels: Readonly<Record<string, string>>;
+  pin?: Pin;
+  /** Grows whenever the member's targets are asked for a new verdict. */
+  round: number;
+  /** In this round the member has been healthy before, and gets no time to become so. */
+  recheck?: boolean;
+  /** The rollout that `state` belongs to. */
+  rollout: number;
+  state: MemberState;
+  /** It joined a stage that had already passed, and holds nothing up. */
+  late?: boolean;
+  waitingFor?: string;
+  message?: string;
+  error?: ErrorBody;
+}
+
+/** What a target, or all of a member's, says of one round. */
+export type Verdict =
+  | { kind: "healthy"; message?: string }
+  | { kind: "progressing"; waitingFor: string }
+  /** `final` once retrying has ended. */
+  | { kind: "unreachable"; error: ErrorBody; final: boolean }
+  | { kind: "failed"; error: ErrorBody };
+
+export function revisionName(revision: number): string {
+  return String(revision).padStart(9, "0");
+}
+
+/** Signalled when a member's pin or round changes. */
+export function pinTopic(placementUid: string, member: string): string {
+  return `pin:${placementUid} ${member}`;
+}
+
+/** Signalled when one of the placement's targets has something new to say. */
+export function progressTopic(placementId: string): string {
+  return `progress:${placementId}`;
+}

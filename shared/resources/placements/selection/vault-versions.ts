@@ -1,0 +1,107 @@
+import { allows, type AllowedVaults } from "../../../clusters/host/allowed-vaults.ts";
+import { registrationId } from "../../../clusters/hosts.ts";
+import { asFleetsyncError, type FleetsyncError } from "../../../common/errors.ts";
+import { plainSecret } from "../../../delivery/secret/shape/sources.ts";
+import { checkValidNow, datesOf } from "../../../delivery/secret/shape/validity.ts";
+import type { Resource } from "../../../engine/index.ts";
+import type { ResourceContext } from "../../../framework/define.ts";
+import { followedNames } from "../payloads/secret.ts";
+import type { VaultVersion } from "../records/model.ts";
+import type { PlacementProperties, Variant } from "../spec/schema.ts";
+import { simpleVariants } from "../spec/variants.ts";
+import { resolveFor, type Chosen } from "./members.ts";
+
+type VaultName = Pick<VaultVersion, "vault" | "name">;
+
+export interface Followed extends VaultName {
+  /** A present member needs it. The others are for members that may join. */
+  needed: boolean;
+}
+
+export interface Reading {
+  objects: VaultVersion[];
+  /** Of needed objects. */
+  failures: FleetsyncError[];
+  /** Whether one of those has left the reading without any version. */
+  incomplete: boolean;
+}
+
+function nameKey({ vault, name }: VaultName): string {
+  return `${vault}/${name}`.toLowerCase();
+}
+
+export function versionIn(objects: readonly VaultVersion[], wanted: VaultName): string | undefined {
+  return objects.find((object) => nameKey(object) === nameKey(wanted))?.version;
+}
+
+/**
+ * The vault secrets that a spec follows, and that some chosen member may hold. No other is read, since even its
+ * existence is none of the writer's business.
+ */
+export async function followedObjects(
+  properties: PlacementProperties,
+  chosen: readonly Chosen[],
+  context: ResourceContext,
+): Promise<Followed[]> {
+  if (!properties.secret) return [];
+  const members = await Promise.all(
+    chosen.map(async (member) => {
+      const registration = await context.get<Resource<{ properties: { allowedVaults?: AllowedVaults } }>>(
+        registrationId(member.clusterId),
+      );
+      return { variant: resolveFor(properties, member).variant, allowed: registration?.spec.properties.allowedVaults };
+    }),
+  );
+  const followed = new Map<string, Followed>();
+  for (const variant of new Set([...members.map((member) => member.variant), ...simpleVariants(properties)])) {
+    const users = members.filter((member) => member.variant === variant);
+    for (const object of namesOf(variant)) {
+      const mayHold = ({ allowed }: (typeof members)[number]): boolean =>
+        (variant?.namespaces ?? []).some((namespace) => allows(allowed, { ...object, namespace }));
+      const needed = users.some(mayHold);
+      if (!followed.get(nameKey(object))?.needed && (needed || members.some(mayHold)))
+        followed.set(nameKey(object), { ...object, needed });
+    }
+  }
+  return [...followed.values()];
+}
+
+function namesOf(variant: Variant | undefined): VaultName[] {
+  const secret = variant?.secret;
+  return secret ? followedNames(secret).map((name) => ({ vault: secret.vault, name })) : [];
+}
+
+/** The newest version of each. Where that cannot be used, the one in `former` stays. */
+export async function readNewest(
+  followed: readonly Followed[],
+  former: readonly VaultVersion[],
+  context: ResourceContext,
+): Promise<Reading> {
+  const { vaults, identities } = context.ports;
+  const results = await Promise.all(
+    followed.map(async ({ vault, name, needed }): Promise<{ object?: VaultVersion; failure?: FleetsyncError }> => {
+      const known = versionIn(former, { vault, name });
+      try {
+        const fetched = await vaults.get({
+          vault,
+          name,
+          type: "secret",
+          identity: identities.service,
+          freshAfter: context.freshAfter,
+        });
+        if (known && fetched.version !== known) checkValidNow(fetched, datesOf(fetched, plainSecret(name), false));
+        return { object: { vault, name, version: fetched.version } };
+      } catch (error) {
+        return {
+          object: known ? { vault, name, version: known } : undefined,
+          failure: needed ? asFleetsyncError(error) : undefined,
+        };
+      }
+    }),
+  );
+  return {
+    objects: results.flatMap(({ object }) => object ?? []),
+    failures: results.flatMap(({ failure }) => failure ?? []),
+    incomplete: results.some(({ object, failure }) => failure && !object),
+  };
+}

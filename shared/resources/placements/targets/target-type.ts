@@ -1,0 +1,181 @@
+import { z } from "zod";
+import { registrationId } from "../../../clusters/hosts.ts";
+import { asFleetsyncError, type FleetsyncError } from "../../../common/errors.ts";
+import { sameJson } from "../../../common/json.ts";
+import type { Outcome, ResourceType, Survey } from "../../../engine/index.ts";
+import { defineResourceType, type ResourceContext, type ResourcePass } from "../../../framework/define.ts";
+import { targetTypeOf } from "../payloads/index.ts";
+import type { Order, Payload, Target, TargetSpec } from "../payloads/payload.ts";
+import { MEMBER, pinTopic, progressTopic, type Placement, type Seat, type Verdict } from "../records/model.ts";
+import { readRevision, unsealRevision } from "../records/revisions.ts";
+import type { Variant } from "../spec/schema.ts";
+import { selects, variantFor } from "../spec/variants.ts";
+
+/** A blip is not worth deferring a member for. */
+const UNREACHABLE_AFTER_MS = 3000;
+const FIRST_POLL_MS = 250;
+const LONGEST_POLL_MS = 10_000;
+
+type State = NonNullable<Target["state"]>;
+type Pass = ResourcePass<State>;
+
+interface Assignment {
+  order: Order;
+  seat: Seat;
+  healthTimeoutMs: number;
+}
+
+/** The hidden resources through which a placement delivers: each follows its member's pin, and reports on it. */
+export function targetType(payload: Payload): ResourceType {
+  return defineResourceType<TargetSpec, State>({
+    type: targetTypeOf(payload),
+    apiVersions: {},
+    tracked: false,
+    schema: z.custom<TargetSpec>(),
+    reconcile: (target, pass) => follow(payload, target, pass),
+    async remove(target, pass) {
+      const outcome = await payload.remove(target, pass).catch(failure);
+      const isNews =
+        target.goneAtMs === undefined &&
+        (outcome.kind === "done" || target.deleting?.force || (outcome.kind === "failed" && !target.problem));
+      return { ...outcome, signals: isNews ? [progressTopic(target.spec.placementId)] : [] };
+    },
+    survey: (targets, context) => survey(payload, targets, context),
+  });
+}
+
+function failure(error: unknown): { kind: "failed"; error: FleetsyncError } {
+  return { kind: "failed", error: asFleetsyncError(error) };
+}
+
+/** Gives nothing when the member's pin no longer has this target in it, and the placement will delete it. */
+async function assignmentOf(
+  payload: Payload,
+  target: Target,
+  context: ResourceContext,
+): Promise<Assignment | undefined> {
+  const { id, uid, spec: site } = target;
+  const placement = await context.get<Placement>(site.placementId);
+  if (placement?.uid !== site.placementUid) return undefined;
+  const seat = await context.part<Seat>(placement, MEMBER, site.member);
+  if (!seat?.pin || seat.clusterId.toLowerCase() !== site.clusterId.toLowerCase()) return undefined;
+  // Between a push and the pins that follow it, a repair must not put a barred value back.
+  if (seat.pin.revision < (placement.state?.barredBelow ?? 0)) return undefined;
+  const revision = await readRevision(placement, seat.pin.revision, context);
+  const { properties, generated } = await unsealRevision(placement, revision, context);
+  if (!selects(properties.selector, seat.labels)) return undefined;
+  const variant = variantFor(properties, seat.labels);
+  if (!sitesOf(payload, variant).has(`${site.namespace}/${site.targetName}`)) return undefined;
+  const order = { owner: { id, uid }, site, pin: seat.pin, revision, variant, generated };
+  return { order, seat, healthTimeoutMs: properties.healthTimeoutSeconds * 1000 };
+}
+
+const sites = new WeakMap<Variant, Set<string>>();
+
+function sitesOf(payload: Payload, variant: Variant): Set<string> {
+  const known =
+    sites.get(variant) ?? new Set(payload.sites(variant).map((site) => `${site.namespace}/${site.targetName}`));
+  sites.set(variant, known);
+  return known;
+}
+
+async function follow(payload: Payload, target: Target, pass: Pass): Promise<Outcome<State>> {
+  const { placementId, placementUid, member, clusterId } = target.spec;
+  await pass.watch([pinTopic(placementUid, member), registrationId(clusterId)]);
+  const assignment = await assignmentOf(payload, target, pass);
+  if (!assignment) return { kind: "done" };
+  const { order, seat } = assignment;
+  pass.dependOn(async () => (await assignmentOf(payload, target, pass))?.order.pin.atMs === order.pin.atMs);
+
+  const before = target.state?.verdict?.round === seat.round ? target.state.verdict : undefined;
+  const { outcome, heard } = await deliverAndJudge(payload, target, order, before, pass);
+
+  const nowMs = Date.now();
+  const failingSinceMs = outcome.kind === "failed" ? (before?.failingSinceMs ?? nowMs) : undefined;
+  const deliveredAtMs = before?.deliveredAtMs ?? (outcome.kind === "failed" ? undefined : nowMs);
+  const waitedMs = nowMs - (deliveredAtMs ?? nowMs);
+  const said =
+    outcome.kind === "failed"
+      ? ofFailure(outcome.error, nowMs - (failingSinceMs ?? nowMs), pass)
+      : withDeadline(heard, assignment, waitedMs);
+  const verdict = { ...said, round: seat.round, deliveredAtMs, failingSinceMs };
+  const report = {
+    state: { ...(outcome.state ?? pass.savedState), verdict },
+    signals: sameJson(verdict, before) ? [] : [progressTopic(placementId)],
+  };
+  if (outcome.kind !== "done" || verdict.kind !== "progressing") return { ...outcome, ...report };
+  const pollMs = Math.min(Math.max(waitedMs / 10, FIRST_POLL_MS), LONGEST_POLL_MS);
+  return { ...outcome, ...report, againAfterMs: Math.min(pollMs, assignment.healthTimeoutMs - waitedMs) };
+}
+
+/** `heard` counts only when the outcome is not a failure. */
+async function deliverAndJudge(
+  payload: Payload,
+  target: Target,
+  order: Order,
+  before: Verdict | undefined,
+  pass: Pass,
+): Promise<{ outcome: Outcome<State>; heard: Verdict }> {
+  const outcome: Outcome<State> = await payload.reconcile(target, order, pass).catch(failure);
+  const pending: Verdict = {
+    kind: "progressing",
+    waitingFor: outcome.kind === "again" ? outcome.waitingFor : "the delivery",
+  };
+  if (outcome.kind !== "done") return { outcome, heard: pending };
+  // Once healthy, a target is not watched: what goes wrong days later is not this revision's doing.
+  if (before?.kind === "healthy") return { outcome, heard: before };
+  try {
+    return { outcome, heard: await payload.judge(outcome.state ?? pass.savedState, order, pass) };
+  } catch (error) {
+    return { outcome: { ...outcome, ...failure(error) }, heard: pending };
+  }
+}
+
+function ofFailure(error: FleetsyncError, forMs: number, pass: Pass): Verdict {
+  const final = pass.givesUp(error);
+  if (error.code === "ClusterUnreachable" && (final || forMs >= UNREACHABLE_AFTER_MS))
+    return { kind: "unreachable", error: error.toBody(), final };
+  return final
+    ? { kind: "failed", error: error.toBody() }
+    : { kind: "progressing", waitingFor: `another try after: ${error.message}` };
+}
+
+function withDeadline(verdict: Verdict, assignment: Assignment, forMs: number): Verdict {
+  if (verdict.kind !== "progressing") return verdict;
+  const { seat, healthTimeoutMs } = assignment;
+  if (seat.recheck) {
+    return {
+      kind: "failed",
+      error: {
+        code: "WorkloadUnhealthy",
+        message: `At the end of the stage's wait it was again waiting for ${verdict.waitingFor}.`,
+      },
+    };
+  }
+  if (forMs < healthTimeoutMs) return verdict;
+  return {
+    kind: "failed",
+    error: {
+      code: "HealthTimedOut",
+      message: `After ${healthTimeoutMs / 1000} s it was still waiting for ${verdict.waitingFor}.`,
+    },
+  };
+}
+
+async function survey(payload: Payload, targets: readonly Target[], context: ResourceContext): Promise<Survey<Target>> {
+  const assignments = new Map(
+    await Promise.all(
+      targets.map(
+        async (target) => [target, target.deleting ? undefined : await assignmentOf(payload, target, context)] as const,
+      ),
+    ),
+  );
+  const isUnsettled = (target: Target): boolean => {
+    const verdict = target.state?.verdict;
+    return verdict?.kind !== "healthy" || verdict.round !== assignments.get(target)?.seat.round;
+  };
+  const assigned = targets.filter((target) => assignments.get(target));
+  const looked = [...assigned.filter((target) => !isUnsettled(target)), ...targets.filter(({ deleting }) => deleting)];
+  const { stale, verified } = await payload.survey(looked, (target) => assignments.get(target)?.order, context);
+  return { stale: [...stale, ...assigned.filter(isUnsettled)], verified };
+}

@@ -1,0 +1,98 @@
+import { createHash } from "node:crypto";
+import { groupBy } from "../../../common/collections.ts";
+import type { OwnedChange } from "../../../engine/index.ts";
+import type { ResourceContext } from "../../../framework/define.ts";
+import { payloadOf, targetTypeOf } from "../payloads/index.ts";
+import type { Target, TargetSpec } from "../payloads/payload.ts";
+import type { Placement, Seat, Verdict } from "../records/model.ts";
+import type { Variant } from "../spec/schema.ts";
+
+const SEVERITY: readonly Verdict["kind"][] = ["failed", "unreachable", "progressing", "healthy"];
+
+export interface WantedTarget {
+  id: string;
+  spec: TargetSpec;
+}
+
+/** A placement's targets as they are stored. */
+export class Targets {
+  readonly #byId: Map<string, Target>;
+  readonly #byMember: Map<string, Target[]>;
+
+  static async read(placement: Placement, context: ResourceContext): Promise<Targets> {
+    const type = targetTypeOf(payloadOf(placement.spec.properties));
+    return new Targets(placement, await context.children<Target>(placement.id, type));
+  }
+
+  private constructor({ uid }: Placement, all: readonly Target[]) {
+    // Those of an earlier placement with this id are on their way out, and matter only for the ids that they hold.
+    this.#byId = new Map(all.map((target) => [target.name, target]));
+    this.#byMember = groupBy(
+      all.filter(({ spec }) => spec.placementUid === uid),
+      ({ spec }) => spec.member,
+    );
+  }
+
+  get all(): Target[] {
+    return [...this.#byMember.values()].flat();
+  }
+
+  find({ id }: WantedTarget): Target | undefined {
+    return this.#byId.get(id.slice(id.lastIndexOf("/") + 1));
+  }
+
+  /** The member's targets that are not among those wanted. */
+  surplus(member: string, wanted: readonly WantedTarget[]): Target[] {
+    const kept = new Set(wanted.map((each) => this.find(each)));
+    return (this.#byMember.get(member) ?? []).filter((target) => !kept.has(target));
+  }
+
+  /** The worst that the wanted targets say of the seat's present round. */
+  verdictOn({ round }: Seat, wanted: readonly WantedTarget[]): Verdict {
+    const verdicts = wanted.map((each): Verdict => {
+      const target = this.find(each);
+      // One that is still being removed holds the wanted one up, and for the same reason.
+      const error = target?.deleting && target.problem;
+      if (error)
+        return error.code === "ClusterUnreachable"
+          ? { kind: "unreachable", error, final: true }
+          : { kind: "failed", error };
+      const verdict = target?.deleting ? undefined : target?.state?.verdict;
+      return verdict?.round === round ? verdict : { kind: "progressing", waitingFor: "the delivery" };
+    });
+    const rank = (verdict: Verdict): number =>
+      SEVERITY.indexOf(verdict.kind) - ("message" in verdict && verdict.message ? 0.5 : 0);
+    return verdicts.reduce((worst, verdict) => (rank(verdict) < rank(worst) ? verdict : worst), { kind: "healthy" });
+  }
+}
+
+export function wantedTargets(
+  placement: Pick<Placement, "id" | "uid">,
+  { name: member, clusterId, labels }: Pick<Seat, "name" | "clusterId" | "labels">,
+  variant: Variant,
+): WantedTarget[] {
+  const payload = payloadOf(variant);
+  return payload.sites(variant).map((site) => {
+    const { namespace, targetName } = site;
+    const digest = createHash("sha256")
+      .update(JSON.stringify([clusterId.toLowerCase(), namespace, targetName]))
+      .digest("hex");
+    return {
+      id: `${placement.id}/${payload.collection}/${member}.${namespace}.${digest.slice(0, 10)}`,
+      spec: { placementId: placement.id, placementUid: placement.uid, member, clusterId, labels, ...site },
+    };
+  });
+}
+
+export function creation({ id, spec }: WantedTarget): OwnedChange {
+  return { id, spec: { ...spec }, place: { lane: spec.clusterId, group: spec.namespace } };
+}
+
+/** By the deletion policy of `variant`, which is the user's latest word. Gives nothing for a delete that has begun. */
+export function deletion(target: Target, variant: Variant | undefined, force = false): OwnedChange[] {
+  if (target.deleting && (target.deleting.force || !force)) return [];
+  const { scope } = target.spec.removal;
+  const latest = variant && !target.deleting && payloadOf(variant).sites(variant)[0]?.removal;
+  const removal = latest ? { ...latest, scope } : target.spec.removal;
+  return [{ ...creation({ id: target.id, spec: { ...target.spec, removal } }), deleting: { force } }];
+}

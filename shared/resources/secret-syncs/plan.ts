@@ -1,0 +1,64 @@
+import { openHost } from "../../clusters/hosts.ts";
+import { targetTopic } from "../../clusters/ownership/claim.ts";
+import { FleetsyncError } from "../../common/errors.ts";
+import { groupId, parseResourceId } from "../../common/resource-id.ts";
+import { secretSpace } from "../../delivery/secret/objects/platforms.ts";
+import { resolveSource } from "../../delivery/secret/shape/sources.ts";
+import { bindTemplates } from "../../delivery/secret/shape/templates.ts";
+import { optionsOf, type DeliveryPlan } from "../../delivery/secret/write/plan.ts";
+import { placeOf, type ResourceContext } from "../../framework/define.ts";
+import { objectsOf, PROVIDER_CLASSES, type ProviderClass } from "./provider-classes.ts";
+import type { SecretSync, SecretSyncSpec } from "./schema.ts";
+
+const TEMPLATES_FIELD = "properties.templates";
+
+export function classId(syncId: string, { properties }: SecretSyncSpec): string {
+  return `${groupId(parseResourceId(syncId))}/providers/${PROVIDER_CLASSES}/${properties.secretProviderClassName}`;
+}
+
+/** Joins a sync with its class and its cluster. It reads only the store. */
+export async function planSync(sync: SecretSync, context: ResourceContext): Promise<DeliveryPlan> {
+  const { lane: clusterId, group: namespace } = placeOf(sync);
+  const { properties } = sync.spec;
+  const [providerClass, host] = await Promise.all([classOf(sync, context), openHost(clusterId, context)]);
+  const { keyvaultName: vault, clientId, tenantId } = providerClass.spec.properties;
+  const { identities } = context.ports;
+  const space = secretSpace(host, namespace);
+  const identity = identities.isService(clientId)
+    ? identities.service
+    : identities.federated({ tenantId, clientId, ...space.federation(properties.serviceAccountName) });
+  const objects = objectsOf(providerClass);
+  return {
+    owner: { id: sync.id, uid: sync.uid },
+    target: space.target(properties.targetName),
+    topic: targetTopic(clusterId, namespace, properties.targetName),
+    ...optionsOf(properties),
+    recipe: {
+      access: { vault, identity, host, namespace },
+      secretType: properties.kubernetesSecretType,
+      mappings: (properties.objectSecretMapping ?? []).map(({ sourcePath, targetKey, property }) => ({
+        key: targetKey,
+        source: { ...resolveSource(sourcePath, objects), property },
+      })),
+      templates: bindTemplates(properties.templates, objects, TEMPLATES_FIELD),
+      find: properties.find,
+      specRevision: `${sync.generation} ${providerClass.uid} ${providerClass.generation}`,
+    },
+  };
+}
+
+/** A class may be made later than its sync, and then the first pass makes this check. */
+export async function checkTemplateNames({ id, spec }: SecretSync, context: ResourceContext): Promise<void> {
+  const { templates } = spec.properties;
+  const providerClass = templates && (await context.get<ProviderClass>(classId(id, spec)));
+  if (providerClass) bindTemplates(templates, objectsOf(providerClass), TEMPLATES_FIELD);
+}
+
+async function classOf(sync: SecretSync, context: ResourceContext): Promise<ProviderClass> {
+  const providerClass = await context.get<ProviderClass>(classId(sync.id, sync.spec));
+  if (providerClass) return providerClass;
+  throw new FleetsyncError("ProviderClassNotFound", {
+    problem: `The sync's resource group has no provider class '${sync.spec.properties.secretProviderClassName}'.`,
+    remedy: "Create it, or correct properties.secretProviderClassName.",
+  });
+}

@@ -1,0 +1,60 @@
+import { z } from "zod";
+import { checkKeys, find, property, secretAdditions, secretType } from "../../delivery/secret/shape/schema.ts";
+import { sourcePath, targetKey } from "../../delivery/secret/shape/sources.ts";
+import type { SyncState } from "../../delivery/secret/state.ts";
+import type { Resource } from "../../engine/index.ts";
+import { dnsSubdomain } from "../../framework/fields.ts";
+import { extendedLocation } from "../clusters/custom-locations.ts";
+
+const MAX_MAPPINGS = 500;
+
+const Mapping = z
+  .strictObject({ sourcePath, targetKey, property: property.optional() })
+  .refine((mapping) => !mapping.property || !/\/tls\.(crt|key)$/i.test(mapping.sourcePath), {
+    path: ["property"],
+    error: "cannot be taken from half of a certificate",
+  });
+
+const Mappings = z
+  .array(z.unknown())
+  .max(MAX_MAPPINGS)
+  .pipe(z.array(Mapping))
+  .superRefine((mappings, context) => {
+    const keys = mappings.map((mapping) => mapping.targetKey);
+    const repeat = keys.findIndex((key, index) => keys.indexOf(key) < index);
+    if (repeat >= 0)
+      context.addIssue({ code: "custom", path: [repeat, "targetKey"], message: "repeats an earlier one" });
+  });
+
+const Properties = z
+  .strictObject({
+    secretProviderClassName: dnsSubdomain.describe("A provider class in the same resource group."),
+    serviceAccountName: dnsSubdomain.describe(
+      "Whose token is exchanged, unless the class names the service's identity.",
+    ),
+    kubernetesSecretType: secretType,
+    objectSecretMapping: Mappings.optional(),
+    forceSynchronization: z
+      .string()
+      .max(253)
+      .regex(/^[A-Za-z0-9]/, "must start with a letter or a digit")
+      .optional()
+      .describe("Any change syncs again."),
+    targetName: z.string().min(1).max(253).describe("The Secret's name. Default: the sync's."),
+    ...secretAdditions,
+    find: find.optional(),
+  })
+  .superRefine(({ kubernetesSecretType, objectSecretMapping: mappings, templates, find: search }, context) => {
+    const field = "objectSecretMapping";
+    if (!mappings?.length && !search && Object.keys(templates ?? {}).length === 0) {
+      const message = `${mappings ? "must have at least 1 item" : "is required"}, unless templates or find is set`;
+      return context.addIssue({ code: "custom", path: [field], message });
+    }
+    const keys = mappings?.map((mapping) => mapping.targetKey) ?? [];
+    checkKeys({ secretType: kubernetesSecretType, field, keys, templates }, context);
+  });
+
+export const SecretSyncSpec = z.strictObject({ extendedLocation, properties: Properties });
+export type SecretSyncSpec = z.output<typeof SecretSyncSpec>;
+
+export type SecretSync = Resource<SecretSyncSpec, SyncState>;

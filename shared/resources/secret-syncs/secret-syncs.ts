@@ -1,0 +1,57 @@
+import { registrationId } from "../../clusters/hosts.ts";
+import { validate } from "../../common/validate.ts";
+import { surveySecrets } from "../../delivery/secret/drift.ts";
+import { rulesOf } from "../../delivery/secret/objects/platforms.ts";
+import { reconcileSecret, removeSecret } from "../../delivery/secret/reconcile.ts";
+import { secretAdditions } from "../../delivery/secret/shape/schema.ts";
+import type { SyncState } from "../../delivery/secret/state.ts";
+import { presentStatus } from "../../delivery/secret/status.ts";
+import { whatIfDelivered } from "../../delivery/secret/what-if.ts";
+import type { Outcome } from "../../engine/index.ts";
+import { defineResourceType, placeOf, type ResourceContext, type ResourcePass } from "../../framework/define.ts";
+import { dnsSubdomain, inProperties } from "../../framework/fields.ts";
+import { locationReference, placeOfLocation } from "../clusters/custom-locations.ts";
+import { checkTemplateNames, classId, planSync } from "./plan.ts";
+import { SECRET_SYNC_VERSIONS } from "./provider-classes.ts";
+import { SecretSyncSpec, type SecretSync } from "./schema.ts";
+
+export const secretSyncs = defineResourceType({
+  type: "Microsoft.SecretSyncController/secretSyncs",
+  apiVersions: SECRET_SYNC_VERSIONS,
+  tracked: true,
+  name: dnsSubdomain,
+  schema: SecretSyncSpec,
+  defaults: ({ name }) => ({ "properties.targetName": name }),
+  readOnly: ["properties.status"],
+  createOnly: ["extendedLocation.name", ...inProperties("kubernetesSecretType", "targetName")],
+  additions: inProperties("targetName", "find", ...Object.keys(secretAdditions)),
+  itemAdditions: [{ list: "properties.objectSecretMapping", by: ["targetKey", "sourcePath"], field: "property" }],
+  references: (spec, { id }) => [
+    locationReference(spec.extendedLocation),
+    { id: classId(id, spec), field: "properties.secretProviderClassName", optional: true },
+  ],
+  async admit(sync, context) {
+    await checkTarget(sync, context);
+    await checkTemplateNames(sync, context);
+  },
+  place: ({ spec }, context) => placeOfLocation(spec.extendedLocation, context),
+  reconcile: reconcileSync,
+  remove(sync, pass) {
+    const { targetName, deletionPolicy } = sync.spec.properties;
+    return removeSecret(sync, pass, { name: targetName, retain: deletionPolicy === "Retain" });
+  },
+  survey: (syncs, context) =>
+    surveySecrets(syncs, context, { nameOf: (sync) => sync.spec.properties.targetName, plan: planSync }),
+  whatIf: async (draft, context) => whatIfDelivered(await planSync(draft, context), draft.state, context),
+  present: async (sync, context) => ({ status: presentStatus(sync.state, await context.verifiedAt(sync), Date.now()) }),
+});
+
+async function checkTarget({ spec }: SecretSync, context: ResourceContext): Promise<void> {
+  const { lane } = await placeOfLocation(spec.extendedLocation, context);
+  validate(rulesOf(lane).targetName, spec.properties.targetName, "properties.targetName");
+}
+
+async function reconcileSync(sync: SecretSync, pass: ResourcePass<SyncState>): Promise<Outcome<SyncState>> {
+  await pass.watch([classId(sync.id, sync.spec), registrationId(placeOf(sync).lane)]);
+  return reconcileSecret(sync, pass, () => planSync(sync, pass));
+}

@@ -1,0 +1,134 @@
+import { asFleetsyncError, FleetsyncError } from "../../common/errors.ts";
+import { parseResourceId, sameText } from "../../common/resource-id.ts";
+import { accessId, isAksCluster } from "../../clusters/aks/access-schema.ts";
+import { aksClient } from "../../clusters/aks/connection.ts";
+import type { UpgradeTarget } from "../../delivery/aks-upgrade/upgrade-plan.ts";
+import { nextUpgradeStep, type Sent } from "../../delivery/aks-upgrade/upgrade.ts";
+import type { ResourceContext } from "../../framework/define.ts";
+import type { FleetMember } from "../fleets/members.ts";
+import type { MemberState } from "../../rollout/model.ts";
+import type { MemberRow } from "./schema.ts";
+
+const SHORTEST_POLL_MS = 250;
+const TICK_MS = 500;
+/** AKS answers two polls a second for a whole subscription, and a stage may have 50 groups. */
+const LONGEST_POLL_MS = 30_000;
+
+export interface Turn {
+  state: MemberState;
+  row: MemberRow;
+}
+
+export interface MemberWork {
+  fleetId: string;
+  target: UpgradeTarget;
+  context: ResourceContext;
+  /** Whether the run has been stopped, or one of its members has failed. */
+  isStopping(): boolean;
+  /** Resolves once the row is stored, and only if the run has not changed meanwhile. */
+  checkpoint(row: MemberRow): Promise<void>;
+}
+
+/** A member's row for a new attempt. */
+export function beginTurn({ name, clusterResourceId, wroteBefore, writes }: MemberRow): MemberRow {
+  return { name, clusterResourceId, startedAtMs: Date.now(), wroteBefore: wroteBefore || !!writes?.length };
+}
+
+/** A run that is stopping waits only for upgrades that it may have begun. */
+export function mustStandDown(row: MemberRow, work: MemberWork): boolean {
+  return !row.writes?.length && work.isStopping();
+}
+
+function standDown({ name, clusterResourceId, wroteBefore }: MemberRow): Turn {
+  return { state: "NotStarted", row: { name, clusterResourceId, wroteBefore } };
+}
+
+/** Takes one look at a member, and sends what it needs. It throws only when fleetsync's own store does. */
+export async function workOn(row: MemberRow, work: MemberWork): Promise<Turn> {
+  const { context } = work;
+  if (mustStandDown(row, work)) return standDown(row);
+  const excuse = row.writes?.length ? undefined : await whyNot(row, work);
+  if (excuse) return excuse;
+  const aks = aksClient(row.clusterResourceId, context);
+  const step = await nextUpgradeStep(aks, work.target, row.writes ?? []).catch(asFleetsyncError);
+  if (step instanceof FleetsyncError) return afterFault(row, step, context);
+  switch (step.kind) {
+    case "reached":
+      return row.wroteBefore || row.writes?.length
+        ? end("Completed", row, step.message)
+        : end("Skipped", row, `${step.message} There was nothing to do.`);
+    case "busy":
+      return lookAgain({ ...row, writes: step.writes, message: step.message, faultySinceMs: undefined });
+    case "unsure":
+      return lookAgain(row);
+    case "send": {
+      const excuse = row.writes?.length ? await whyNotOpen(row, context) : undefined;
+      if (excuse) return excuse;
+      // Another member may have failed while this one's cluster was being read.
+      if (mustStandDown(row, work)) return standDown(row);
+      await work.checkpoint({ ...row, writes: step.writes });
+      return afterSend(row, await step.send(), context);
+    }
+  }
+}
+
+async function whyNot(row: MemberRow, { fleetId, context }: MemberWork): Promise<Turn | undefined> {
+  const { name, clusterResourceId } = row;
+  if (!isAksCluster(clusterResourceId)) {
+    const { type } = parseResourceId(clusterResourceId);
+    return end("Skipped", row, `Only AKS clusters can be upgraded, and this is a ${type} resource.`);
+  }
+  const [member, closed] = await Promise.all([
+    context.get<FleetMember>(`${fleetId}/members/${name}`),
+    whyNotOpen(row, context),
+  ]);
+  const stays = member && !member.deleting && sameText(member.spec.properties.clusterResourceId, clusterResourceId);
+  return stays ? closed : end("Skipped", row, "The member has left the fleet.");
+}
+
+async function whyNotOpen(row: MemberRow, context: ResourceContext): Promise<Turn | undefined> {
+  if (await isOpen(row.clusterResourceId, context)) return undefined;
+  const error = new FleetsyncError("ClusterNotRegistered", {
+    problem: "The AKS cluster has not been opened to fleetsync.",
+    remedy: `Create '${accessId(row.clusterResourceId)}' and start the run again, or skip the member.`,
+  });
+  return afterFault(row, error, context);
+}
+
+export async function isOpen(clusterId: string, context: ResourceContext): Promise<boolean> {
+  const access = isAksCluster(clusterId) ? await context.get(accessId(clusterId)) : undefined;
+  return !!access && !access.deleting;
+}
+
+function afterSend(before: MemberRow, { writes, error, retryAfterMs }: Sent, context: ResourceContext): Turn {
+  const operationUrl = writes.findLast((write) => write.operationUrl)?.operationUrl;
+  const row = { ...before, writes, operationId: operationUrl ? new URL(operationUrl).pathname : before.operationId };
+  if (error) return afterFault(row, error, context);
+  return lookAgain({ ...row, message: "AKS is upgrading the cluster.", faultySinceMs: undefined }, retryAfterMs);
+}
+
+/** The timeout counts only unbroken faults, so it never ends an upgrade that AKS reports as running. */
+function afterFault(row: MemberRow, error: FleetsyncError, { operationTimeoutMs }: ResourceContext): Turn {
+  const { faultySinceMs = Date.now() } = row;
+  const leftMs = faultySinceMs + operationTimeoutMs - Date.now();
+  if (!error.transient || leftMs <= 0) return end("Failed", { ...row, error: error.toBody() }, error.message);
+  const waitMs = Math.max(Math.min(pollAfterMs(faultySinceMs), leftMs), error.retryAfterMs ?? 0);
+  const message = `Trying again after: ${error.message}`;
+  return { state: "Running", row: { ...row, faultySinceMs, message, dueAtMs: Date.now() + waitMs } };
+}
+
+function lookAgain(row: MemberRow, atLeastMs = 0): Turn {
+  const sinceMs = row.writes?.at(-1)?.atMs ?? row.startedAtMs ?? 0;
+  // On shared ticks, so that one pass serves all the members that are due at about the same time.
+  const dueAtMs = Math.ceil((Date.now() + Math.max(pollAfterMs(sinceMs), atLeastMs)) / TICK_MS) * TICK_MS;
+  return { state: "Running", row: { ...row, dueAtMs } };
+}
+
+/** The longer something has taken, the less often it is asked about. */
+function pollAfterMs(sinceMs: number): number {
+  return Math.min(Math.max(Math.round((Date.now() - sinceMs) / 2), SHORTEST_POLL_MS), LONGEST_POLL_MS);
+}
+
+function end(state: MemberState, row: MemberRow, message: string): Turn {
+  return { state, row: { ...row, message, endedAtMs: Date.now(), dueAtMs: undefined } };
+}

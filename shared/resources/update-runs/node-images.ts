@@ -1,0 +1,71 @@
+import { aksClient } from "../../clusters/aks/connection.ts";
+import { poolsOf, type UpgradeTarget } from "../../delivery/aks-upgrade/upgrade-plan.ts";
+import { familyOf, imageInFamily, oldestOfEachFamily } from "../../delivery/aks-upgrade/versions.ts";
+import type { ResourceContext } from "../../framework/define.ts";
+import { named, seatsIn } from "../../rollout/model.ts";
+import { isOpen } from "./member-upgrade.ts";
+import type { RunState, UpdateRun } from "./schema.ts";
+import { readRows, type LoadedRun } from "./stored-run.ts";
+
+/** With `SURVEY_PAUSE_MS`, this keeps within the 25 reads a second that ARM allows a principal. */
+const MEMBERS_PER_PAGE = 50;
+const SURVEY_PAUSE_MS = 2000;
+
+/** For `Consistent`, the first member to meet a family that the survey missed fixes its image in `loaded`. */
+export function upgradeTarget({ spec }: UpdateRun, loaded: LoadedRun): UpgradeTarget {
+  const { upgrade, nodeImageSelection } = spec.properties.managedClusterUpdate;
+  const custom = nodeImageSelection?.customNodeImageVersions?.map(({ version }) => version) ?? [];
+  function wantedImage(offered: string): string | undefined {
+    if (nodeImageSelection?.type === "Custom") return imageInFamily(custom, offered);
+    if (nodeImageSelection?.type !== "Consistent") return offered;
+    const { images = [] } = loaded.state;
+    const chosen = imageInFamily(images, offered);
+    if (!chosen) loaded.state = { ...loaded.state, images: [...images, offered] };
+    return chosen ?? offered;
+  }
+  return { ...upgrade, wantedImage };
+}
+
+/** Asks a further page of members what their regions offer. Resolves to nothing once the images are fixed. */
+export async function surveyImages(
+  run: UpdateRun,
+  loaded: LoadedRun,
+  context: ResourceContext,
+): Promise<{ state: RunState; againAfterMs: number } | undefined> {
+  const seats = seatsIn(loaded, loaded.stages);
+  const { images = [], surveyed = 0, control } = loaded.state;
+  const consistent = run.spec.properties.managedClusterUpdate.nodeImageSelection?.type === "Consistent";
+  if (!consistent || control.state !== "Running" || surveyed >= seats.length) return undefined;
+
+  const next = surveyed + MEMBERS_PER_PAGE;
+  const rows = await readRows(run, named(seats.slice(surveyed, next), "NotStarted"), context);
+  const offers = new Map<string, Promise<string>>();
+  const found = await Promise.all(
+    rows.map(async ({ clusterResourceId }) =>
+      // A member that cannot be asked now is checked against the choice when its turn comes.
+      (await isOpen(clusterResourceId, context)) ? offeredTo(clusterResourceId, offers, context).catch(() => []) : [],
+    ),
+  );
+  return {
+    state: { ...loaded.state, surveyed: next, images: oldestOfEachFamily([...images, ...found.flat()]) },
+    againAfterMs: next < seats.length ? SURVEY_PAUSE_MS : 0,
+  };
+}
+
+/** `offers` lets the pools of one region and family share a question. */
+async function offeredTo(
+  clusterId: string,
+  offers: Map<string, Promise<string>>,
+  context: ResourceContext,
+): Promise<string[]> {
+  const aks = aksClient(clusterId, context);
+  const cluster = await aks.read();
+  return Promise.all(
+    poolsOf(cluster).map(({ name, nodeImageVersion }) => {
+      const key = `${cluster.location} ${nodeImageVersion ? familyOf(nodeImageVersion) : `${clusterId} ${name}`}`;
+      const offer = offers.get(key) ?? aks.offeredImage(name);
+      offers.set(key, offer);
+      return offer;
+    }),
+  );
+}

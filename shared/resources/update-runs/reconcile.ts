@@ -1,0 +1,141 @@
+import { setTimeout as sleep } from "node:timers/promises";
+import { endedOrAfter } from "../../common/collections.ts";
+import type { Outcome, Report } from "../../engine/index.ts";
+import type { ResourcePass } from "../../framework/define.ts";
+import { plan } from "../../rollout/planner.ts";
+import { fleetIdOf } from "../fleets/names.ts";
+import { beginTurn, mustStandDown, workOn, type MemberWork, type Turn } from "./member-upgrade.ts";
+import { surveyImages, upgradeTarget } from "./node-images.ts";
+import type { MemberRow, RunState, UpdateRun } from "./schema.ts";
+import { hasStarted, loadRun, memberPart, readRows, storedState, withCopy, type LoadedRun } from "./stored-run.ts";
+
+/** After this a pass begins no further call, and leaves the rest to the next. It outlasts a call that times out. */
+const PASS_MS = 15_000;
+/** How long progress may go unsaved while a slow call keeps the pass open. */
+const SAVE_EVERY_MS = 2000;
+/** How long a save waits for other groups' members, so that they share its commit and stay in step. */
+const GATHER_MS = 200;
+
+export async function reconcileRun(run: UpdateRun, pass: ResourcePass<RunState>): Promise<Outcome<RunState>> {
+  if (!hasStarted(run)) return { kind: "done", state: await withCopy(run, pass) };
+  if (run.state?.control.endedAtMs !== undefined) return { kind: "done" };
+  const loaded = await loadRun(run, pass);
+  const survey = await surveyImages(run, loaded, pass);
+  return survey ? { kind: "done", ...survey } : new RunPass(run, loaded, pass).drive();
+}
+
+/**
+ * Works on each member whose turn or poll is due, and plans again whenever one answers, so that a slow member holds
+ * up no other group. It ends as soon as no call is under way: all longer waits are scheduled messages.
+ */
+class RunPass {
+  readonly #run: UpdateRun;
+  readonly #loaded: LoadedRun;
+  readonly #pass: ResourcePass<RunState>;
+  readonly #work: MemberWork;
+  readonly #rows = new Map<string, MemberRow>();
+  readonly #unsaved = new Map<string, MemberRow>();
+  readonly #calls = new Map<string, Promise<void>>();
+  #savedAtMs = Date.now();
+  #lastSave: Promise<void> = Promise.resolve();
+  #nextSave: Promise<void> | undefined;
+  #failure: { error: unknown } | undefined;
+
+  constructor(run: UpdateRun, loaded: LoadedRun, pass: ResourcePass<RunState>) {
+    this.#run = run;
+    this.#loaded = loaded;
+    this.#pass = pass;
+    const checkpoint = (row: MemberRow): Promise<void> => {
+      this.#record({ state: "Running", row });
+      return this.#save();
+    };
+    const isStopping = (): boolean =>
+      loaded.control.state === "Stopping" || [...loaded.progress.values()].some(({ state }) => state === "Failed");
+    const target = upgradeTarget(run, loaded);
+    this.#work = { fleetId: fleetIdOf(run.id), target, context: pass, isStopping, checkpoint };
+  }
+
+  async drive(): Promise<Outcome<RunState>> {
+    try {
+      const closesAtMs = Date.now() + PASS_MS;
+      for (;;) {
+        const open = Date.now() < closesAtMs;
+        const { dueAtMs, calls } = await this.#advance(open);
+        if (calls.length === 0) {
+          const againAfterMs = dueAtMs === Infinity ? undefined : dueAtMs - Date.now();
+          return { kind: "done", ...this.#takeReport(), againAfterMs };
+        }
+        const patienceMs = Math.min(open ? dueAtMs - Date.now() : Infinity, SAVE_EVERY_MS);
+        await endedOrAfter(Promise.race(calls), Math.max(patienceMs, 0));
+        if (this.#unsaved.size > 0 && Date.now() >= this.#savedAtMs + SAVE_EVERY_MS) await this.#save();
+      }
+    } catch (error) {
+      // Calls that are still under way must not save, and so cannot send, once the pass has ended.
+      this.#failure = { error };
+      throw error;
+    }
+  }
+
+  /** Begins what is due. Resolves to the calls now under way, and to when anything else is next due. */
+  async #advance(open: boolean): Promise<{ calls: Promise<void>[]; dueAtMs: number }> {
+    if (this.#failure) throw this.#failure.error;
+    const { control, start, running, hold } = plan(this.#loaded, Date.now());
+    const unread = [...start, ...running].filter((name) => !this.#rows.has(name));
+    const read = unread.length > 0 ? await readRows(this.#run, unread, this.#pass) : [];
+    for (const row of read) this.#rows.set(row.name, row);
+    // A member may have failed during the read, and then nothing new must begin.
+    if (read.length > 0) return this.#advance(open);
+
+    this.#loaded.control = control;
+    if (open) for (const row of this.#rowsOf(start)) this.#record({ state: "Running", row: beginTurn(row) });
+    const idle = this.#rowsOf([...start, ...running]).filter(({ name }) => !this.#calls.has(name));
+    const dueAt = (row: MemberRow): number => (mustStandDown(row, this.#work) ? 0 : (row.dueAtMs ?? 0));
+    const due = open ? idle.filter((row) => dueAt(row) <= Date.now()) : [];
+    for (const row of due) this.#call(row);
+    const later = idle.filter((row) => !due.includes(row)).map(dueAt);
+    const dueAtMs = Math.min(hold?.kind === "wait" ? hold.untilMs : Infinity, ...later);
+    return { calls: [...this.#calls.values()], dueAtMs };
+  }
+
+  #rowsOf(names: string[]): MemberRow[] {
+    return names.flatMap((name) => this.#rows.get(name) ?? []);
+  }
+
+  #call(row: MemberRow): void {
+    const call = async (): Promise<void> => {
+      try {
+        this.#record(await workOn(row, this.#work));
+      } catch (error) {
+        this.#failure ??= { error };
+      }
+      this.#calls.delete(row.name);
+    };
+    this.#calls.set(row.name, call());
+  }
+
+  #record({ state, row }: Turn): void {
+    this.#loaded.progress.set(row.name, { state });
+    this.#rows.set(row.name, row);
+    this.#unsaved.set(row.name, row);
+  }
+
+  /** Saves go one at a time, and members that ask during one share the next. */
+  #save(): Promise<void> {
+    if (this.#nextSave) return this.#nextSave;
+    this.#lastSave = this.#lastSave.then(async () => {
+      await sleep(GATHER_MS);
+      this.#nextSave = undefined;
+      if (this.#failure) throw this.#failure.error;
+      await this.#pass.save(this.#takeReport());
+    });
+    this.#nextSave = this.#lastSave;
+    return this.#nextSave;
+  }
+
+  #takeReport(): Report<RunState> {
+    const parts = [...this.#unsaved.values()].map(memberPart);
+    this.#unsaved.clear();
+    this.#savedAtMs = Date.now();
+    return { state: storedState(this.#loaded), parts };
+  }
+}

@@ -1,0 +1,118 @@
+import { z } from "zod";
+import { invalidField, type ErrorBody } from "../../common/errors.ts";
+import { getPath } from "../../common/json.ts";
+import type { Write } from "../../delivery/aks-upgrade/upgrade.ts";
+import { familyOf } from "../../delivery/aks-upgrade/versions.ts";
+import { withoutFields, type Resource, type VersionConverter } from "../../engine/index.ts";
+import { resourceIdOf } from "../../framework/fields.ts";
+import type { Control } from "../../rollout/model.ts";
+import { Strategy } from "../../rollout/strategy.ts";
+import { FLEET_API_VERSIONS, UPDATE_STRATEGIES } from "../fleets/names.ts";
+
+const Upgrade = z
+  .strictObject({
+    type: z.enum(["Full", "ControlPlaneOnly", "NodeImageOnly"]),
+    kubernetesVersion: z
+      .string()
+      .regex(/^\d{1,3}\.\d{1,3}(\.\d{1,4})?$/, "must be a version such as 1.33.2 or 1.33")
+      .optional(),
+  })
+  .superRefine(({ type, kubernetesVersion }, context) => {
+    if ((type === "NodeImageOnly") === (kubernetesVersion === undefined)) return;
+    const message = `${type === "NodeImageOnly" ? "must be left out" : "is required"} when the type is ${type}`;
+    context.addIssue({ code: "custom", path: ["kubernetesVersion"], message });
+  });
+
+const imageName = z
+  .string()
+  .max(200, { abort: true })
+  .regex(/^[A-Za-z][\w.-]*-\d[\d.]*$/, "must be an image's name, such as AKSUbuntu-2204gen2containerd-202501.12.0");
+
+const NodeImageSelection = z
+  .strictObject({
+    type: z.enum(["Latest", "Consistent", "Custom"]),
+    customNodeImageVersions: z
+      .array(z.strictObject({ version: imageName }))
+      .max(100)
+      .optional(),
+  })
+  .superRefine(({ type, customNodeImageVersions: images = [] }, context) => {
+    const fault = (message: string): void =>
+      context.addIssue({ code: "custom", path: ["customNodeImageVersions"], message });
+    if (type === "Custom" && images.length === 0) fault("is required when the type is Custom");
+    if (type !== "Custom" && images.length > 0) fault(`must be left out when the type is ${type}`);
+    if (new Set(images.map(({ version }) => familyOf(version))).size < images.length) {
+      fault("must have at most one version of each image family");
+    }
+  });
+
+export const UpdateRunSpec = z.strictObject({
+  properties: z.strictObject({
+    updateStrategyId: resourceIdOf(UPDATE_STRATEGIES).optional().describe("A strategy of this fleet, to be copied."),
+    strategy: Strategy.optional().describe("With neither this nor updateStrategyId, all members go one by one."),
+    managedClusterUpdate: z
+      .strictObject({ upgrade: Upgrade, nodeImageSelection: NodeImageSelection.optional() })
+      .refine(
+        ({ upgrade, nodeImageSelection }) =>
+          upgrade.type !== "ControlPlaneOnly" || (nodeImageSelection?.type ?? "Latest") === "Latest",
+        { path: ["nodeImageSelection"], error: "must be left out, because ControlPlaneOnly changes no node image" },
+      ),
+  }),
+});
+
+export interface RunState {
+  control: Control;
+  /** The strategy that `updateStrategyId` named, as it was then. */
+  copy?: { id: string; strategy: Strategy };
+  /** Members that were skipped before the start. */
+  skippedEarly?: string[];
+  /** From the start on, a letter for each member's state, so that a pass reads only the rows of those at work. */
+  marks?: string;
+  /** For `Consistent`: the images chosen, and how many members have been asked what their regions offer. */
+  images?: string[];
+  surveyed?: number;
+}
+
+/** One member's progress, in a row of its own. */
+export interface MemberRow {
+  name: string;
+  clusterResourceId: string;
+  startedAtMs?: number;
+  endedAtMs?: number;
+  message?: string;
+  error?: ErrorBody;
+  operationId?: string;
+  /** When to look again, and since when every look has met a passing fault. */
+  dueAtMs?: number;
+  faultySinceMs?: number;
+  writes?: Write[];
+  /** An earlier attempt of this run wrote to the cluster. */
+  wroteBefore?: boolean;
+}
+
+export type UpdateRun = Resource<z.output<typeof UpdateRunSpec>, RunState>;
+
+const UPDATE = "properties.managedClusterUpdate";
+
+/** Both older versions lack custom images. `lacking` has the further values that one does not know, by field. */
+function olderVersion(lacking: Record<string, string>): VersionConverter {
+  const converter = withoutFields([`${UPDATE}.nodeImageSelection.customNodeImageVersions`]);
+  return {
+    ...converter,
+    toStored(body, stored) {
+      for (const [field, value] of Object.entries({ "nodeImageSelection.type": "Custom", ...lacking })) {
+        const path = `${UPDATE}.${field}`;
+        if (getPath(body, path) === value && getPath(stored, path) !== value) {
+          throw invalidField(path, `cannot be '${value}' in this api-version`);
+        }
+      }
+      return converter.toStored(body, stored);
+    },
+  };
+}
+
+export const RUN_API_VERSIONS = {
+  ...FLEET_API_VERSIONS,
+  "2023-10-15": olderVersion({ "upgrade.type": "ControlPlaneOnly" }),
+  "2024-04-01": olderVersion({}),
+};

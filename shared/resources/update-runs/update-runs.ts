@@ -1,0 +1,92 @@
+import { z } from "zod";
+import { FleetsyncError, invalidField } from "../../common/errors.ts";
+import { sameJson } from "../../common/json.ts";
+import { sameText } from "../../common/resource-id.ts";
+import { defineAction, defineResourceType, type ResourceContext } from "../../framework/define.ts";
+import { inProperties, shortName } from "../../framework/fields.ts";
+import { SkipRequest, skipTargets, startRun, stopRun } from "../../rollout/control.ts";
+import { NEW_CONTROL } from "../../rollout/model.ts";
+import { fleetIdOf, UPDATE_RUNS } from "../fleets/names.ts";
+import { reconcileRun } from "./reconcile.ts";
+import { RUN_API_VERSIONS, UpdateRunSpec, type RunState, type UpdateRun } from "./schema.ts";
+import { presentRun } from "./status.ts";
+import { hasStarted, loadRun, rosterParts, storedState, withCopy } from "./stored-run.ts";
+
+const start = defineAction({
+  right: "write",
+  input: z.strictObject({}),
+  async run(run: UpdateRun, _request, context) {
+    const loaded = await loadRun(run, context);
+    const { control, retry } = startRun(loaded, Date.now());
+    for (const name of retry) loaded.progress.set(name, { state: "NotStarted" });
+    return { change: { state: storedState({ ...loaded, control }), parts: rosterParts(loaded) } };
+  },
+});
+
+const stop = defineAction({
+  right: "write",
+  input: z.strictObject({}),
+  run: async ({ state }: UpdateRun) => ({
+    change: { state: { ...state, control: stopRun(state?.control ?? NEW_CONTROL) } },
+  }),
+});
+
+const skip = defineAction({
+  right: "write",
+  input: SkipRequest,
+  apiVersions: Object.keys(RUN_API_VERSIONS).filter((version) => version !== "2023-10-15"),
+  async run(run: UpdateRun, { input }, context) {
+    const loaded = await loadRun(run, context);
+    const { control, skipped } = skipTargets(loaded, input.targets);
+    for (const name of skipped) loaded.progress.set(name, { state: "Skipped" });
+    return { change: { state: storedState({ ...loaded, control }) } };
+  },
+});
+
+export const updateRuns = defineResourceType<UpdateRun["spec"], RunState>({
+  type: UPDATE_RUNS,
+  apiVersions: RUN_API_VERSIONS,
+  tracked: false,
+  name: shortName,
+  schema: UpdateRunSpec,
+  readOnly: inProperties("status", "autoUpgradeProfileId"),
+  createOnly: inProperties("managedClusterUpdate.nodeImageSelection"),
+  patch: "none",
+  eTagInBody: true,
+  async admit(draft, context, previous) {
+    await checkStrategy(draft, context);
+    if (previous && hasStarted(previous)) checkUnchanged(draft, previous);
+  },
+  // A pass may wait for a slow call, and must not keep other resources' work waiting with it.
+  place: async ({ id }) => ({ lane: id, group: "" }),
+  reconcile: reconcileRun,
+  present: presentRun,
+  actions: { start, stop, skip },
+});
+
+async function checkStrategy(draft: UpdateRun, context: ResourceContext): Promise<void> {
+  const { updateStrategyId, strategy } = draft.spec.properties;
+  if (updateStrategyId === undefined) return;
+  // A GET shows the copy beside the id, and sending that back is no contradiction.
+  const copy = draft.state?.copy;
+  if (strategy && !(sameText(copy?.id, updateStrategyId) && sameJson(copy?.strategy, strategy))) {
+    throw invalidField("properties.strategy", "cannot be set together with properties.updateStrategyId");
+  }
+  if (!sameText(fleetIdOf(updateStrategyId), fleetIdOf(draft.id))) {
+    throw invalidField("properties.updateStrategyId", "must name a strategy of the run's own fleet");
+  }
+  await withCopy(draft, context);
+}
+
+function checkUnchanged(draft: UpdateRun, previous: UpdateRun): void {
+  const essence = ({ spec: { properties } }: UpdateRun): unknown => [
+    properties.managedClusterUpdate,
+    properties.updateStrategyId?.toLowerCase() ?? properties.strategy,
+  ];
+  if (sameJson(essence(draft), essence(previous))) return;
+  throw new FleetsyncError("InvalidRunState", {
+    problem: "The run has been started, so its strategy and its managedClusterUpdate cannot change.",
+    remedy: "Create another run.",
+    status: 409,
+  });
+}

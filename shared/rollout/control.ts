@@ -1,0 +1,98 @@
+import { z } from "zod";
+import { FleetsyncError, invalidField } from "../common/errors.ts";
+import { named, recordOf, seatsIn, seatsOf, withRecord } from "./model.ts";
+import type { Control, Run, Seat } from "./model.ts";
+
+export const SkipRequest = z.strictObject({
+  targets: z
+    .array(z.strictObject({ type: z.enum(["Member", "Group", "Stage", "AfterStageWait"]), name: z.string().max(100) }))
+    .min(1)
+    .max(2000),
+});
+export type SkipTarget = z.output<typeof SkipRequest>["targets"][number];
+
+/** Starts or resumes a run. The caller stores the members of `retry` as `NotStarted`. */
+export function startRun(run: Run, nowMs: number): { control: Control; retry: string[] } {
+  const { control } = run;
+  requireState(control, "start", ["NotStarted", "Stopped", "Failed"]);
+  return {
+    control: { ...control, state: "Running", startedAtMs: control.startedAtMs ?? nowMs, endedAtMs: undefined },
+    retry: named(seatsIn(run, run.stages), "Failed"),
+  };
+}
+
+export function stopRun(control: Control): Control {
+  requireState(control, "stop", ["Running"]);
+  return { ...control, state: "Stopping" };
+}
+
+/** Opens the gate before a stage. Whether it may be opened before the run has reached it is the caller's rule. */
+export function approveStage(control: Control, stage: string): Control {
+  return withRecord(control, stage, { approved: true });
+}
+
+/** Answers a `recheck` hold. */
+export function confirmStage(control: Control, stage: string): Control {
+  return withRecord(control, stage, { rechecked: true });
+}
+
+/**
+ * The caller stores the members of `skipped` as `Skipped`. A group's or a stage's members that are at work, or have
+ * completed, stay as they are. A failed or stopped run still needs a start afterwards.
+ */
+export function skipTargets(run: Run, targets: readonly SkipTarget[]): { control: Control; skipped: string[] } {
+  requireState(run.control, "skip", ["NotStarted", "Running", "Stopping", "Stopped", "Failed"]);
+  const members = new Map(seatsIn(run, run.stages).map((seat) => [seat.name, seat]));
+  const skipped = new Set<string>();
+  let { control } = run;
+  for (const [index, target] of targets.entries()) {
+    const found =
+      target.type === "Member" ? skipMember(members, control, target) : skipPart({ ...run, control }, target);
+    if (!found) {
+      const kind = target.type === "AfterStageWait" ? "stage" : target.type.toLowerCase();
+      throw invalidField(`targets[${index}].name`, `is '${target.name}', and the run has no ${kind} of that name`);
+    }
+    control = found.control;
+    for (const name of named(found.seats, "NotStarted", "Failed", "Deferred")) skipped.add(name);
+  }
+  return { control, skipped: [...skipped] };
+}
+
+type Skip = { control: Control; seats: Seat[] } | undefined;
+
+function skipMember(members: ReadonlyMap<string, Seat>, control: Control, target: SkipTarget): Skip {
+  const seat = members.get(target.name);
+  if (seat?.state === "Running" || seat?.state === "Completed") throw tooLate(target, `is ${seat.state}`);
+  return seat && { control, seats: [seat] };
+}
+
+function skipPart(run: Run, target: SkipTarget): Skip {
+  const { control } = run;
+  const { type, name } = target;
+  const stage = run.stages.find((each) =>
+    type === "Group" ? each.groups.some((group) => group.name === name) : each.name === name,
+  );
+  if (!stage) return undefined;
+  if (recordOf(control, stage.name).passedAtMs !== undefined) throw tooLate(target, "is already over");
+  if (type === "AfterStageWait") return { control: withRecord(control, name, { waitSkipped: true }), seats: [] };
+  if (type === "Stage") {
+    return { control: withRecord(control, name, { skipped: true, waitSkipped: true }), seats: seatsIn(run, [stage]) };
+  }
+  return {
+    control: { ...control, skippedGroups: [...new Set([...control.skippedGroups, name])] },
+    seats: stage.groups.flatMap((group) => (group.name === name ? seatsOf(run, stage, group) : [])),
+  };
+}
+
+function tooLate({ type, name }: SkipTarget, why: string): FleetsyncError {
+  const problem = `The ${type} '${name}' ${why}, so it cannot be skipped.`;
+  return new FleetsyncError("InvalidRunState", { problem, remedy: "Leave it out of the targets.", status: 409 });
+}
+
+function requireState({ state }: Control, action: string, allowed: readonly Control["state"][]): void {
+  if (allowed.includes(state)) return;
+  throw new FleetsyncError("InvalidRunState", {
+    problem: `The run is ${state}, and '${action}' applies only to one that is ${allowed.join(" or ")}.`,
+    status: 409,
+  });
+}

@@ -1,0 +1,116 @@
+import { named, recordOf, seatsIn, seatsOf, withRecord } from "./model.ts";
+import type { Control, Hold, PlannerOptions, Run, RunState, Stage } from "./model.ts";
+
+export interface Plan {
+  /** To be stored, together with the members of `start` as `Running`. */
+  control: Control;
+  state: RunState;
+  /** Members whose turn has come. */
+  start: string[];
+  /** Members that were already at work. */
+  running: string[];
+  hold?: Hold;
+  /** Stages that passed in this call. */
+  passed: string[];
+  /** Members that joined a stage after it had passed. They may be served at once, and hold nothing up. */
+  late: string[];
+  /** Deferred members of stages that have begun. They may be tried again at any time. */
+  deferred: string[];
+}
+
+type Step = Pick<Plan, "control"> & Partial<Pick<Plan, "start" | "hold">>;
+
+/**
+ * Decides what a run does next: stages in turn, each followed by its wait, and a stage's groups side by side. It has
+ * no effects, and planning again with the control that it gave changes nothing.
+ */
+export function plan(run: Run, nowMs: number, options: PlannerOptions = {}): Plan {
+  const { control, start = [], hold } = decide(run, nowMs, options);
+  const hasPassed = (within: Control, { name }: Stage): boolean => recordOf(within, name).passedAtMs !== undefined;
+  const passed = run.stages.filter((stage) => hasPassed(control, stage));
+  const begun = run.stages.filter(({ name }) => recordOf(control, name).startedAtMs !== undefined);
+  return {
+    control,
+    state: hold?.kind === "approval" ? "AwaitingApproval" : control.state,
+    start,
+    running: named(seatsIn(run, run.stages), "Running"),
+    hold,
+    passed: passed.filter((stage) => !hasPassed(run.control, stage)).map(({ name }) => name),
+    late: named(seatsIn(run, passed), "NotStarted"),
+    deferred: named(seatsIn(run, begun), "Deferred"),
+  };
+}
+
+function decide(run: Run, nowMs: number, options: PlannerOptions): Step {
+  let { control } = run;
+  if (control.state !== "Running" && control.state !== "Stopping") return { control };
+  const seats = seatsIn(run, run.stages);
+  if (control.state === "Stopping" || named(seats, "Failed").length > 0) return { control: windDown(run, nowMs) };
+
+  for (const stage of run.stages) {
+    if (recordOf(control, stage.name).passedAtMs !== undefined) continue;
+    const step = advance({ ...run, control }, stage, nowMs, options);
+    if (recordOf(step.control, stage.name).passedAtMs === undefined) return step;
+    control = step.control;
+  }
+  const state = named(seats, "Skipped").length === seats.length ? "Skipped" : "Completed";
+  return { control: { ...control, state, endedAtMs: nowMs } };
+}
+
+/** After a stop or a failure nothing new begins, and the run ends once the members at work have. */
+function windDown(run: Run, nowMs: number): Control {
+  const seats = seatsIn(run, run.stages);
+  let { control } = run;
+  for (const stage of run.stages) {
+    const { passedAtMs, waitingSinceMs } = recordOf(control, stage.name);
+    // A wait that a failure interrupts has proved nothing, so it starts over.
+    if (passedAtMs === undefined && waitingSinceMs !== undefined && named(seatsIn(run, [stage]), "Failed").length > 0) {
+      control = withRecord(control, stage.name, { waitingSinceMs: undefined, rechecked: undefined });
+    }
+  }
+  if (named(seats, "Running").length > 0) return { ...control, state: "Stopping" };
+  return { ...control, state: named(seats, "Failed").length > 0 ? "Failed" : "Stopped", endedAtMs: nowMs };
+}
+
+/** Takes the first stage that has not passed as far as it can go. */
+function advance(run: Run, stage: Stage, nowMs: number, options: PlannerOptions): Step {
+  const { name } = stage;
+  const record = recordOf(run.control, name);
+  if (options.approvalBefore?.includes(name) && !record.approved && !record.skipped) {
+    return { control: run.control, hold: { kind: "approval", stage: name } };
+  }
+  const control = withRecord(run.control, name, { startedAtMs: record.startedAtMs ?? nowMs });
+  const seats = seatsIn(run, [stage]);
+  if (named(seats, "NotStarted", "Running").length > 0) {
+    const start = stage.groups.flatMap((group) => {
+      const inGroup = seatsOf(run, stage, group);
+      const waiting = named(inGroup, "NotStarted");
+      if (options.sideBySide) return waiting;
+      return named(inGroup, "Running").length > 0 ? [] : waiting.slice(0, 1);
+    });
+    return { control: withRecord(control, name, { rechecked: undefined }), start };
+  }
+  if (named(seats, "Deferred").length > 0 && named(seats, "Completed").length === 0) {
+    const afresh = withRecord(control, name, { waitingSinceMs: undefined, rechecked: undefined });
+    return { control: afresh, hold: { kind: "deferred", stage: name } };
+  }
+  return waitAndPass({ ...run, control }, stage, nowMs, options);
+}
+
+function waitAndPass(run: Run, stage: Stage, nowMs: number, options: PlannerOptions): Step {
+  const { name, waitSeconds } = stage;
+  const seats = seatsIn(run, [stage]);
+  const { waitingSinceMs = nowMs, rechecked, waitSkipped } = recordOf(run.control, name);
+  // A stage with no members has nothing to wait on.
+  if (waitSkipped || seats.length === 0) {
+    return { control: withRecord(run.control, name, { waitSkipped: true, passedAtMs: nowMs }) };
+  }
+  const control = withRecord(run.control, name, { waitingSinceMs });
+  const untilMs = waitingSinceMs + waitSeconds * 1000;
+  if (nowMs < untilMs) return { control, hold: { kind: "wait", stage: name, untilMs } };
+  const members = named(seats, "Completed");
+  if (options.recheckAfterWait && waitSeconds > 0 && !rechecked && members.length > 0) {
+    return { control, hold: { kind: "recheck", stage: name, members } };
+  }
+  return { control: withRecord(control, name, { passedAtMs: nowMs }) };
+}

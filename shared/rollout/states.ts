@@ -1,0 +1,69 @@
+import { named, recordOf, seatsIn, seatsOf } from "./model.ts";
+import type { Control, PlannerOptions, Run, RunState, Seat, Stage, StageRecord } from "./model.ts";
+
+export interface GroupStates {
+  name: string;
+  state: RunState;
+  members: Seat[];
+}
+
+export interface StageStates {
+  name: string;
+  state: RunState;
+  record: StageRecord;
+  wait: { state: RunState; seconds: number };
+  groups: GroupStates[];
+}
+
+/** The members' states rolled up into those of their groups, their stages and the run. */
+export function rollUp(run: Run, options: PlannerOptions = {}): { state: RunState; stages: StageStates[] } {
+  const { control } = run;
+  const current = run.stages.find(({ name }) => recordOf(control, name).passedAtMs === undefined);
+  const stages = run.stages.map((stage): StageStates => {
+    const states = stageStates(run, stage);
+    const { approved, skipped } = states.record;
+    const gated = options.approvalBefore?.includes(stage.name) && !approved && !skipped;
+    return gated && stage === current && control.state === "Running"
+      ? { ...states, state: "AwaitingApproval" }
+      : states;
+  });
+  return {
+    state: stages.some(({ state }) => state === "AwaitingApproval") ? "AwaitingApproval" : control.state,
+    stages,
+  };
+}
+
+function stageStates(run: Run, stage: Stage): StageStates {
+  const { control } = run;
+  const record = recordOf(control, stage.name);
+  const begun = record.startedAtMs !== undefined;
+  const over = record.passedAtMs !== undefined;
+  const groups = stage.groups.map((group): GroupStates => {
+    const members = seatsOf(run, stage, group);
+    const settled = over || named(members, "NotStarted").length === 0;
+    return { name: group.name, state: stateOf(members, { begun, over: begun && settled }, control), members };
+  });
+  const wait = { state: waitState(record, control), seconds: stage.waitSeconds };
+  const state = stateOf(seatsIn(run, [stage]), { begun, over }, control);
+  const waiting = wait.state === "Running" && state === "Skipped";
+  return { name: stage.name, state: waiting ? "Running" : state, record, wait, groups };
+}
+
+function stateOf(seats: Seat[], { begun, over }: { begun: boolean; over: boolean }, control: Control): RunState {
+  const failed = named(seats, "Failed").length > 0;
+  if (named(seats, "Running").length > 0) return failed || control.state === "Stopping" ? "Stopping" : "Running";
+  if (failed) return "Failed";
+  if (seats.every(({ state }) => state === "Skipped") && (seats.length > 0 || begun)) return "Skipped";
+  if (over) return "Completed";
+  return begun ? unfinished(control) : "NotStarted";
+}
+
+function waitState({ waitSkipped, passedAtMs, waitingSinceMs }: StageRecord, control: Control): RunState {
+  if (waitSkipped) return "Skipped";
+  if (passedAtMs !== undefined) return "Completed";
+  return waitingSinceMs === undefined ? "NotStarted" : unfinished(control);
+}
+
+function unfinished(control: Control): RunState {
+  return control.state === "Running" ? "Running" : "Stopped";
+}
