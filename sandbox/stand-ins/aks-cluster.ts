@@ -52,6 +52,14 @@ export interface Operation {
   error?: { code: string; message: string };
 }
 
+/** The source of time and chance, which the simulator replaces. */
+interface World {
+  nowMs(): number;
+  uuid(): string;
+}
+
+const REAL_WORLD: World = { nowMs: () => Date.now(), uuid: () => randomUUID() };
+
 /** AKS's own errors are bare. */
 export function aksError(status: number, code: string, message: string): WireReply {
   return { status, body: { code, message, subcode: "" } };
@@ -70,14 +78,20 @@ export class AksCluster {
   constructor(
     readonly id: string,
     readonly options: ClusterOptions,
+    private readonly world: World = REAL_WORLD,
   ) {
     const { version = "1.32.5", location = "westeurope", pools = { system: OLD_IMAGE }, stopped, entra } = options;
     const agentPoolProfiles = Object.entries(pools).map(([name, nodeImageVersion]): Pool => ({
-      ...{ name, nodeImageVersion, count: 3, vmSize: "Standard_D4s_v5", mode: "System", eTag: randomUUID() },
+      ...{ name, nodeImageVersion, count: 3, vmSize: "Standard_D4s_v5", mode: "System", eTag: this.world.uuid() },
       ...{ provisioningState: "Succeeded", orchestratorVersion: version, currentOrchestratorVersion: version },
     }));
     this.body = {
-      ...{ id, name: id.split("/").at(-1), type: "Microsoft.ContainerService/ManagedClusters", eTag: randomUUID() },
+      ...{
+        id,
+        name: id.split("/").at(-1),
+        type: "Microsoft.ContainerService/ManagedClusters",
+        eTag: this.world.uuid(),
+      },
       ...{ location, tags: { team: "shop" }, sku: { name: "Base", tier: "Standard" } },
       properties: {
         ...{ provisioningState: "Succeeded", kubernetesVersion: version, currentKubernetesVersion: version },
@@ -119,7 +133,7 @@ export class AksCluster {
       ...{ servicePrincipalProfile, provisioningState: "Upgrading", status: undefined, agentPoolProfiles: pools },
       currentKubernetesVersion: this.resolve(kubernetesVersion, currentKubernetesVersion),
     };
-    this.body = { ...sent, eTag: randomUUID(), properties };
+    this.body = { ...sent, eTag: this.world.uuid(), properties };
     return this.begin(changed, "Upgrading");
   }
 
@@ -130,19 +144,25 @@ export class AksCluster {
 
   /** Ends the upgrades under way. */
   finish(): void {
-    const { failWith } = this.options;
+    for (const operation of this.underWay.keys()) this.end(operation, this.options.failWith);
+  }
+
+  /** Ends one upgrade, in a failure if there is a message for one. */
+  end(operation: Operation, failWith: string | undefined): void {
     const error = failWith === undefined ? undefined : { code: "UpgradeFailed", message: failWith };
     const status = error ? "Failed" : "Succeeded";
-    for (const [operation, pools] of this.underWay) {
-      Object.assign(operation, { status, error, endTime: new Date().toISOString() });
-      for (const pool of pools) {
-        pool.provisioningState = status;
-        if (!error) pool.nodeImageVersion = this.offeredTo(pool);
-      }
-      if (operation.pool) continue;
-      Object.assign(this.body.properties, { provisioningState: status, status: error && { provisioningError: error } });
+    Object.assign(operation, { status, error, endTime: this.now() });
+    for (const pool of this.underWay.get(operation) ?? []) {
+      pool.provisioningState = status;
+      if (!error) pool.nodeImageVersion = this.offeredTo(pool);
     }
-    this.underWay.clear();
+    this.underWay.delete(operation);
+    if (operation.pool) return;
+    Object.assign(this.body.properties, { provisioningState: status, status: error && { provisioningError: error } });
+  }
+
+  private now(): string {
+    return new Date(this.world.nowMs()).toISOString();
   }
 
   /** An alias does nothing within its minor, and otherwise picks a patch. */
@@ -153,12 +173,12 @@ export class AksCluster {
 
   private begin(pools: Pool[], provisioningState: string, pool?: string): Operation {
     const operation: Operation = {
-      name: randomUUID(),
+      name: this.world.uuid(),
       status: "InProgress",
       pool,
-      startTime: new Date().toISOString(),
+      startTime: this.now(),
     };
-    for (const each of pools) Object.assign(each, { provisioningState, eTag: randomUUID() });
+    for (const each of pools) Object.assign(each, { provisioningState, eTag: this.world.uuid() });
     this.upgrades.push(operation);
     this.underWay.set(operation, pools);
     return operation;

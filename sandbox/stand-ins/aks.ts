@@ -1,6 +1,7 @@
 import { stringify } from "yaml";
 import type { KeyPair } from "../system/tls.ts";
-import { AksCluster, aksError, type ClusterBody, type ClusterOptions, type Operation } from "./aks-cluster.ts";
+import { AksCluster, aksError, type ClusterOptions } from "./aks-cluster.ts";
+import { AksRoutes, type AksTarget } from "./aks-routes.ts";
 import type { Entra } from "./entra.ts";
 import { createHold, serveJson, takeFirst } from "./server.ts";
 import type { Hold, Listening, WireReply, WireRequest } from "./server.ts";
@@ -22,8 +23,6 @@ export interface AksFault extends Match {
   times?: number;
 }
 
-const CLUSTER_PATH = /^(.*\/providers\/Microsoft\.ContainerService\/managedClusters\/[^/]+)(.*)$/i;
-
 function matches(match: Match, request: AksRequest): boolean {
   return (["method", "route", "cluster"] as const).every((key) => (match[key] ?? request[key]) === request[key]);
 }
@@ -35,8 +34,7 @@ function armError(status: number, code: string, headers?: Record<string, string>
 /** A stand-in for the part of the AKS API that upgrades use. It runs no cluster. */
 export class Aks {
   readonly requests: AksRequest[] = [];
-  private readonly clusters = new Map<string, AksCluster>();
-  private readonly operations = new Map<string, { operation: Operation; cluster: AksCluster }>();
+  private readonly routes = new AksRoutes();
   private readonly faults = new Set<AksFault>();
   private readonly holds: { match: Match; after: boolean; wait(): Promise<void> }[] = [];
   private server!: Listening;
@@ -57,9 +55,7 @@ export class Aks {
   readonly stop = (): Promise<void> => this.server.stop();
 
   addCluster(id: string, options: ClusterOptions = {}): AksCluster {
-    const cluster = new AksCluster(id, options);
-    this.clusters.set(id.toLowerCase(), cluster);
-    return cluster;
+    return this.routes.add(new AksCluster(id, options));
   }
 
   /** Answers matching requests with an error. Gives the function that removes the fault. */
@@ -79,18 +75,16 @@ export class Aks {
     const token = wire.headers.authorization?.replace(/^Bearer /, "") ?? "";
     if (!(await this.entra.verifyToken(token, this.url))) return armError(401, "InvalidAuthenticationToken");
     if (!wire.url.searchParams.has("api-version")) return armError(400, "MissingApiVersionParameter");
-    const path = decodeURIComponent(wire.url.pathname);
-    const polled = this.operations.get(path);
-    const [, id = "", route = "operation"] = CLUSTER_PATH.exec(path) ?? [];
-    const cluster = polled?.cluster ?? this.clusters.get(id.toLowerCase());
-    if (!cluster) return armError(404, "ResourceNotFound");
+    const target = this.routes.locate(decodeURIComponent(wire.url.pathname));
+    if (!target) return armError(404, "ResourceNotFound");
 
+    const { cluster, route } = target;
     const request = { method: wire.method, route, cluster, atMs: Date.now() };
     this.requests.push(request);
     const hold = takeFirst(this.holds, ({ match }) => matches(match, request));
     if (!hold?.after) await hold?.wait();
     if (!cluster.options.slow) cluster.finish();
-    const reply = this.fault(request) ?? (polled ? { status: 200, body: polled.operation } : this.route(request, wire));
+    const reply = this.fault(request) ?? this.answer(target, wire);
     if (hold?.after) await hold.wait();
     return reply;
   }
@@ -103,33 +97,12 @@ export class Aks {
     return armError(fault.status, "InjectedFault", headers);
   }
 
-  private route({ method, route, cluster }: AksRequest, { body, headers }: WireRequest): WireReply {
-    const [, name, below = route] = /^\/agentPools\/([^/]+)(.*)$/.exec(route) ?? [];
-    const pool = cluster.pools.find((each) => each.name === name);
-    switch (`${method} ${pool ? "pool" : "cluster"}${name && !pool ? route : below}`) {
-      case "GET cluster":
-        return { status: 200, body: cluster.body };
-      case "PUT cluster":
-        return this.begun(cluster, cluster.put(JSON.parse(body) as ClusterBody, headers["if-match"]));
-      case "POST cluster/listClusterUserCredential":
-        return { status: 200, body: { kubeconfigs: [{ name: "clusterUser", value: userKubeconfig(cluster) }] } };
-      case "GET pool":
-        return { status: 200, body: { name, properties: pool } };
-      case "GET pool/upgradeProfiles/default":
-        return { status: 200, body: { properties: { latestNodeImageVersion: pool && cluster.offeredTo(pool) } } };
-      case "POST pool/upgradeNodeImageVersion":
-        if (pool) return this.begun(cluster, cluster.upgradeImage(pool));
+  private answer(target: AksTarget, { method, body, headers }: WireRequest): WireReply {
+    if (method === "POST" && target.route === "/listClusterUserCredential") {
+      return { status: 200, body: { kubeconfigs: [{ name: "clusterUser", value: userKubeconfig(target.cluster) }] } };
     }
-    return aksError(404, "NotFound", "The stand-in has no such route.");
-  }
-
-  private begun(cluster: AksCluster, operation: Operation | WireReply): WireReply {
-    if (!("name" in operation)) return operation;
-    const region = `${cluster.id.split("/", 3).join("/")}/providers/Microsoft.ContainerService/locations`;
-    const path = `${region}/${String(cluster.body.location)}/operations/${operation.name}`;
-    this.operations.set(path, { operation, cluster });
-    const headers = { "azure-asyncoperation": `${this.url}${path}?api-version=2016-03-30` };
-    return operation.pool ? { status: 202, headers } : { status: 200, headers, body: structuredClone(cluster.body) };
+    const reply = this.routes.answer(target, { origin: this.url, method, body, ifMatch: headers["if-match"] });
+    return reply ?? aksError(404, "NotFound", "The stand-in has no such route.");
   }
 }
 
