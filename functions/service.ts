@@ -1,10 +1,13 @@
 import type { AzureBackend } from "../shared/backends/azure/backend.ts";
 import { asFleetsyncError, FleetsyncError } from "../shared/common/errors.ts";
 import { jsonLogger } from "../shared/common/log.ts";
+import { systemRuntime } from "../shared/runtime/system.ts";
 import { azureBackend, openService, type Service } from "../shared/service.ts";
 import { readSettings } from "../shared/settings.ts";
 
-export const log = jsonLogger((line, level) => console[level](line));
+const runtime = systemRuntime();
+
+export const log = jsonLogger(runtime, (line, level) => console[level](line));
 
 let opening: Promise<Service<AzureBackend>> | undefined;
 
@@ -19,7 +22,7 @@ export function service(): Promise<Service<AzureBackend>> {
 }
 
 async function open(): Promise<Service<AzureBackend>> {
-  return openService({ settings: readSettings(process.env), log, openBackend: azureBackend });
+  return openService({ runtime, settings: readSettings(process.env), log, openBackend: azureBackend });
 }
 
 /** Transient whatever the cause, since the fault is not the caller's. It reaches callers who have shown no token. */

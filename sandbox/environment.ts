@@ -4,7 +4,7 @@ import { writeFile } from "node:fs/promises";
 import { join } from "node:path";
 import { SandboxApi } from "./api.ts";
 import { createScratchDirectory } from "./system/cleanup.ts";
-import type { Cluster } from "./kubernetes-api.ts";
+import type { Cluster } from "./clients/kubernetes.ts";
 import { startKubernetes } from "./kubernetes.ts";
 import { startNomad, type Nomad } from "./nomad.ts";
 import { startServe, type RunningService } from "./service.ts";

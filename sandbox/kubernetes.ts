@@ -2,12 +2,12 @@ import { randomBytes } from "node:crypto";
 import { mkdir, writeFile } from "node:fs/promises";
 import { join } from "node:path";
 import { createScratchDirectory } from "./system/cleanup.ts";
-import { kubeRequest, type Cluster } from "./kubernetes-api.ts";
+import { kubeRequest, type Cluster } from "./clients/kubernetes.ts";
 import { freePort, startProcess, waitUntilReady, type ProcessSpec, type RunningProcess } from "./system/processes.ts";
 import { createAuthority, createLoopbackTls, createRsaKey } from "./system/tls.ts";
 import { ensureTools, type ToolOptions } from "./tools/index.ts";
 
-export * from "./kubernetes-api.ts";
+export * from "./clients/kubernetes.ts";
 
 export interface Kubernetes {
   /** In the order of the names given. */

@@ -2,12 +2,12 @@ import { randomUUID } from "node:crypto";
 import { writeFile } from "node:fs/promises";
 import { join } from "node:path";
 import { afterExit, createScratchDirectory } from "./system/cleanup.ts";
-import { nomadCall, type NomadAccess } from "./nomad-api.ts";
+import { nomadCall, type NomadAccess } from "./clients/nomad.ts";
 import { freePort, runProcess, startProcess, waitUntilReady, type RunningProcess } from "./system/processes.ts";
 import type { KeyPair, LoopbackTls } from "./system/tls.ts";
 import { ensureTools, type ToolOptions } from "./tools/index.ts";
 
-export * from "./nomad-api.ts";
+export * from "./clients/nomad.ts";
 
 export interface NomadOptions extends ToolOptions {
   /** Serves HTTPS with this certificate. */

@@ -11,28 +11,33 @@ import type { Logger } from "./common/log.ts";
 import { counter } from "./common/metrics.ts";
 import { Engine, engineMetrics, type Caller, type EventSink, type Keyring, type Store } from "./engine/index.ts";
 import { topicsOfVaultEvent } from "./framework/topics.ts";
+import { connectPorts } from "./providers/connect.ts";
 import { Identities } from "./providers/entra/identities.ts";
-import { Vaults } from "./providers/key-vault/vaults.ts";
+import type { Vaults } from "./providers/key-vault/vaults.ts";
 import type { Ports } from "./providers/ports.ts";
+import { realNetwork } from "./providers/real-network.ts";
 import { grantsOf } from "./resources/authorization/grants.ts";
 import { permits, QUEUE_PRINCIPAL } from "./resources/authorization/roles.ts";
 import { resourceTypes } from "./resources/index.ts";
 import { Inventory } from "./resources/inventory/inventory.ts";
 import { inventoryMetrics } from "./resources/inventory/metrics.ts";
+import type { Runtime } from "./runtime/runtime.ts";
 import { requireSetting, type Settings } from "./settings.ts";
 
 const LONGEST_KEY_REFRESH_MS = 60_000;
 
 /** What a host gives the composition root to open its backend with. */
 export interface BackendParts {
+  runtime: Runtime;
   settings: Settings;
-  ports: Ports;
+  ports: Ports & { vaults: Vaults; identities: Identities };
   /** Set when FLEETSYNC_SEALING_KEY_URI is. */
   vaultKeyring: Keyring | undefined;
   log: Logger;
 }
 
 export interface ServiceOptions<Opened extends Backend> {
+  runtime: Runtime;
   settings: Settings;
   log: Logger;
   openBackend(parts: BackendParts): Promise<Opened>;
@@ -50,13 +55,14 @@ export interface Service<Opened extends Backend = Backend> {
 
 /** The composition root: the only place that knows the API, the engine, the types and the providers together. */
 export async function openService<Opened extends Backend>(options: ServiceOptions<Opened>): Promise<Service<Opened>> {
-  const { settings, log, token } = options;
-  const parts = backendParts(settings, log);
+  const { runtime, settings, log, token } = options;
+  const parts = backendParts(runtime, settings, log);
   const { ports } = parts;
   const backend = await options.openBackend(parts);
   try {
     const engine = await Engine.open({
       ...backend,
+      runtime,
       sinks: [...backend.sinks, ...(await eventGrid(parts))],
       types: resourceTypes,
       ports,
@@ -81,15 +87,19 @@ export async function openService<Opened extends Backend>(options: ServiceOption
   }
 }
 
-function operationsOf(engine: Engine, store: Store, { settings, ports }: BackendParts): ApiOptions["operations"] {
+function operationsOf(
+  engine: Engine,
+  store: Store,
+  { runtime, settings, ports }: BackendParts,
+): ApiOptions["operations"] {
   const inventory = new Inventory(store, engine);
   return {
     inventory,
     signIn: dashboardSignIn(settings),
     metrics: {
       stored: async () => [
-        ...(await inventoryMetrics(inventory.all(), Date.now())),
-        ...(await engineMetrics(store, settings.env.FLEETSYNC_SWEEP_SECONDS * 1000)),
+        ...(await inventoryMetrics(inventory.all(), runtime.nowMs())),
+        ...(await engineMetrics(store, settings.env.FLEETSYNC_SWEEP_SECONDS * 1000, runtime.nowMs())),
       ],
       live: () => [counter("vault_reads_total", "Reads that this process sent to Key Vault.", ports.vaults.reads)],
     },
@@ -119,26 +129,27 @@ async function withRoles(who: Pick<Caller, "id" | "type">, engine: Engine, { env
   return { ...who, hasRole: grants.length > 0, may: (right, id) => permits(grants, right, id) };
 }
 
-export function backendParts(settings: Settings, log: Logger): BackendParts {
+export function backendParts(runtime: Runtime, settings: Settings, log: Logger): BackendParts {
   const { sealingKey } = settings;
-  const vaults = new Vaults(settings.vaults);
-  const identities = new Identities(settings.identity);
+  const identities = new Identities(runtime, settings.identity);
+  const ports = connectPorts(runtime, realNetwork(runtime), {
+    identities,
+    vaultAddresses: settings.vaults,
+    armUrl: settings.env.FLEETSYNC_ARM_URL,
+    sealingKey,
+  });
+  const { vaults } = ports;
   const refreshMs = Math.min(settings.env.FLEETSYNC_SWEEP_SECONDS * 1000, LONGEST_KEY_REFRESH_MS);
   const vaultKeyring =
     sealingKey && new VaultKeyring({ vaults, identity: identities.service, address: sealingKey, refreshMs });
-  return {
-    settings,
-    ports: { vaults, identities, sealingKey, armUrl: settings.env.FLEETSYNC_ARM_URL },
-    vaultKeyring,
-    log,
-  };
+  return { runtime, settings, ports: { ...ports, identities }, vaultKeyring, log };
 }
 
 /** The Azure SDKs are loaded only by a service that uses them. */
 export async function azureBackend({ settings, ports, vaultKeyring, log }: BackendParts): Promise<AzureBackend> {
   const { tables, serviceBus } = azureTargets(settings);
   const { openAzureBackend } = await import("./backends/azure/backend.ts");
-  const credential = (): Ports["identities"]["credential"] => ports.identities.credential;
+  const credential = (): Identities["credential"] => ports.identities.credential;
   return openAzureBackend({ tables, serviceBus, keyring: vaultKeyring as Keyring, credential, log });
 }
 

@@ -9,7 +9,7 @@ import { suggestion } from "./text.ts";
 
 export const registry = new Registry(resourceTypes);
 
-export const usableTypes = resourceTypes.filter((type) => !type.unsupported);
+export const usableTypes = resourceTypes.filter((type) => !type.api.unsupported);
 
 /** By the last word of the type. Any other is called by that word in the singular. */
 const SHORT_KINDS = new Map([
@@ -76,15 +76,15 @@ export function labelOf(id: ResourceId): string {
 }
 
 /** The newest api-version that shows the whole of a resource, in the shape of the type's schema. */
-export function wholeVersion({ apiVersions }: ResourceType): string {
-  const versions = Object.keys(apiVersions);
-  return versions.findLast((version) => apiVersions[version] === null) ?? versions.at(-1) ?? "";
+export function wholeVersion({ api }: ResourceType): string {
+  const versions = Object.keys(api.versions);
+  return versions.findLast((version) => api.versions[version] === null) ?? versions.at(-1) ?? "";
 }
 
 /** What a user wrote of a resource, but for its write-only fields. */
 export function writtenPart(type: ResourceType, shown: JsonObject): JsonObject {
   const { id, name, type: _, systemData, eTag, etag, ...body } = structuredClone(shown);
-  for (const path of ["properties.provisioningState", ...(type.readOnly ?? [])]) removePath(body, path);
+  for (const path of ["properties.provisioningState", ...(type.fields?.readOnly ?? [])]) removePath(body, path);
   return body;
 }
 

@@ -21,7 +21,7 @@ export interface Target {
 }
 
 function isBelow(type: ResourceType, parent: ResourceId | undefined): boolean {
-  if (type.extends) return type.extends(parent);
+  if (type.api.extends) return type.api.extends(parent);
   return parent ? sameText(type.type.replace(/\/[^/]+$/, ""), parent.type) : !isChildType(type);
 }
 
@@ -30,7 +30,7 @@ export async function listScope(service: Service, only?: ResourceType): Promise<
   const isWanted = (type: ResourceType): boolean => !only || type === only;
   // An extension can hang on anything.
   const leadsThere = (type: ResourceType): boolean =>
-    !!only && !type.extends && (!!only.extends || only.type.startsWith(`${type.type}/`));
+    !!only && !type.api.extends && (!!only.api.extends || only.type.startsWith(`${type.type}/`));
   const found = new Map<string, Found>();
 
   async function visit(parent: ResourceId | undefined): Promise<void> {
@@ -47,7 +47,7 @@ export async function listScope(service: Service, only?: ResourceType): Promise<
   }
 
   await visit(undefined);
-  if (!only || only.extends) await Promise.all((await aksClusters(service)).map(visit));
+  if (!only || only.api.extends) await Promise.all((await aksClusters(service)).map(visit));
   return [...found.values()].filter(({ type }) => isWanted(type)).sort((a, b) => a.id.id.localeCompare(b.id.id));
 }
 
@@ -65,7 +65,7 @@ export function readTarget(first: string, second?: string): Target {
   const [kind = "", ...names] = first.split("/");
   const type = typeOfKind(kind);
   const name = [...names, ...(second ? [second] : [])].join("/") || undefined;
-  return name && !type.extends && !isChildType(type) ? identify(idInScope(type.type, name)) : { type, name };
+  return name && !type.api.extends && !isChildType(type) ? identify(idInScope(type.type, name)) : { type, name };
 }
 
 /** The one resource that the words name. A child's name may leave out its parent's, where that is unambiguous. */

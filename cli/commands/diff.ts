@@ -41,7 +41,7 @@ export async function diff({ filename, output }: DiffOptions): Promise<void> {
     const difference = { id: id.id, action, fields: [...changedFields(before, after, ""), ...sealed], changes: [] };
     const first = earlier(step);
     // An unchanged sync still acts on a change of its class.
-    if (!type.whatIf || (action === "none" && first.length === 0)) return difference;
+    if (!type.api.whatIf || (action === "none" && first.length === 0)) return difference;
     try {
       return { ...difference, changes: (await whatIf(service, step, first)).changes };
     } catch (error) {

@@ -23,7 +23,7 @@ export async function exportManifests(
     .map(({ id, type, body }) => ({ id: id.id, apiVersion: wholeVersion(type), ...body }));
   if (output === "json") printData(documents, output);
   else printDocuments(documents);
-  if (items.some(({ type }) => type.writeOnly)) {
+  if (items.some(({ type }) => type.fields?.writeOnly)) {
     warn(["Write-only fields, such as kubeconfigs and tokens, are not exported. Applying this keeps them."]);
   }
 }

@@ -1,5 +1,6 @@
 import { stringify } from "yaml";
 import { jsonLogger } from "../../shared/common/log.ts";
+import { systemRuntime } from "../../shared/runtime/system.ts";
 import { azureTargets, backendParts, type BackendParts } from "../../shared/service.ts";
 import { readSettings } from "../../shared/settings.ts";
 import { check, formatChecks, type Check, type DoctorOptions } from "./checks.ts";
@@ -28,9 +29,11 @@ async function examine(options: DoctorOptions): Promise<Check[]> {
     async () => {
       const read = readSettings(process.env);
       if (options.backend === "azure") azureTargets(read);
+      const runtime = systemRuntime();
       parts = backendParts(
+        runtime,
         read,
-        jsonLogger(() => undefined),
+        jsonLogger(runtime, () => undefined),
       );
       return `All are valid for the ${options.backend} backend.`;
     },

@@ -128,7 +128,7 @@ export async function checkSealingKey(
   const look = async (): Promise<Finding> => {
     const keyring = await openKeyring(options, parts);
     const { id } = await keyring.current();
-    const sealer = new Sealer(keyring);
+    const sealer = new Sealer(parts.runtime, keyring);
     const digestKey = await installation?.store.get<string>(keys.digestKey);
     const sealed = [...(installation?.records ?? []), { uid: keys.digestKey, sealed: digestKey?.value }];
     let older = 0;

@@ -85,7 +85,7 @@ function inField<Result>(target: string, step: () => Result): Result {
 
 function identifyIn(field: string, text: string): Pick<Manifest, "id" | "type"> {
   const { id, type } = inField(field, () => identify(text));
-  const issue = type.name?.safeParse(id.name).error?.issues[0];
+  const issue = type.api.name?.safeParse(id.name).error?.issues[0];
   if (issue) throw invalidField(field, field === "id" ? `ends in a name that ${issue.message}` : issue.message);
   return { id, type };
 }
@@ -93,7 +93,7 @@ function identifyIn(field: string, text: string): Pick<Manifest, "id" | "type"> 
 function versionOf({ apiVersion }: JsonObject, type: ResourceType): string {
   if (apiVersion === undefined || apiVersion === null) return wholeVersion(type);
   const asked = typeof apiVersion === "string" ? apiVersion : JSON.stringify(apiVersion);
-  return inField("apiVersion", () => checkApiVersion(Object.keys(type.apiVersions), asked));
+  return inField("apiVersion", () => checkApiVersion(Object.keys(type.api.versions), asked));
 }
 
 function fromLongForm(document: JsonObject, source: Source): Manifest {

@@ -18,7 +18,7 @@ export function needsAmong<Item extends Dependent>(
   { withChildren } = { withChildren: true },
 ): (item: Item) => Item[] {
   const byId = groupBy(items, ({ id }) => id.id.toLowerCase());
-  const byParent = groupBy(items, ({ id, type }) => (type.extends ? "" : id.parent?.id.toLowerCase()));
+  const byParent = groupBy(items, ({ id, type }) => (type.api.extends ? "" : id.parent?.id.toLowerCase()));
   return (item) =>
     item.references.flatMap(({ id }) => [
       ...(byId.get(id.toLowerCase()) ?? []),

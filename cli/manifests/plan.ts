@@ -89,11 +89,12 @@ export function isRefusal(error: unknown): error is FleetsyncError {
 function requestBody({ type, body: written }: Manifest, live: Shown | undefined): JsonObject {
   const body = structuredClone(written);
   body.properties ??= {};
-  if (type.tracked) body.location ??= live?.location ?? DEFAULT_LOCATION;
-  for (const path of type.additions ?? []) {
-    if (getPath(body, path) === undefined && !Object.hasOwn(type.writeOnly ?? {}, path)) setPath(body, path, null);
+  if (type.api.tracked) body.location ??= live?.location ?? DEFAULT_LOCATION;
+  for (const path of type.fields?.additions ?? []) {
+    if (getPath(body, path) === undefined && !Object.hasOwn(type.fields?.writeOnly ?? {}, path))
+      setPath(body, path, null);
   }
-  for (const { list, field } of type.itemAdditions ?? []) {
+  for (const { list, field } of type.fields?.itemAdditions ?? []) {
     for (const item of [getPath(body, list)].flat()) if (isObject(item)) item[field] ??= null;
   }
   return body;
@@ -104,7 +105,7 @@ export function compare(manifest: Manifest, live: Shown | undefined): Step {
   const { id, type, apiVersion } = manifest;
   const body = requestBody(manifest, live);
   const before = live && writtenPart(type, live);
-  const sent = Object.keys(type.writeOnly ?? {}).filter((path) => getPath(body, path) !== undefined);
+  const sent = Object.keys(type.fields?.writeOnly ?? {}).filter((path) => getPath(body, path) !== undefined);
   const previous = before && asIntent(before);
 
   let intent: Intent;
@@ -129,7 +130,7 @@ function asIntent({ location, tags, ...spec }: JsonObject): Intent {
 
 /** The service keeps a write-only field that a manifest omits, so here it only seems to be missing. */
 function concernsKeptField(error: unknown, { type }: Manifest, sent: readonly string[]): boolean {
-  const kept = Object.keys(type.writeOnly ?? {}).filter((path) => !sent.includes(path));
+  const kept = Object.keys(type.fields?.writeOnly ?? {}).filter((path) => !sent.includes(path));
   if (!hasCode(error, "InvalidRequestContent")) return false;
   return (error.details ?? [error]).every(({ target = "" }) => kept.some((path) => target.startsWith(path)));
 }

@@ -32,7 +32,7 @@ export function longFormSchema(type: ResourceType): Schema {
   const body = bodySchema(type);
   const head = {
     id: { type: "string", description: `The id of a ${type.type} resource.` },
-    apiVersion: { enum: Object.keys(type.apiVersions), description: "Default: the newest." },
+    apiVersion: { enum: Object.keys(type.api.versions), description: "Default: the newest." },
   };
   return { ...body, properties: { ...body.properties, ...head } };
 }
@@ -47,7 +47,7 @@ export function shortFormSchema({ kind, under, named }: ShortForm, type: Resourc
     type: "object",
     properties: {
       kind: { const: kind },
-      name: type.name ? (jsonSchemaOf(type.name) as Schema) : { type: "string" },
+      name: type.api.name ? (jsonSchemaOf(type.api.name) as Schema) : { type: "string" },
       ...Object.fromEntries(
         names.map(([field]) => [field, { type: "string", description: `A ${field}'s name or id.` }]),
       ),

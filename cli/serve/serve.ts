@@ -1,18 +1,16 @@
 import { once } from "node:events";
 import { accessSync, constants, mkdirSync } from "node:fs";
 import { join } from "node:path";
-import { setTimeout as sleep } from "node:timers/promises";
 import { setFlagsFromString } from "node:v8";
 import type { Backend } from "../../shared/backends/backend.ts";
-import { endedOrAfter } from "../../shared/common/collections.ts";
-import { jsonLogger, type Logger } from "../../shared/common/log.ts";
-import type { Engine } from "../../shared/engine/index.ts";
+import { jsonLogger } from "../../shared/common/log.ts";
+import { systemRuntime } from "../../shared/runtime/system.ts";
+import { endedOrAfter } from "../../shared/runtime/waiting.ts";
 import { azureBackend, openService, type BackendParts } from "../../shared/service.ts";
 import { readSettings } from "../../shared/settings.ts";
 import { badOption, prepareListener, type ListenOptions } from "./listener.ts";
 import { tokenFromFile } from "./token-file.ts";
 
-const TICK_MS = 10_000;
 /** Within the 30 s that Kubernetes and systemd users commonly allow. What is cut short is durable, and is redone. */
 const DRAIN_MS = 25_000;
 
@@ -28,13 +26,14 @@ export async function serve(options: ServeOptions): Promise<void> {
   const listen = prepareListener(options);
   // A log reader that goes away must not take the service with it.
   process.stdout.on("error", () => undefined);
-  const log = jsonLogger((line) => process.stdout.write(`${line}\n`));
+  const runtime = systemRuntime();
+  const log = jsonLogger(runtime, (line) => process.stdout.write(`${line}\n`));
   const tokenFile = settings.env.FLEETSYNC_TOKEN ? undefined : join(dataDirectory(options), "token");
   const token = tokenFile ? tokenFromFile(tokenFile) : settings.env.FLEETSYNC_TOKEN;
 
   const openBackend = (parts: BackendParts): Promise<Backend> =>
     options.backend === "azure" ? azureBackend(parts) : sqliteBackend(options, parts);
-  const { engine, backend, api, handlers } = await openService({ settings, log, token, openBackend });
+  const { engine, backend, api, handlers } = await openService({ runtime, settings, log, token, openBackend });
   await backend.keyring.current();
   const stop = stopSignal();
   const listener = await listen(api);
@@ -42,12 +41,13 @@ export async function serve(options: ServeOptions): Promise<void> {
   if (!backend.durableQueue) await engine.resume();
   log.info("fleetsync is listening.", { url: listener.url, backend: options.backend, tokenFile });
 
-  const housekeeping = keepHouse(engine, log, stop);
+  const housekeeping = engine.keepHouse(stop);
   if (!stop.aborted) await once(stop, "abort");
   log.info("fleetsync is draining.");
   // Requests first, since a request under way may be waiting for a worker.
   const drained = Promise.all([listener.drain(), housekeeping]).then(() => consumer.drain());
   await endedOrAfter(
+    runtime,
     drained.then(() => backend.close()),
     DRAIN_MS,
   );
@@ -75,18 +75,4 @@ function stopSignal(): AbortSignal {
   const stop = new AbortController();
   for (const signal of ["SIGTERM", "SIGINT"]) process.once(signal, () => stop.abort());
   return stop.signal;
-}
-
-async function keepHouse(engine: Engine, log: Logger, stop: AbortSignal): Promise<void> {
-  for (let failures = 0; !stop.aborted;) {
-    let waitMs: number;
-    try {
-      waitMs = await engine.tick();
-      failures = 0;
-    } catch (error) {
-      log.error("Housekeeping failed.", { error });
-      waitMs = 500 * 2 ** failures++;
-    }
-    await sleep(Math.min(waitMs, TICK_MS), undefined, { signal: stop }).catch(() => undefined);
-  }
 }

@@ -1,8 +1,8 @@
 import { mkdir, symlink, writeFile } from "node:fs/promises";
 import { join } from "node:path";
 import { SCOPE, type Environment } from "../environment.ts";
-import { kubeconfigFor, type Cluster } from "../kubernetes-api.ts";
-import { shellQuote } from "../shell.ts";
+import { kubeconfigFor, type Cluster } from "../clients/kubernetes.ts";
+import { shellQuote } from "../system/shell.ts";
 import { VAULT_AUDIENCE } from "../stand-ins/key-vault.ts";
 import type { Suggestion } from "../stories/story.ts";
 import { ensureTools } from "../tools/index.ts";

@@ -1,5 +1,5 @@
 import { createLocalJWKSet, decodeJwt, errors, jwtVerify, type JSONWebKeySet, type JWTPayload } from "jose";
-import { kubeRequest, type Cluster } from "../kubernetes-api.ts";
+import { kubeRequest, type Cluster } from "../clients/kubernetes.ts";
 
 export const EXCHANGE_AUDIENCE = "api://AzureADTokenExchange";
 

@@ -2,7 +2,7 @@
 import { OWN_API_VERSION } from "../../shared/framework/define.ts";
 import { until } from "../api.ts";
 import { SCOPE, type Environment } from "../environment.ts";
-import { createNomadToken, nomadCall, nomadRequest } from "../nomad-api.ts";
+import { createNomadToken, nomadCall, nomadRequest } from "../clients/nomad.ts";
 import type { Nomad } from "../nomad.ts";
 import { location, NAMESPACE } from "./shop.ts";
 

@@ -2,7 +2,7 @@ import { stringify } from "yaml";
 import { SECRET_RULES } from "../../shared/clusters/rbac.ts";
 import { until } from "../api.ts";
 import { SCOPE, type Environment } from "../environment.ts";
-import { createNamespace, createServiceAccountKubeconfig, readSecret, type Cluster } from "../kubernetes-api.ts";
+import { createNamespace, createServiceAccountKubeconfig, readSecret, type Cluster } from "../clients/kubernetes.ts";
 import { clusterId, location, NAMESPACE, newPassword, rotateCommand } from "./shop.ts";
 import type { Story, Suggestion } from "./story.ts";
 

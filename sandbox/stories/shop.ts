@@ -1,7 +1,7 @@
 // What the stories have in common.
 import { randomBytes } from "node:crypto";
 import { SCOPE } from "../environment.ts";
-import type { Cluster } from "../kubernetes-api.ts";
+import type { Cluster } from "../clients/kubernetes.ts";
 
 export const NAMESPACE = "shop";
 export const location = "westeurope";

@@ -1,7 +1,7 @@
 import { writeFile } from "node:fs/promises";
 import { join } from "node:path";
 import { runProcess } from "../system/processes.ts";
-import { shellQuote } from "../shell.ts";
+import { shellQuote } from "../system/shell.ts";
 import type { Tool } from "./catalog.ts";
 
 export const CONDA_INSTALLERS = ["micromamba", "mamba", "conda"];

@@ -26,7 +26,7 @@ function pathSegments(path: string): string[] {
 /** Only an extension can be directly under a subscription: every other type lives in a group. */
 export function readPath(types: Registry, segments: readonly string[]): SplitPath {
   const path = splitPath(segments, types.spelling);
-  if (!path.resource || path.resource.group || types.find(path.resource.type)?.extends) return path;
+  if (!path.resource || path.resource.group || types.find(path.resource.type)?.api.extends) return path;
   const problem = `The resource type '${path.resource.type}' is served only in a resource group.`;
   throw new FleetsyncError("InvalidResourceType", { problem, status: 404 });
 }
@@ -97,7 +97,7 @@ function describeScope({ request, caller }: Exchange, { id, subscription, group 
 
 /** `GET /providers/{namespace}/operations`: what can be done with that namespace's types. */
 export function listProviderOperations(types: Registry, namespace: string): Response {
-  const value = types.all.flatMap(({ type, actions = {} }) => {
+  const value = types.all.flatMap(({ type, api: { actions = {} } }) => {
     const [provider, ...resource] = type.split("/");
     const verbs = ["read", "write", "delete", ...Object.keys(actions).map((name) => `${name}/action`)];
     return (sameText(provider, namespace) ? verbs : []).map((operation) => ({

@@ -28,23 +28,24 @@ function hasFlags({ _zod }: z.core.$ZodType): boolean {
 /** The body of a PUT and of a GET, with what the type's declaration adds to its schema. */
 export function resourceSchema(type: ResourceType): Schema {
   const body = jsonSchemaOf(type.schema);
-  if (type.tracked) {
+  if (type.api.tracked) {
     const envelope = jsonSchemaOf(TrackedEnvelope);
     body.properties = { ...envelope.properties, ...body.properties };
     body.required = [...(envelope.required ?? []), ...(body.required ?? [])];
   }
   const anyId = { id: "", subscription: "", group: "", type: type.type, name: "" };
-  const kept = [...(type.additions ?? []), ...Object.keys(type.writeOnly ?? {})];
-  for (const path of [...Object.keys(type.defaults?.(anyId) ?? {}), ...kept]) makeOptional(body, path);
+  const kept = [...(type.fields?.additions ?? []), ...Object.keys(type.fields?.writeOnly ?? {})];
+  for (const path of [...Object.keys(type.fields?.defaults?.(anyId) ?? {}), ...kept]) makeOptional(body, path);
   for (const path of kept) edit(body, path, (field) => field && { anyOf: [field, { type: "null" }] });
-  for (const path of Object.keys(type.writeOnly ?? {})) edit(body, path, (field) => ({ ...field, writeOnly: true }));
-  for (const path of type.createOnly ?? []) {
+  for (const path of Object.keys(type.fields?.writeOnly ?? {}))
+    edit(body, path, (field) => ({ ...field, writeOnly: true }));
+  for (const path of type.fields?.createOnly ?? []) {
     edit(body, path, (field) => field && { ...field, "x-ms-mutability": ["create", "read"] });
   }
-  for (const path of ["id", "name", "type", "properties.provisioningState", ...(type.eTagInBody ? ["eTag"] : [])]) {
+  for (const path of ["id", "name", "type", "properties.provisioningState", ...(type.api.eTagInBody ? ["eTag"] : [])]) {
     edit(body, path, () => ({ type: "string", readOnly: true }));
   }
-  for (const path of ["systemData", ...(type.readOnly ?? [])]) edit(body, path, () => ({ readOnly: true }));
+  for (const path of ["systemData", ...(type.fields?.readOnly ?? [])]) edit(body, path, () => ({ readOnly: true }));
   if (!fieldOf(body, "properties")?.required?.length) makeOptional(body, "properties");
   return body;
 }

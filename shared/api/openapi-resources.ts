@@ -26,7 +26,7 @@ export function pathsOf(type: ResourceType): PathItem[] {
   const [namespace = "", ...words] = type.type.split("/");
   const steps = words.map((word) => `${word}/{${word.replace(/ies$/, "y").replace(/(?<=ss)es$|(?<!s)s$/, "")}Name}`);
   const tail = `/providers/${namespace}/${steps.join("/")}`;
-  const path = (type.extends ? "/{scope}" : GROUP) + tail;
+  const path = (type.api.extends ? "/{scope}" : GROUP) + tail;
   const listIn = (at: string, verb: string): PathItem =>
     pathItem(at.slice(0, at.lastIndexOf("/")), {
       get: operationOn(type, verb, "Lists those that the caller may read.", {
@@ -36,10 +36,10 @@ export function pathsOf(type: ResourceType): PathItem[] {
     });
   return [
     listIn(path, "List"),
-    ...(type.extends || isChildType(type) ? [] : [listIn(SUBSCRIPTION + tail, "ListBySubscription")]),
+    ...(type.api.extends || isChildType(type) ? [] : [listIn(SUBSCRIPTION + tail, "ListBySubscription")]),
     pathItem(path, lifeCycle(type)),
     ...actionsOf(type, path),
-    ...Object.keys(type.views ?? {}).map((name) =>
+    ...Object.keys(type.api.views ?? {}).map((name) =>
       pathItem(`${path}/${name}`, {
         get: operationOn(type, name, `Reads ${name}.`, { responses: { 200: reply("What was asked for.", {}) } }),
       }),
@@ -56,9 +56,9 @@ function lifeCycle(type: ResourceType): JsonObject {
       parameters: PRECONDITIONS,
       body: resource,
     }),
-    ...(type.patch !== "none" && {
+    ...(type.api.patch !== "none" && {
       patch: operationOn(type, "Update", "Changes one, by a JSON merge patch.", {
-        responses: type.patch === "sync" ? { 200: reply("The resource.", resource) } : { 202: reply(ACCEPTED) },
+        responses: type.api.patch === "sync" ? { 200: reply("The resource.", resource) } : { 202: reply(ACCEPTED) },
         parameters: PRECONDITIONS,
         body: { type: "object" },
       }),
@@ -71,7 +71,7 @@ function lifeCycle(type: ResourceType): JsonObject {
 }
 
 function actionsOf(type: ResourceType, path: string): PathItem[] {
-  const actions = Object.entries(type.actions ?? {}).map(([name, { input, right, apiVersions }]) =>
+  const actions = Object.entries(type.api.actions ?? {}).map(([name, { input, right, apiVersions }]) =>
     pathItem(`${path}/${name}`, {
       post: operationOn(type, name, `Runs ${name}. It needs the right to ${right}.`, {
         responses: { 200: reply("The action's result, or the resource after it.", { type: "object" }) },
@@ -98,7 +98,7 @@ function operationOn(
     apiVersions?: readonly string[];
   },
 ): JsonObject {
-  const { responses, parameters = [], body, apiVersions = Object.keys(type.apiVersions) } = parts;
+  const { responses, parameters = [], body, apiVersions = Object.keys(type.api.versions) } = parts;
   const apiVersion = query("api-version", { type: "string", enum: [...apiVersions] }, { required: true });
   return operation(`${schemaName(type)}_${verb}`, summary, responses, {
     parameters: [apiVersion, ...parameters],

@@ -38,7 +38,7 @@ const COMMON_SCHEMAS: Record<string, Schema> = {
 
 /** OpenAPI 3.1, made from the schemas that check requests, so that the two cannot drift apart. */
 export function openApiDocument(declared: readonly ResourceType[], inventory: InventorySource): JsonObject {
-  const types = declared.filter((type) => !type.unsupported);
+  const types = declared.filter((type) => !type.api.unsupported);
   return {
     openapi: "3.1.0",
     info: {

@@ -73,7 +73,7 @@ async function patchResponse(exchange: Exchange, about: ResourceRequest, accepte
   const { engine } = exchange;
   const { operation } = accepted;
   let { record } = accepted;
-  if (engine.types.find(record.type)?.patch !== "sync") return empty(202, pollingHeaders(exchange, operation));
+  if (engine.types.find(record.type)?.api.patch !== "sync") return empty(202, pollingHeaders(exchange, operation));
   const deadline = performance.now() + SYNCHRONOUS_WAIT_MS;
   for (let round = 0; record.operation?.id === operation.id && performance.now() < deadline; round++) {
     await sleep(Math.min(10 * 2 ** round, 500));

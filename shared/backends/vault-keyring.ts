@@ -1,29 +1,29 @@
 import { asFleetsyncError, FleetsyncError } from "../common/errors.ts";
-import { MIN_KEY_LENGTH, type KeyMaterial, type Keyring } from "../engine/index.ts";
-import type { Identity } from "../providers/entra/identities.ts";
+import { MIN_KEY_LENGTH, type Keyring, type SealingKey } from "../engine/index.ts";
+import type { Identity } from "../providers/entra/api.ts";
 import type { SecretAddress } from "../providers/key-vault/addresses.ts";
 import type { Vaults } from "../providers/key-vault/vaults.ts";
 
 /** The sealing key's versions, from a Key Vault secret. The newest seals, and is looked for again after `refreshMs`. */
 export class VaultKeyring implements Keyring {
   readonly #source: { vaults: Vaults; identity: Identity; address: SecretAddress; refreshMs: number };
-  readonly #known = new Map<string, KeyMaterial>();
-  #current: KeyMaterial | undefined;
+  readonly #known = new Map<string, SealingKey>();
+  #current: SealingKey | undefined;
   #checkedAt = -Infinity;
-  #checking: Promise<KeyMaterial> | undefined;
+  #checking: Promise<SealingKey> | undefined;
 
   constructor(source: { vaults: Vaults; identity: Identity; address: SecretAddress; refreshMs: number }) {
     this.#source = source;
   }
 
-  async current(): Promise<KeyMaterial> {
+  async current(): Promise<SealingKey> {
     const fresh = performance.now() - this.#checkedAt < this.#source.refreshMs;
     // Whoever asks during a check waits for it, or they would seal under the version that it is about to replace.
     if (this.#current && fresh && !this.#checking) return this.#current;
     return (this.#checking ??= this.#check().finally(() => (this.#checking = undefined)));
   }
 
-  async #check(): Promise<KeyMaterial> {
+  async #check(): Promise<SealingKey> {
     this.#checkedAt = performance.now();
     try {
       this.#current = await this.#read(undefined);
@@ -34,7 +34,7 @@ export class VaultKeyring implements Keyring {
     return this.#current;
   }
 
-  async byId(id: string): Promise<KeyMaterial> {
+  async byId(id: string): Promise<SealingKey> {
     const known = this.#known.get(id);
     if (known) return known;
     // Another instance may have seen a rotation first. Were we to miss it, we would seal its data back under the old key.
@@ -42,7 +42,7 @@ export class VaultKeyring implements Keyring {
     return this.#read(id);
   }
 
-  async #read(version: string | undefined): Promise<KeyMaterial> {
+  async #read(version: string | undefined): Promise<SealingKey> {
     const { vaults, identity, address } = this.#source;
     const read = { ...address, type: "secret", identity, freshAfter: performance.now() } as const;
     const secret = await vaults.get(read, version).catch((thrown: unknown) => {

@@ -36,7 +36,7 @@ export function clusterReference(clusterId: string, field: string): Reference {
 
 /** Resolves to nothing when the cluster is no longer registered. */
 export async function findHost(clusterId: string, context: ResourceContext): Promise<Host | undefined> {
-  const registration = await context.get(registrationId(clusterId));
+  const registration = await context.store.get(registrationId(clusterId));
   return registration && hostKind(clusterId).open(registration, context);
 }
 

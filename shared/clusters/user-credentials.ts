@@ -3,7 +3,7 @@ import { z } from "zod";
 import { FleetsyncError } from "../common/errors.ts";
 import type { Action, Resource } from "../engine/index.ts";
 import { defineAction, type ResourceContext } from "../framework/define.ts";
-import type { ClusterEndpoint } from "../providers/net/cluster-http.ts";
+import type { ClusterEndpoint } from "../providers/net/transport.ts";
 import type { Ports } from "../providers/ports.ts";
 import type { UserServiceAccount } from "./host/user-account.ts";
 import { asKubernetes, openHost, registrationId } from "./hosts.ts";
@@ -46,7 +46,7 @@ export async function mintKubeconfig(
   context: ResourceContext,
   name?: string,
 ): Promise<MintedKubeconfig> {
-  const registration = await context.get<Resource<WithAccount>>(registrationId(clusterId));
+  const registration = await context.store.get<Resource<WithAccount>>(registrationId(clusterId));
   const host = asKubernetes(await openHost(clusterId, context));
   const account = registration?.spec.properties.userServiceAccount;
   if (!account) {

@@ -18,10 +18,3 @@ export async function allEnded<Value>(promises: readonly Promise<Value>[]): Prom
   await Promise.allSettled(promises);
   return Promise.all(promises);
 }
-
-/** Waits for the promise to end either way, but no longer than `ms`. */
-export async function endedOrAfter(promise: Promise<unknown>, ms: number): Promise<void> {
-  let timer: NodeJS.Timeout | undefined;
-  await Promise.race([promise.catch(() => undefined), new Promise((resolve) => (timer = setTimeout(resolve, ms)))]);
-  clearTimeout(timer);
-}

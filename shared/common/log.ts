@@ -5,12 +5,12 @@ export type LogFields = Record<string, unknown>;
 export type Logger = Record<LogLevel, (message: string, fields?: LogFields) => void>;
 
 /** One JSON object a line. Pass an error as the field `error`, and only its safe parts are written. */
-export function jsonLogger(write: (line: string, level: LogLevel) => void): Logger {
+export function jsonLogger(clock: { nowMs(): number }, write: (line: string, level: LogLevel) => void): Logger {
   const at =
     (level: LogLevel) =>
     (message: string, fields: LogFields = {}): void => {
       const error = fields.error instanceof Error ? describe(fields.error) : fields.error;
-      write(JSON.stringify({ time: new Date().toISOString(), level, message, ...fields, error }), level);
+      write(JSON.stringify({ time: new Date(clock.nowMs()).toISOString(), level, message, ...fields, error }), level);
     };
   return { info: at("info"), warn: at("warn"), error: at("error") };
 }

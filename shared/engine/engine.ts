@@ -1,6 +1,17 @@
 import type { JsonObject } from "../common/json.ts";
 import type { Logger } from "../common/log.ts";
-import type { CloudEvent, Delivery, EventSink, Keyring, Queue, Settlement, Store } from "./contract/backend-ports.ts";
+import { backoffMs } from "../runtime/backoff.ts";
+import type { Runtime } from "../runtime/runtime.ts";
+import { sleep } from "../runtime/waiting.ts";
+import type {
+  CloudEvent,
+  ReceivedMessage,
+  EventSink,
+  Keyring,
+  Queue,
+  Settlement,
+  Store,
+} from "./contract/backend-ports.ts";
 import type { Context } from "./contract/context.ts";
 import { Registry } from "./contract/registry.ts";
 import type { ResourceType } from "./contract/resource-type.ts";
@@ -25,13 +36,16 @@ import { Outbox } from "./store/outbox.ts";
 import type { Page } from "./store/paging.ts";
 import { ReadContext } from "./store/read-context.ts";
 import { claimFormat, type Operation, type ResourceRecord } from "./store/records.ts";
-import { Loader } from "./store/rows.ts";
+import { batchingLoader } from "./store/rows.ts";
 import { Digester, Sealer } from "./store/sealer.ts";
 import { LOST_AFTER_MS, resend } from "./work/housekeeping.ts";
 import { startSweep } from "./work/sweep.ts";
 import { Worker } from "./work/worker.ts";
 
+const TICK_MS = 10_000;
+
 export interface EngineOptions {
+  runtime: Runtime;
   store: Store;
   queue: Queue;
   sinks: readonly EventSink[];
@@ -57,16 +71,20 @@ export class Engine {
   }
 
   private constructor(options: EngineOptions) {
-    const sealer = new Sealer(options.keyring);
+    const sealer = new Sealer(options.runtime, options.keyring);
     this.#core = {
       ...options,
       types: new Registry(options.types),
-      loader: new Loader(options.store),
+      loader: batchingLoader(options.runtime, options.store),
       outbox: new Outbox(options),
       sealer,
-      digester: new Digester(options.store, sealer),
+      digester: new Digester(options.runtime, options.store, sealer),
     };
     this.#worker = new Worker(this.#core);
+  }
+
+  get runtime(): Runtime {
+    return this.#core.runtime;
   }
 
   get types(): Registry {
@@ -126,10 +144,10 @@ export class Engine {
   /** Resolves once it is durable that the watchers of these topics are due a pass. */
   async signal(topics: readonly string[], correlationId: string): Promise<void> {
     const distinct = new Set(topics.map((topic) => topic.toLowerCase()));
-    await this.#core.outbox.enqueue([...distinct].map((topic) => signalJob(topic, correlationId)));
+    await this.#core.outbox.enqueue([...distinct].map((topic) => signalJob(this.#core.runtime, topic, correlationId)));
   }
 
-  work(delivery: Delivery): Promise<Settlement> {
+  work(delivery: ReceivedMessage): Promise<Settlement> {
     return this.#worker.handle(delivery);
   }
 
@@ -144,7 +162,23 @@ export class Engine {
    */
   async tick(slackMs = 0): Promise<number> {
     await claimFormat(this.#core.store);
-    await resend(this.#core, Date.now() - LOST_AFTER_MS);
+    await resend(this.#core, this.#core.runtime.nowMs() - LOST_AFTER_MS);
     return startSweep(this.#core, slackMs);
+  }
+
+  /** For a host that stays running: ticks until it is stopped, and logs what fails. */
+  async keepHouse(stop: AbortSignal): Promise<void> {
+    const { runtime, log } = this.#core;
+    for (let failures = 0; !stop.aborted;) {
+      let waitMs: number;
+      try {
+        waitMs = Math.min(await this.tick(), TICK_MS);
+        failures = 0;
+      } catch (error) {
+        log.error("Housekeeping failed.", { error });
+        waitMs = backoffMs({ firstMs: 500, longestMs: TICK_MS }, failures++);
+      }
+      await sleep(runtime, waitMs, stop);
+    }
   }
 }

@@ -5,25 +5,34 @@ export {
   StoreConflict,
   type CloudEvent,
   type EventSink,
-  type KeyMaterial,
   type Keyring,
   type MessageHandler,
   type OutgoingMessage,
   type Queue,
   type Range,
   type Row,
+  type SealingKey,
   type Settlement,
   type Store,
   type Subscription,
   type Write,
 } from "./contract/backend-ports.ts";
 export { requireRight, type Caller, type Right } from "./contract/caller.ts";
-export type { Context, Pass } from "./contract/context.ts";
+export type { Context, Decision, Pass, Trigger } from "./contract/context.ts";
+export type { FieldPath } from "./contract/field-paths.ts";
 export type { DomainEvent, Outcome, OwnedChange, Part, Report } from "./contract/outcome.ts";
-export { checkApiVersion, isChildType, member, Registry } from "./contract/registry.ts";
-export type { Action, PlannedChange, ResourceType, Survey, VersionConverter, View } from "./contract/resource-type.ts";
+export { checkApiVersion, findByName, isChildType, Registry } from "./contract/registry.ts";
+export type {
+  Action,
+  Controller,
+  DriftReport,
+  OwnedType,
+  PlannedChange,
+  ResourceType,
+  View,
+} from "./contract/resource-type.ts";
 export type { Place, Reference, Resource } from "./contract/resource.ts";
-export { inSteps, withoutFields } from "./contract/version-converters.ts";
+export { inSteps, withoutFields, type VersionConverter } from "./contract/version-converters.ts";
 export { Engine } from "./engine.ts";
 export type { Accepted } from "./requests/accept.ts";
 export {
@@ -34,7 +43,7 @@ export {
   TrackedEnvelope,
   type Intent,
 } from "./requests/intent.ts";
-export { missing, referencesOf } from "./requests/references.ts";
+export { referenceNotFound, referencesOf } from "./requests/references.ts";
 export { methodNotAllowed, type ResourceRequest } from "./requests/resource-request.ts";
 export type { WhatIfReply } from "./requests/what-if.ts";
 export type { Job } from "./store/jobs.ts";

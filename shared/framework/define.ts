@@ -1,6 +1,7 @@
 import { FleetsyncError } from "../common/errors.ts";
-import type { Action, Context, Pass, Place, Resource, ResourceType } from "../engine/index.ts";
+import type { Action, Context, Controller, OwnedType, Pass, Place, Resource, ResourceType } from "../engine/index.ts";
 import type { Ports } from "../providers/ports.ts";
+import type { Runtime } from "../runtime/runtime.ts";
 
 /** The api-version of fleetsync's own types. */
 export const OWN_API_VERSION = "2026-12-01";
@@ -23,4 +24,18 @@ export function defineAction<Spec, State, Input>(
 export function placeOf({ place, id }: Resource<unknown>): Place {
   if (place) return place;
   throw new FleetsyncError("InternalServerError", { problem: `'${id}' was stored without its cluster.`, status: 500 });
+}
+
+/** Makes something, such as a cache of listings, once for each running service, on first use. */
+export function perService<Value>(make: (runtime: Runtime) => Value): (context: ResourceContext) => Value {
+  const made = new WeakMap<Ports, Value>();
+  return ({ ports, runtime }) => {
+    const value = made.get(ports) ?? make(runtime);
+    made.set(ports, value);
+    return value;
+  };
+}
+
+export function defineOwnedType<Spec, State>(type: string, controller: Controller<Spec, State, Ports>): OwnedType {
+  return { type, controller } as OwnedType;
 }

@@ -34,7 +34,7 @@ export function resourceIdOf(...types: string[]): z.ZodString {
 
 /** Azure's block for a resource's own identity. fleetsync stores it, and makes no identity. */
 export const systemIdentity = z.strictObject({ type: z.enum(["None", "SystemAssigned"]).default("None") });
-export const SYSTEM_IDENTITY_READ_ONLY = ["identity.principalId", "identity.tenantId"];
+export const SYSTEM_IDENTITY_READ_ONLY = ["identity.principalId", "identity.tenantId"] as const;
 
 export const deletionPolicy = z
   .enum(["Delete", "Retain"])
@@ -43,8 +43,8 @@ export const deletionPolicy = z
 
 export const adopt = z.boolean().default(false).describe("Take over an object that fleetsync did not make.");
 
-export function inProperties(...names: string[]): string[] {
-  return names.map((name) => `properties.${name}`);
+export function inProperties<const Name extends string>(...names: Name[]): `properties.${Name}`[] {
+  return names.map((name) => `properties.${name}` as const);
 }
 
 /** Of a fleet's children, and of stages and groups. */

@@ -1,8 +1,9 @@
 import { z } from "zod";
 import { invalidField } from "../common/errors.ts";
 import { isObject } from "../common/json.ts";
-import { validate } from "../common/validate.ts";
 import { sameText } from "../common/resource-id.ts";
+import { validate } from "../common/validate.ts";
+import type { Trigger } from "../engine/index.ts";
 import { vaultName } from "./fields.ts";
 
 /** A certificate, its key and its secret share a name and rotate together, so the topic leaves the type out. */
@@ -15,9 +16,10 @@ export function wholeVaultTopic(vault: string): string {
   return vaultTopic(vault, "*");
 }
 
-/** The name of the vault object that a signal was about, if it was about one. */
-export function signalledObject(topic: string | undefined): string | undefined {
-  return /^vault:[^/]+\/([^*]+)$/.exec(topic ?? "")?.[1];
+/** The name of the vault object whose signal is the only reason for a pass, if there is one. */
+export function signalledObject(trigger: Trigger): string | undefined {
+  if (trigger.kind !== "signal" || !trigger.isOnlyReason) return undefined;
+  return /^vault:[^/]+\/([^*]+)$/.exec(trigger.topic)?.[1];
 }
 
 /** Never signalled: its watchers are the clusters whose credential this vault secret is. */

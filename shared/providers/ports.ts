@@ -1,23 +1,25 @@
-import type { Identities } from "./entra/identities.ts";
+import type { AksApi } from "./aks/api.ts";
+import type { IdentityProvider } from "./entra/api.ts";
 import type { SecretAddress } from "./key-vault/addresses.ts";
-import type { Vaults } from "./key-vault/vaults.ts";
+import type { VaultReader } from "./key-vault/api.ts";
+import type { KubernetesApi, KubernetesConnection } from "./kubernetes/api.ts";
+import type { NomadApi, NomadConnection } from "./nomad/api.ts";
 
-/** The outside world, as reconcilers are given it. */
+/** The outside world, as reconcilers are given it. They construct no client themselves. */
 export interface Ports {
-  vaults: Vaults;
-  identities: Identities;
-  /** Where AKS clusters are reached. */
-  armUrl: string;
+  vaults: VaultReader;
+  identities: IdentityProvider;
+  clusters: ClusterClients;
   /** The secret that the sealing key comes from, which is never synced. */
   sealingKey?: SecretAddress;
 }
 
-/** Makes something, such as a pool of connections, once for each running service, on first use. */
-export function perService<Value>(make: () => Value): (ports: Ports) => Value {
-  const made = new WeakMap<Ports, Value>();
-  return (ports) => {
-    const value = made.get(ports) ?? make();
-    made.set(ports, value);
-    return value;
-  };
+/**
+ * Clients, and so their connections, are kept between passes under `key`, which must change whenever the address or
+ * the credential does. `describe` is called only when there is none under that key, and its failure is not kept.
+ */
+export interface ClusterClients {
+  kubernetes(key: string, describe: () => Promise<KubernetesConnection>): Promise<KubernetesApi>;
+  nomad(key: string, describe: () => Promise<NomadConnection>): Promise<NomadApi>;
+  aks(clusterId: string): AksApi;
 }

@@ -1,7 +1,7 @@
 import { z } from "zod";
 import { FleetsyncError, invalidField } from "../common/errors.ts";
-import { named, recordOf, seatsIn, seatsOf, withRecord } from "./model.ts";
-import type { Control, Run, Seat } from "./model.ts";
+import { namesInState, recordOf, progressIn, progressOfGroup, withRecord } from "./model.ts";
+import type { RunControl, Run, MemberProgress } from "./model.ts";
 
 export const SkipRequest = z.strictObject({
   targets: z
@@ -12,27 +12,27 @@ export const SkipRequest = z.strictObject({
 export type SkipTarget = z.output<typeof SkipRequest>["targets"][number];
 
 /** Starts or resumes a run. The caller stores the members of `retry` as `NotStarted`. */
-export function startRun(run: Run, nowMs: number): { control: Control; retry: string[] } {
+export function startRun(run: Run, nowMs: number): { control: RunControl; retry: string[] } {
   const { control } = run;
   requireState(control, "start", ["NotStarted", "Stopped", "Failed"]);
   return {
     control: { ...control, state: "Running", startedAtMs: control.startedAtMs ?? nowMs, endedAtMs: undefined },
-    retry: named(seatsIn(run, run.stages), "Failed"),
+    retry: namesInState(progressIn(run, run.stages), "Failed"),
   };
 }
 
-export function stopRun(control: Control): Control {
+export function stopRun(control: RunControl): RunControl {
   requireState(control, "stop", ["Running"]);
   return { ...control, state: "Stopping" };
 }
 
 /** Opens the gate before a stage. Whether it may be opened before the run has reached it is the caller's rule. */
-export function approveStage(control: Control, stage: string): Control {
+export function approveStage(control: RunControl, stage: string): RunControl {
   return withRecord(control, stage, { approved: true });
 }
 
 /** Answers a `recheck` hold. */
-export function confirmStage(control: Control, stage: string): Control {
+export function confirmStage(control: RunControl, stage: string): RunControl {
   return withRecord(control, stage, { rechecked: true });
 }
 
@@ -40,9 +40,9 @@ export function confirmStage(control: Control, stage: string): Control {
  * The caller stores the members of `skipped` as `Skipped`. A group's or a stage's members that are at work, or have
  * completed, stay as they are. A failed or stopped run still needs a start afterwards.
  */
-export function skipTargets(run: Run, targets: readonly SkipTarget[]): { control: Control; skipped: string[] } {
+export function skipTargets(run: Run, targets: readonly SkipTarget[]): { control: RunControl; skipped: string[] } {
   requireState(run.control, "skip", ["NotStarted", "Running", "Stopping", "Stopped", "Failed"]);
-  const members = new Map(seatsIn(run, run.stages).map((seat) => [seat.name, seat]));
+  const members = new Map(progressIn(run, run.stages).map((seat) => [seat.name, seat]));
   const skipped = new Set<string>();
   let { control } = run;
   for (const [index, target] of targets.entries()) {
@@ -53,14 +53,14 @@ export function skipTargets(run: Run, targets: readonly SkipTarget[]): { control
       throw invalidField(`targets[${index}].name`, `is '${target.name}', and the run has no ${kind} of that name`);
     }
     control = found.control;
-    for (const name of named(found.seats, "NotStarted", "Failed", "Deferred")) skipped.add(name);
+    for (const name of namesInState(found.seats, "NotStarted", "Failed", "Deferred")) skipped.add(name);
   }
   return { control, skipped: [...skipped] };
 }
 
-type Skip = { control: Control; seats: Seat[] } | undefined;
+type Skip = { control: RunControl; seats: MemberProgress[] } | undefined;
 
-function skipMember(members: ReadonlyMap<string, Seat>, control: Control, target: SkipTarget): Skip {
+function skipMember(members: ReadonlyMap<string, MemberProgress>, control: RunControl, target: SkipTarget): Skip {
   const seat = members.get(target.name);
   if (seat?.state === "Running" || seat?.state === "Completed") throw tooLate(target, `is ${seat.state}`);
   return seat && { control, seats: [seat] };
@@ -76,11 +76,14 @@ function skipPart(run: Run, target: SkipTarget): Skip {
   if (recordOf(control, stage.name).passedAtMs !== undefined) throw tooLate(target, "is already over");
   if (type === "AfterStageWait") return { control: withRecord(control, name, { waitSkipped: true }), seats: [] };
   if (type === "Stage") {
-    return { control: withRecord(control, name, { skipped: true, waitSkipped: true }), seats: seatsIn(run, [stage]) };
+    return {
+      control: withRecord(control, name, { skipped: true, waitSkipped: true }),
+      seats: progressIn(run, [stage]),
+    };
   }
   return {
     control: { ...control, skippedGroups: [...new Set([...control.skippedGroups, name])] },
-    seats: stage.groups.flatMap((group) => (group.name === name ? seatsOf(run, stage, group) : [])),
+    seats: stage.groups.flatMap((group) => (group.name === name ? progressOfGroup(run, stage, group) : [])),
   };
 }
 
@@ -89,7 +92,7 @@ function tooLate({ type, name }: SkipTarget, why: string): FleetsyncError {
   return new FleetsyncError("InvalidRunState", { problem, remedy: "Leave it out of the targets.", status: 409 });
 }
 
-function requireState({ state }: Control, action: string, allowed: readonly Control["state"][]): void {
+function requireState({ state }: RunControl, action: string, allowed: readonly RunControl["state"][]): void {
   if (allowed.includes(state)) return;
   throw new FleetsyncError("InvalidRunState", {
     problem: `The run is ${state}, and '${action}' applies only to one that is ${allowed.join(" or ")}.`,

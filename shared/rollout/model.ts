@@ -30,7 +30,7 @@ export interface StageRecord {
 }
 
 /** All that the planner remembers between calls, besides the members' states. It is plain JSON, for the caller to store. */
-export interface Control {
+export interface RunControl {
   state: Exclude<RunState, "AwaitingApproval">;
   startedAtMs?: number;
   endedAtMs?: number;
@@ -38,14 +38,14 @@ export interface Control {
   skippedGroups: readonly string[];
 }
 
-export const NEW_CONTROL: Control = { state: "NotStarted", stages: [], skippedGroups: [] };
+export const NEW_CONTROL: RunControl = { state: "NotStarted", stages: [], skippedGroups: [] };
 
 /** A run as it stands. Its stages and their members may differ from one call to the next. */
 export interface Run {
   stages: readonly Stage[];
   /** By member name. A member with no entry has not started, and an entry for one in no stage is ignored. */
   progress: ReadonlyMap<string, { state: MemberState }>;
-  control: Control;
+  control: RunControl;
 }
 
 export interface PlannerOptions {
@@ -58,7 +58,7 @@ export interface PlannerOptions {
 }
 
 /** Why the run cannot go on to the next stage, when no member is at work. */
-export type Hold =
+export type Blocker =
   | { kind: "approval"; stage: string }
   | { kind: "wait"; stage: string; untilMs: number }
   /** Look at these members again, store any that have failed as such, call `confirmStage`, and plan again. */
@@ -70,22 +70,22 @@ export function membersOf({ groups }: Stage): string[] {
   return groups.flatMap((group) => group.members);
 }
 
-export function recordOf(control: Control, stage: string): StageRecord {
+export function recordOf(control: RunControl, stage: string): StageRecord {
   return control.stages.find(({ name }) => name === stage) ?? { name: stage };
 }
 
-export function withRecord(control: Control, stage: string, change: Partial<StageRecord>): Control {
+export function withRecord(control: RunControl, stage: string, change: Partial<StageRecord>): RunControl {
   const others = control.stages.filter(({ name }) => name !== stage);
   return { ...control, stages: [...others, { ...recordOf(control, stage), ...change }] };
 }
 
-export interface Seat {
+export interface MemberProgress {
   name: string;
   state: MemberState;
 }
 
 /** A group's members with their states. One that joins a skipped group or stage is skipped with it. */
-export function seatsOf({ progress, control }: Run, stage: Stage, group: Group): Seat[] {
+export function progressOfGroup({ progress, control }: Run, stage: Stage, group: Group): MemberProgress[] {
   const skipped = recordOf(control, stage.name).skipped ?? control.skippedGroups.includes(group.name);
   return group.members.map((name) => {
     const state = progress.get(name)?.state ?? "NotStarted";
@@ -93,10 +93,10 @@ export function seatsOf({ progress, control }: Run, stage: Stage, group: Group):
   });
 }
 
-export function seatsIn(run: Run, stages: readonly Stage[]): Seat[] {
-  return stages.flatMap((stage) => stage.groups.flatMap((group) => seatsOf(run, stage, group)));
+export function progressIn(run: Run, stages: readonly Stage[]): MemberProgress[] {
+  return stages.flatMap((stage) => stage.groups.flatMap((group) => progressOfGroup(run, stage, group)));
 }
 
-export function named(seats: readonly Seat[], ...states: MemberState[]): string[] {
+export function namesInState(seats: readonly MemberProgress[], ...states: MemberState[]): string[] {
   return seats.filter(({ state }) => states.includes(state)).map(({ name }) => name);
 }

@@ -1,15 +1,15 @@
-import { named, recordOf, seatsIn, seatsOf, withRecord } from "./model.ts";
-import type { Control, Hold, PlannerOptions, Run, RunState, Stage } from "./model.ts";
+import { namesInState, recordOf, progressIn, progressOfGroup, withRecord } from "./model.ts";
+import type { RunControl, Blocker, PlannerOptions, Run, RunState, Stage } from "./model.ts";
 
-export interface Plan {
+export interface RunPlan {
   /** To be stored, together with the members of `start` as `Running`. */
-  control: Control;
+  control: RunControl;
   state: RunState;
   /** Members whose turn has come. */
   start: string[];
   /** Members that were already at work. */
   running: string[];
-  hold?: Hold;
+  blocker?: Blocker;
   /** Stages that passed in this call. */
   passed: string[];
   /** Members that joined a stage after it had passed. They may be served at once, and hold nothing up. */
@@ -18,34 +18,35 @@ export interface Plan {
   deferred: string[];
 }
 
-type Step = Pick<Plan, "control"> & Partial<Pick<Plan, "start" | "hold">>;
+type Step = Pick<RunPlan, "control"> & Partial<Pick<RunPlan, "start" | "blocker">>;
 
 /**
  * Decides what a run does next: stages in turn, each followed by its wait, and a stage's groups side by side. It has
  * no effects, and planning again with the control that it gave changes nothing.
  */
-export function plan(run: Run, nowMs: number, options: PlannerOptions = {}): Plan {
-  const { control, start = [], hold } = decide(run, nowMs, options);
-  const hasPassed = (within: Control, { name }: Stage): boolean => recordOf(within, name).passedAtMs !== undefined;
+export function plan(run: Run, nowMs: number, options: PlannerOptions = {}): RunPlan {
+  const { control, start = [], blocker } = decide(run, nowMs, options);
+  const hasPassed = (within: RunControl, { name }: Stage): boolean => recordOf(within, name).passedAtMs !== undefined;
   const passed = run.stages.filter((stage) => hasPassed(control, stage));
   const begun = run.stages.filter(({ name }) => recordOf(control, name).startedAtMs !== undefined);
   return {
     control,
-    state: hold?.kind === "approval" ? "AwaitingApproval" : control.state,
+    state: blocker?.kind === "approval" ? "AwaitingApproval" : control.state,
     start,
-    running: named(seatsIn(run, run.stages), "Running"),
-    hold,
+    running: namesInState(progressIn(run, run.stages), "Running"),
+    blocker,
     passed: passed.filter((stage) => !hasPassed(run.control, stage)).map(({ name }) => name),
-    late: named(seatsIn(run, passed), "NotStarted"),
-    deferred: named(seatsIn(run, begun), "Deferred"),
+    late: namesInState(progressIn(run, passed), "NotStarted"),
+    deferred: namesInState(progressIn(run, begun), "Deferred"),
   };
 }
 
 function decide(run: Run, nowMs: number, options: PlannerOptions): Step {
   let { control } = run;
   if (control.state !== "Running" && control.state !== "Stopping") return { control };
-  const seats = seatsIn(run, run.stages);
-  if (control.state === "Stopping" || named(seats, "Failed").length > 0) return { control: windDown(run, nowMs) };
+  const seats = progressIn(run, run.stages);
+  if (control.state === "Stopping" || namesInState(seats, "Failed").length > 0)
+    return { control: windDown(run, nowMs) };
 
   for (const stage of run.stages) {
     if (recordOf(control, stage.name).passedAtMs !== undefined) continue;
@@ -53,23 +54,27 @@ function decide(run: Run, nowMs: number, options: PlannerOptions): Step {
     if (recordOf(step.control, stage.name).passedAtMs === undefined) return step;
     control = step.control;
   }
-  const state = named(seats, "Skipped").length === seats.length ? "Skipped" : "Completed";
+  const state = namesInState(seats, "Skipped").length === seats.length ? "Skipped" : "Completed";
   return { control: { ...control, state, endedAtMs: nowMs } };
 }
 
 /** After a stop or a failure nothing new begins, and the run ends once the members at work have. */
-function windDown(run: Run, nowMs: number): Control {
-  const seats = seatsIn(run, run.stages);
+function windDown(run: Run, nowMs: number): RunControl {
+  const seats = progressIn(run, run.stages);
   let { control } = run;
   for (const stage of run.stages) {
     const { passedAtMs, waitingSinceMs } = recordOf(control, stage.name);
     // A wait that a failure interrupts has proved nothing, so it starts over.
-    if (passedAtMs === undefined && waitingSinceMs !== undefined && named(seatsIn(run, [stage]), "Failed").length > 0) {
+    if (
+      passedAtMs === undefined &&
+      waitingSinceMs !== undefined &&
+      namesInState(progressIn(run, [stage]), "Failed").length > 0
+    ) {
       control = withRecord(control, stage.name, { waitingSinceMs: undefined, rechecked: undefined });
     }
   }
-  if (named(seats, "Running").length > 0) return { ...control, state: "Stopping" };
-  return { ...control, state: named(seats, "Failed").length > 0 ? "Failed" : "Stopped", endedAtMs: nowMs };
+  if (namesInState(seats, "Running").length > 0) return { ...control, state: "Stopping" };
+  return { ...control, state: namesInState(seats, "Failed").length > 0 ? "Failed" : "Stopped", endedAtMs: nowMs };
 }
 
 /** Takes the first stage that has not passed as far as it can go. */
@@ -77,29 +82,29 @@ function advance(run: Run, stage: Stage, nowMs: number, options: PlannerOptions)
   const { name } = stage;
   const record = recordOf(run.control, name);
   if (options.approvalBefore?.includes(name) && !record.approved && !record.skipped) {
-    return { control: run.control, hold: { kind: "approval", stage: name } };
+    return { control: run.control, blocker: { kind: "approval", stage: name } };
   }
   const control = withRecord(run.control, name, { startedAtMs: record.startedAtMs ?? nowMs });
-  const seats = seatsIn(run, [stage]);
-  if (named(seats, "NotStarted", "Running").length > 0) {
+  const seats = progressIn(run, [stage]);
+  if (namesInState(seats, "NotStarted", "Running").length > 0) {
     const start = stage.groups.flatMap((group) => {
-      const inGroup = seatsOf(run, stage, group);
-      const waiting = named(inGroup, "NotStarted");
+      const inGroup = progressOfGroup(run, stage, group);
+      const waiting = namesInState(inGroup, "NotStarted");
       if (options.sideBySide) return waiting;
-      return named(inGroup, "Running").length > 0 ? [] : waiting.slice(0, 1);
+      return namesInState(inGroup, "Running").length > 0 ? [] : waiting.slice(0, 1);
     });
     return { control: withRecord(control, name, { rechecked: undefined }), start };
   }
-  if (named(seats, "Deferred").length > 0 && named(seats, "Completed").length === 0) {
+  if (namesInState(seats, "Deferred").length > 0 && namesInState(seats, "Completed").length === 0) {
     const afresh = withRecord(control, name, { waitingSinceMs: undefined, rechecked: undefined });
-    return { control: afresh, hold: { kind: "deferred", stage: name } };
+    return { control: afresh, blocker: { kind: "deferred", stage: name } };
   }
   return waitAndPass({ ...run, control }, stage, nowMs, options);
 }
 
 function waitAndPass(run: Run, stage: Stage, nowMs: number, options: PlannerOptions): Step {
   const { name, waitSeconds } = stage;
-  const seats = seatsIn(run, [stage]);
+  const seats = progressIn(run, [stage]);
   const { waitingSinceMs = nowMs, rechecked, waitSkipped } = recordOf(run.control, name);
   // A stage with no members has nothing to wait on.
   if (waitSkipped || seats.length === 0) {
@@ -107,10 +112,10 @@ function waitAndPass(run: Run, stage: Stage, nowMs: number, options: PlannerOpti
   }
   const control = withRecord(run.control, name, { waitingSinceMs });
   const untilMs = waitingSinceMs + waitSeconds * 1000;
-  if (nowMs < untilMs) return { control, hold: { kind: "wait", stage: name, untilMs } };
-  const members = named(seats, "Completed");
+  if (nowMs < untilMs) return { control, blocker: { kind: "wait", stage: name, untilMs } };
+  const members = namesInState(seats, "Completed");
   if (options.recheckAfterWait && waitSeconds > 0 && !rechecked && members.length > 0) {
-    return { control, hold: { kind: "recheck", stage: name, members } };
+    return { control, blocker: { kind: "recheck", stage: name, members } };
   }
   return { control: withRecord(control, name, { passedAtMs: nowMs }) };
 }

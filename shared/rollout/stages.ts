@@ -8,7 +8,7 @@ export const DEFAULT_STAGE = "default";
 export const IMPLICIT_STAGE = "(others)";
 
 /** Seats members in a strategy's stages, by name. Those in no listed group are left out, unless `implicitLast`. */
-export function layOut(
+export function assignStages(
   strategy: Strategy | undefined,
   members: readonly { name: string; group?: string }[],
   { implicitLast = false }: { implicitLast?: boolean } = {},

@@ -1,10 +1,10 @@
-import { named, recordOf, seatsIn, seatsOf } from "./model.ts";
-import type { Control, PlannerOptions, Run, RunState, Seat, Stage, StageRecord } from "./model.ts";
+import { namesInState, recordOf, progressIn, progressOfGroup } from "./model.ts";
+import type { RunControl, PlannerOptions, Run, RunState, MemberProgress, Stage, StageRecord } from "./model.ts";
 
 export interface GroupStates {
   name: string;
   state: RunState;
-  members: Seat[];
+  members: MemberProgress[];
 }
 
 export interface StageStates {
@@ -39,31 +39,35 @@ function stageStates(run: Run, stage: Stage): StageStates {
   const begun = record.startedAtMs !== undefined;
   const over = record.passedAtMs !== undefined;
   const groups = stage.groups.map((group): GroupStates => {
-    const members = seatsOf(run, stage, group);
-    const settled = over || named(members, "NotStarted").length === 0;
+    const members = progressOfGroup(run, stage, group);
+    const settled = over || namesInState(members, "NotStarted").length === 0;
     return { name: group.name, state: stateOf(members, { begun, over: begun && settled }, control), members };
   });
   const wait = { state: waitState(record, control), seconds: stage.waitSeconds };
-  const state = stateOf(seatsIn(run, [stage]), { begun, over }, control);
+  const state = stateOf(progressIn(run, [stage]), { begun, over }, control);
   const waiting = wait.state === "Running" && state === "Skipped";
   return { name: stage.name, state: waiting ? "Running" : state, record, wait, groups };
 }
 
-function stateOf(seats: Seat[], { begun, over }: { begun: boolean; over: boolean }, control: Control): RunState {
-  const failed = named(seats, "Failed").length > 0;
-  if (named(seats, "Running").length > 0) return failed || control.state === "Stopping" ? "Stopping" : "Running";
+function stateOf(
+  seats: MemberProgress[],
+  { begun, over }: { begun: boolean; over: boolean },
+  control: RunControl,
+): RunState {
+  const failed = namesInState(seats, "Failed").length > 0;
+  if (namesInState(seats, "Running").length > 0) return failed || control.state === "Stopping" ? "Stopping" : "Running";
   if (failed) return "Failed";
   if (seats.every(({ state }) => state === "Skipped") && (seats.length > 0 || begun)) return "Skipped";
   if (over) return "Completed";
   return begun ? unfinished(control) : "NotStarted";
 }
 
-function waitState({ waitSkipped, passedAtMs, waitingSinceMs }: StageRecord, control: Control): RunState {
+function waitState({ waitSkipped, passedAtMs, waitingSinceMs }: StageRecord, control: RunControl): RunState {
   if (waitSkipped) return "Skipped";
   if (passedAtMs !== undefined) return "Completed";
   return waitingSinceMs === undefined ? "NotStarted" : unfinished(control);
 }
 
-function unfinished(control: Control): RunState {
+function unfinished(control: RunControl): RunState {
   return control.state === "Running" ? "Running" : "Stopped";
 }

@@ -49,14 +49,14 @@ type Route = [method: string, path: string, need: Need];
 
 function routesOf(type: ResourceType): Route[] {
   const id = idOf(type);
-  const write = OWNER_WRITES.test(type.type) ? "own" : (type.writeRight ?? "write");
+  const write = OWNER_WRITES.test(type.type) ? "own" : (type.api.writeRight ?? "write");
   return [
     ["GET", id.slice(0, id.lastIndexOf("/")), "some"],
     ...["GET", "HEAD"].map((method): Route => [method, id, "read"]),
     ...["PUT", "PATCH", "DELETE"].map((method): Route => [method, id, write]),
     ["POST", `${id}/whatIf`, write],
-    ...Object.keys(type.views ?? {}).map((name): Route => ["GET", `${id}/${name}`, "read"]),
-    ...Object.entries(type.actions ?? {}).map(([name, { right }]): Route => [
+    ...Object.keys(type.api.views ?? {}).map((name): Route => ["GET", `${id}/${name}`, "read"]),
+    ...Object.entries(type.api.actions ?? {}).map(([name, { right }]): Route => [
       "POST",
       `${id}/${name}`,
       OWNER_ACTIONS.test(name) ? "own" : right,
@@ -76,10 +76,10 @@ async function expectRights([method, path, need]: Route, apiVersion?: string) {
 }
 
 describe("with each role, with none, with no token, and from outside the scope", () => {
-  const supported = resourceTypes.filter((type) => !type.unsupported);
+  const supported = resourceTypes.filter((type) => !type.api.unsupported);
   test.each(supported.map((type) => [type.type, type] as const))("%s", async (_, type) => {
     const versionFor = ([, path]: Route) =>
-      (type.actions?.[path.split("/").at(-1)!]?.apiVersions ?? Object.keys(type.apiVersions)).at(-1);
+      (type.api.actions?.[path.split("/").at(-1)!]?.apiVersions ?? Object.keys(type.api.versions)).at(-1);
     await Promise.all(routesOf(type).map((route) => expectRights(route, versionFor(route))));
   });
 

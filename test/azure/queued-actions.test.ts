@@ -6,6 +6,7 @@ import { FleetsyncError } from "../../shared/common/errors.ts";
 import { jsonLogger } from "../../shared/common/log.ts";
 import { Engine } from "../../shared/engine/engine.ts";
 import { defineResourceType } from "../../shared/framework/define.ts";
+import { systemRuntime } from "../../shared/runtime/system.ts";
 import { temporaryFile } from "../backends/support.ts";
 
 const ID = "/subscriptions/00000000-0000-0000-0000-000000000001/resourceGroups/g/providers/Test.Safes/safes/one";
@@ -14,17 +15,20 @@ const caller = { id: "queue", type: "Application", may: () => true } as const;
 async function startWithSafe(run: () => Promise<{ reply: string }>) {
   const safes = defineResourceType({
     type: "Test.Safes/safes",
-    apiVersions: { v1: null },
-    tracked: false,
     schema: z.object({}),
-    whatIf: async () => [],
-    actions: { open: { right: "own", input: z.unknown(), run } },
+    api: {
+      versions: { v1: null },
+      tracked: false,
+      whatIf: async () => [],
+      actions: { open: { right: "own", input: z.unknown(), run } },
+    },
   });
   const lines: string[] = [];
-  const log = jsonLogger((line) => lines.push(line));
+  const log = jsonLogger(systemRuntime(), (line) => lines.push(line));
   const backend = openSqliteBackend(temporaryFile("data"), undefined);
   onTestFinished(backend.close);
   const engine = await Engine.open({
+    runtime: systemRuntime(),
     ...backend,
     types: [safes],
     ports: {},

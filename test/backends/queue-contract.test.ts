@@ -1,7 +1,12 @@
 import { describe, expect, onTestFinished, test } from "vitest";
 import { openServiceBus } from "../../shared/backends/azure/bus.ts";
 import { LocalQueue } from "../../shared/backends/sqlite/queue.ts";
-import type { Delivery, MessageHandler, Queue, Subscription } from "../../shared/engine/contract/backend-ports.ts";
+import type {
+  ReceivedMessage,
+  MessageHandler,
+  Queue,
+  Subscription,
+} from "../../shared/engine/contract/backend-ports.ts";
 import { startServiceBus } from "../support/service-bus.ts";
 import { gate, noCredential, numberedKeys } from "./support.ts";
 
@@ -34,7 +39,7 @@ const jobs = (count: number) => numberedKeys("job", count).map((job) => ({ body:
 describe.each(Object.entries(backends))("%s", (_, open) => {
   async function listen(act: (delivery: any) => unknown = () => {}, backend?: Backend) {
     const { queue, subscribe, maxHandlers } = backend ?? (await open());
-    const seen: (Delivery & { body: any; atMs: number })[] = [];
+    const seen: (ReceivedMessage & { body: any; atMs: number })[] = [];
     const subscription = subscribe(async (delivery) => {
       seen.push({ ...delivery, atMs: Date.now() });
       await act(delivery);

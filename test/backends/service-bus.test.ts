@@ -3,7 +3,7 @@ import { ServiceBusClient } from "@azure/service-bus";
 import { describe, expect, onTestFinished, test } from "vitest";
 import { startProcess } from "../../sandbox/system/processes.ts";
 import { openServiceBus } from "../../shared/backends/azure/bus.ts";
-import type { Delivery, Settlement } from "../../shared/engine/contract/backend-ports.ts";
+import type { ReceivedMessage, Settlement } from "../../shared/engine/contract/backend-ports.ts";
 import { EVENTS_SUBSCRIPTION, startServiceBus } from "../support/service-bus.ts";
 import { cloudEvent, gate, noCredential, numberedKeys } from "./support.ts";
 
@@ -16,7 +16,7 @@ async function open(options?: Parameters<typeof startServiceBus>[0]) {
   const standIn = await startServiceBus(options);
   const bus = openServiceBus({ target: standIn.connectionString, credential: noCredential });
   onTestFinished(() => bus.close().then(standIn.stop));
-  const seen: (Delivery & { body: any })[] = [];
+  const seen: (ReceivedMessage & { body: any })[] = [];
   const listen = (act: (delivery: any) => Promise<Settlement | void> = async () => {}) =>
     bus.subscribe("work", async (delivery) => {
       seen.push(delivery);

@@ -1,5 +1,5 @@
 import { setTimeout as sleep } from "node:timers/promises";
-import { CALL_TIMEOUT_MS } from "../../shared/providers/net/circuit-breaker.ts";
+import { CALL_TIMEOUT_MS } from "../../shared/providers/net/transport.ts";
 import { startClusterProxy } from "../support/cluster-proxy.ts";
 import type { Bench } from "./context.ts";
 import { interleave, ratioFigure, timeFigure } from "./rounds.ts";

@@ -7,7 +7,7 @@ import { expect, inject, onTestFinished } from "vitest";
 import { stringify } from "yaml";
 import { createScratchDirectory } from "../../sandbox/system/cleanup.ts";
 import { kubeconfigFor, type Cluster } from "../../sandbox/kubernetes.ts";
-import { shellQuote } from "../../sandbox/shell.ts";
+import { shellQuote } from "../../sandbox/system/shell.ts";
 import { ensureTools } from "../../sandbox/tools/index.ts";
 import type { World } from "../support/world.ts";
 

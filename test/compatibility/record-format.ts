@@ -13,6 +13,7 @@ import { keys } from "../../shared/engine/store/keys.ts";
 import { FORMAT } from "../../shared/engine/store/records.ts";
 import { scanAll } from "../../shared/engine/store/rows.ts";
 import { resourceTypes } from "../../shared/resources/index.ts";
+import { systemRuntime } from "../../shared/runtime/system.ts";
 import { azureBackend, openService } from "../../shared/service.ts";
 import { readSettings } from "../../shared/settings.ts";
 import { KINDS } from "../nomad/kinds.ts";
@@ -143,8 +144,9 @@ await world.stopInstances("SIGTERM");
 
 // From here on the service runs in this process and takes no messages, so each job stays until it is run by hand.
 const service = await openService({
+  runtime: systemRuntime(),
   settings: readSettings(world.settings),
-  log: jsonLogger(() => undefined),
+  log: jsonLogger(systemRuntime(), () => undefined),
   token: api.token,
   openBackend: async (parts) => (world.azure ? azureBackend(parts) : openSqliteBackend(world.data, undefined)),
 });

@@ -4,6 +4,7 @@ import { expect, inject, test } from "vitest";
 import { manifestSchema } from "../../cli/manifests/schema.ts";
 import { recordOperations } from "../../shared/engine/store/operations.ts";
 import { resourceTypes } from "../../shared/resources/index.ts";
+import { systemRuntime } from "../../shared/runtime/system.ts";
 import { Environment } from "../../shared/settings.ts";
 import { codesUnder } from "../operations/error-codes.ts";
 import { ids } from "../support/sites.ts";
@@ -52,9 +53,9 @@ function eventTypes() {
     ["Succeeded", "Failed", "Canceled"].map((status) => ({ id: "", resourceId: "", kind, status }) as any),
   );
   return [
-    ...recordOperations(...endings).events.map(({ type }) => type),
-    ...inSource("shared/resources", /"(FleetSync\.Secret\.\w+)"/g),
-    ...inSource("shared/resources", /rolloutEvent\(\s*"(\w+)"/g).map((name) => `FleetSync.Rollout.${name}`),
+    ...recordOperations(systemRuntime(), ...endings).events.map(({ type }) => type),
+    ...inSource("shared", /"(FleetSync\.Secret\.\w+)"/g),
+    ...inSource("shared", /rolloutEvent\(\s*"(\w+)"/g).map((name) => `FleetSync.Rollout.${name}`),
   ];
 }
 
@@ -104,9 +105,7 @@ test("no released route, field, flag, setting, event type, error code or metric 
     parameter: operations.flatMap(({ operationId, parameters = [] }) =>
       parameters.map(({ name }: any) => `${operationId.split("_")[1]} ${name}`),
     ),
-    version: resourceTypes.flatMap(({ type, apiVersions }) =>
-      Object.keys(apiVersions).map((version) => `${type} ${version}`),
-    ),
+    version: resourceTypes.flatMap(({ type, api }) => Object.keys(api.versions).map((version) => `${type} ${version}`)),
     field: [
       ...Object.entries(components.schemas).flatMap(([name, schema]) => fields(name, schema)),
       ...operations.flatMap(({ operationId, requestBody }) =>

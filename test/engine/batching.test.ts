@@ -12,15 +12,17 @@ type React = (lamp: { name: string; state?: unknown }) => Promise<Outcome<unknow
 async function setUp(react: React) {
   const lamps = defineResourceType({
     type: "Test.Things/lamps",
-    apiVersions: { "1": null },
-    tracked: false,
     schema: z.strictObject({ properties: z.strictObject({ topic: z.string(), lane: z.string() }) }),
-    place: async ({ spec: { properties } }) => ({ lane: properties.lane, group: properties.topic }),
-    async reconcile(lamp, pass) {
-      await pass.watch([lamp.spec.properties.topic]);
-      return pass.topic || pass.prompt.sweeping ? react(lamp) : { kind: "done" };
+    api: { versions: { "1": null }, tracked: false, present: async ({ state }) => ({ state }) },
+    admission: { place: async ({ spec: { properties } }) => ({ lane: properties.lane, group: properties.topic }) },
+    controller: {
+      async reconcile(lamp, pass) {
+        await pass.watch([lamp.spec.properties.topic]);
+        return (pass.trigger.kind === "signal" ? pass.trigger.isOnlyReason : pass.trigger.kind === "sweep")
+          ? react(lamp)
+          : { kind: "done" };
+      },
     },
-    present: async ({ state }) => ({ state }),
   });
   const bare = await openBareEngine([lamps]);
   const path = (name: string) => `${bare.group}/providers/Test.Things/lamps/${name}?api-version=1`;

@@ -19,27 +19,31 @@ const pass = (ms: number) => vi.setSystemTime(Date.now() + ms);
 async function setUp(
   reconcile: (resource: any, pass: any) => Outcome<any> | Promise<Outcome<any>> = () => ({ kind: "done" }),
 ) {
-  const common = { apiVersions: { "1": null }, tracked: false };
+  const common = { versions: { "1": null }, tracked: false };
   const boxes = defineResourceType({
-    ...common,
     type: "Test.Things/boxes",
     schema: z.strictObject({ properties: z.strictObject({ size: z.int().optional(), uses: z.string().optional() }) }),
-    references: ({ properties }) => (properties.uses ? [{ id: properties.uses, field: "properties.uses" }] : []),
-    reconcile: async (resource, context) => reconcile(resource, context),
-    present: async (resource, context) => ({
-      seen: resource.state,
-      parts: (await context.parts(resource, "step")).length,
-    }),
-    actions: {
-      mark: defineAction({
-        right: "write",
-        input: z.strictObject({ as: z.string() }),
-        run: async (_, { input }) => ({ change: { state: input.as } }),
+    admission: {
+      references: ({ properties }) => (properties.uses ? [{ id: properties.uses, field: "properties.uses" }] : []),
+    },
+    controller: { reconcile: async (resource, context) => reconcile(resource, context) },
+    api: {
+      ...common,
+      present: async (resource, context) => ({
+        seen: resource.state,
+        parts: (await context.store.parts(resource, "step")).length,
       }),
+      actions: {
+        mark: defineAction({
+          right: "write",
+          input: z.strictObject({ as: z.string() }),
+          run: async (_, { input }) => ({ change: { state: input.as } }),
+        }),
+      },
     },
   });
   const lids = defineResourceType({
-    ...common,
+    api: common,
     type: "Test.Things/boxes/lids",
     schema: z.strictObject({ properties: z.strictObject({}) }),
   });

@@ -4,7 +4,7 @@ import { approveStage, confirmStage, skipTargets } from "../../shared/rollout/co
 import { startRun, stopRun } from "../../shared/rollout/control.ts";
 import { membersOf, NEW_CONTROL } from "../../shared/rollout/model.ts";
 import type { MemberState, PlannerOptions, Stage } from "../../shared/rollout/model.ts";
-import { layOut } from "../../shared/rollout/stages.ts";
+import { assignStages } from "../../shared/rollout/stages.ts";
 import { rollUp } from "../../shared/rollout/states.ts";
 import { plan } from "../../shared/rollout/planner.ts";
 
@@ -109,7 +109,7 @@ test("deferred members let a stage pass, but not when none has completed", () =>
   const run = running([stage("canary", [["a", "b"]]), stage("prod", [["c"]])], { sideBySide: true });
   expect(run.step().start).toEqual(["a", "b"]);
   run.set("Deferred", "a", "b");
-  expect(run.step()).toMatchObject({ start: [], hold: { kind: "deferred", stage: "canary" } });
+  expect(run.step()).toMatchObject({ start: [], blocker: { kind: "deferred", stage: "canary" } });
   run.set("Completed", "a");
   expect(run.step()).toMatchObject({ start: ["c"], passed: ["canary"], deferred: ["b"] });
 });
@@ -117,13 +117,13 @@ test("deferred members let a stage pass, but not when none has completed", () =>
 test("a stage is looked at again after its wait, and a failure then starts the wait over", () => {
   const run = running([stage("canary", [["a"]], 10), stage("prod", [["b"]])], { recheckAfterWait: true });
   run.set("Completed", "a");
-  expect(run.step(0).hold).toEqual({ kind: "wait", stage: "canary", untilMs: 10_000 });
-  expect(run.step(10_000).hold).toEqual({ kind: "recheck", stage: "canary", members: ["a"] });
+  expect(run.step(0).blocker).toEqual({ kind: "wait", stage: "canary", untilMs: 10_000 });
+  expect(run.step(10_000).blocker).toEqual({ kind: "recheck", stage: "canary", members: ["a"] });
   run.set("Failed", "a");
   expect(run.step(10_000).state).toBe("Failed");
   run.start();
   run.set("Completed", "a");
-  expect(run.step(20_000).hold).toMatchObject({ untilMs: 30_000 });
+  expect(run.step(20_000).blocker).toMatchObject({ untilMs: 30_000 });
   run.control = confirmStage(run.control, "canary");
   expect(run.step(30_000).start).toEqual(["b"]);
 });
@@ -149,6 +149,6 @@ test("skipping a stage skips its wait and whoever joins it", () => {
 test("members in no stage are left out, or go last", () => {
   const strategy = { stages: [{ name: "one", groups: [{ name: "g" }], afterStageWaitInSeconds: 0 }] };
   const members = [{ name: "c" }, { name: "b", group: "other" }, { name: "a", group: "g" }];
-  expect(layOut(strategy, members).map(membersOf)).toEqual([["a"]]);
-  expect(layOut(strategy, members, { implicitLast: true }).map(membersOf)).toEqual([["a"], ["b", "c"]]);
+  expect(assignStages(strategy, members).map(membersOf)).toEqual([["a"]]);
+  expect(assignStages(strategy, members, { implicitLast: true }).map(membersOf)).toEqual([["a"], ["b", "c"]]);
 });

@@ -5,12 +5,12 @@ import fc from "fast-check";
 import { describe, expect, onTestFinished, test } from "vitest";
 import { createScratchDirectory } from "../../sandbox/system/cleanup.ts";
 import { durationMs } from "../../shared/delivery/flux/spec/duration.ts";
-import type { Found } from "../../shared/delivery/flux/plan.ts";
+import type { LiveObject } from "../../shared/delivery/flux/plan.ts";
 import { deletableNow } from "../../shared/delivery/flux/remove.ts";
 import { sshPublicKey } from "../../shared/delivery/flux/ssh-keys.ts";
-import { judgeFlux, readStatus } from "../../shared/delivery/flux/status.ts";
+import { fluxHealthOf, readStatus } from "../../shared/delivery/flux/status.ts";
 
-const object = (kind: Found["kind"], name: string, rest: Partial<Found>): Found => ({
+const object = (kind: LiveObject["kind"], name: string, rest: Partial<LiveObject>): LiveObject => ({
   kind,
   name,
   metadata: { name, uid: name, resourceVersion: "1", generation: 2 },
@@ -30,18 +30,18 @@ describe("health", () => {
     lastAttemptedRevision: "old",
   });
 
-  function judge(source: Found["status"], kustomization: Found["status"], generation = 7) {
+  function judge(source: LiveObject["status"], kustomization: LiveObject["status"], generation = 7) {
     const objects = [
       object("GitRepository", "a", { status: source }),
       object("Kustomization", "a-b", { status: kustomization }),
     ];
-    return judgeFlux(
+    return fluxHealthOf(
       { generation: 7, status: readStatus({ objects, releases: [], suspend: false }, String) },
       generation,
     );
   }
 
-  test.for<[string, string, Found["status"], Found["status"]]>([
+  test.for<[string, string, LiveObject["status"], LiveObject["status"]]>([
     ["healthy", "all is Ready at the present generation and revision", fetched, applied],
     ["progressing", "no controller has looked", { observedGeneration: -1 }, { observedGeneration: -1 }],
     ["progressing", "the source is Ready for its former generation", { ...fetched, ...former }, applied],

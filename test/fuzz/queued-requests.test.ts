@@ -3,6 +3,7 @@ import fc from "fast-check";
 import { expect, test } from "vitest";
 import { requestMessages } from "../../shared/api/queued-requests.ts";
 import { jsonLogger } from "../../shared/common/log.ts";
+import { systemRuntime } from "../../shared/runtime/system.ts";
 import { forAll, MARKER } from "./check.ts";
 import { editedValue, oddValue } from "./inputs.ts";
 import { stored, useIdleService } from "./service.ts";
@@ -22,7 +23,7 @@ test("any message is settled at its first delivery, and is carried out once", as
   const log: any[] = [];
   const handle = requestMessages({
     engine: bed.service.engine,
-    log: jsonLogger((line) => log.push(JSON.parse(line))),
+    log: jsonLogger(systemRuntime(), (line) => log.push(JSON.parse(line))),
     caller: async () => ({ id: "queue", type: "Application", may: () => true }),
   });
   const messages = fc.oneof(

@@ -73,12 +73,12 @@ test.each(types.map((type) => [type.type, type] as const))("any body of %s is ta
     const changed = change.map((patch) => mergePatch(body, patch));
     return fc.record({
       id: fc.constantFrom(id, `${id}2`),
-      apiVersion: fc.constantFrom(...Object.keys(type.apiVersions)),
+      apiVersion: fc.constantFrom(...Object.keys(type.api.versions)),
       body: fc.oneof(editedValue(fc.constant(body)), changed, editedValue(changed)),
       patch: change,
     });
   });
-  const versions = Object.keys(type.apiVersions);
+  const versions = Object.keys(type.api.versions);
   const checkOnly = ({ id, body }: (typeof ofType)[0]) => call("POST", `${id}/whatIf`, { ...body!, checkOnly: true });
   const valid = await Promise.all(ofType.map(checkOnly));
   expect(valid.filter(({ status }) => status !== 200).map(({ text }) => text)).toEqual([]);
@@ -88,7 +88,7 @@ test.each(types.map((type) => [type.type, type] as const))("any body of %s is ta
       for (const each of versions) expect((await call("GET", id, undefined, { apiVersion: each })).status).toBe(200);
     }
     // A PATCH that answers only once it is done would wait for a job.
-    if (type.patch !== "sync") await call("PATCH", id, patch, { apiVersion });
+    if (type.api.patch !== "sync") await call("PATCH", id, patch, { apiVersion });
   });
 });
 
@@ -97,7 +97,7 @@ test("any input to a rollout's action, or any list of assumed writes, is taken o
   const [placement, run] = [idOf("/placements/placed"), idOf("/updateRuns/")];
   const targets = [{ type: "Stage", name: "prod" }];
   const { id, type, body } = resources.find(({ id }) => id.endsWith("/members/east"))!;
-  const assume = [{ id, apiVersion: Object.keys(type.apiVersions).at(-1), body }];
+  const assume = [{ id, apiVersion: Object.keys(type.api.versions).at(-1), body }];
   const valid = fc.constantFrom<[string, object]>(
     [`${placement}/approve`, { stage: "prod", revision: 2 }],
     [`${placement}/rollback`, { revision: 1 }],

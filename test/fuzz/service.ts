@@ -1,6 +1,7 @@
 import { afterAll, beforeAll, expect } from "vitest";
 import { openSqliteBackend } from "../../shared/backends/sqlite/backend.ts";
 import { jsonLogger } from "../../shared/common/log.ts";
+import { systemRuntime } from "../../shared/runtime/system.ts";
 import { openService, type Service } from "../../shared/service.ts";
 import { readSettings } from "../../shared/settings.ts";
 import { factsOf, loadDataSet } from "../compatibility/data-sets.ts";
@@ -25,8 +26,9 @@ export function useIdleService() {
   beforeAll(async () => {
     stopNomad = (await loadDataSet(DATA_SET, world)).nomad.stop;
     bed.service = await openService({
+      runtime: systemRuntime(),
       settings: readSettings({ ...world.settings, FLEETSYNC_ARM_URL: world.vault.url }),
-      log: jsonLogger((line) => log.push(line)),
+      log: jsonLogger(systemRuntime(), (line) => log.push(line)),
       token: world.api.token,
       openBackend: async () => ({ ...openSqliteBackend(world.data, undefined), queue: { send: async () => {} } }),
     });

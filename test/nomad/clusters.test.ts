@@ -77,8 +77,8 @@ test("a scheduler configuration changes only the settings that it names", async 
 
 test("only Owners write ACL objects", () => {
   const acl = nomadTypes.filter(({ type }) => type.includes("/acl"));
-  expect(acl.map((type) => type.writeRight)).toEqual(Array(5).fill("own"));
-  expect(acl.flatMap((type) => type.actions?.listSecret.right ?? [])).toEqual(["own"]);
+  expect(acl.map((type) => type.api.writeRight)).toEqual(Array(5).fill("own"));
+  expect(acl.flatMap((type) => type.api.actions?.listSecret.right ?? [])).toEqual(["own"]);
 });
 
 test("an OIDC client secret is write-only, and a new one is sent", async () => {

@@ -36,9 +36,11 @@ test("every schema compiles, every reference resolves, and ids and path paramete
 
 test("it has every served type and action, and no type that is only owned", () => {
   const names = operations().map(({ operation }) => operation.operationId);
-  for (const { type, actions = {}, views = {}, owns = [] } of resourceTypes.filter(
-    ({ type }) => !type.endsWith("/autoUpgradeProfiles"),
-  )) {
+  for (const {
+    type,
+    api: { actions = {}, views = {} },
+    controller: { owns = [] } = {},
+  } of resourceTypes.filter(({ type }) => !type.endsWith("/autoUpgradeProfiles"))) {
     for (const verb of ["Get", "List", "CreateOrUpdate", "Delete", ...Object.keys({ ...actions, ...views })]) {
       expect(names).toContain(`${type.replaceAll("/", ".")}_${verb}`);
     }

@@ -1,7 +1,7 @@
 import { expect, test } from "vitest";
 import { gauge } from "../../shared/common/metrics.ts";
 import { metricsRoute } from "../../shared/api/metrics.ts";
-import { standingOf } from "../../shared/resources/inventory/target-state.ts";
+import { targetStatusOf } from "../../shared/resources/inventory/target-status.ts";
 
 const [WRITTEN, FAILED] = ["2026-01-01T00:00:00.000Z", "2026-01-02T00:00:00.000Z"];
 const problem = { code: "Fault", message: "Mend it." };
@@ -22,7 +22,7 @@ test.each<[string, object, object | undefined, string, string | undefined]>([
   ["behind for a cause that will not pass", { problem }, behind, "Failed", FAILED],
   ["partly written", {}, behind, "Failed", FAILED],
 ])("a target that is %s", (_, progress, syncState, state, behindSince) => {
-  const standing = standingOf({ ...progress, systemData: { lastModifiedAt: WRITTEN } }, syncState as any);
+  const standing = targetStatusOf({ ...progress, systemData: { lastModifiedAt: WRITTEN } }, syncState as any);
   expect([standing.state, standing.behindSince]).toEqual([state, behindSince]);
 });
 

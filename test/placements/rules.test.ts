@@ -3,14 +3,19 @@ import { expect, test } from "vitest";
 import { approveStage, startRun, stopRun } from "../../shared/rollout/control.ts";
 import { recordOf } from "../../shared/rollout/model.ts";
 import { advance } from "../../shared/resources/placements/progress/advance.ts";
-import type { PlacementState, Revision, Seat, Verdict } from "../../shared/resources/placements/records/model.ts";
-import { nextRound, runOf, seatMembers, withVerdict } from "../../shared/resources/placements/progress/pins.ts";
+import type {
+  PlacementState,
+  Revision,
+  MemberStatus,
+  HealthVerdict,
+} from "../../shared/resources/placements/records/model.ts";
+import { nextRound, runOf, assignPins, withVerdict } from "../../shared/resources/placements/progress/pins.ts";
 import { statusOf } from "../../shared/resources/placements/status.ts";
 import { beginRevision, beginRollback } from "../../shared/resources/placements/progress/transitions.ts";
 
 const STAGES = ["canary", "early", "prod"];
 const error = { code: "Fault", message: "It failed." };
-const VERDICTS: Record<string, Verdict> = {
+const VERDICTS: Record<string, HealthVerdict> = {
   healthy: { kind: "healthy" },
   slow: { kind: "progressing", waitingFor: "pods" },
   away: { kind: "unreachable", error, final: true },
@@ -39,7 +44,7 @@ class Simulation {
   nowMs = 1;
   revisions: Revision[] = [];
   state!: PlacementState;
-  seats: Seat[] = [];
+  seats: MemberStatus[] = [];
   groups = new Map([
     ["a", "canary"],
     ["b", "prod"],
@@ -85,7 +90,7 @@ class Simulation {
       suits: true,
     }));
     const stored = new Map(this.seats.map((seat) => [seat.name, seat]));
-    const heard = seatMembers(this.state, this.revision, chosen, stored, ++this.nowMs).map((seat) => {
+    const heard = assignPins(this.state, this.revision, chosen, stored, ++this.nowMs).map((seat) => {
       const feeling =
         seat.round === stored.get(seat.name)?.round ? (this.feelings.get(seat.name) ?? "healthy") : "slow";
       return seat.pin ? withVerdict(seat, VERDICTS[feeling], this.state.rollout, this.revision) : seat;

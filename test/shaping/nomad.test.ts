@@ -1,8 +1,10 @@
 import { beforeAll, expect, inject, onTestFinished, test } from "vitest";
-import { NomadClient } from "../../shared/providers/nomad/client.ts";
 import { nomadWorkload } from "../../shared/delivery/workloads/nomad.ts";
-import { addNomadSite, shellJob, startNomadProxy, useNomad } from "../support/nomad.ts";
-import type { NomadSite, ShellJob } from "../support/nomad.ts";
+import { ClusterHttp } from "../../shared/providers/net/cluster-http.ts";
+import { socketTransport } from "../../shared/providers/net/socket-transport.ts";
+import { NomadClient } from "../../shared/providers/nomad/client.ts";
+import { systemRuntime } from "../../shared/runtime/system.ts";
+import { addNomadSite, shellJob, startNomadProxy, useNomad, type NomadSite, type ShellJob } from "../support/nomad.ts";
 import { useWorld } from "../support/use-world.ts";
 import { unique } from "../support/world.ts";
 import { storeSecret } from "./support.ts";
@@ -16,8 +18,10 @@ async function runJob(at: NomadSite, options: ShellJob = {}, name = unique("job"
   const Source = shellJob(name, options);
   const Job = await at.call("POST", "/v1/jobs/parse", { JobHCL: Source });
   await at.call("POST", "/v1/jobs", { Job, Submission: { Source, Format: "hcl2" } });
-  const client = new NomadClient({ name: "nomad", url: nomad.url, tls: { ca: nomad.ca }, token: at.token });
-  const workload = nomadWorkload({ name: "nomad", client }, at.namespace, name);
+  const runtime = systemRuntime();
+  const connection = { name: "nomad", url: nomad.url, tls: { ca: nomad.ca }, token: at.token };
+  const client = new NomadClient(new ClusterHttp(runtime, "nomad", socketTransport(runtime, connection)), connection);
+  const workload = nomadWorkload({ name: "nomad", client, runtime }, at.namespace, name);
   const state = async () => (await workload.health()).state;
   return { name, Source, workload, state, read: () => at.call("GET", `/v1/job/${name}`) };
 }

@@ -2,12 +2,13 @@ import { createHmac, randomUUID } from "node:crypto";
 import { expect, inject, onTestFinished, test } from "vitest";
 import { createNamespace, kubeconfigFor, readSecret } from "../../sandbox/kubernetes.ts";
 import { VAULT_AUDIENCE } from "../../sandbox/stand-ins/key-vault.ts";
-import { VaultAddresses } from "../../shared/providers/key-vault/addresses.ts";
-import { Vaults } from "../../shared/providers/key-vault/vaults.ts";
-import { KubernetesClient } from "../../shared/providers/kubernetes/client.ts";
-import { parseKubeconfig } from "../../shared/providers/kubernetes/kubeconfig.ts";
-import { kubernetesSpace } from "../../shared/delivery/secret/objects/kubernetes-secret.ts";
+import { kubernetesSecrets } from "../../shared/delivery/secret/objects/kubernetes-secret.ts";
 import { reconcileSecret } from "../../shared/delivery/secret/reconcile.ts";
+import { connectPorts } from "../../shared/providers/connect.ts";
+import { VaultAddresses } from "../../shared/providers/key-vault/addresses.ts";
+import { connectionOf, parseKubeconfig } from "../../shared/providers/kubernetes/kubeconfig.ts";
+import { realNetwork } from "../../shared/providers/real-network.ts";
+import { systemRuntime } from "../../shared/runtime/system.ts";
 import { startClusterProxy } from "../support/cluster-proxy.ts";
 import { startWorld } from "../support/use-world.ts";
 import { VAULT } from "../support/world.ts";
@@ -20,10 +21,19 @@ test("pinned versions are delivered whatever their age, with one read for all an
   const [proxy, namespace] = [await startClusterProxy(east, inject("tls")), await createNamespace(east)];
   onTestFinished(proxy.stop);
   const connection = parseKubeconfig(kubeconfigFor(proxy.cluster, east.adminToken), "test");
-  const host: any = { name: "east", client: KubernetesClient.fromKubeconfig("east", connection) };
+
   const token = await entra.issueToken({ aud: VAULT_AUDIENCE, azp: app.clientId });
   const identity = { id: "app", principal: "app", token: async () => ({ token, expiresOnTimestamp: Infinity }) };
-  const ports = { vaults: new Vaults(new VaultAddresses({ [VAULT]: vault.url }, "vault.azure.net")), identities: {} };
+  const runtime = systemRuntime();
+  const ports = connectPorts(runtime, realNetwork(runtime), {
+    identities: { service: { ...identity } } as any,
+    vaultAddresses: new VaultAddresses({ [VAULT]: vault.url }, "vault.azure.net"),
+    armUrl: vault.url,
+  });
+  const host: any = {
+    name: "east",
+    client: await ports.clusters.kubernetes("east", async () => connectionOf("east", connection)),
+  };
   const owners = ["a", "b", "c"].map((name): any => ({ id: name, uid: randomUUID(), generation: 1 }));
 
   /** One target after another, each in a pass that began later than the last one's read. */
@@ -37,13 +47,18 @@ test("pinned versions are delivered whatever their age, with one read for all an
       const pass: any = {
         ports,
         freshAfter: performance.now(),
-        watch: async (topics: string[]) => expect(topics).toEqual(["target"]),
-        watchers: async () => [],
-        confirm: async () => {},
+        runtime,
+        trigger: { kind: "wake" },
+        store: { watchers: async () => [] },
+        async apply({ watch, read }: any) {
+          expect(watch).toEqual(["target"]);
+          const decision = await read();
+          return "result" in decision ? decision.result : decision.write();
+        },
         givesUp: () => true,
         digest: async (text: string) => createHmac("sha256", "key").update(text).digest("hex"),
       };
-      const plan: any = { owner, recipe, topic: "target", target: kubernetesSpace(host, namespace).target(owner.id) };
+      const plan: any = { owner, recipe, topic: "target", target: kubernetesSecrets(host, namespace).target(owner.id) };
       owner.state = (await reconcileSecret(owner, pass, async () => plan)).state;
     }
     return Promise.all(owners.map(async ({ id }) => String((await readSecret(east, namespace, id))?.data.pw)));

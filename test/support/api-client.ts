@@ -21,7 +21,7 @@ function newestApiVersion(path: string) {
   const named = tail.filter((_, index) => index === 0 || index % 2 === 1).join("/") + "/";
   const candidates = resourceTypes.filter(({ type }) => named.startsWith(`${type.toLowerCase()}/`));
   const type = candidates.sort((a, b) => b.type.length - a.type.length)[0];
-  return type && Object.keys(type.apiVersions).at(-1);
+  return type && Object.keys(type.api.versions).at(-1);
 }
 
 /** A plain client of the resource API. `send` stands in for `fetch` when the host is not a server. */

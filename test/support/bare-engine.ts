@@ -7,9 +7,10 @@ import { staticToken } from "../../shared/api/authentication.ts";
 import { openFileKeyring } from "../../shared/backends/sqlite/keyring.ts";
 import { openSqliteStore } from "../../shared/backends/sqlite/store.ts";
 import { jsonLogger } from "../../shared/common/log.ts";
-import { Engine } from "../../shared/engine/engine.ts";
 import type { OutgoingMessage } from "../../shared/engine/contract/backend-ports.ts";
 import type { ResourceType } from "../../shared/engine/contract/resource-type.ts";
+import { Engine } from "../../shared/engine/engine.ts";
+import { systemRuntime } from "../../shared/runtime/system.ts";
 import { ApiClient } from "./api-client.ts";
 
 /** The API and the engine in this process, on SQLite, with types of the test's own. The test delivers the messages. */
@@ -19,8 +20,9 @@ export async function openBareEngine(types: readonly ResourceType[], { operation
   onTestFinished(() => store.close().then(directory.remove));
   const messages: OutgoingMessage[] = [];
   const log: string[] = [];
-  const logger = jsonLogger((line) => log.push(line));
+  const logger = jsonLogger(systemRuntime(), (line) => log.push(line));
   const engine = await Engine.open({
+    runtime: systemRuntime(),
     store,
     queue: { send: async (sent) => void messages.push(...sent) },
     keyring: openFileKeyring(join(directory.path, "key")),

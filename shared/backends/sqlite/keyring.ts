@@ -3,7 +3,7 @@ import { chmodSync, closeSync, existsSync, fsyncSync, linkSync, mkdirSync, openS
 import { readFileSync, rmSync, statSync, writeFileSync } from "node:fs";
 import { dirname } from "node:path";
 import { FleetsyncError } from "../../common/errors.ts";
-import { MIN_KEY_LENGTH, type KeyMaterial, type Keyring } from "../../engine/index.ts";
+import { MIN_KEY_LENGTH, type Keyring, type SealingKey } from "../../engine/index.ts";
 
 /**
  * Sealing keys in a text file, one a line, which is made when it is missing. The last line is the current key, so
@@ -28,7 +28,7 @@ export function openFileKeyring(file: string, { readOnly = false } = {}): Keyrin
 function readKeys(
   file: string,
   { readOnly }: { readOnly: boolean },
-): { current: KeyMaterial; byId: Map<string, KeyMaterial> } {
+): { current: SealingKey; byId: Map<string, SealingKey> } {
   let text: string;
   try {
     if (!readOnly && !existsSync(file)) createKeyFile(file);
@@ -44,7 +44,7 @@ function readKeys(
   return { current, byId: new Map(keys.map((key) => [key.id, key])) };
 }
 
-function parseLine(file: string, line: string, lineNumber: number): KeyMaterial[] {
+function parseLine(file: string, line: string, lineNumber: number): SealingKey[] {
   const secret = line.trim();
   if (secret === "") return [];
   if (secret.length < MIN_KEY_LENGTH) {

@@ -1,23 +1,16 @@
 import { FleetsyncError } from "../../common/errors.ts";
-import { AksClient } from "../../providers/aks/client.ts";
-import type { ManagedCluster } from "../../providers/aks/wire.ts";
-import { KubernetesClient } from "../../providers/kubernetes/client.ts";
-import { clientCache } from "../../providers/client-cache.ts";
 import type { ResourceContext } from "../../framework/define.ts";
-import { type AccessState } from "./access-schema.ts";
+import type { AksApi } from "../../providers/aks/api.ts";
+import type { ManagedCluster } from "../../providers/aks/wire.ts";
+import type { KubernetesApi } from "../../providers/kubernetes/api.ts";
+import type { AccessState } from "./access-schema.ts";
 
 /** AKS's server application, which is the same in every cloud. */
 const AKS_SERVER_APPLICATION = "6dae42f8-4368-4678-94ff-3960e28e3630";
 
 type Address = NonNullable<AccessState["address"]>;
 
-const clients = clientCache<KubernetesClient>();
-
-export function aksClient(clusterId: string, { ports }: ResourceContext): AksClient {
-  return new AksClient(ports.armUrl, ports.identities.service, clusterId);
-}
-
-export async function findAddress(aks: AksClient, cluster: ManagedCluster): Promise<Address> {
+export async function findAddress(aks: AksApi, cluster: ManagedCluster): Promise<Address> {
   if (cluster.properties.aadProfile) return aks.apiServerAddress();
   throw new FleetsyncError("EntraIntegrationRequired", {
     problem: `The AKS cluster '${aks.name}' has no Entra integration, so fleetsync's identity is of no use there.`,
@@ -26,12 +19,13 @@ export async function findAddress(aks: AksClient, cluster: ManagedCluster): Prom
 }
 
 /** The token is good on every AKS cluster of the tenant, so `address` must be one that ARM gave. */
-export function connectAt(address: Address, name: string, context: ResourceContext): Promise<KubernetesClient> {
+export function connectAt(address: Address, name: string, context: ResourceContext): Promise<KubernetesApi> {
   const { service } = context.ports.identities;
   const token = async (): Promise<string> => (await service.token(`${AKS_SERVER_APPLICATION}/.default`)).token;
-  return clients(
-    context,
-    JSON.stringify([name, address.server, address.ca]),
-    async () => new KubernetesClient({ name, url: address.server, tls: { ca: address.ca } }, token),
-  );
+  return context.ports.clusters.kubernetes(JSON.stringify([name, address.server, address.ca]), async () => ({
+    name,
+    url: address.server,
+    tls: { ca: address.ca },
+    token,
+  }));
 }

@@ -1,7 +1,7 @@
 import type { HostKind } from "../host/host.ts";
 import { clusterOf } from "../host/parent.ts";
 import { accessId, MANAGED_CLUSTERS, type ClusterAccess } from "./access-schema.ts";
-import { aksClient, connectAt, findAddress } from "./connection.ts";
+import { connectAt, findAddress } from "./connection.ts";
 import { probe } from "./probe.ts";
 
 export const aksHosts: HostKind<ClusterAccess> = {
@@ -11,7 +11,7 @@ export const aksHosts: HostKind<ClusterAccess> = {
   probe,
   async open(access, context) {
     const id = clusterOf(access);
-    const aks = aksClient(id, context);
+    const aks = context.ports.clusters.aks(id);
     const address = access.state?.address ?? (await findAddress(aks, await aks.read()));
     return {
       platform: "kubernetes",

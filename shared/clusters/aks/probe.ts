@@ -2,13 +2,14 @@ import { asFleetsyncError, hasCode } from "../../common/errors.ts";
 import { sameJson } from "../../common/json.ts";
 import type { Outcome } from "../../engine/index.ts";
 import type { ResourceContext } from "../../framework/define.ts";
+import { isoNow } from "../../runtime/runtime.ts";
 import { clusterOf } from "../host/parent.ts";
 import type { AccessState, ClusterAccess } from "./access-schema.ts";
-import { aksClient, connectAt, findAddress } from "./connection.ts";
+import { connectAt, findAddress } from "./connection.ts";
 
 /** ARM must know the cluster. Its API server need not answer, since upgrades do without it. */
 export async function probe(access: ClusterAccess, context: ResourceContext): Promise<Outcome<AccessState>> {
-  const aks = aksClient(clusterOf(access), context);
+  const aks = context.ports.clusters.aks(clusterOf(access));
   const cluster = await aks.read();
   const before = access.state;
   const { currentKubernetesVersion, kubernetesVersion } = cluster.properties;
@@ -32,7 +33,7 @@ export async function probe(access: ClusterAccess, context: ResourceContext): Pr
   const isNews = before && (before.connectivityStatus !== "Connected" || !sameJson(before.address, state.address));
   return {
     kind: "done",
-    state: { ...state, lastConnectivityTime: new Date().toISOString() },
+    state: { ...state, lastConnectivityTime: isoNow(context.runtime) },
     signals: isNews ? [access.id] : [],
   };
 }

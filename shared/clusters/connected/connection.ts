@@ -1,12 +1,9 @@
 import { FleetsyncError } from "../../common/errors.ts";
-import type { SecretAddress } from "../../providers/key-vault/addresses.ts";
-import { KubernetesClient } from "../../providers/kubernetes/client.ts";
-import { parseKubeconfig, type KubeConnection } from "../../providers/kubernetes/kubeconfig.ts";
 import type { ResourceContext } from "../../framework/define.ts";
-import { clientCache } from "../../providers/client-cache.ts";
+import type { SecretAddress } from "../../providers/key-vault/addresses.ts";
+import type { KubernetesApi } from "../../providers/kubernetes/api.ts";
+import { connectionOf, parseKubeconfig, type KubeConnection } from "../../providers/kubernetes/kubeconfig.ts";
 import type { ConnectedCluster } from "./schema.ts";
-
-const clients = clientCache<KubernetesClient>();
 
 export interface ClusterCredential {
   connection: KubeConnection;
@@ -43,9 +40,9 @@ export function connect(
   cluster: ConnectedCluster,
   context: ResourceContext,
   credential?: ClusterCredential,
-): Promise<KubernetesClient> {
+): Promise<KubernetesApi> {
   const version = credential ? credential.version : cluster.state?.credentialVersion;
-  return clients(context, `${cluster.uid} ${cluster.generation} ${version}`, async () => {
+  return context.ports.clusters.kubernetes(`${cluster.uid} ${cluster.generation} ${version}`, async () => {
     const { connection } = credential ?? (await readCredential(cluster, context)) ?? {};
     if (!connection) {
       throw new FleetsyncError("ClusterCredentialMissing", {
@@ -54,6 +51,6 @@ export function connect(
       });
     }
     const proxyUrl = cluster.spec.properties.proxyUrl ?? connection.proxyUrl;
-    return KubernetesClient.fromKubeconfig(cluster.name, { ...connection, proxyUrl });
+    return connectionOf(cluster.name, { ...connection, proxyUrl });
   });
 }

@@ -1,6 +1,7 @@
 import { asFleetsyncError } from "../../common/errors.ts";
 import type { Outcome } from "../../engine/index.ts";
 import type { ResourceContext } from "../../framework/define.ts";
+import { isoNow } from "../../runtime/runtime.ts";
 import { connect, readCredential } from "./connection.ts";
 import type { ClusterState, ConnectedCluster } from "./schema.ts";
 
@@ -18,11 +19,11 @@ export async function probe(cluster: ConnectedCluster, context: ResourceContext)
       ...state,
       kubernetesVersion,
       connectivityStatus: "Connected",
-      lastConnectivityTime: new Date().toISOString(),
+      lastConnectivityTime: isoNow(context.runtime),
     };
     return { kind: "done", state, signals: isNews(before, state) ? [cluster.id] : [] };
   } catch (error) {
-    const expired = Date.parse(state.credentialExpiresOn ?? "") <= Date.now();
+    const expired = Date.parse(state.credentialExpiresOn ?? "") <= context.runtime.nowMs();
     return {
       kind: "failed",
       error: asFleetsyncError(error),

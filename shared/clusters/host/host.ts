@@ -1,8 +1,9 @@
 import type { ErrorBody } from "../../common/errors.ts";
 import type { Outcome, Resource } from "../../engine/index.ts";
 import type { ResourceContext } from "../../framework/define.ts";
-import type { KubernetesClient } from "../../providers/kubernetes/client.ts";
-import type { NomadClient } from "../../providers/nomad/client.ts";
+import type { KubernetesApi } from "../../providers/kubernetes/api.ts";
+import type { NomadApi } from "../../providers/nomad/api.ts";
+import type { Runtime } from "../../runtime/runtime.ts";
 import type { AllowedVaults } from "./allowed-vaults.ts";
 
 interface HostBase {
@@ -15,14 +16,15 @@ interface HostBase {
 
 export interface KubernetesHost extends HostBase {
   platform: "kubernetes";
-  client: KubernetesClient;
+  client: KubernetesApi;
 }
 
 export interface NomadHost extends HostBase {
   platform: "nomad";
-  client: NomadClient;
+  client: NomadApi;
   /** A keyed hash, which may be stored in the cluster. */
   digest: (data: string) => Promise<string>;
+  runtime: Runtime;
 }
 
 /** A cluster that things can be delivered to, of whatever kind. */

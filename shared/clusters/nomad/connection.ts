@@ -1,19 +1,16 @@
 import { invalidField } from "../../common/errors.ts";
 import { certificatesToPem, keyToPem, readPem, type KeyMaterial } from "../../common/pem.ts";
-import { checkAddress } from "../../providers/net/address.ts";
-import { NomadClient, type NomadConnection } from "../../providers/nomad/client.ts";
-import { clientCache } from "../../providers/client-cache.ts";
 import type { ResourceContext } from "../../framework/define.ts";
+import { checkAddress } from "../../providers/net/address.ts";
+import type { NomadApi, NomadConnection } from "../../providers/nomad/api.ts";
 import type { NomadCluster, NomadClusterSpec } from "./schema.ts";
 
 type Properties = NomadClusterSpec["properties"];
 
-const clients = clientCache<NomadClient>();
-
-export function connectNomad(cluster: NomadCluster, context: ResourceContext): Promise<NomadClient> {
-  return clients(context, `${cluster.uid} ${cluster.generation}`, async () => {
+export function connectNomad(cluster: NomadCluster, context: ResourceContext): Promise<NomadApi> {
+  return context.ports.clusters.nomad(`${cluster.uid} ${cluster.generation}`, async () => {
     const { spec } = await context.unseal(cluster);
-    return new NomadClient(readConnection(cluster.name, spec.properties));
+    return readConnection(cluster.name, spec.properties);
   });
 }
 

@@ -17,12 +17,13 @@ async function hostOf(cluster: NomadCluster, context: ResourceContext): Promise<
     allowedVaults: cluster.spec.properties.allowedVaults,
     client: await connectNomad(cluster, context),
     digest: (data) => context.digest(data),
+    runtime: context.runtime,
   };
 }
 
 /** Resolves to nothing when the cluster is no longer registered. */
 export async function findNomadHost(clusterId: string, context: ResourceContext): Promise<NomadHost | undefined> {
-  const cluster = await context.get<NomadCluster>(clusterId);
+  const cluster = await context.store.get<NomadCluster>(clusterId);
   return cluster && hostOf(cluster, context);
 }
 

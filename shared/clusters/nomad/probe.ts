@@ -1,8 +1,9 @@
 import { asFleetsyncError, FleetsyncError } from "../../common/errors.ts";
 import type { Outcome } from "../../engine/index.ts";
 import type { ResourceContext } from "../../framework/define.ts";
-import { notNomad, type NomadClient } from "../../providers/nomad/client.ts";
-import { isNomadReply, nomadSays } from "../../providers/nomad/errors.ts";
+import type { NomadApi } from "../../providers/nomad/api.ts";
+import { isNomadReply, nomadSays, notNomad } from "../../providers/nomad/errors.ts";
+import { isoNow } from "../../runtime/runtime.ts";
 import { certificateExpiry, connectNomad } from "./connection.ts";
 import type { NomadCluster, NomadClusterState } from "./schema.ts";
 
@@ -17,20 +18,20 @@ export async function probe(cluster: NomadCluster, context: ResourceContext): Pr
     const expiries = [certificateExpiry(cluster.spec.properties), hasToken ? await tokenExpiry(client) : undefined];
     const state: NomadClusterState = {
       connectivityStatus: "Connected",
-      lastConnectivityTime: new Date().toISOString(),
+      lastConnectivityTime: isoNow(context.runtime),
       credentialExpiresOn: expiries.filter(Boolean).sort()[0],
     };
     const isBack = before && before.connectivityStatus !== "Connected";
     return { kind: "done", state, signals: isBack ? [cluster.id] : [] };
   } catch (error) {
-    const expired = Date.parse(before?.credentialExpiresOn ?? "") <= Date.now();
+    const expired = Date.parse(before?.credentialExpiresOn ?? "") <= context.runtime.nowMs();
     const state = { ...before, connectivityStatus: expired ? "Expired" : "Offline" } as const;
     return { kind: "failed", error: asFleetsyncError(error), state };
   }
 }
 
 /** Any valid token may read itself. */
-async function tokenExpiry(client: NomadClient): Promise<string | undefined> {
+async function tokenExpiry(client: NomadApi): Promise<string | undefined> {
   try {
     const call = { what: "describe fleetsync's token", path: "/v1/acl/token/self" };
     const token = await client.call<{ ExpirationTime?: string | null } | null>(call);

@@ -37,7 +37,7 @@ export async function liveOwner(
   marks: Partial<Owner> | undefined,
   context: ResourceContext,
 ): Promise<Owner | undefined> {
-  const resource = marks?.id && tryResourceId(marks.id) ? await context.get(marks.id) : undefined;
+  const resource = marks?.id && tryResourceId(marks.id) ? await context.store.get(marks.id) : undefined;
   return resource?.uid === marks?.uid ? resource : undefined;
 }
 

@@ -1,5 +1,5 @@
 import type { Resource } from "../../engine/index.ts";
-import type { ResourceContext, ResourcePass } from "../../framework/define.ts";
+import type { ResourceContext } from "../../framework/define.ts";
 import { NomadError } from "../../providers/nomad/errors.ts";
 import { ownedByAnother, type Subject } from "./claim.ts";
 
@@ -13,7 +13,7 @@ export interface Attempt {
 }
 
 /** A resource's hold on a Nomad object, as its state records it. Other resources read it too. */
-export interface Holding<Tried extends Attempt = Attempt> {
+export interface NomadOwnership<Tried extends Attempt = Attempt> {
   /** What it calls the object, in Nomad's own case. */
   identity?: string;
   /** `key` addresses the object, and `createIndex` tells it from a later one with the same key. */
@@ -22,7 +22,7 @@ export interface Holding<Tried extends Attempt = Attempt> {
 }
 
 /** An object that a resource wants. */
-export interface Stake {
+export interface NomadClaim {
   ownerUid: string;
   description: string;
   /** Watched by every resource that may want the same object. It is never signalled. */
@@ -33,33 +33,36 @@ export interface Stake {
 }
 
 /** Another live resource that holds the object, or is about to. */
-export async function findRival(
-  { topic, ownerUid, identity, key }: Stake,
+export async function findOtherOwner(
+  { topic, ownerUid, identity, key }: NomadClaim,
   context: ResourceContext,
-): Promise<Resource<unknown, Holding> | undefined> {
-  const watchers = await context.watchers<Resource<unknown, Holding>>(topic);
+): Promise<Resource<unknown, NomadOwnership> | undefined> {
+  const watchers = await context.store.watchers<Resource<unknown, NomadOwnership>>(topic);
   const rivals = watchers.filter(
     ({ uid, state }) => uid !== ownerUid && (state?.identity === identity || (key && state?.delivered?.key === key)),
   );
   return rivals.find(({ state }) => state?.delivered) ?? rivals.find(({ state }) => state?.attempts?.length);
 }
 
-export async function requireNoRival(stake: Stake, context: ResourceContext): Promise<void> {
-  const rival = await findRival(stake, context);
+export async function requireNoOtherOwner(stake: NomadClaim, context: ResourceContext): Promise<void> {
+  const rival = await findOtherOwner(stake, context);
   if (rival) throw ownedByAnother(subjectOf(stake), rival.id, { undecided: !rival.state?.delivered });
 }
 
-export function subjectOf({ description }: Stake): Subject {
+export function subjectOf({ description }: NomadClaim): Subject {
   return { description, otherName: "another nomadName" };
 }
 
 /** Whether the resource has made an object, or may have. */
-export function mayHold(state: Holding | undefined): boolean {
+export function mayOwnObject(state: NomadOwnership | undefined): boolean {
   return Boolean(state?.delivered ?? state?.attempts?.length);
 }
 
 /** Those that may still arrive, given a look that began at `lookedAtMs`. */
-export function stillOpen<Tried extends Attempt>(attempts: readonly Tried[] = [], lookedAtMs: number): Tried[] {
+export function unresolvedAttempts<Tried extends Attempt>(
+  attempts: readonly Tried[] = [],
+  lookedAtMs: number,
+): Tried[] {
   return attempts.filter(({ atMs }) => lookedAtMs - atMs < LATE_MS);
 }
 
@@ -67,19 +70,30 @@ export function stillOpen<Tried extends Attempt>(attempts: readonly Tried[] = []
  * Runs a write that Nomad cannot fence against a delete of the resource. The attempt is stored first: that stops a
  * worker with old intent, shows the write to rivals, and lets a later pass or the tombstone recognise what it made.
  */
-export async function announced<State extends Holding, Result>(
-  pass: ResourcePass<State>,
-  { state, attempt, stake }: { state: State; attempt: NonNullable<State["attempts"]>[number]; stake?: Stake },
+export async function withRecordedAttempt<State extends NomadOwnership, Result>(
+  context: ResourceContext,
+  {
+    state,
+    attempt,
+    stake,
+    save,
+  }: {
+    state: State;
+    attempt: NonNullable<State["attempts"]>[number];
+    stake?: NomadClaim;
+    save: (state: State) => Promise<void>;
+  },
   write: () => Promise<Result>,
 ): Promise<Result> {
-  await pass.save({ state: { ...state, attempts: [...(state.attempts ?? []), attempt].slice(-MAX_ATTEMPTS) } });
+  await save({ ...state, attempts: [...(state.attempts ?? []), attempt].slice(-MAX_ATTEMPTS) });
   let sent = false;
   try {
-    if (stake) await requireNoRival(stake, pass);
+    if (stake) await requireNoOtherOwner(stake, context);
     sent = true;
     return await write();
   } catch (error) {
-    if (!sent || (error instanceof NomadError && !error.transient)) await pass.save({ state });
+    // The write certainly did not happen, so there is nothing to recognise later.
+    if (!sent || (error instanceof NomadError && !error.transient)) await save(state);
     throw error;
   }
 }

@@ -1,8 +1,9 @@
 import { asFleetsyncError, FleetsyncError } from "../../common/errors.ts";
-import type { AksClient } from "../../providers/aks/client.ts";
+import type { AksApi } from "../../providers/aks/api.ts";
 import { AksRefusal, quote } from "../../providers/aks/errors.ts";
 import { hasFailed, isBusy, type AgentPool, type Complaint, type ManagedCluster } from "../../providers/aks/wire.ts";
-import { CALL_TIMEOUT_MS } from "../../providers/net/circuit-breaker.ts";
+import { CALL_TIMEOUT_MS } from "../../providers/net/transport.ts";
+import type { Runtime } from "../../runtime/runtime.ts";
 import { controlPlaneVersion, planUpgrade, poolsOf, type UpgradeTarget, type UpgradeWork } from "./upgrade-plan.ts";
 import { compareToTarget } from "./versions.ts";
 
@@ -10,7 +11,7 @@ import { compareToTarget } from "./versions.ts";
 const IN_FLIGHT_MS = CALL_TIMEOUT_MS + 2000;
 
 /** One write to AKS. It is stored before it is sent, because AKS has no idempotency key. */
-export interface Write {
+export interface UpgradeWrite {
   /** None for the PUT of the cluster. */
   pool?: string;
   /** The ETag and the pool's image before the write, which tell afterwards whether it took effect. */
@@ -26,23 +27,24 @@ export interface Write {
 export type UpgradeStep =
   | { kind: "reached"; message: string }
   /** AKS reports work under way, which may go on for any length of time. */
-  | { kind: "busy"; writes: Write[]; message: string }
+  | { kind: "busy"; writes: UpgradeWrite[]; message: string }
   /** An earlier write may yet arrive. */
   | { kind: "unsure" }
   /** Store `writes`, and only then call `send`. */
-  | { kind: "send"; writes: Write[]; send(): Promise<Sent> };
+  | { kind: "send"; writes: UpgradeWrite[]; send(): Promise<Sent> };
 
 export interface Sent {
-  writes: Write[];
+  writes: UpgradeWrite[];
   error?: FleetsyncError;
   retryAfterMs?: number;
 }
 
 /** Looks at the cluster and says what comes next. It writes nothing itself, so it is safe to repeat. */
 export async function nextUpgradeStep(
-  aks: AksClient,
+  aks: AksApi,
   target: UpgradeTarget,
-  earlier: readonly Write[],
+  earlier: readonly UpgradeWrite[],
+  runtime: Runtime,
 ): Promise<UpgradeStep> {
   const writes = await Promise.all(earlier.map((write) => follow(aks, write)));
   if (writes.some(({ operationUrl, ended }) => operationUrl && !ended)) {
@@ -65,23 +67,23 @@ export async function nextUpgradeStep(
     return { kind: "reached", message: `The cluster is at the target, and runs ${version}.` };
   }
   const lost = writes.filter((write) => !applied.includes(write));
-  if (lost.some(({ answer, atMs }) => !answer && Date.now() < atMs + IN_FLIGHT_MS)) return { kind: "unsure" };
-  return prepare(aks, cluster, work, applied);
+  if (lost.some(({ answer, atMs }) => !answer && runtime.nowMs() < atMs + IN_FLIGHT_MS)) return { kind: "unsure" };
+  return prepare(aks, cluster, work, applied, runtime.nowMs());
 }
 
-async function follow(aks: AksClient, write: Write): Promise<Write> {
+async function follow(aks: AksApi, write: UpgradeWrite): Promise<UpgradeWrite> {
   if (!write.operationUrl || write.ended) return write;
   const operation = await aks.operation(write.operationUrl);
   if (hasFailed(operation?.status)) throw upgradeFailed(aks, write, operation?.error);
   return { ...write, ended: !isBusy(operation?.status) };
 }
 
-function poolOf(cluster: ManagedCluster, write: Write): AgentPool | undefined {
+function poolOf(cluster: ManagedCluster, write: UpgradeWrite): AgentPool | undefined {
   return poolsOf(cluster).find(({ name }) => name === write.pool);
 }
 
 /** Whether the write is known to have been taken up, so that what the cluster now shows is its result. */
-function tookEffect(write: Write, cluster: ManagedCluster): boolean {
+function tookEffect(write: UpgradeWrite, cluster: ManagedCluster): boolean {
   if (write.answer === "accepted") return true;
   const pool = poolOf(cluster, write);
   const changed = ((write.pool ? pool : cluster)?.eTag ?? undefined) !== write.eTag;
@@ -91,7 +93,7 @@ function tookEffect(write: Write, cluster: ManagedCluster): boolean {
 }
 
 /** A write that AKS took up and that did not help must not be sent again and again. */
-function checkResult(aks: AksClient, write: Write, cluster: ManagedCluster, target: UpgradeTarget): void {
+function checkResult(aks: AksApi, write: UpgradeWrite, cluster: ManagedCluster, target: UpgradeTarget): void {
   const pool = poolOf(cluster, write);
   if (hasFailed((write.pool ? pool : cluster.properties)?.provisioningState)) {
     throw upgradeFailed(aks, write, cluster.properties.status?.provisioningError);
@@ -102,10 +104,10 @@ function checkResult(aks: AksClient, write: Write, cluster: ManagedCluster, targ
 }
 
 async function offeredImages(
-  aks: AksClient,
+  aks: AksApi,
   cluster: ManagedCluster,
   target: UpgradeTarget,
-  applied: readonly Write[],
+  applied: readonly UpgradeWrite[],
 ): Promise<Map<string, string>> {
   if (target.type === "ControlPlaneOnly") return new Map();
   const offers = poolsOf(cluster).map(async ({ name, nodeImageVersion }): Promise<[string, string]> => {
@@ -119,13 +121,19 @@ async function offeredImages(
   return new Map(await Promise.all(offers));
 }
 
-function prepare(aks: AksClient, cluster: ManagedCluster, { body, pools }: UpgradeWork, applied: Write[]): UpgradeStep {
+function prepare(
+  aks: AksApi,
+  cluster: ManagedCluster,
+  { body, pools }: UpgradeWork,
+  applied: UpgradeWrite[],
+  atMs: number,
+): UpgradeStep {
   if (cluster.properties.powerState?.code === "Stopped") {
     const problem = `The AKS cluster '${aks.name}' is stopped, and fleetsync never starts a cluster.`;
     throw new FleetsyncError("ClusterStopped", { problem, remedy: "Start it, or skip the member." });
   }
-  const atMs = Date.now();
-  const planned: Write[] = body
+
+  const planned: UpgradeWrite[] = body
     ? [{ atMs, eTag: cluster.eTag ?? undefined }]
     : pools.map(({ name, eTag, nodeImageVersion }) => ({
         atMs,
@@ -145,7 +153,7 @@ function prepare(aks: AksClient, cluster: ManagedCluster, { body, pools }: Upgra
   return { kind: "send", writes: [...applied, ...planned], send };
 }
 
-async function sendOne(aks: AksClient, write: Write, body: ManagedCluster | undefined): Promise<Sent> {
+async function sendOne(aks: AksApi, write: UpgradeWrite, body: ManagedCluster | undefined): Promise<Sent> {
   try {
     const { operationUrl, retryAfterMs } = await (body ? aks.write(body) : aks.upgradeImage(write.pool ?? ""));
     return { writes: [{ ...write, answer: "accepted", operationUrl }], retryAfterMs };
@@ -155,7 +163,7 @@ async function sendOne(aks: AksClient, write: Write, body: ManagedCluster | unde
   }
 }
 
-function upgradeFailed(aks: AksClient, { pool }: Write, complaint: Complaint | null | undefined): FleetsyncError {
+function upgradeFailed(aks: AksApi, { pool }: UpgradeWrite, complaint: Complaint | null | undefined): FleetsyncError {
   return new FleetsyncError("UpgradeFailed", {
     problem: `AKS failed to upgrade ${pool ? `the pool '${pool}' of ` : ""}'${aks.name}'.${quote(complaint)}`,
     remedy: "Mend the cause and start the run again, or skip the member.",

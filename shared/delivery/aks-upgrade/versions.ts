@@ -6,16 +6,16 @@ export function compareToTarget(version: string, target: string): number {
 }
 
 /** An image's name without its final date part, such as `AKSUbuntu-2204gen2containerd`. */
-export function familyOf(image: string): string {
+export function imageFamilyOf(image: string): string {
   return image.replace(/-[^-]*$/, "").toLowerCase();
 }
 
 export function imageInFamily(images: readonly string[], like: string): string | undefined {
-  return images.find((image) => familyOf(image) === familyOf(like));
+  return images.find((image) => imageFamilyOf(image) === imageFamilyOf(like));
 }
 
 /** For each family the oldest image, which is the newest that every region has had. */
 export function oldestOfEachFamily(images: readonly string[]): string[] {
   const newestFirst = [...images].sort((a, b) => b.localeCompare(a, "en", { numeric: true }));
-  return [...new Map(newestFirst.map((image) => [familyOf(image), image])).values()].sort();
+  return [...new Map(newestFirst.map((image) => [imageFamilyOf(image), image])).values()].sort();
 }

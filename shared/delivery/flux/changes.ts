@@ -3,36 +3,36 @@ import { OWNER_ANNOTATION, OWNER_UID_LABEL } from "../../clusters/ownership/mark
 import { getPath, isObject, mergePatch, sameJson, type JsonObject } from "../../common/json.ts";
 import type { PlannedChange } from "../../engine/index.ts";
 import type { ResourceContext } from "../../framework/define.ts";
-import { listOwned, type Written } from "./inventory.ts";
+import { listOwned, type DeliveredObject } from "./inventory.ts";
 import { APPLIED_BY_NAME, APPLIED_BY_NAMESPACE, CONFIGURATION_LABEL, FluxNamespace } from "./namespace.ts";
 import { wantedObjects } from "./objects.ts";
 import { checkOwnership } from "./ownership.ts";
-import { isFluxKind, keyOf, siteOf, type FluxPlan, type Found, type Wanted } from "./plan.ts";
+import { isFluxKind, keyOf, siteOf, type FluxPlan, type LiveObject, type DesiredObject } from "./plan.ts";
 import type { FluxState } from "./status.ts";
 
 export type Patch = JsonObject & { metadata: JsonObject };
 
 /** What one wanted object needs. For a `Create`, `patch` is the whole object. */
-export type Step = { wanted: Wanted; patch: Patch; digest: string | undefined } & (
-  { action: "Create"; found?: undefined } | { action: "Change" | "Adopt" | "Keep"; found: Found }
+export type Step = { wanted: DesiredObject; patch: Patch; digest: string | undefined } & (
+  { action: "Create"; found?: undefined } | { action: "Change" | "Adopt" | "Keep"; found: LiveObject }
 );
 
 export interface Changes {
   steps: Step[];
   /** Owned, and no longer wanted. */
-  surplus: Found[];
+  surplus: LiveObject[];
 }
 
 /** Reads the cluster and decides. It throws before anything is written if Flux is missing or an object is another's. */
 export async function findChanges(
   space: FluxNamespace,
-  { plan, wanted, written }: { plan: FluxPlan; wanted: readonly Wanted[]; written: readonly Written[] },
+  { plan, wanted, written }: { plan: FluxPlan; wanted: readonly DesiredObject[]; written: readonly DeliveredObject[] },
   context: ResourceContext,
 ): Promise<Changes> {
   const owned = new Map((await listOwned(space, written, wanted)).map((object) => [keyOf(object), object]));
   await space.requireFlux(wanted.filter((object) => !owned.has(keyOf(object))).map(({ kind }) => kind));
 
-  async function stepFor(object: Wanted): Promise<Step> {
+  async function stepFor(object: DesiredObject): Promise<Step> {
     const listed = owned.get(keyOf(object));
     const last = written.find((each) => keyOf(each) === keyOf(object));
     const whole = isFluxKind(object.kind);
@@ -55,7 +55,12 @@ export async function findChanges(
   return { steps, surplus: [...owned.values()].filter((object) => !keys.has(keyOf(object))) };
 }
 
-function patchFor({ owner, name }: FluxPlan, wanted: Wanted, found: Found | undefined, adopting: boolean): Patch {
+function patchFor(
+  { owner, name }: FluxPlan,
+  wanted: DesiredObject,
+  found: LiveObject | undefined,
+  adopting: boolean,
+): Patch {
   const patch: Patch = {
     metadata: {
       name: wanted.name,
@@ -96,7 +101,7 @@ export async function whatIfFlux(
   const written = state?.delivered ?? [];
   const { steps, surplus } = await findChanges(space, { plan, wanted: wantedObjects(plan), written }, context);
   const { namespace } = plan.properties;
-  const target = ({ kind, name }: Wanted | Found): string => `${kind} ${namespace}/${name}`;
+  const target = ({ kind, name }: DesiredObject | LiveObject): string => `${kind} ${namespace}/${name}`;
   return [
     ...((await space.isMissing()) ? [{ target: `Namespace ${namespace}`, action: "Create" }] : []),
     ...steps

@@ -1,6 +1,6 @@
-import { failedSurvey } from "../../clusters/drift.ts";
+import { driftAfterFailure } from "../../clusters/drift.ts";
 import { findHost } from "../../clusters/hosts.ts";
-import type { Resource, Survey } from "../../engine/index.ts";
+import type { Resource, DriftReport } from "../../engine/index.ts";
 import type { ResourceContext } from "../../framework/define.ts";
 import { fingerprint, helmReleasesOf, listMarked } from "./inventory.ts";
 import { FluxNamespace } from "./namespace.ts";
@@ -11,11 +11,11 @@ import type { FluxState } from "./status.ts";
  * The sweep over the configurations of one namespace: one listing a kind, and nothing unsealed. The passes that
  * follow are served by the same listings, so a status that has moved costs no further request either.
  */
-export async function surveyFlux<R extends Resource<unknown>>(
+export async function detectFluxDrift<R extends Resource<unknown>>(
   resources: readonly R[],
   context: ResourceContext,
   describe: (resource: R) => { site: FluxSite; state: FluxState | undefined },
-): Promise<Survey<R>> {
+): Promise<DriftReport<R>> {
   const [first] = resources;
   try {
     const host = first && (await findHost(describe(first).site.clusterId, context));
@@ -31,6 +31,6 @@ export async function surveyFlux<R extends Resource<unknown>>(
     );
     return { stale: resources.filter((_, index) => stale[index]), verified: true };
   } catch (error) {
-    return failedSurvey(error, resources);
+    return driftAfterFailure(error, resources);
   }
 }

@@ -2,17 +2,17 @@ import { createHash } from "node:crypto";
 import { OWNER_UID_LABEL } from "../../clusters/ownership/marks.ts";
 import { isReply } from "../../providers/kubernetes/errors.ts";
 import { APPLIED_BY_NAME, type FluxNamespace } from "./namespace.ts";
-import { APPLIER_KINDS, keyOf, SOURCE_KINDS, type Found, type Kind, type Named } from "./plan.ts";
+import { APPLIER_KINDS, keyOf, SOURCE_KINDS, type LiveObject, type Kind, type ObjectName } from "./plan.ts";
 
 /** An object that this owner made or adopted. */
-export interface Written extends Named {
+export interface DeliveredObject extends ObjectName {
   uid: string;
   /** For kinds that are listed by metadata alone: at this version it held the fields with this keyed hash. */
   held?: { version: string; digest: string };
 }
 
 /** The objects that bear this owner's mark. An unused kind that the credential may not list is passed over. */
-export async function listMarked(space: FluxNamespace, inUse: readonly Named[]): Promise<Found[]> {
+export async function listMarked(space: FluxNamespace, inUse: readonly ObjectName[]): Promise<LiveObject[]> {
   const { scope, owner } = space.site;
   const kinds: Kind[] = ["Secret", ...(scope === "namespace" ? APPLIER_KINDS : []), ...SOURCE_KINDS, "Kustomization"];
   const lists = await Promise.all(
@@ -29,9 +29,9 @@ export async function listMarked(space: FluxNamespace, inUse: readonly Named[]):
 /** The same, and each of `written` that has lost its marks: it is known by its uid. */
 export async function listOwned(
   space: FluxNamespace,
-  written: readonly Written[],
-  wanted: readonly Named[] = [],
-): Promise<Found[]> {
+  written: readonly DeliveredObject[],
+  wanted: readonly ObjectName[] = [],
+): Promise<LiveObject[]> {
   const marked = await listMarked(space, [...written, ...wanted]);
   const listed = new Set(marked.map(keyOf));
   const unlisted = written.filter((each) => !listed.has(keyOf(each)));
@@ -46,14 +46,14 @@ export async function listOwned(
   return [...marked, ...stripped.flat()];
 }
 
-export async function helmReleasesOf(space: FluxNamespace, objects: readonly Found[]): Promise<Found[]> {
+export async function helmReleasesOf(space: FluxNamespace, objects: readonly LiveObject[]): Promise<LiveObject[]> {
   const names = new Set(objects.filter(({ kind }) => kind === "Kustomization").map(({ name }) => name));
   const releases = names.size > 0 ? await space.helmReleases() : [];
   return releases.filter(({ metadata }) => names.has(metadata.labels?.[APPLIED_BY_NAME] ?? ""));
 }
 
 /** Changes whenever one of the objects does, or one comes or goes. It rests on versions, never on contents. */
-export function fingerprint(objects: readonly Found[]): string {
+export function fingerprint(objects: readonly LiveObject[]): string {
   const versions = objects.map(({ metadata }) => `${metadata.uid} ${metadata.resourceVersion}`).sort();
   return createHash("sha256").update(versions.join()).digest("base64url");
 }

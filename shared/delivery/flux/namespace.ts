@@ -3,12 +3,11 @@ import type { Host } from "../../clusters/host/host.ts";
 import { targetChanged } from "../../clusters/ownership/fence.ts";
 import { FleetsyncError, hasCode } from "../../common/errors.ts";
 import type { JsonObject } from "../../common/json.ts";
-import type { ResourceContext } from "../../framework/define.ts";
-import { kubePath, type KubeCall, type KubernetesClient } from "../../providers/kubernetes/client.ts";
+import { perService, type ResourceContext } from "../../framework/define.ts";
+import { kubePath, type KubeCall, type KubernetesApi } from "../../providers/kubernetes/api.ts";
 import { isReply } from "../../providers/kubernetes/errors.ts";
 import { SharedReads } from "../../providers/net/shared-reads.ts";
-import { perService } from "../../providers/ports.ts";
-import { isFluxKind, KINDS, type FluxSite, type Found, type Kind, type Named } from "./plan.ts";
+import { isFluxKind, KINDS, type FluxSite, type LiveObject, type Kind, type ObjectName } from "./plan.ts";
 
 // Stored in users' clusters, so part of the stored format.
 export const CONFIGURATION_LABEL = "fleetsync/flux-configuration";
@@ -16,20 +15,17 @@ export const CONFIGURATION_LABEL = "fleetsync/flux-configuration";
 export const APPLIED_BY_NAME = "kustomize.toolkit.fluxcd.io/name";
 export const APPLIED_BY_NAMESPACE = "kustomize.toolkit.fluxcd.io/namespace";
 
-/** Flux's own status updates also move an object's version, so a fenced write loses now and then. */
-export const WRITE_ATTEMPTS = 5;
+type KubeObject = Omit<LiveObject, keyof ObjectName>;
 
-type KubeObject = Omit<Found, keyof Named>;
-
-const listings = perService(() => new SharedReads<Found[]>());
+const listings = perService((runtime) => new SharedReads<LiveObject[]>(runtime));
 /** When this process last sent a write for an owner. No listing from before then will do for that owner. */
-const lastWrites = perService(() => new LRUCache<string, number>({ max: 20_000 }));
+const lastWrites = perService(() => new LRUCache<string, number>({ maxSize: 20_000, sizeCalculation: () => 1 }));
 
 /** One configuration's way into its namespace. Listings cover all configurations there, and are shared among them. */
 export class FluxNamespace {
   readonly site: FluxSite;
   readonly clusterName: string;
-  readonly #client: KubernetesClient;
+  readonly #client: KubernetesApi;
   readonly #revision: string;
   readonly #context: ResourceContext;
 
@@ -44,17 +40,17 @@ export class FluxNamespace {
     this.#context = context;
   }
 
-  describe({ kind, name }: Named): string {
+  describe({ kind, name }: ObjectName): string {
     return `${kind} '${this.site.namespace}/${name}'`;
   }
 
   /** The objects of this kind that any configuration has marked. A kind that the cluster lacks has none. */
-  list(kind: Kind): Promise<Found[]> {
+  list(kind: Kind): Promise<LiveObject[]> {
     return this.#list(kind, this.site.namespace, CONFIGURATION_LABEL);
   }
 
   /** What this namespace's Kustomizations have applied, as far as the credential can see. */
-  async helmReleases(): Promise<Found[]> {
+  async helmReleases(): Promise<LiveObject[]> {
     const { namespace, scope } = this.site;
     for (const within of scope === "cluster" ? [undefined, namespace] : [namespace]) {
       try {
@@ -66,7 +62,7 @@ export class FluxNamespace {
     return [];
   }
 
-  async read(named: Named): Promise<Found | undefined> {
+  async read(named: ObjectName): Promise<LiveObject | undefined> {
     const object = await this.#client.find<KubeObject>({
       what: `read the ${this.describe(named)}`,
       path: this.#path(named),
@@ -74,7 +70,7 @@ export class FluxNamespace {
     return object && found(named.kind, object);
   }
 
-  async create(named: Named, body: JsonObject): Promise<Found> {
+  async create(named: ObjectName, body: JsonObject): Promise<LiveObject> {
     const { kind } = named;
     const path = collectionPath(kind, this.site.namespace);
     const call = { method: "POST", path, body: { apiVersion: KINDS[kind].apiVersion, kind, ...body } } as const;
@@ -88,12 +84,12 @@ export class FluxNamespace {
   }
 
   /** A merge patch that applies only to the very version that was seen. */
-  async patch(seen: Found, patch: JsonObject & { metadata: JsonObject }): Promise<Found> {
+  async patch(seen: LiveObject, patch: JsonObject & { metadata: JsonObject }): Promise<LiveObject> {
     const body = { ...patch, metadata: { ...patch.metadata, ...precondition(seen) } };
     return found(seen.kind, await this.#write("update", seen, { method: "PATCH", path: this.#path(seen), body }));
   }
 
-  async delete(seen: Found): Promise<void> {
+  async delete(seen: LiveObject): Promise<void> {
     const body = { preconditions: precondition(seen) };
     await this.#write("delete", seen, { method: "DELETE", path: this.#path(seen), body });
   }
@@ -125,11 +121,11 @@ export class FluxNamespace {
     }
   }
 
-  #list(kind: Kind, namespace: string | undefined, labelSelector: string): Promise<Found[]> {
-    const { ports, freshAfter } = this.#context;
+  #list(kind: Kind, namespace: string | undefined, labelSelector: string): Promise<LiveObject[]> {
+    const context = this.#context;
     const path = collectionPath(kind, namespace);
-    const notBefore = Math.max(freshAfter, lastWrites(ports).get(this.site.owner.uid) ?? 0);
-    return listings(ports).read(`${this.#revision} ${path} ${labelSelector}`, notBefore, async () => {
+    const notBefore = Math.max(context.freshAfter, lastWrites(context).get(this.site.owner.uid) ?? 0);
+    return listings(context).read(`${this.#revision} ${path} ${labelSelector}`, notBefore, async () => {
       const what = `list the ${KINDS[kind].plural} in '${namespace ?? "all namespaces"}'`;
       try {
         const call = { what, path, query: { labelSelector }, metadataOnly: !isFluxKind(kind) };
@@ -141,7 +137,7 @@ export class FluxNamespace {
     });
   }
 
-  async #write(verb: string, named: Named, call: Omit<KubeCall, "what">): Promise<KubeObject> {
+  async #write(verb: string, named: ObjectName, call: Omit<KubeCall, "what">): Promise<KubeObject> {
     const isSecret = named.kind === "Secret";
     const what = `${verb} the ${this.describe(named)}`;
     try {
@@ -150,7 +146,7 @@ export class FluxNamespace {
       const changed = isReply(error, 409) || (call.method !== "POST" && isReply(error, 404));
       throw changed ? targetChanged(`${this.describe(named)} in the cluster '${this.clusterName}'`) : error;
     } finally {
-      lastWrites(this.#context.ports).set(this.site.owner.uid, performance.now());
+      lastWrites(this.#context).set(this.site.owner.uid, this.#context.runtime.monotonicMs());
     }
   }
 
@@ -170,7 +166,7 @@ export class FluxNamespace {
     }
   }
 
-  #path({ kind, name }: Named): string {
+  #path({ kind, name }: ObjectName): string {
     return collectionPath(kind, this.site.namespace) + kubePath`/${name}`;
   }
 }
@@ -181,10 +177,10 @@ function collectionPath(kind: Kind, namespace: string | undefined): string {
   return `${apiVersion === "v1" ? "/api" : "/apis"}/${apiVersion}${within}/${plural}`;
 }
 
-function found(kind: Kind, object: KubeObject): Found {
+function found(kind: Kind, object: KubeObject): LiveObject {
   return { ...object, kind, name: object.metadata.name };
 }
 
-function precondition({ metadata: { uid, resourceVersion } }: Found): { uid: string; resourceVersion: string } {
+function precondition({ metadata: { uid, resourceVersion } }: LiveObject): { uid: string; resourceVersion: string } {
   return { uid, resourceVersion };
 }

@@ -1,6 +1,6 @@
 import type { JsonObject } from "../../common/json.ts";
 import { secretsOf } from "./credentials.ts";
-import type { FluxPlan, Kind, Wanted } from "./plan.ts";
+import type { FluxPlan, Kind, DesiredObject } from "./plan.ts";
 import type { Kustomization } from "./spec/fields.ts";
 import type { FluxProperties } from "./spec/schema.ts";
 import { gitUrl } from "./spec/source-schemas.ts";
@@ -11,7 +11,7 @@ type SecretRef = (ending: string, local?: string) => { name: string } | undefine
 const RBAC = "rbac.authorization.k8s.io";
 
 /** Every object of a configuration, each after those that it needs. */
-export function wantedObjects(plan: Inputs): Wanted[] {
+export function wantedObjects(plan: Inputs): DesiredObject[] {
   const { name, properties } = plan;
   const secrets = secretsOf(plan);
   const secretRef: SecretRef = (ending, local) => {
@@ -38,12 +38,12 @@ export function wantedObjects(plan: Inputs): Wanted[] {
 }
 
 /** The label has Flux apply again when a Secret that it substitutes from changes. */
-function secret(name: string, data: Record<string, string>): Wanted {
+function secret(name: string, data: Record<string, string>): DesiredObject {
   return { kind: "Secret", name, fields: { data }, labels: { "reconcile.fluxcd.io/watch": "Enabled" } };
 }
 
 /** A RoleBinding grants a ClusterRole's rights in its own namespace only. Flux sets up tenants the same way. */
-function applierObjects(name: string, namespace: string): Wanted[] {
+function applierObjects(name: string, namespace: string): DesiredObject[] {
   const roleRef = { apiGroup: RBAC, kind: "ClusterRole", name: "cluster-admin" };
   return [
     { kind: "ServiceAccount", name, fields: {} },
@@ -51,7 +51,7 @@ function applierObjects(name: string, namespace: string): Wanted[] {
   ];
 }
 
-function fluxObject(kind: Kind, name: string, spec: JsonObject): Wanted {
+function fluxObject(kind: Kind, name: string, spec: JsonObject): DesiredObject {
   return { kind, name, fields: Object.fromEntries(Object.entries(spec).map(([key, value]) => [`spec.${key}`, value])) };
 }
 

@@ -2,22 +2,22 @@ import { checkClaim, targetTopic } from "../../clusters/ownership/claim.ts";
 import { OWNER_ANNOTATION, OWNER_UID_LABEL, type Owner } from "../../clusters/ownership/marks.ts";
 import type { Resource } from "../../engine/index.ts";
 import type { ResourceContext } from "../../framework/define.ts";
-import type { Written } from "./inventory.ts";
+import type { DeliveredObject } from "./inventory.ts";
 import type { FluxNamespace } from "./namespace.ts";
-import { keyOf, type FluxSite, type Found, type Named } from "./plan.ts";
+import { keyOf, type FluxSite, type LiveObject, type ObjectName } from "./plan.ts";
 
 /** A configuration lists what it has delivered. A secret sync has just the one Secret. */
-type Claimant = Resource<unknown, { delivered?: Written[] | object }>;
+type Claimant = Resource<unknown, { delivered?: DeliveredObject[] | object }>;
 
 /** Watched by all that want this object. A Secret's is the one that secret syncs use, so the two see each other. */
-export function claimTopic({ clusterId, namespace }: FluxSite, named: Named): string {
+export function claimTopic({ clusterId, namespace }: FluxSite, named: ObjectName): string {
   return targetTopic(clusterId, namespace, named.kind === "Secret" ? named.name : keyOf(named));
 }
 
 /** Throws unless the owner may make or take the object. Resolves to whether that adopts it. */
 export async function checkOwnership(
   space: FluxNamespace,
-  { named, found, adopt }: { named: Named; found: Found | undefined; adopt: boolean },
+  { named, found, adopt }: { named: ObjectName; found: LiveObject | undefined; adopt: boolean },
   context: ResourceContext,
 ): Promise<boolean> {
   const { site } = space;
@@ -37,9 +37,11 @@ export async function checkOwnership(
   return checkClaim(claim, context);
 }
 
-async function recordedOwner(site: FluxSite, named: Named, context: ResourceContext): Promise<Owner | undefined> {
+async function recordedOwner(site: FluxSite, named: ObjectName, context: ResourceContext): Promise<Owner | undefined> {
   const holdsIt = ({ state: { delivered } = {} }: Claimant): boolean =>
-    Array.isArray(delivered) ? delivered.some((each: Written) => keyOf(each) === keyOf(named)) : Boolean(delivered);
-  const claimants = await context.watchers<Claimant>(claimTopic(site, named));
+    Array.isArray(delivered)
+      ? delivered.some((each: DeliveredObject) => keyOf(each) === keyOf(named))
+      : Boolean(delivered);
+  const claimants = await context.store.watchers<Claimant>(claimTopic(site, named));
   return claimants.find((claimant) => claimant.uid !== site.owner.uid && holdsIt(claimant));
 }

@@ -1,6 +1,6 @@
 import type { Owner } from "../../clusters/ownership/marks.ts";
 import type { JsonObject } from "../../common/json.ts";
-import type { ObjectMeta } from "../../providers/kubernetes/client.ts";
+import type { ObjectMeta } from "../../providers/kubernetes/api.ts";
 import type { FluxProperties } from "./spec/schema.ts";
 
 /** Where one configuration's objects are, and whose. It needs no sealed field, so a tombstone has one too. */
@@ -51,23 +51,23 @@ export function isFluxKind(kind: Kind): boolean {
   return KINDS[kind].apiVersion.includes(".fluxcd.io/");
 }
 
-export interface Named {
+export interface ObjectName {
   kind: Kind;
   name: string;
 }
 
-export function keyOf({ kind, name }: Named): string {
+export function keyOf({ kind, name }: ObjectName): string {
   return `${kind}/${name}`;
 }
 
 /** What fleetsync wants an object to be. */
-export interface Wanted extends Named {
+export interface DesiredObject extends ObjectName {
   /** By dotted path. Each is fleetsync's as a whole, and `undefined` removes it. Other fields are left alone. */
   fields: JsonObject;
   labels?: Record<string, string>;
 }
 
-export interface Condition {
+export interface FluxCondition {
   type: string;
   status: string;
   reason?: string;
@@ -77,7 +77,7 @@ export interface Condition {
 }
 
 /** An object as the cluster has it. Only Flux's own kinds are listed with more than their metadata. */
-export interface Found extends Named {
+export interface LiveObject extends ObjectName {
   metadata: ObjectMeta;
   data?: Record<string, string>;
   spec?: {
@@ -87,7 +87,7 @@ export interface Found extends Named {
   };
   status?: {
     observedGeneration?: number;
-    conditions?: Condition[];
+    conditions?: FluxCondition[];
     artifact?: { revision?: string; lastUpdateTime?: string };
     lastAppliedRevision?: string;
     lastAttemptedRevision?: string;

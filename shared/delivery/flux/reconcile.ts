@@ -1,23 +1,24 @@
-import { startingOver } from "../../clusters/failures.ts";
 import { openHost, registrationId } from "../../clusters/hosts.ts";
 import { asFleetsyncError } from "../../common/errors.ts";
 import { sameJson } from "../../common/json.ts";
 import type { Outcome } from "../../engine/index.ts";
 import type { ResourcePass } from "../../framework/define.ts";
+import { backoffMs, type Backoff } from "../../runtime/backoff.ts";
+import { isoNow } from "../../runtime/runtime.ts";
 import { findChanges, type Changes, type Step } from "./changes.ts";
 import { redactor, repositoryPublicKey } from "./credentials.ts";
-import { fingerprint, helmReleasesOf, listMarked, type Written } from "./inventory.ts";
-import { FluxNamespace, WRITE_ATTEMPTS } from "./namespace.ts";
+import { fingerprint, helmReleasesOf, listMarked, type DeliveredObject } from "./inventory.ts";
+import { FluxNamespace } from "./namespace.ts";
 import { wantedObjects } from "./objects.ts";
 import { claimTopic } from "./ownership.ts";
-import { keyOf, siteOf, SOURCE_KINDS, type FluxPlan, type Found } from "./plan.ts";
+import { keyOf, siteOf, SOURCE_KINDS, type FluxPlan, type LiveObject } from "./plan.ts";
 import { deletableNow } from "./remove.ts";
 import { readStatus, type FluxState } from "./status.ts";
 import { withholding } from "./withheld.ts";
 
 /** For this long after a write the cluster is polled. From then on the sweep alone follows it. */
 const FOLLOW_MS = 300_000;
-const LONGEST_POLL_MS = 16_000;
+const POLL_BACKOFF: Backoff = { firstMs: 1000, longestMs: 16_000 };
 
 type Pass = ResourcePass<unknown>;
 
@@ -29,12 +30,17 @@ export async function reconcileFlux(plan: FluxPlan, last: FluxState | undefined,
   const known = { ...last, repositoryPublicKey: repositoryPublicKey(plan) };
   try {
     const [site, wanted] = [siteOf(plan), wantedObjects(plan)];
-    await pass.watch([registrationId(plan.clusterId), ...wanted.map((object) => claimTopic(site, object))]);
-    const space = new FluxNamespace(await openHost(plan.clusterId, pass), site, pass);
-    return await startingOver(WRITE_ATTEMPTS, async () => {
-      const changes = await findChanges(space, { plan, wanted, written: last?.delivered ?? [] }, pass);
-      const replaced = replacesSecret(changes, known);
-      return report(space, plan, { applied: await apply(space, changes, pass), last: known, replaced }, pass);
+    return await pass.apply<FluxOutcome>({
+      watch: [registrationId(plan.clusterId), ...wanted.map((object) => claimTopic(site, object))],
+      async read() {
+        const space = new FluxNamespace(await openHost(plan.clusterId, pass), site, pass);
+        const changes = await findChanges(space, { plan, wanted, written: last?.delivered ?? [] }, pass);
+        const replaced = replacesSecret(changes, known);
+        const writes = writesFor(changes, isoNow(pass.runtime));
+        const carryOut = async (): Promise<FluxOutcome> =>
+          report(space, plan, { applied: await writeAll(space, writes), last: known, replaced }, pass);
+        return writes.any ? { write: carryOut } : { result: await carryOut() };
+      },
     });
   } catch (error) {
     return { kind: "failed", error: asFleetsyncError(error), state: { ...known, generation: undefined } };
@@ -43,7 +49,8 @@ export async function reconcileFlux(plan: FluxPlan, last: FluxState | undefined,
 
 /** Polls fall on shared ticks, so that the configurations of one namespace are served by one listing. */
 export function nextPollMs(sinceMs: number, nowMs: number): number {
-  const periodMs = Math.min(1000 * 2 ** Math.floor(Math.log2(Math.max((nowMs - sinceMs) / 4000, 1))), LONGEST_POLL_MS);
+  // The period doubles each time that the age does, from eight seconds on.
+  const periodMs = backoffMs(POLL_BACKOFF, Math.floor(Math.log2(Math.max((nowMs - sinceMs) / 4000, 1))));
   return periodMs - (nowMs % periodMs);
 }
 
@@ -59,23 +66,30 @@ function replacesSecret({ steps, surplus }: Changes, { delivered = [] }: FluxSta
 
 interface Applied {
   /** The wanted objects as they now are. */
-  held: { object: Found; digest: string | undefined }[];
+  held: { object: LiveObject; digest: string | undefined }[];
   /** No longer wanted, and not yet gone. */
-  leaving: Found[];
+  leaving: LiveObject[];
   wrote: boolean;
 }
 
-async function apply(space: FluxNamespace, { steps, surplus }: Changes, pass: Pass): Promise<Applied> {
+interface Writes extends Changes {
+  /** The surplus objects that can be deleted now. */
+  doomed: LiveObject[];
+  any: boolean;
+}
+
+function writesFor({ steps: found, surplus }: Changes, now: string): Writes {
+  const newCredentials = found.some((step) => step.wanted.kind === "Secret" && step.action === "Change");
+  const steps = found.map((step) =>
+    newCredentials && SOURCE_KINDS.includes(step.wanted.kind) ? askingToReconcile(step, now) : step,
+  );
   const doomed = deletableNow(surplus);
-  const wrote = doomed.length > 0 || steps.some(needsWrite);
-  // Every precondition has been taken, so an intent that is still the newest now cannot overwrite a newer one.
-  if (wrote) await pass.confirm();
-  const newCredentials = steps.some((step) => step.wanted.kind === "Secret" && step.action === "Change");
+  return { steps, surplus, doomed, any: doomed.length > 0 || steps.some(needsWrite) };
+}
+
+async function writeAll(space: FluxNamespace, { steps, surplus, doomed, any: wrote }: Writes): Promise<Applied> {
   const held: Applied["held"] = [];
-  for (const step of steps) {
-    const refetch = newCredentials && SOURCE_KINDS.includes(step.wanted.kind);
-    held.push({ object: await write(space, refetch ? askingToReconcile(step) : step), digest: step.digest });
-  }
+  for (const step of steps) held.push({ object: await write(space, step), digest: step.digest });
   for (const object of doomed) await space.delete(object);
   if (doomed.length === 0) return { held, leaving: surplus, wrote };
   const keys = new Set(surplus.map(keyOf));
@@ -86,16 +100,16 @@ function needsWrite({ action, found }: Step): boolean {
   return action !== "Keep" && !found?.metadata.deletionTimestamp;
 }
 
-async function write(space: FluxNamespace, step: Step): Promise<Found> {
+async function write(space: FluxNamespace, step: Step): Promise<LiveObject> {
   if (step.action === "Create") return space.create(step.wanted, step.patch);
   return needsWrite(step) ? space.patch(step.found, step.patch) : step.found;
 }
 
 /** Flux does not watch a source's Secret, and after many failures it would be long before it tried the new one. */
-function askingToReconcile(step: Step): Step {
+function askingToReconcile(step: Step, now: string): Step {
   if (step.action === "Create") return step;
   const { metadata } = step.patch;
-  const request = { "reconcile.fluxcd.io/requestedAt": new Date().toISOString() };
+  const request = { "reconcile.fluxcd.io/requestedAt": now };
   const annotations = { ...(metadata.annotations as object), ...request };
   return { ...step, action: "Change", patch: { ...step.patch, metadata: { ...metadata, annotations } } };
 }
@@ -106,7 +120,7 @@ async function report(
   { applied: { held, leaving, wrote }, last, replaced }: { applied: Applied; last: FluxState; replaced: boolean },
   pass: Pass,
 ): Promise<FluxOutcome> {
-  const nowMs = Date.now();
+  const nowMs = pass.runtime.nowMs();
   const objects = [...held.map(({ object }) => object), ...leaving];
   const releases = await helmReleasesOf(space, objects);
   const all = [...objects, ...releases];
@@ -135,6 +149,6 @@ async function report(
   return { kind: "done", state, againAfterMs: !settled && nowMs - writtenAtMs < FOLLOW_MS ? afterMs : undefined };
 }
 
-function remember({ kind, name, metadata }: Found, digest: string | undefined): Written {
+function remember({ kind, name, metadata }: LiveObject, digest: string | undefined): DeliveredObject {
   return { kind, name, uid: metadata.uid, ...(digest && { held: { version: metadata.resourceVersion, digest } }) };
 }

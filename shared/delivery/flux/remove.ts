@@ -1,23 +1,23 @@
-import { holdsUpDelete, startingOver } from "../../clusters/failures.ts";
 import { findHost } from "../../clusters/hosts.ts";
-import type { Outcome, Resource } from "../../engine/index.ts";
+import { holdsUpDelete } from "../../clusters/ownership/removal.ts";
+import type { Decision, Outcome, Resource } from "../../engine/index.ts";
 import type { ResourcePass } from "../../framework/define.ts";
-import { listOwned, type Written } from "./inventory.ts";
-import { FluxNamespace, WRITE_ATTEMPTS } from "./namespace.ts";
-import { APPLIER_KINDS, type FluxSite, type Found } from "./plan.ts";
+import { listOwned, type DeliveredObject } from "./inventory.ts";
+import { FluxNamespace } from "./namespace.ts";
+import { APPLIER_KINDS, type FluxSite, type LiveObject } from "./plan.ts";
 import { findCycle } from "./spec/rules.ts";
 import type { FluxState } from "./status.ts";
 
 const POLL_MS = 1000;
 
-const isKustomization = ({ kind }: Found): boolean => kind === "Kustomization";
-const isTerminating = ({ metadata }: Found): boolean => !!metadata.deletionTimestamp;
+const isKustomization = ({ kind }: LiveObject): boolean => kind === "Kustomization";
+const isTerminating = ({ metadata }: LiveObject): boolean => !!metadata.deletionTimestamp;
 
 /**
  * Which of these unwanted objects can be deleted now. A Kustomization waits for those that depend on it, because
  * pruning an operator before its custom resources leaves them stuck.
  */
-export function deletableNow(unwanted: readonly Found[]): Found[] {
+export function deletableNow(unwanted: readonly LiveObject[]): LiveObject[] {
   const graph = new Map(
     unwanted.filter(isKustomization).map(({ name, spec }) => [name, spec?.dependsOn?.map((on) => on.name) ?? []]),
   );
@@ -40,9 +40,7 @@ export async function removeFlux(
     const host = await findHost(site.clusterId, pass);
     if (!host) return { kind: "done" };
     const space = new FluxNamespace(host, site, pass);
-    const waitingFor = await startingOver(WRITE_ATTEMPTS, () =>
-      removeInOrder(space, { written, force: !!deleting?.force }, pass),
-    );
+    const waitingFor = await removeInOrder(space, { written, force: !!deleting?.force }, pass);
     return waitingFor ? { kind: "again", afterMs: POLL_MS, waitingFor } : { kind: "done" };
   } catch (thrown) {
     if (holdsUpDelete(thrown, state)) throw thrown;
@@ -53,31 +51,38 @@ export async function removeFlux(
 /** Goes as far as it can without waiting. Resolves to what holds it up, if anything does. */
 async function removeInOrder(
   space: FluxNamespace,
-  { written, force }: { written: readonly Written[]; force: boolean },
+  { written, force }: { written: readonly DeliveredObject[]; force: boolean },
   pass: ResourcePass<unknown>,
 ): Promise<string | undefined> {
   const deleted = new Set<string>();
-  for (;;) {
+  async function read(): Promise<Decision<{ waitingFor: string | undefined } | "deleted some">> {
     const owned = await listOwned(space, written);
     const doomed = nextToDelete(owned, force).filter(({ metadata }) => !deleted.has(metadata.uid));
-    if (doomed.length === 0) return describeWait(space, owned);
-    // A delete that has failed can be followed by a PUT, whose objects a late worker must not take away.
-    await pass.confirm();
-    for (const object of doomed) {
-      await space.delete(object);
-      deleted.add(object.metadata.uid);
-    }
+    if (doomed.length === 0) return { result: { waitingFor: describeWait(space, owned) } };
+    return {
+      async write() {
+        for (const object of doomed) {
+          await space.delete(object);
+          deleted.add(object.metadata.uid);
+        }
+        return "deleted some";
+      },
+    };
+  }
+  for (;;) {
+    const layer = await pass.apply({ watch: [], read });
+    if (layer !== "deleted some") return layer.waitingFor;
   }
 }
 
 /** Flux prunes as the applier, so even a forced delete leaves that account until the Kustomizations have gone. */
-function nextToDelete(owned: readonly Found[], force: boolean): Found[] {
+function nextToDelete(owned: readonly LiveObject[], force: boolean): LiveObject[] {
   if (!owned.some(isKustomization)) return deletableNow(owned).reverse();
   if (!force) return deletableNow(owned.filter(isKustomization));
   return owned.filter((object) => !isTerminating(object) && !APPLIER_KINDS.includes(object.kind)).reverse();
 }
 
-function describeWait(space: FluxNamespace, owned: readonly Found[]): string | undefined {
+function describeWait(space: FluxNamespace, owned: readonly LiveObject[]): string | undefined {
   const blocking = owned.filter(isTerminating);
   const [first = owned[0], ...others] = blocking.some(isKustomization) ? blocking.filter(isKustomization) : blocking;
   if (!first) return undefined;

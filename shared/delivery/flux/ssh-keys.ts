@@ -1,4 +1,5 @@
-import { createPublicKey, generateKeyPairSync } from "node:crypto";
+import { createPublicKey } from "node:crypto";
+import type { Runtime } from "../../runtime/runtime.ts";
 import { usesSsh } from "./spec/rules.ts";
 import type { FluxProperties } from "./spec/schema.ts";
 
@@ -8,16 +9,15 @@ const OPENSSH_KEY = /-----BEGIN OPENSSH PRIVATE KEY-----([^-]+)-----END/;
 const OPENSSH_MAGIC = "openssh-key-v1\0";
 
 /** For a type's `generate` hook: a deploy key for an SSH source that was given none. It lasts while it is needed. */
-export function generateFluxSecrets(properties: FluxProperties, generated: Generated): Record<string, string> {
+export function generateFluxSecrets(
+  properties: FluxProperties,
+  generated: Generated,
+  runtime: Runtime,
+): Record<string, string> {
   const { gitRepository, configurationProtectedSettings } = properties;
   if (!usesSsh(properties) || gitRepository?.localAuthRef || configurationProtectedSettings?.sshPrivateKey) return {};
-  return { sshPrivateKey: generated.sshPrivateKey ?? newPrivateKey() };
-}
-
-/** RSA, because Azure Repos takes no other kind. */
-function newPrivateKey(): string {
-  const { privateKey } = generateKeyPairSync("rsa", { modulusLength: 3072 });
-  return privateKey.export({ type: "pkcs1", format: "pem" }).toString();
+  // RSA, because Azure Repos takes no other kind.
+  return { sshPrivateKey: generated.sshPrivateKey ?? runtime.randomRsaKey(3072) };
 }
 
 /** The line for `authorized_keys`. Gives nothing for a key that cannot be read, which Flux will then report. */

@@ -1,7 +1,7 @@
 import { excerpt } from "../../common/text.ts";
-import type { Written } from "./inventory.ts";
+import type { DeliveredObject } from "./inventory.ts";
 import { APPLIED_BY_NAME, APPLIED_BY_NAMESPACE } from "./namespace.ts";
-import { isFluxKind, SOURCE_KINDS, type Condition, type Found } from "./plan.ts";
+import { isFluxKind, SOURCE_KINDS, type FluxCondition, type LiveObject } from "./plan.ts";
 
 /** With these, the status of the largest configuration still fits in its row. */
 const SHOWN_RELEASES = 100;
@@ -25,7 +25,7 @@ export interface ObjectStatus {
   kind: string;
   complianceState: Compliance;
   appliedBy: ObjectReference | null;
-  statusConditions: Omit<Condition, "observedGeneration">[];
+  statusConditions: Omit<FluxCondition, "observedGeneration">[];
   helmReleaseProperties: object | null;
 }
 
@@ -40,7 +40,7 @@ export interface FluxStatus {
 export interface FluxState {
   /** The plan that `status` describes. It is absent when the last pass failed. */
   generation?: number;
-  delivered?: Written[];
+  delivered?: DeliveredObject[];
   status?: FluxStatus;
   /** Keyed digests of the messages that may quote a former credential. */
   withheld?: string[];
@@ -61,7 +61,7 @@ export type FluxHealth =
   | { kind: "suspended" };
 
 /** Healthy means that each object is Ready at its present generation, and has applied the source's present revision. */
-export function judgeFlux(state: FluxState | undefined, generation: number): FluxHealth {
+export function fluxHealthOf(state: FluxState | undefined, generation: number): FluxHealth {
   const status = state?.generation === generation ? state.status : undefined;
   if (status?.complianceState === "Compliant") return { kind: "healthy" };
   if (status?.complianceState === "Suspended") return { kind: "suspended" };
@@ -69,18 +69,18 @@ export function judgeFlux(state: FluxState | undefined, generation: number): Flu
   if (!culprit) return { kind: "progressing", reason: "its objects have not been written" };
   const subject = `the ${culprit.kind} '${culprit.namespace}/${culprit.name}'`;
   if (culprit.complianceState === "Pending") return { kind: "progressing", reason: `${subject} is not yet reconciled` };
-  const said = (type: string): Condition | undefined => culprit.statusConditions.find((each) => each.type === type);
+  const said = (type: string): FluxCondition | undefined => culprit.statusConditions.find((each) => each.type === type);
   const reason = `${subject} is not ready: ${said("Ready")?.message ?? said("Stalled")?.message}`;
   return { kind: "failing", reason, stalled: said("Stalled")?.status === "True" };
 }
 
 /** `objects` are the configuration's own, and `releases` the HelmReleases that its Kustomizations applied. */
 export function readStatus(
-  { objects, releases, suspend }: { objects: readonly Found[]; releases: readonly Found[]; suspend: boolean },
+  { objects, releases, suspend }: { objects: readonly LiveObject[]; releases: readonly LiveObject[]; suspend: boolean },
   redact: (text: string) => string,
 ): FluxStatus {
   const source = objects.find(({ kind }) => SOURCE_KINDS.includes(kind));
-  const statusOf = (object: Found): ObjectStatus => objectStatus(object, complianceOf(object, source), redact);
+  const statusOf = (object: LiveObject): ObjectStatus => objectStatus(object, complianceOf(object, source), redact);
   const rank = ({ complianceState }: ObjectStatus): number => WORST_FIRST.indexOf(complianceState);
   const statuses = [
     ...objects.filter(({ kind }) => isFluxKind(kind)).map(statusOf),
@@ -99,7 +99,7 @@ export function readStatus(
   };
 }
 
-function complianceOf(object: Found, source: Found | undefined): Compliance {
+function complianceOf(object: LiveObject, source: LiveObject | undefined): Compliance {
   const own = readiness(object);
   if (object.kind !== "Kustomization" || !source || own === "Suspended") return own;
   // A new commit or reference moves no Kustomization's generation, so its verdict may be about the former one.
@@ -113,7 +113,7 @@ function complianceOf(object: Found, source: Found | undefined): Compliance {
   return isOther(object.status?.lastAttemptedRevision) ? "Pending" : own;
 }
 
-function readiness(object: Found): Compliance {
+function readiness(object: LiveObject): Compliance {
   const { metadata, spec, status } = object;
   if (metadata.deletionTimestamp) return "Pending";
   if (spec?.suspend) return "Suspended";
@@ -124,14 +124,14 @@ function readiness(object: Found): Compliance {
   return ready.status === "False" && !WAITING_REASONS.includes(ready.reason ?? "") ? "Non-Compliant" : "Pending";
 }
 
-function conditionOf({ status }: Found, type: string): Condition | undefined {
+function conditionOf({ status }: LiveObject, type: string): FluxCondition | undefined {
   return status?.conditions?.find((condition) => condition.type === type);
 }
 
-function objectStatus(object: Found, complianceState: Compliance, redact: (text: string) => string): ObjectStatus {
+function objectStatus(object: LiveObject, complianceState: Compliance, redact: (text: string) => string): ObjectStatus {
   const { kind, name, metadata, status } = object;
   const applier = metadata.labels?.[APPLIED_BY_NAME];
-  const isVerdict = ({ type }: Condition): number => Number(type === "Ready" || type === "Stalled");
+  const isVerdict = ({ type }: FluxCondition): number => Number(type === "Ready" || type === "Stalled");
   return {
     name,
     namespace: metadata.namespace,
@@ -156,7 +156,7 @@ export function shownMessage(message: string, redact: (text: string) => string):
   return excerpt(redact(message), MESSAGE_LENGTH);
 }
 
-function helmReleaseProperties({ metadata, spec, status = {} }: Found): object {
+function helmReleaseProperties({ metadata, spec, status = {} }: LiveObject): object {
   const [namespace, name] = status.helmChart?.split("/") ?? [];
   const chartRef = spec?.chartRef && {
     name: spec.chartRef.name,

@@ -1,5 +1,5 @@
 import type { ResourceContext } from "../../framework/define.ts";
-import type { Found } from "./plan.ts";
+import type { LiveObject } from "./plan.ts";
 import { shownMessage, type FluxState } from "./status.ts";
 
 const WITHHELD = "[withheld: this message may quote a credential that has since been replaced]";
@@ -11,7 +11,7 @@ const DIGEST_LENGTH = 12;
  * therefore withheld whole, for as long as they stand. Resolves to their keyed digests, and to a redactor that does so.
  */
 export async function withholding(
-  objects: readonly Found[],
+  objects: readonly LiveObject[],
   { last, replaced, redact }: { last: FluxState; replaced: boolean; redact: (text: string) => string },
   context: ResourceContext,
 ): Promise<{ withheld?: string[]; redact: (text: string) => string }> {

@@ -1,11 +1,11 @@
 import { createHash } from "node:crypto";
 import type { NomadHost } from "../../clusters/host/host.ts";
-import type { Stake } from "../../clusters/ownership/nomad-claim.ts";
+import type { NomadClaim } from "../../clusters/ownership/nomad-claim.ts";
 import type { ResourceContext } from "../../framework/define.ts";
-import { JobClient, type Job, type JobDifference } from "../../providers/nomad/jobs.ts";
+import { JobClient, type NomadJob, type JobDifference } from "../../providers/nomad/jobs.ts";
 import { readReversal } from "./health.ts";
 import { wantedJob, type JobDefinition, type WantedJob } from "./jobspec.ts";
-import { checkHold, stakeOf } from "./ownership.ts";
+import { checkJobOwnership, jobClaimOf } from "./ownership.ts";
 import type { DeliveredJob, JobHealth, JobPlan, JobProperties, JobState } from "./schema.ts";
 
 /** Of the owner's marks, and a secret sync's `fleetsync.restarted`. No such key is drift, and each survives a registration. */
@@ -14,9 +14,9 @@ const KEPT_PREFIX = "fleetsync.";
 /** The job as it is in Nomad, beside the job as it is wanted. */
 export interface Comparison {
   client: JobClient;
-  stake: Stake;
+  stake: NomadClaim;
   wanted: WantedJob;
-  job: Job | undefined;
+  job: NomadJob | undefined;
   adopting: boolean;
   definition: JobDefinition;
   changes: string[];
@@ -41,10 +41,10 @@ export async function compare(
     ...plan.properties,
     namespace: last?.namespace ?? plan.properties.namespace,
   });
-  const client = new JobClient(host.client, wanted.namespace, wanted.id);
-  const stake = stakeOf(plan, host, wanted.namespace);
+  const client = host.client.job(wanted.namespace, wanted.id);
+  const stake = jobClaimOf(plan, host, wanted.namespace);
   const job = await client.read();
-  const adopting = await checkHold(plan, { job, state, stake }, context);
+  const adopting = await checkJobOwnership(plan, { job, state, stake }, context);
   const definition = overlay(wanted, job, last?.revision !== revisionOf(plan.properties));
   const changes = job ? await changesTo(client, definition) : [];
   return { client, stake, wanted, job, adopting, definition, changes };
@@ -64,7 +64,7 @@ export async function findReversal(
  * The wanted job with what others rightly change in the present one: fleetsync's keys, and a count that an autoscaler
  * moves, unless a new jobspec gives one.
  */
-function overlay({ definition }: WantedJob, job: Job | undefined, isNewSpec: boolean): JobDefinition {
+function overlay({ definition }: WantedJob, job: NomadJob | undefined, isNewSpec: boolean): JobDefinition {
   const kept = Object.entries(job?.Meta ?? {}).filter(([key]) => key.startsWith(KEPT_PREFIX));
   const TaskGroups = definition.TaskGroups?.map((group) => {
     const present = job?.TaskGroups.find(({ Name }) => Name === group.Name);

@@ -1,28 +1,28 @@
-import { surveyByListing } from "../../clusters/drift.ts";
-import { mayHold } from "../../clusters/ownership/nomad-claim.ts";
-import type { Resource, Survey } from "../../engine/index.ts";
+import { detectDriftByListing } from "../../clusters/drift.ts";
+import { mayOwnObject } from "../../clusters/ownership/nomad-claim.ts";
+import type { Resource, DriftReport } from "../../engine/index.ts";
 import type { ResourceContext } from "../../framework/define.ts";
 import type { JobStub } from "../../providers/nomad/jobs.ts";
 import { revisionOf } from "./comparison.ts";
-import { isSpent } from "./health.ts";
+import { hasRunToEnd } from "./health.ts";
 import type { JobPlan, JobState } from "./schema.ts";
 
 /** For resources on one cluster. */
-export function surveyJobs<R extends Resource<unknown, JobState>>(
+export function detectJobDrift<R extends Resource<unknown, JobState>>(
   resources: readonly R[],
   context: ResourceContext,
   planOf: (resource: R) => JobPlan,
-): Promise<Survey<R>> {
-  const relevant = resources.filter(({ deleting, state }) => !deleting || mayHold(state));
+): Promise<DriftReport<R>> {
+  const relevant = resources.filter(({ deleting, state }) => !deleting || mayOwnObject(state));
   const clusterId = relevant[0] && planOf(relevant[0]).clusterId;
-  return surveyByListing(relevant, { clusterId, context }, async ({ client }) => {
+  return detectDriftByListing(relevant, { clusterId, context }, async ({ client }) => {
     const stubs = await client.list<JobStub>({ what: "list its jobs", path: "/v1/jobs", query: { namespace: "*" } });
     const listed = new Map(stubs.map((stub) => [`${stub.Namespace}/${stub.ID}`, stub]));
     return (resource) => {
       const last = resource.state?.delivered;
       if (resource.deleting || last?.revision !== revisionOf(planOf(resource).properties)) return true;
       const stub = listed.get(last.key);
-      return stub?.JobModifyIndex !== last.jobModifyIndex && !isSpent(last, stub);
+      return stub?.JobModifyIndex !== last.jobModifyIndex && !hasRunToEnd(last, stub);
     };
   });
 }

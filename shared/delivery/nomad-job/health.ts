@@ -1,6 +1,14 @@
 import { excerpt } from "../../common/text.ts";
-import type { Allocation, Deployment, Evaluation, Job, JobClient } from "../../providers/nomad/jobs.ts";
-import type { PlacementMetrics, TaskState } from "../../providers/nomad/jobs.ts";
+import type {
+  Allocation,
+  Deployment,
+  Evaluation,
+  NomadJob,
+  JobClient,
+  PlacementMetrics,
+  TaskState,
+} from "../../providers/nomad/jobs.ts";
+import type { Runtime } from "../../runtime/runtime.ts";
 import type { DeliveredJob, JobHealth } from "./schema.ts";
 
 /** With no deployment to judge them, tasks count as healthy once they have run this long. */
@@ -8,28 +16,33 @@ const SETTLE_MS = 5000;
 const TELLING_EVENT = /^(Terminated|Driver Failure|Setup Failure|Failed .*|Task hook failed|Template|Alloc Unhealthy)$/;
 
 interface JobFacts {
-  job: Job;
+  job: NomadJob;
   evaluations: readonly Evaluation[];
   deployments: readonly Deployment[];
   allocations: readonly Allocation[];
 }
 
-export function runsOnce(job: Job): boolean {
+export function runsOnce(job: NomadJob): boolean {
   return /batch$/.test(job.Type) && !job.Periodic && !job.ParameterizedJob;
 }
 
 /** How the job's present version is doing, whoever registered it. */
-export async function readHealth(client: JobClient, job: Job): Promise<JobHealth> {
+export async function readHealth(client: JobClient, job: NomadJob, runtime: Runtime): Promise<JobHealth> {
   // Evaluations first: once one is seen complete, what it made can be seen too.
   const evaluations = await client.evaluations();
   const [deployments, allocations] = await Promise.all([client.deployments(), client.allocations()]);
-  return judgeJob({ job, evaluations, deployments, allocations }, Date.now());
+  return judgeJob({ job, evaluations, deployments, allocations }, runtime.nowMs());
 }
 
 /** How one version has fared. Unless Nomad reverted it, that is how the job is doing now. */
-export async function readHealthOf(client: JobClient, job: Job, version: number): Promise<JobHealth> {
+export async function readHealthOf(
+  client: JobClient,
+  job: NomadJob,
+  version: number,
+  runtime: Runtime,
+): Promise<JobHealth> {
   const reversal = version === job.Version ? undefined : await readReversal(client, version);
-  return reversal ?? readHealth(client, job);
+  return reversal ?? readHealth(client, job, runtime);
 }
 
 /** With `auto_revert`, a failure makes a new version of what ran before, and that one's success is not the change's. */
@@ -101,7 +114,7 @@ function deploymentFailure(deployment: Deployment, allocations: readonly Allocat
 }
 
 /** Nomad calls the job dead once nothing runs and no further try is planned. */
-function judgeRun(job: Job, current: readonly Allocation[]): JobHealth {
+function judgeRun(job: NomadJob, current: readonly Allocation[]): JobHealth {
   if (job.Status !== "dead") return { state: "Progressing", message: "It has not ended yet.", patient: true };
   const broken = current.find(({ ClientStatus }) => ClientStatus === "failed" || ClientStatus === "lost");
   return broken ? failed("JobCrashed", whyUnwell(broken)) : healthy("It ran to its end.");
@@ -109,7 +122,7 @@ function judgeRun(job: Job, current: readonly Allocation[]): JobHealth {
 
 /** A job that fits nowhere registers with a 200, and its deployment stays `running`. */
 function placementFailure(
-  job: Job,
+  job: NomadJob,
   evaluations: readonly Evaluation[],
   current: readonly Allocation[],
 ): string | undefined {
@@ -170,12 +183,12 @@ function failed(code: string, message: string): JobHealth {
 }
 
 /** Nomad clears an ended batch job away after a while. Neither that nor a stop is a reason to run it again. */
-export function isSpent(last: DeliveredJob, job: Pick<Job, "Stop"> | undefined): boolean {
+export function hasRunToEnd(last: DeliveredJob, job: Pick<NomadJob, "Stop"> | undefined): boolean {
   return last.runsOnce && (!job || job.Stop);
 }
 
 /** The health of a spent job, given what was last seen of it. */
-export function lastWord(health: JobHealth | undefined): JobHealth | undefined {
+export function finalHealth(health: JobHealth | undefined): JobHealth | undefined {
   if (health?.state !== "Progressing") return health;
   return { state: "Failed", code: "JobStopped", message: "It was stopped or purged before it was seen to end." };
 }

@@ -1,6 +1,6 @@
 import { FleetsyncError, invalidField } from "../../common/errors.ts";
 import { isObject, parseJson, type JsonObject } from "../../common/json.ts";
-import type { NomadClient } from "../../providers/nomad/client.ts";
+import type { NomadApi } from "../../providers/nomad/api.ts";
 import { isNomadReply } from "../../providers/nomad/errors.ts";
 import type { JobProperties, JobSource } from "./schema.ts";
 
@@ -59,7 +59,7 @@ function variablesFile(variables: JsonObject = {}): string {
 }
 
 /** Nomad parses HCL itself, and reads no file for it. */
-export async function parseJobspec(client: NomadClient, source: JobSource, root?: string): Promise<JobDefinition> {
+export async function parseJobspec(client: NomadApi, source: JobSource, root?: string): Promise<JobDefinition> {
   const json = readJsonJob(source, root);
   if (json) return json;
   const hcl = sourceText(source);
@@ -101,7 +101,7 @@ export function checkIdentity(job: JobDefinition, { nomadName, namespace }: JobP
   });
 }
 
-export async function wantedJob(client: NomadClient, properties: JobProperties): Promise<WantedJob> {
+export async function wantedJob(client: NomadApi, properties: JobProperties): Promise<WantedJob> {
   const job = await parseJobspec(client, properties);
   const namespace = checkIdentity(job, properties);
   const Format = readJsonJob(properties) ? "json" : "hcl2";

@@ -1,10 +1,10 @@
 import type { NomadHost } from "../../clusters/host/host.ts";
 import { liveOwner, notOwned, ownedByAnother } from "../../clusters/ownership/claim.ts";
 import type { Owner } from "../../clusters/ownership/marks.ts";
-import { requireNoRival, subjectOf, type Stake } from "../../clusters/ownership/nomad-claim.ts";
+import { requireNoOtherOwner, subjectOf, type NomadClaim } from "../../clusters/ownership/nomad-claim.ts";
 import { sameText } from "../../common/resource-id.ts";
 import type { ResourceContext } from "../../framework/define.ts";
-import type { Job } from "../../providers/nomad/jobs.ts";
+import type { NomadJob } from "../../providers/nomad/jobs.ts";
 import type { JobDefinition } from "./jobspec.ts";
 import type { JobPlan, JobState } from "./schema.ts";
 
@@ -12,7 +12,11 @@ import type { JobPlan, JobState } from "./schema.ts";
 const OWNER_KEY = "fleetsync.owner";
 const OWNER_UID_KEY = "fleetsync.owner-uid";
 
-export function stakeOf({ owner, properties: { nomadName } }: JobPlan, host: NomadHost, namespace: string): Stake {
+export function jobClaimOf(
+  { owner, properties: { nomadName } }: JobPlan,
+  host: NomadHost,
+  namespace: string,
+): NomadClaim {
   return {
     ownerUid: owner.uid,
     description: `job '${nomadName}' in the namespace '${namespace}' of the cluster '${host.name}'`,
@@ -22,21 +26,21 @@ export function stakeOf({ owner, properties: { nomadName } }: JobPlan, host: Nom
 }
 
 /** One that was adopted as it was, or registered again by hand, has no mark of ours and is known by its index. */
-export function isOurs(job: Job, owner: Owner, state: JobState | undefined): boolean {
+export function isOurs(job: NomadJob, owner: Owner, state: JobState | undefined): boolean {
   return job.CreateIndex === state?.delivered?.createIndex || job.Meta?.[OWNER_UID_KEY] === owner.uid;
 }
 
 /** Throws unless the plan's owner may register the job. Resolves to whether that adopts it. */
-export async function checkHold(
+export async function checkJobOwnership(
   { owner, properties }: JobPlan,
-  { job, state, stake }: { job: Job | undefined; state: JobState | undefined; stake: Stake },
+  { job, state, stake }: { job: NomadJob | undefined; state: JobState | undefined; stake: NomadClaim },
   context: ResourceContext,
 ): Promise<boolean> {
   if (job && isOurs(job, owner, state)) return false;
   const marks = { id: job?.Meta?.[OWNER_KEY], uid: job?.Meta?.[OWNER_UID_KEY] };
   const marked = await liveOwner(marks, context);
   if (marked) throw ownedByAnother(subjectOf(stake), marked.id);
-  await requireNoRival(stake, context);
+  await requireNoOtherOwner(stake, context);
   // A delete leaves the stopped job in Nomad, which must not stand in the way of the next resource.
   if (!job || sameText(marks.id, owner.id) || (marks.id && job.Stop)) return false;
   if (properties.adopt) return true;

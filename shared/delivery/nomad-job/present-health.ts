@@ -1,8 +1,7 @@
-import { JobClient } from "../../providers/nomad/jobs.ts";
-import type { ResourceContext } from "../../framework/define.ts";
 import { openNomadHost } from "../../clusters/nomad/host.ts";
+import type { ResourceContext } from "../../framework/define.ts";
 import { revisionOf } from "./comparison.ts";
-import { isSpent, lastWord, readHealthOf } from "./health.ts";
+import { hasRunToEnd, finalHealth, readHealthOf } from "./health.ts";
 import type { JobHealth, JobPlan, JobState } from "./schema.ts";
 
 /** How the job is doing at this moment, also for a plan with `detach`. */
@@ -15,9 +14,9 @@ export async function jobHealth(
   if (last?.revision !== revisionOf(plan.properties))
     return { state: "Progressing", message: "It is not registered yet." };
   const host = await openNomadHost(plan.clusterId, context);
-  const client = new JobClient(host.client, last.namespace, plan.properties.nomadName);
+  const client = host.client.job(last.namespace, plan.properties.nomadName);
   const job = await client.read();
-  if (isSpent(last, job)) return lastWord(state?.health) ?? { state: "Healthy", message: "It has ended." };
+  if (hasRunToEnd(last, job)) return finalHealth(state?.health) ?? { state: "Healthy", message: "It has ended." };
   if (!job) return { state: "Failed", code: "JobStopped", message: "It has been purged." };
-  return readHealthOf(client, job, last.version);
+  return readHealthOf(client, job, last.version, context.runtime);
 }

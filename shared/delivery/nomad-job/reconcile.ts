@@ -1,44 +1,80 @@
 import { openNomadHost } from "../../clusters/nomad/host.ts";
 import { targetChanged } from "../../clusters/ownership/fence.ts";
-import { announced, stillOpen, type Stake } from "../../clusters/ownership/nomad-claim.ts";
-import { FleetsyncError } from "../../common/errors.ts";
-import type { Outcome } from "../../engine/index.ts";
+import { withRecordedAttempt, unresolvedAttempts, type NomadClaim } from "../../clusters/ownership/nomad-claim.ts";
+import { asFleetsyncError, FleetsyncError } from "../../common/errors.ts";
+import type { Decision, Outcome } from "../../engine/index.ts";
 import type { ResourcePass } from "../../framework/define.ts";
 import { nomadSays } from "../../providers/nomad/errors.ts";
-import { JobClient, type Job } from "../../providers/nomad/jobs.ts";
+import type { NomadJob, JobClient } from "../../providers/nomad/jobs.ts";
+import { pollIntervalMs, type Polling } from "../../runtime/backoff.ts";
 import { compare, findReversal, revisionOf, type Comparison } from "./comparison.ts";
-import { isSpent, lastWord, readHealth, runsOnce } from "./health.ts";
-import { isOurs, stakeOf, withMarks } from "./ownership.ts";
+import { hasRunToEnd, finalHealth, readHealth, runsOnce } from "./health.ts";
+import { isOurs, jobClaimOf, withMarks } from "./ownership.ts";
 import type { DeliveredJob, JobPlan, JobState } from "./schema.ts";
 
-const FIRST_POLL_MS = 500;
-const LONGEST_POLL_MS = 15_000;
+const HEALTH_POLLING: Polling = { share: 0.1, shortestMs: 500, longestMs: 15_000 };
 
 type Pass = ResourcePass<JobState>;
 
-/** One pass for any resource that keeps a job: registers it if it differs, and follows it until it is healthy. */
+/** One pass over one job. */
+interface JobPass {
+  plan: JobPlan;
+  pass: Pass;
+  save: (state: JobState) => Promise<void>;
+}
+
+/**
+ * One pass for any resource that keeps a job: registers it if it differs, and follows it until it is healthy. A failure
+ * too has the state as it was last saved, so that a caller with further state of its own can build on it.
+ */
 export async function reconcileJob(plan: JobPlan, state: JobState | undefined, pass: Pass): Promise<Outcome<JobState>> {
-  await pass.watch([plan.clusterId]);
+  let saved = state;
+  const save = async (next: JobState): Promise<void> => {
+    await pass.save({ state: next });
+    saved = next;
+  };
+  try {
+    return await pass.apply({ watch: [plan.clusterId], read: () => decide({ plan, pass, save }, state) });
+  } catch (error) {
+    return { kind: "failed", error: asFleetsyncError(error), state: saved };
+  }
+}
+
+async function decide(work: JobPass, state: JobState | undefined): Promise<Decision<Outcome<JobState>>> {
+  const { plan, pass } = work;
   const host = await openNomadHost(plan.clusterId, pass);
   const last = state?.delivered;
   if (last) {
-    const stake = stakeOf(plan, host, last.namespace);
+    const stake = jobClaimOf(plan, host, last.namespace);
     await pass.watch([stake.topic]);
     if (last.revision === revisionOf(plan.properties)) {
-      const client = new JobClient(host.client, last.namespace, plan.properties.nomadName);
+      const client = host.client.job(last.namespace, plan.properties.nomadName);
       const job = await client.read();
-      if (job?.JobModifyIndex === last.jobModifyIndex) return follow(plan, state, { client, job, stake });
-      if (isSpent(last, job)) return conclude(plan, { ...state, health: lastWord(state.health) }, stake);
+      if (job?.JobModifyIndex === last.jobModifyIndex)
+        return { result: await follow(work, state, { client, job, stake }) };
+      if (hasRunToEnd(last, job))
+        return { result: conclude(work, { ...state, health: finalHealth(state.health) }, stake) };
     }
   }
 
   const comparison = await compare(plan, state, host, pass);
-  const { client, stake, changes } = comparison;
+  const { stake, changes } = comparison;
   const reversal = changes.length > 0 ? await findReversal(plan, last, comparison) : undefined;
-  if (reversal) return conclude(plan, { ...state, health: reversal }, stake);
+  if (reversal) return { result: conclude(work, { ...state, health: reversal }, stake) };
+  // Only now is the job's namespace known for certain, since the jobspec may give it.
   await pass.watch([stake.topic]);
-  const attempts = stillOpen(state?.attempts, Date.now());
-  const job = await register(plan, { ...state, identity: stake.identity, attempts }, comparison, pass);
+  return { write: () => registerAndFollow(work, state, comparison) };
+}
+
+async function registerAndFollow(
+  work: JobPass,
+  state: JobState | undefined,
+  comparison: Comparison,
+): Promise<Outcome<JobState>> {
+  const { plan, pass, save } = work;
+  const { client, stake } = comparison;
+  const attempts = unresolvedAttempts(state?.attempts, pass.runtime.nowMs());
+  const job = await register(work, { ...state, identity: stake.identity, attempts }, comparison);
   const delivered: DeliveredJob = {
     key: stake.identity,
     namespace: job.Namespace,
@@ -47,24 +83,24 @@ export async function reconcileJob(plan: JobPlan, state: JobState | undefined, p
     version: job.Version,
     revision: revisionOf(plan.properties),
     runsOnce: runsOnce(job),
-    registeredAtMs: Date.now(),
+    registeredAtMs: pass.runtime.nowMs(),
   };
   // A job that exists fences every create still on its way, but only until it is purged.
   const registered = { identity: stake.identity, attempts, delivered };
-  await pass.save({ state: registered });
-  return follow(plan, registered, { client, job, stake });
+  await save(registered);
+  return follow(work, registered, { client, job, stake });
 }
 
 /** Gives the job as it is afterwards. An unchanged one is left alone, since registering it makes an evaluation. */
-async function register(plan: JobPlan, state: JobState, comparison: Comparison, pass: Pass): Promise<Job> {
+async function register({ plan, pass, save }: JobPass, state: JobState, comparison: Comparison): Promise<NomadJob> {
   const { client, stake, job, wanted, definition, changes } = comparison;
   const isDue = !job || changes.length > 0;
   const write = async (): Promise<void> => {
     if (isDue) await client.register(withMarks(definition, plan.owner), wanted.submission, job?.JobModifyIndex ?? 0);
   };
   try {
-    if (job && isOurs(job, plan.owner, state)) await pass.confirm().then(write);
-    else await announced(pass, { state, stake, attempt: { atMs: Date.now() } }, write);
+    if (job && isOurs(job, plan.owner, state)) await write();
+    else await withRecordedAttempt(pass, { state, stake, save, attempt: { atMs: pass.runtime.nowMs() } }, write);
   } catch (error) {
     throw nomadSays(error, /Enforcing job modify index/) ? targetChanged(stake.description) : error;
   }
@@ -75,23 +111,27 @@ async function register(plan: JobPlan, state: JobState, comparison: Comparison, 
 }
 
 async function follow(
-  plan: JobPlan,
+  work: JobPass,
   state: JobState,
-  { client, job, stake }: { client: JobClient; job: Job; stake: Stake },
+  { client, job, stake }: { client: JobClient; job: NomadJob; stake: NomadClaim },
 ): Promise<Outcome<JobState>> {
-  const health = plan.properties.detach ? undefined : await readHealth(client, job);
-  return conclude(plan, { ...state, health }, stake);
+  const health = work.plan.properties.detach ? undefined : await readHealth(client, job, work.pass.runtime);
+  return conclude(work, { ...state, health }, stake);
 }
 
-function conclude({ properties }: JobPlan, state: JobState, { description }: Stake): Outcome<JobState> {
+function conclude(
+  { plan: { properties }, pass }: JobPass,
+  state: JobState,
+  { description }: NomadClaim,
+): Outcome<JobState> {
   const { health, delivered } = state;
   if (!health || health.state === "Healthy" || properties.detach) return { kind: "done", state };
   if (health.state === "Failed") {
     const problem = `The ${description} is not healthy. ${health.message}`;
     return { kind: "failed", error: new FleetsyncError(health.code, { problem }), state };
   }
-  const ageMs = Date.now() - (delivered?.registeredAtMs ?? 0);
-  const afterMs = Math.min(Math.max(ageMs / 10, FIRST_POLL_MS), LONGEST_POLL_MS);
+  const ageMs = pass.runtime.nowMs() - (delivered?.registeredAtMs ?? 0);
+  const afterMs = pollIntervalMs(HEALTH_POLLING, ageMs);
   return {
     kind: "again",
     afterMs,

@@ -1,9 +1,8 @@
 import { findNomadHost } from "../../clusters/nomad/host.ts";
-import { findRival, mayHold, stillOpen } from "../../clusters/ownership/nomad-claim.ts";
+import { findOtherOwner, mayOwnObject, unresolvedAttempts } from "../../clusters/ownership/nomad-claim.ts";
 import type { Outcome } from "../../engine/index.ts";
 import type { ResourcePass } from "../../framework/define.ts";
-import { JobClient } from "../../providers/nomad/jobs.ts";
-import { isOurs, stakeOf } from "./ownership.ts";
+import { isOurs, jobClaimOf } from "./ownership.ts";
 import type { JobPlan, JobState } from "./schema.ts";
 
 const POLL_MS = 500;
@@ -16,19 +15,25 @@ export async function removeJob(
 ): Promise<Outcome<JobState>> {
   const { nomadName, deletionPolicy, purgeOnDelete } = plan.properties;
   const namespace = state?.identity?.split("/")[0];
-  const host = deletionPolicy === "Delete" && mayHold(state) && (await findNomadHost(plan.clusterId, pass));
+  const host = deletionPolicy === "Delete" && mayOwnObject(state) && (await findNomadHost(plan.clusterId, pass));
   if (!host || !namespace) return { kind: "done", state: {} };
-  const lookedAtMs = Date.now();
-  const stake = stakeOf(plan, host, namespace);
-  const client = new JobClient(host.client, namespace, nomadName);
-  const job = await client.read();
-  if (!job || !isOurs(job, plan.owner, state) || (await findRival(stake, pass))) {
-    return { kind: "done", state: { identity: stake.identity, attempts: stillOpen(state?.attempts, lookedAtMs) } };
-  }
-  if (purgeOnDelete || !job.Stop) {
-    await pass.confirm();
-    await client.stop({ purge: purgeOnDelete });
-  }
+  const lookedAtMs = pass.runtime.nowMs();
+  const stake = jobClaimOf(plan, host, namespace);
+  const client = host.client.job(namespace, nomadName);
+  const wasOurs = await pass.apply({
+    watch: [],
+    async read() {
+      const job = await client.read();
+      if (!job || !isOurs(job, plan.owner, state) || (await findOtherOwner(stake, pass))) return { result: false };
+      if (job.Stop && !purgeOnDelete) return { result: true };
+      return { write: () => client.stop({ purge: purgeOnDelete }).then(() => true) };
+    },
+  });
+  if (!wasOurs)
+    return {
+      kind: "done",
+      state: { identity: stake.identity, attempts: unresolvedAttempts(state?.attempts, lookedAtMs) },
+    };
   // Its namespace cannot be deleted until Nomad calls the job dead.
   const after = await client.read();
   if (after && after.Status !== "dead")

@@ -1,7 +1,7 @@
 import { z } from "zod";
 import { nomadNameField, plainName } from "../../clusters/nomad/names.ts";
 import type { Owner } from "../../clusters/ownership/marks.ts";
-import type { Holding } from "../../clusters/ownership/nomad-claim.ts";
+import type { NomadOwnership } from "../../clusters/ownership/nomad-claim.ts";
 import { adopt, deletionPolicy } from "../../framework/fields.ts";
 
 export const JobSource = z.strictObject({
@@ -58,7 +58,7 @@ export interface DeliveredJob {
 }
 
 /** It must be the whole state of the resource, or be spread into it: other resources look for a holder there. */
-export interface JobState extends Holding {
+export interface JobState extends NomadOwnership {
   delivered?: DeliveredJob;
   health?: JobHealth;
 }

@@ -2,7 +2,7 @@ import { openNomadHost } from "../../clusters/nomad/host.ts";
 import type { PlannedChange } from "../../engine/index.ts";
 import type { ResourceContext } from "../../framework/define.ts";
 import { compare, findReversal, revisionOf } from "./comparison.ts";
-import { isSpent } from "./health.ts";
+import { hasRunToEnd } from "./health.ts";
 import type { JobPlan, JobState } from "./schema.ts";
 
 export async function whatIfJob(
@@ -14,7 +14,7 @@ export async function whatIfJob(
   const { client, stake, job, adopting, definition, changes: keys } = comparison;
   const target = stake.description;
   const last = state?.delivered;
-  if (last?.revision === revisionOf(plan.properties) && isSpent(last, job)) return [];
+  if (last?.revision === revisionOf(plan.properties) && hasRunToEnd(last, job)) return [];
   // Planning a new job shows whether Nomad would take it.
   if (!job) return client.plan(definition).then(() => [{ target, action: "Create" }]);
   if (adopting) return [{ target, action: "Adopt", keys }];

@@ -1,11 +1,11 @@
 import type { z } from "zod";
-import type { Attempt, Holding } from "../../clusters/ownership/nomad-claim.ts";
+import type { Attempt, NomadOwnership } from "../../clusters/ownership/nomad-claim.ts";
 import type { JsonObject } from "../../common/json.ts";
 import type { Resource, Right } from "../../engine/index.ts";
-import type { NomadCall } from "../../providers/nomad/client.ts";
+import type { NomadCall } from "../../providers/nomad/calls.ts";
 
 /** An object as Nomad gives it. It may hold a secret, so only chosen fields are ever kept. */
-export interface Held extends JsonObject {
+export interface NomadObject extends JsonObject {
   CreateIndex: number;
   ModifyIndex: number;
 }
@@ -46,13 +46,17 @@ export interface ObjectKind {
   /** Nomad hides a write-only field, so any change of the object may have been to that. */
   hidesChanges?: boolean;
   /** Default: a POST of the body to the object's path, or with no key yet to `path` itself. */
-  write?(body: JsonObject, held: Held | undefined, path: string): Pick<NomadCall, "path" | "method" | "query" | "body">;
+  write?(
+    body: JsonObject,
+    held: NomadObject | undefined,
+    path: string,
+  ): Pick<NomadCall, "path" | "method" | "query" | "body">;
   /** Finds the object in the reply to a read or a write, where it is wrapped. */
   unwrap?(reply: JsonObject): unknown;
   /** What follows the object's path in a DELETE. */
   removeSuffix?: string;
   /** What the operation should still wait for. */
-  awaits?(held: Held): string | undefined;
+  awaits?(held: NomadObject): string | undefined;
   /** Fields that Nomad works out, for the status. */
   shows?: readonly string[];
 }
@@ -66,7 +70,7 @@ export interface ObjectAttempt extends Attempt {
   properties: ObjectProperties;
 }
 
-export interface ObjectState extends Holding<ObjectAttempt> {
+export interface ObjectState extends NomadOwnership<ObjectAttempt> {
   delivered?: {
     key: string;
     createIndex: number;

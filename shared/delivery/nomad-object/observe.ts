@@ -1,26 +1,31 @@
 import type { NomadHost } from "../../clusters/host/host.ts";
 import { notOwned } from "../../clusters/ownership/claim.ts";
-import { requireNoRival, stillOpen, subjectOf, type Stake } from "../../clusters/ownership/nomad-claim.ts";
+import {
+  requireNoOtherOwner,
+  unresolvedAttempts,
+  subjectOf,
+  type NomadClaim,
+} from "../../clusters/ownership/nomad-claim.ts";
 import { FleetsyncError } from "../../common/errors.ts";
 import type { ResourceContext } from "../../framework/define.ts";
-import type { Held, ObjectAttempt, ObjectKind, ObjectProperties, ObjectResource } from "./kind.ts";
+import type { NomadObject, ObjectAttempt, ObjectKind, ObjectProperties, ObjectResource } from "./kind.ts";
 import { RemoteObjects } from "./remote.ts";
 
 /** What one look at Nomad shows of a resource's object. */
-export interface Sighting {
+export interface Observation {
   remote: RemoteObjects;
-  stake: Stake;
+  stake: NomadClaim;
   /** The one that this resource made or adopted. */
-  ours?: Held;
+  ours?: NomadObject;
   /** Further ones that its interrupted creates made. */
-  duplicates: Held[];
+  duplicates: NomadObject[];
   /** Those of the same name that it did not make. */
-  others: Held[];
+  others: NomadObject[];
   /** The attempts that this look could not settle. */
   attempts: ObjectAttempt[];
 }
 
-export function stakeOf(kind: ObjectKind, host: NomadHost, resource: ObjectResource): Stake {
+export function objectClaimOf(kind: ObjectKind, host: NomadHost, resource: ObjectResource): NomadClaim {
   const { properties } = resource.spec;
   const { nomadName, namespace = "" } = properties;
   return {
@@ -42,15 +47,15 @@ function identityOf({ identifiedBy, nameScope }: ObjectKind, properties: ObjectP
  * Few Nomad objects have room for a mark. One is ours if we recorded it, or if it appeared after an attempt that we
  * recorded and is exactly what that attempt sent.
  */
-export async function sight(kind: ObjectKind, host: NomadHost, resource: ObjectResource): Promise<Sighting> {
-  const lookedAtMs = Date.now();
+export async function observeObject(kind: ObjectKind, host: NomadHost, resource: ObjectResource): Promise<Observation> {
+  const lookedAtMs = host.runtime.nowMs();
   const { properties } = resource.spec;
   const { delivered, attempts = [] } = resource.state ?? {};
   const remote = new RemoteObjects(kind, host.client, properties.namespace);
   const atKey = delivered && (await remote.read(delivered.key));
   const recorded = atKey && (atKey.CreateIndex === delivered.createIndex || !kind.list) ? atKey : undefined;
 
-  const made = new Map<string, Held>();
+  const made = new Map<string, NomadObject>();
   const unanswered: ObjectAttempt[] = [];
   for (const attempt of attempts) {
     // An update makes no object under a generated key. One sent to a name does, if it arrives after a delete.
@@ -69,20 +74,20 @@ export async function sight(kind: ObjectKind, host: NomadHost, resource: ObjectR
   const [ours, ...duplicates] = [recorded ?? [], ...made.values()].flat();
   const others = ours ? [] : await remote.named(properties);
   const found = ours ?? others[0];
-  const stake = { ...stakeOf(kind, host, resource), key: found && remote.keyOf(found) };
-  return { remote, stake, ours, duplicates, others, attempts: stillOpen(unanswered, lookedAtMs) };
+  const stake = { ...objectClaimOf(kind, host, resource), key: found && remote.keyOf(found) };
+  return { remote, stake, ours, duplicates, others, attempts: unresolvedAttempts(unanswered, lookedAtMs) };
 }
 
 /** Throws unless the resource may write. Gives the object to write to, if there is one. */
-export async function takeHold(
+export async function claimObject(
   kind: ObjectKind,
   { spec, state }: ObjectResource,
-  { stake, ours, others }: Sighting,
+  { stake, ours, others }: Observation,
   context: ResourceContext,
-): Promise<Held | undefined> {
+): Promise<NomadObject | undefined> {
   if (ours && ours.CreateIndex === state?.delivered?.createIndex) return ours;
   // With a result of our own in hand, a rival's mere attempt must not make both give way for ever.
-  if (!ours) await requireNoRival(stake, context);
+  if (!ours) await requireNoOtherOwner(stake, context);
   if (ours || others.length === 0) return ours;
   if (!spec.properties.adopt && kind.list) throw notOwned(subjectOf(stake));
   if (others.length === 1) return others[0];

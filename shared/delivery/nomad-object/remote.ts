@@ -1,17 +1,18 @@
 import { z } from "zod";
 import { targetChanged } from "../../clusters/ownership/fence.ts";
 import { isObject, type JsonObject } from "../../common/json.ts";
-import type { NomadCall, NomadClient } from "../../providers/nomad/client.ts";
-import type { Held, ObjectKind, ObjectProperties } from "./kind.ts";
+import type { NomadApi } from "../../providers/nomad/api.ts";
+import type { NomadCall } from "../../providers/nomad/calls.ts";
+import type { NomadObject, ObjectKind, ObjectProperties } from "./kind.ts";
 import { differingFields, toWire, wireName } from "./wire.ts";
 
 /** The objects of one kind in one cluster, or in one of its namespaces. */
 export class RemoteObjects {
   readonly #kind: ObjectKind;
-  readonly #client: NomadClient;
+  readonly #client: NomadApi;
   readonly #namespace: string | undefined;
 
-  constructor(kind: ObjectKind, client: NomadClient, namespace: string | undefined) {
+  constructor(kind: ObjectKind, client: NomadApi, namespace: string | undefined) {
     this.#kind = kind;
     this.#client = client;
     this.#namespace = namespace;
@@ -22,30 +23,30 @@ export class RemoteObjects {
     return `${this.#kind.noun} '${name}' in ${namespace}the cluster '${this.#client.name}'`;
   }
 
-  keyOf(held: Held): string {
+  keyOf(held: NomadObject): string {
     return this.#kind.list ? String(held[this.#kind.keyField ?? "Name"]) : "default";
   }
 
   /** With their keys, names and indexes, but not all their fields. */
-  async list(): Promise<Held[]> {
+  async list(): Promise<NomadObject[]> {
     const { list, noun } = this.#kind;
     if (!list) return [(await this.read("default")) ?? []].flat();
     const query = { ...list.query, namespace: this.#namespace };
     return this.#client.list({ what: `list each ${noun}`, path: list.path, query, quote: true });
   }
 
-  async read(key: string): Promise<Held | undefined> {
+  async read(key: string): Promise<NomadObject | undefined> {
     const reply = await this.#client.find<JsonObject>(this.#call("read", key));
     return reply && this.#unwrap(reply);
   }
 
   /** The objects that these properties name, oldest first. Where Nomad chooses keys, `nomadName` may be one. */
-  async named(properties: ObjectProperties): Promise<Held[]> {
+  async named(properties: ObjectProperties): Promise<NomadObject[]> {
     const { generatedKey, identifiedBy, nameScope, fields } = this.#kind;
     const { nomadName } = properties;
     if (!generatedKey) return [(await this.read(nomadName)) ?? []].flat();
     const telling = identifiedBy ?? (nameScope && properties[nameScope] ? [nameScope] : []);
-    const isIt = (held: Held): boolean => {
+    const isIt = (held: NomadObject): boolean => {
       if (this.keyOf(held) === nomadName) return true;
       if (!identifiedBy && held.Name !== nomadName) return false;
       // A stub in a list lacks some of the fields.
@@ -53,11 +54,13 @@ export class RemoteObjects {
       return !telling.some((field) => wireName(field) in held && differing.includes(field));
     };
     const read = await Promise.all((await this.list()).filter(isIt).map((stub) => this.read(this.keyOf(stub))));
-    return read.filter((held): held is Held => !!held && isIt(held)).sort((a, b) => a.CreateIndex - b.CreateIndex);
+    return read
+      .filter((held): held is NomadObject => !!held && isIt(held))
+      .sort((a, b) => a.CreateIndex - b.CreateIndex);
   }
 
   /** The fields in which an object is not as the properties say. A write-only one never counts. */
-  differences(properties: ObjectProperties, held: Held): string[] {
+  differences(properties: ObjectProperties, held: NomadObject): string[] {
     const { fields, generatedKey, identifiedBy } = this.#kind;
     if (!generatedKey || identifiedBy) return differingFields(fields, properties, held);
     const name = this.#nameFor(properties, held);
@@ -65,7 +68,11 @@ export class RemoteObjects {
   }
 
   /** Takes the properties with their write-only fields. Gives the object's key. */
-  async write(properties: ObjectProperties, held: Held | undefined, { quote }: { quote: boolean }): Promise<string> {
+  async write(
+    properties: ObjectProperties,
+    held: NomadObject | undefined,
+    { quote }: { quote: boolean },
+  ): Promise<string> {
     const kind = this.#kind;
     const key = held ? this.keyOf(held) : kind.generatedKey ? undefined : properties.nomadName;
     const body = {
@@ -85,19 +92,19 @@ export class RemoteObjects {
     return key ?? this.keyOf(this.#unwrap(reply ?? {}));
   }
 
-  async remove(held: Held): Promise<void> {
+  async remove(held: NomadObject): Promise<void> {
     const call = this.#call("delete", this.keyOf(held));
     await this.#client.find({ ...call, method: "DELETE", path: call.path + (this.#kind.removeSuffix ?? "") });
   }
 
   /** An object that was adopted by its key keeps its name. */
-  #nameFor({ nomadName }: ObjectProperties, held: Held | undefined): unknown {
+  #nameFor({ nomadName }: ObjectProperties, held: NomadObject | undefined): unknown {
     return held && this.#kind.generatedKey && this.keyOf(held) === nomadName ? held.Name : nomadName;
   }
 
-  #unwrap(reply: JsonObject): Held {
+  #unwrap(reply: JsonObject): NomadObject {
     const inner = this.#kind.unwrap?.(reply);
-    return (isObject(inner) ? inner : reply) as Held;
+    return (isObject(inner) ? inner : reply) as NomadObject;
   }
 
   #call(verb: string, key: string | undefined, name = key): NomadCall {

@@ -1,13 +1,12 @@
 import { findHost } from "../../clusters/hosts.ts";
 import { sameFence } from "../../clusters/ownership/fence.ts";
 import { asFleetsyncError } from "../../common/errors.ts";
-import type { Resource, Survey } from "../../engine/index.ts";
-import { placeOf, type ResourceContext } from "../../framework/define.ts";
+import type { DriftReport, Resource } from "../../engine/index.ts";
+import { perService, placeOf, type ResourceContext } from "../../framework/define.ts";
 import { SharedReads } from "../../providers/net/shared-reads.ts";
-import { perService } from "../../providers/ports.ts";
 import { warnOfExpiry } from "./expiry.ts";
-import { secretSpace } from "./objects/platforms.ts";
-import type { SecretSpace } from "./objects/secret-object.ts";
+import { secretNamespace } from "./objects/platforms.ts";
+import type { SecretNamespace } from "./objects/secret-object.ts";
 import { readDesired } from "./read/desired.ts";
 import { revisionOf, sameDates } from "./read/recipe.ts";
 import { hasWorkloadReturned, owesRestarts } from "./restarts.ts";
@@ -15,24 +14,24 @@ import type { SyncState } from "./state.ts";
 import { isReady } from "./status.ts";
 import { workloadsOf, type DeliveryPlan } from "./write/plan.ts";
 
-type Listing = Awaited<ReturnType<SecretSpace["list"]>>;
+type Listing = Awaited<ReturnType<SecretNamespace["list"]>>;
 
-const listings = perService(() => new SharedReads<Listing>());
+const listings = perService((runtime) => new SharedReads<Listing>(runtime));
 
 /**
  * The sweep over the Secrets of one namespace, in two halves that do not wait for each other: the delivered
  * versions against the vault's, and each object's metadata against our last write.
  */
-export async function surveySecrets<R extends Resource<unknown, SyncState>>(
+export async function detectSecretDrift<R extends Resource<unknown, SyncState>>(
   resources: readonly R[],
   context: ResourceContext,
   how: { nameOf(resource: R): string; plan(resource: R, context: ResourceContext): Promise<DeliveryPlan> },
-): Promise<Survey<R>> {
+): Promise<DriftReport<R>> {
   const isBehind = async (resource: R): Promise<boolean> => {
     const { state, deleting } = resource;
     if (deleting) return false;
     if (!state?.delivered || !isReady(state) || owesRestarts(state)) return true;
-    if (warnOfExpiry(state, Date.now()).events.length > 0) return true;
+    if (warnOfExpiry(state, context.runtime.nowMs()).events.length > 0) return true;
     const { delivered, restarts } = state;
     const plan = await how.plan(resource, context);
     // The sweep is what notices that a pinned version has been disabled, so it must not make do with an old read.
@@ -74,8 +73,8 @@ async function listPlace(
     const host = await findHost(lane, context);
     if (!host) return "unreachable";
     // The pages of one sweep share a namespace's listing.
-    return await listings(context.ports).read(`${host.revision} ${group}`, context.freshAfter, () =>
-      secretSpace(host, group).list(),
+    return await listings(context).read(`${host.revision} ${group}`, context.freshAfter, () =>
+      secretNamespace(host, group).list(),
     );
   } catch (error) {
     return asFleetsyncError(error).transient ? "unreachable" : "refused";

@@ -41,8 +41,8 @@ export async function warnOfCredential(
   credential: Expiring,
   context: ResourceContext,
 ): Promise<Pick<Report<unknown>, "events" | "parts">> {
-  if (!isNearExpiry(credential, Date.now())) return {};
+  if (!isNearExpiry(credential, context.runtime.nowMs())) return {};
   const { name, expiresOn } = credential;
-  if ((await context.part(cluster, "warned", name)) === expiresOn) return {};
+  if ((await context.store.part(cluster, "warned", name)) === expiresOn) return {};
   return { events: [nearExpiryEvent(credential)], parts: [{ kind: "warned", name, value: expiresOn }] };
 }

@@ -1,16 +1,16 @@
-import { holdsUpDelete } from "../../clusters/failures.ts";
 import { findHost } from "../../clusters/hosts.ts";
+import { holdsUpDelete } from "../../clusters/ownership/removal.ts";
 import { asFleetsyncError } from "../../common/errors.ts";
 import type { Outcome, Resource } from "../../engine/index.ts";
 import { placeOf, type ResourcePass } from "../../framework/define.ts";
-import { signalledObject, vaultTopic, wholeVaultTopic } from "../../framework/topics.ts";
+import { signalledObject } from "../../framework/topics.ts";
+import { isoNow } from "../../runtime/runtime.ts";
 import { warnOfExpiry } from "./expiry.ts";
-import { secretSpace } from "./objects/platforms.ts";
-import { namedObjects, type Recipe } from "./read/recipe.ts";
-import { attendWorkloads, owesRestarts, restartsAfter } from "./restarts.ts";
+import { secretNamespace } from "./objects/platforms.ts";
+import { restartOwedWorkloads, owesRestarts, restartsAfter } from "./restarts.ts";
 import type { SyncState } from "./state.ts";
 import { isReady, reportDelivery, reportFailure } from "./status.ts";
-import { deliver, withdraw, type Delivery } from "./write/deliver.ts";
+import { deliver, removeOrRelease, type DeliveryResult } from "./write/deliver.ts";
 import { workloadsOf, type DeliveryPlan } from "./write/plan.ts";
 
 type Subject = Resource<unknown, SyncState>;
@@ -32,7 +32,7 @@ export async function reconcileSecret(
   let result: Result;
   try {
     const plan = await makePlan();
-    await pass.watch([plan.topic, ...vaultTopicsOf(plan.recipe)]);
+
     const willOverwrite = async (): Promise<void> => {
       if (workloadsOf(plan).length > 0) await save({ state: { conditions: [], ...state, overwriting: true } });
     };
@@ -45,16 +45,10 @@ export async function reconcileSecret(
   } catch (thrown) {
     const error = asFleetsyncError(thrown);
     const failure = { error, final: pass.givesUp(error) };
-    result = { kind: "failed", error, ...reportFailure({ ...subject, state }, failure, new Date().toISOString()) };
+    result = { kind: "failed", error, ...reportFailure({ ...subject, state }, failure, isoNow(pass.runtime)) };
   }
-  const { warned, events } = warnOfExpiry(result.state, Date.now());
+  const { warned, events } = warnOfExpiry(result.state, pass.runtime.nowMs());
   return { ...result, state: { ...result.state, warned }, events: [...(result.events ?? []), ...events] };
-}
-
-function vaultTopicsOf(recipe: Recipe): string[] {
-  const { vault } = recipe.access;
-  if (recipe.pinned) return [];
-  return recipe.find ? [wholeVaultTopic(vault)] : namedObjects(recipe).map(({ name }) => vaultTopic(vault, name));
 }
 
 /** No workload can hold the Secret up: only a fault that may pass keeps the operation open, to be tried again. */
@@ -66,17 +60,17 @@ async function restartWorkloads(
   const workloads = workloadsOf(plan);
   const due = restartsAfter(result.state.restarts, workloads, changed);
   const state = { ...result.state, restarts: due };
-  if (!due || (!owesRestarts(state) && signalledObject(pass.topic))) return { ...result, state };
+  if (!due || (!owesRestarts(state) && signalledObject(pass.trigger))) return { ...result, state };
   // The debt is stored before any workload is touched, so that every later or racing pass uses the same token.
   const saves = owesRestarts(state) && changed;
   if (saves) await save({ ...result, state });
-  const { restarts, retry, events } = await attendWorkloads(due, workloads, plan.owner.uid, pass);
+  const { restarts, retry, events } = await restartOwedWorkloads(due, workloads, plan.owner.uid, pass);
   const report = { state: { ...state, restarts }, events: [...((saves ? [] : result.events) ?? []), ...events] };
   return retry && result.kind === "done" ? { kind: "failed", error: retry, ...report } : { ...result, ...report };
 }
 
-function outcomeOf(subject: Subject, delivery: Delivery, { partialSync }: DeliveryPlan, pass: Pass): Result {
-  const now = new Date().toISOString();
+function outcomeOf(subject: Subject, delivery: DeliveryResult, { partialSync }: DeliveryPlan, pass: Pass): Result {
+  const now = isoNow(pass.runtime);
   const written = reportDelivery(subject, delivery, now);
   const error = delivery.shortfall;
   if (!error) return { kind: "done", ...written };
@@ -99,7 +93,8 @@ export async function removeSecret(
   const lastWrite = subject.goneAtMs === undefined ? subject.state?.delivered?.fence : undefined;
   try {
     const host = await findHost(lane, pass);
-    if (host) await withdraw(secretSpace(host, group).target(name), { uid: subject.uid, lastWrite, retain }, pass);
+    if (host)
+      await removeOrRelease(secretNamespace(host, group).target(name), { uid: subject.uid, lastWrite, retain }, pass);
   } catch (thrown) {
     if (holdsUpDelete(thrown, subject.state)) throw thrown;
   }

@@ -28,7 +28,7 @@ export function restartsAfter(
 }
 
 /** Rolls the workloads that are owed it, and looks whether the others exist. `due` must have been stored. */
-export async function attendWorkloads(
+export async function restartOwedWorkloads(
   due: Restarts,
   workloads: readonly Workload[],
   ownerUid: string,
@@ -40,7 +40,7 @@ export async function attendWorkloads(
     const owed = due.owed.includes(label);
     try {
       const token = { ownerUid, serial: due.serial };
-      if (await (owed ? restartOnce(workload, token, () => pass.confirm()) : workload.read())) return [];
+      if (await (owed ? restartOnce(workload, token, pass) : workload.read())) return [];
       const { problem } = missingWorkload(workload.description);
       const error = new FleetsyncError(NOT_FOUND, { problem, remedy: "Create it, or take it out of restart." });
       return [{ label, error, owed: false }];

@@ -6,7 +6,7 @@ import type { Origin } from "./read/recipe.ts";
 import { restartCondition } from "./restarts.ts";
 import { validityFault } from "./shape/validity.ts";
 import type { Condition, SyncState } from "./state.ts";
-import type { Delivery } from "./write/deliver.ts";
+import type { DeliveryResult } from "./write/deliver.ts";
 import type { Delivered } from "./write/plan.ts";
 
 /** A `find` can deliver more than a reply or a message should carry. */
@@ -32,7 +32,7 @@ const AZURE_REASONS: [RegExp, string][] = [
 
 export function reportDelivery(
   subject: Subject,
-  { delivered, repaired }: Delivery,
+  { delivered, repaired }: DeliveryResult,
   now: string,
 ): Report<SyncState> & { state: SyncState } {
   const last = subject.state?.delivered;

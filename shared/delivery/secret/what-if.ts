@@ -1,11 +1,11 @@
 import type { PlannedChange } from "../../engine/index.ts";
 import type { ResourceContext } from "../../framework/define.ts";
 import { labelOf } from "../workloads/workload.ts";
-import type { Contents, Known, Observed, SecretTarget } from "./objects/secret-object.ts";
+import type { Contents, OwnedFields, Observed, SecretObject } from "./objects/secret-object.ts";
 import { failureOf, keepFailedKeys, readDesired } from "./read/desired.ts";
 import { restartsAfter } from "./restarts.ts";
 import type { SyncState } from "./state.ts";
-import { contentsOf, differingKeys, digestOf, hasMetadata, knownOf, METADATA_KINDS } from "./write/contents.ts";
+import { contentsOf, differingKeys, digestOf, hasMetadata, ownedFieldsOf, METADATA_KINDS } from "./write/contents.ts";
 import { observe } from "./write/deliver.ts";
 import { checkOwnership, isOwnedBy } from "./write/ownership.ts";
 import { workloadsOf, type DeliveryPlan } from "./write/plan.ts";
@@ -30,7 +30,7 @@ export async function whatIfDelivered(
   const changed = last ? (await digestOf(contents, context)) !== last.digest : !!observed && keys.length > 0;
   const changes: PlannedChange[] = [];
   if (observed) {
-    const ours = knownOf(observed.fence, [adopting ? undefined : observed, last]);
+    const ours = ownedFieldsOf(observed.fence, [adopting ? undefined : observed, last]);
     const removed = ours.keys.filter((key) => observed.data.has(key) && !contents.data.has(key));
     if (adopting) changes.push({ target, action: "Adopt", keys });
     else if (keys.length > 0 || changesMetadata(observed, ours, contents))
@@ -48,7 +48,7 @@ export async function whatIfDelivered(
 
 /** What `removeSecret` would do for a resource that does not retain its Secret. */
 export async function whatIfRemoved(
-  target: SecretTarget,
+  target: SecretObject,
   { uid, state }: { uid: string; state?: SyncState },
 ): Promise<PlannedChange[]> {
   const observed = await target.read();
@@ -56,7 +56,7 @@ export async function whatIfRemoved(
   return [{ target: target.description, action: "Remove", keys: [...observed.data.keys()].sort() }];
 }
 
-function changesMetadata(observed: Observed, { metadataKeys }: Known, contents: Contents): boolean {
+function changesMetadata(observed: Observed, { metadataKeys }: OwnedFields, contents: Contents): boolean {
   const isDropped = (kind: (typeof METADATA_KINDS)[number], key: string): boolean =>
     Object.hasOwn(observed.metadata?.[kind] ?? {}, key) && !Object.hasOwn(contents.metadata?.[kind] ?? {}, key);
   return (

@@ -1,4 +1,4 @@
-import { kubePath, type KubernetesClient } from "../../providers/kubernetes/client.ts";
+import { kubePath, type KubernetesApi } from "../../providers/kubernetes/api.ts";
 import { isReply } from "../../providers/kubernetes/errors.ts";
 import { judgeRollout, type KubeKind, type KubeWorkload } from "./kubernetes-health.ts";
 import { missingWorkload, type Workload } from "./workload.ts";
@@ -7,7 +7,7 @@ import { missingWorkload, type Workload } from "./workload.ts";
 const RESTARTED_ANNOTATION = "fleetsync/restarted";
 
 export function kubernetesWorkload(
-  { name: cluster, client }: { name: string; client: KubernetesClient },
+  { name: cluster, client }: { name: string; client: KubernetesApi },
   namespace: string,
   ref: { kind: KubeKind; name: string },
 ): Workload {

@@ -1,6 +1,7 @@
-import { nomadPath, type NomadCall, type NomadClient } from "../../providers/nomad/client.ts";
+import type { NomadHost } from "../../clusters/host/host.ts";
+import { nomadPath, type NomadCall } from "../../providers/nomad/calls.ts";
 import { nomadSays } from "../../providers/nomad/errors.ts";
-import { JobClient, type Job } from "../../providers/nomad/jobs.ts";
+import type { NomadJob } from "../../providers/nomad/jobs.ts";
 import { readHealthOf, runsOnce } from "../nomad-job/health.ts";
 import type { JobHealth } from "../nomad-job/schema.ts";
 import { missingWorkload, type Health, type Workload } from "./workload.ts";
@@ -9,7 +10,7 @@ import { missingWorkload, type Health, type Workload } from "./workload.ts";
 const RESTARTED_META = "fleetsync.restarted";
 
 export function nomadWorkload(
-  { name: cluster, client }: { name: string; client: NomadClient },
+  { name: cluster, client, runtime }: Pick<NomadHost, "name" | "client" | "runtime">,
   namespace: string,
   name: string,
 ): Workload {
@@ -21,9 +22,9 @@ export function nomadWorkload(
     query: { namespace, ...query },
   });
 
-  const jobClient = new JobClient(client, namespace, name);
+  const jobClient = client.job(namespace, name);
 
-  async function restart(job: Job, stamp: string): Promise<boolean> {
+  async function restart(job: NomadJob, stamp: string): Promise<boolean> {
     // A batch job that has ended would be run again. Nomad also calls a service dead once all its tasks have crashed,
     // and a new value may be just what that one needs.
     if (job.Stop || (runsOnce(job) && job.Status === "dead")) return true;
@@ -55,7 +56,7 @@ export function nomadWorkload(
       if (!job) return missingWorkload(description);
       // The restart's own version is not on record. Had Nomad reverted it, it would be the one before the present.
       const version = job.Stop ? job.Version : job.Version - 1;
-      return asWorkloadHealth(await readHealthOf(jobClient, job, version), description);
+      return asWorkloadHealth(await readHealthOf(jobClient, job, version, runtime), description);
     },
   };
 }

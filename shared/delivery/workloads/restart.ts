@@ -1,29 +1,36 @@
-import { FleetsyncError } from "../../common/errors.ts";
+import { targetChanged } from "../../clusters/ownership/fence.ts";
+import { FleetsyncError, hasCode } from "../../common/errors.ts";
+import type { Decision } from "../../engine/index.ts";
+import type { ResourcePass } from "../../framework/define.ts";
 import { hasToken, withToken, type RestartToken } from "./stamps.ts";
 import type { Workload } from "./workload.ts";
 
-/** A workload's status is part of it, so one that is rolling changes often. */
-const ATTEMPTS = 5;
-
 /**
- * Rolls the workload unless this token already has. `confirm` must throw if the token is no longer the newest: it
- * runs between the read and the write that the read fences, so a late worker cannot bring an older token back.
- * Resolves to whether the workload exists.
+ * Rolls the workload unless this token already has. The token must be stored in the pass's resource, so that a late
+ * worker is stopped before it can bring an older one back. Resolves to whether the workload exists.
  */
 export async function restartOnce(
   workload: Workload,
   token: RestartToken,
-  confirm: () => Promise<void>,
+  pass: ResourcePass<unknown>,
 ): Promise<boolean> {
-  for (let count = 0; count < ATTEMPTS; count++) {
+  async function read(): Promise<Decision<boolean>> {
     const observed = await workload.read();
-    if (!observed) return false;
-    if (hasToken(observed.stamp, token)) return true;
-    await confirm();
-    if (await observed.restart(withToken(observed.stamp, token))) return true;
+    if (!observed || hasToken(observed.stamp, token)) return { result: !!observed };
+    return {
+      async write() {
+        if (await observed.restart(withToken(observed.stamp, token))) return true;
+        throw targetChanged(workload.description);
+      },
+    };
   }
-  throw new FleetsyncError("WorkloadChanged", {
-    problem: `The ${workload.description} keeps changing while it is restarted.`,
-    transient: true,
-  });
+  try {
+    return await pass.apply({ watch: [], read });
+  } catch (error) {
+    if (!hasCode(error, "TargetChanged")) throw error;
+    throw new FleetsyncError("WorkloadChanged", {
+      problem: `The ${workload.description} keeps changing while it is restarted.`,
+      transient: true,
+    });
+  }
 }

@@ -89,7 +89,7 @@ export interface Queue {
 
 export type Settlement = { kind: "complete" } | { kind: "deadLetter"; reason: string; description: string };
 
-export interface Delivery {
+export interface ReceivedMessage {
   /** Parsed JSON when the message holds that, and otherwise its text or bytes. */
   body: unknown;
   /** 1 for the first delivery. */
@@ -97,7 +97,7 @@ export interface Delivery {
 }
 
 /** When it rejects, the message is delivered again. */
-export type MessageHandler = (delivery: Delivery) => Promise<Settlement>;
+export type MessageHandler = (delivery: ReceivedMessage) => Promise<Settlement>;
 
 export interface Subscription {
   /** Takes no more messages, and resolves when the handlers under way have ended. */
@@ -125,7 +125,7 @@ export interface EventSink {
 
 export const MIN_KEY_LENGTH = 32;
 
-export interface KeyMaterial {
+export interface SealingKey {
   /** Letters, digits and `-`. It is stored beside whatever was sealed with this key. */
   id: string;
   /** Text of `MIN_KEY_LENGTH` characters or more, from which the AES key is derived. */
@@ -134,6 +134,6 @@ export interface KeyMaterial {
 
 /** The versions of the sealing key. A version that cannot be had is a `SealingKeyUnavailable` error. */
 export interface Keyring {
-  current(): Promise<KeyMaterial>;
-  byId(id: string): Promise<KeyMaterial>;
+  current(): Promise<SealingKey>;
+  byId(id: string): Promise<SealingKey>;
 }

@@ -1,16 +1,33 @@
 import type { FleetsyncError } from "../../common/errors.ts";
-import type { Logger } from "../../common/log.ts";
+import type { Runtime } from "../../runtime/runtime.ts";
 import type { Report } from "./outcome.ts";
 import type { Resource } from "./resource.ts";
 
-/** What a type's own code may read. */
+/** What a type's own code is given: in a request, in the sweep, and in a pass. */
 export interface Context<Ports = unknown> {
+  readonly runtime: Runtime;
+  /** The clients of the outside. The engine hands them on untouched. */
   readonly ports: Ports;
-  readonly log: Logger;
+  readonly store: StoreReader;
   readonly operationTimeoutMs: number;
-  /** A read of the outside that began after this `performance.now()` is new enough to be shared with this work. */
+  /** A read of the outside that began after this time on the monotonic clock is new enough to be shared with this work. */
   readonly freshAfter: number;
-  get<R extends Resource<unknown>>(id: string): Promise<R | undefined>;
+  /** The spec with its write-only fields, and the secrets that were generated for it. */
+  unseal<Spec>(resource: Resource<Spec>): Promise<{ spec: Spec; generated: Record<string, string> }>;
+  /** A keyed hash, which may be stored. It stays the same when the sealing key rotates. */
+  digest(data: string | Buffer): Promise<string>;
+}
+
+/**
+ * Picks out of something stored what a pass's writes rest on, as a JSON value. If that has changed by the time of a
+ * write, the pass starts over. Outside a pass it is not used.
+ */
+export type ReliedOn<Stored> = (stored: Stored | undefined) => unknown;
+
+/** Reads of other resources and of parts, with no check of rights. */
+export interface StoreReader {
+  /** A pass always relies on the resource's uid and generation, and `reliedOn` adds to those. */
+  get<R extends Resource<unknown>>(id: string, reliedOn?: ReliedOn<R>): Promise<R | undefined>;
   /** Every resource of this type under a parent resource. */
   children<R extends Resource<unknown>>(parentId: string, type: string): Promise<R[]>;
   /** The id of every resource that refers to this one, whatever its type. */
@@ -19,42 +36,66 @@ export interface Context<Ports = unknown> {
   watchers<R extends Resource<unknown>>(topic: string): Promise<R[]>;
   /** In the order of their names, where those are short, plain and in lower case. */
   parts<Value>(resource: Resource<unknown>, kind: string): Promise<Value[]>;
-  part<Value>(resource: Resource<unknown>, kind: string, name: string): Promise<Value | undefined>;
-  /** The spec with its write-only fields, and the secrets that were generated for it. */
-  unseal<Spec>(resource: Resource<Spec>): Promise<{ spec: Spec; generated: Record<string, string> }>;
-  /** A keyed hash, which may be stored. It stays the same when the sealing key rotates. */
-  digest(data: string | Buffer): Promise<string>;
+  part<Value>(
+    resource: Resource<unknown>,
+    kind: string,
+    name: string,
+    reliedOn?: ReliedOn<Value>,
+  ): Promise<Value | undefined>;
   /** When a sweep last verified the resource's place. */
   verifiedAt(resource: Resource<unknown>): Promise<string | undefined>;
 }
 
+/** What brought a pass about. The pass must still see to whatever else is due. */
+export type Trigger =
+  /** `isOnlyReason`: no operation, retry or timer is waiting, so the pass may keep to what the topic stands for. */
+  | { kind: "signal"; topic: string; isOnlyReason: boolean }
+  | { kind: "sweep" }
+  /** A request, a retry, or the time that the last pass asked for. */
+  | { kind: "wake" };
+
 /** One run of a reconciler on one resource. */
 export interface Pass<Ports = unknown, State = unknown> extends Context<Ports> {
-  /** The topic whose signal is the only reason for this pass. */
-  readonly topic: string | undefined;
-  /** The resource's state with whatever this pass has saved. */
-  readonly savedState: State | undefined;
-  /** What brought the pass about, although it also has to see to whatever else is due. */
-  readonly prompt: { topic?: string; sweeping?: boolean };
-  /** Whether this error, returned now, would end the retries. */
-  givesUp(error: FleetsyncError): boolean;
+  readonly trigger: Trigger;
   /**
-   * Asks for a pass whenever one of these topics is signalled. Call it before reading what the topics stand for,
-   * so that no change falls between the two. A pass that ends `done` stops watching what it did not ask for.
+   * Asks for a pass whenever one of these topics is signalled. Call it before reading what the topics stand for, so
+   * that no change falls between the two. A pass that ends `done` stops watching what it did not ask for.
    */
   watch(topics: readonly string[]): Promise<void>;
-  /** What the resource watched when the pass began, for a pass that has no cause to work it out again. */
-  readonly watching: readonly string[];
-  /**
-   * Call it between taking a precondition from the outside and writing with it, and after an unfenced create.
-   * It starts the pass over if the resource, or any that the pass has read, has changed; and it moves `freshAfter`.
-   */
-  confirm(): Promise<void>;
-  /** Has `confirm` also ask this, for intent that the pass has read from a part. */
-  dependOn(isUnchanged: () => Promise<boolean>): void;
+  /** The way to change anything in a cluster. */
+  apply<Result>(steps: FencedWrite<Result>): Promise<Result>;
   /**
    * Commits progress at once, or starts the pass over if another writer came first. `generated` replaces the
    * resource's generated secrets.
    */
   save(report: Report<State> & { generated?: Record<string, string> }): Promise<void>;
+  /** Whether this error, returned now, would end the retries. */
+  givesUp(error: FleetsyncError): boolean;
 }
+
+/**
+ * A change to a remote object that a late worker cannot use to undo a newer one. The type fills in the steps, and the
+ * engine runs them in the one safe order:
+ *
+ * 1. Watch the topics, so that no change falls between the read and the next pass.
+ * 2. Read the object, which gives the write its precondition, and decide.
+ * 3. Confirm that nothing which the pass has read from the store has changed. A newer intent either shows here, or
+ *    writes the object after step 2 and so breaks the precondition. From here on, `freshAfter` is later than the read.
+ * 4. Write, on that precondition. When it is lost, `write` throws `TargetChanged`, and the engine goes back to step 2.
+ */
+export interface FencedWrite<Result> {
+  watch: readonly string[];
+  read(): Promise<Decision<Result>>;
+}
+
+export type Decision<Result> =
+  /** There is nothing to write. */
+  | { result: Result }
+  | {
+      write(): Promise<Result>;
+      /**
+       * The precondition is the one in the resource's own state. It is then older than all that the pass has read, so
+       * there is nothing to confirm.
+       */
+      isFenceOnRecord?: boolean;
+    };

@@ -39,8 +39,7 @@ export interface Report<State> {
 
 /** Throwing an error is the same as returning `failed` with it. */
 export type Outcome<State> = Report<State> & {
-  /** For a costly pass: this topic's signals of the next moments are to share one further pass. */
-  gather?: { topic: string; forMs: number };
+  debounce?: Debounce;
 } & (
     | { kind: "done"; /** Ends the operation, yet asks for another pass. */ againAfterMs?: number }
     | {
@@ -57,3 +56,9 @@ export type Outcome<State> = Report<State> & {
         /** Asks for a pass by then, whatever the error. */ againAfterMs?: number;
       }
   );
+
+/** For a costly pass: this topic's signals of the next moments are to share one further pass. */
+export interface Debounce {
+  topic: string;
+  forMs: number;
+}

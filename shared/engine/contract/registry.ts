@@ -1,17 +1,19 @@
 import { FleetsyncError } from "../../common/errors.ts";
 import { sameText, type ResourceId, type TypeSpelling } from "../../common/resource-id.ts";
-import type { ResourceType } from "./resource-type.ts";
+import type { OwnedType, ResourceType } from "./resource-type.ts";
 
 /** The served types, found by name in any case. */
 export class Registry {
   readonly all: readonly ResourceType[];
   readonly #byName: Map<string, ResourceType>;
-  readonly #owned: Map<string, ResourceType>;
+  readonly #owned: Map<string, OwnedType>;
 
   constructor(types: readonly ResourceType[]) {
     this.all = types;
     this.#byName = new Map(types.map((type) => [type.type.toLowerCase(), type]));
-    this.#owned = new Map(types.flatMap(({ owns = [] }) => owns).map((type) => [type.type.toLowerCase(), type]));
+    this.#owned = new Map(
+      types.flatMap(({ controller }) => controller?.owns ?? []).map((type) => [type.type.toLowerCase(), type]),
+    );
   }
 
   readonly spelling: TypeSpelling = (name) => this.find(name)?.type;
@@ -21,14 +23,14 @@ export class Registry {
   }
 
   /** The type of a stored record, which may be one that is owned and not served. */
-  ofRecord({ type }: { type: string }): ResourceType | undefined {
+  ofRecord({ type }: { type: string }): OwnedType | undefined {
     return this.find(type) ?? this.#owned.get(type.toLowerCase());
   }
 
   /** The type of this name, if it is served under that parent. */
   at(name: string, parent: ResourceId | undefined): ResourceType {
     const type = this.find(name);
-    if (type?.unsupported) throw new FleetsyncError("FeatureNotSupported", type.unsupported);
+    if (type?.api.unsupported) throw new FleetsyncError("FeatureNotSupported", type.api.unsupported);
     if (type && this.#fits(type, parent)) return type;
     throw new FleetsyncError("InvalidResourceType", {
       problem: `The resource type '${name.slice(0, 200)}' is not served${type ? " at this scope" : ""}.`,
@@ -37,7 +39,7 @@ export class Registry {
   }
 
   #fits(type: ResourceType, parent: ResourceId | undefined): boolean {
-    if (type.extends) return type.extends(parent);
+    if (type.api.extends) return type.api.extends(parent);
     if (!parent) return !isChildType(type);
     const parentType = this.find(parent.type);
     return !!parentType && type.type.startsWith(`${parentType.type}/`) && this.#fits(parentType, parent.parent);
@@ -60,7 +62,7 @@ export function checkApiVersion(served: readonly string[], asked: string | undef
 }
 
 /** Finds an action or a view by name in any case. */
-export function member<Member>(
+export function findByName<Member>(
   members: Record<string, Member> | undefined,
   name: string,
 ): [string, Member] | undefined {

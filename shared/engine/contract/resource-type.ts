@@ -1,23 +1,109 @@
 import type { z } from "zod";
 import type { JsonObject } from "../../common/json.ts";
 import type { ResourceId } from "../../common/resource-id.ts";
+import type { Runtime } from "../../runtime/runtime.ts";
 import type { Caller, Right } from "./caller.ts";
 import type { Context, Pass } from "./context.ts";
+import type { FieldPath, ReadOnlyPath } from "./field-paths.ts";
 import type { Outcome, Report } from "./outcome.ts";
 import type { Place, Reference, Resource } from "./resource.ts";
+import type { VersionConverter } from "./version-converters.ts";
 
-export interface Survey<R> {
+/** All that is particular to one type. Routing, ETags, paging, operations, retries and the sweep are the engine's. */
+export interface ResourceType<Spec = JsonObject, State = unknown, Ports = unknown> {
+  /** Such as `Microsoft.ContainerService/fleets`. */
+  type: string;
+  /** The body without `location` and `tags`. Parsing its own output must change nothing. */
+  schema: z.ZodType<Spec>;
+  api: ApiRules<Spec, State, Ports>;
+  fields?: FieldRules<NoInfer<Spec>>;
+  admission?: Admission<Spec, State, Ports>;
+  /** Without one, a resource is only stored. */
+  controller?: Controller<Spec, State, Ports>;
+}
+
+/** How the type is addressed, and what a client sees of it. */
+export interface ApiRules<Spec, State, Ports> {
+  /** Each with its converter, or null where the version has the stored model's shape. The newest comes last. */
+  versions: Readonly<Record<string, VersionConverter | null>>;
+  /** Azure's word for a resource that has `location` and `tags`. */
+  tracked: boolean;
+  /** For an extension resource: whether it may hang on this resource, or on a bare scope when there is none. */
+  extends?(parent: ResourceId | undefined): boolean;
+  name?: z.ZodType<string>;
+  /** Default: `write`. */
+  writeRight?: Right;
+  /** How PATCH answers: 202 (the default), 200 once done, or 405. */
+  patch?: "async" | "sync" | "none";
+  /** Whether the body repeats the ETag, as `eTag`. */
+  eTagInBody?: boolean;
+  /** Where `provisioningState` is not Creating, Updating and Deleting. */
+  busyStates?: { creating?: string; updating?: string; deleting?: string };
+  /** The type is declared only so that every request for one is refused with this reason. */
+  unsupported?: { problem: string; remedy: string };
+  /** The read-only members of `properties`. */
+  present?(resource: Resource<Spec, State>, context: Context<Ports>): JsonObject | Promise<JsonObject>;
+  actions?: Readonly<Record<string, Action<Spec, State, Ports>>>;
+  views?: Readonly<Record<string, View<Spec, State, Ports>>>;
+  /** What a PUT of this draft would do. The draft has its write-only fields. It must change nothing. */
+  whatIf?(draft: Resource<Spec, State>, context: Context<Ports>): Promise<PlannedChange[]>;
+}
+
+/** How a PUT or a PATCH treats particular fields. Paths are dotted, from the top of the body. */
+export interface FieldRules<Spec> {
+  /** Values for omitted fields that depend on the id. */
+  defaults?(id: ResourceId): { [Path in FieldPath<Spec>]?: unknown };
+  /** Ignored in a request, so that a client can send back what it has read. */
+  readOnly?: readonly ReadOnlyPath<Spec>[];
+  createOnly?: readonly FieldPath<Spec>[];
+  /** Fields that Azure's typed SDKs do not know. A PUT keeps those that it omits, and `null` clears one. */
+  additions?: readonly FieldPath<Spec>[];
+  /** The same for a field of a list's items. An item is the same one as before if it agrees in the fields `by`. */
+  itemAdditions?: readonly { list: FieldPath<Spec>; by: readonly string[]; field: string }[];
+  /** Fields whose nulls mean something, and so are stored. */
+  verbatim?: readonly FieldPath<Spec>[];
+  /** Sealed and never returned. Each is listed with the fields that decide where it is sent. */
+  writeOnly?: { readonly [Path in FieldPath<Spec>]?: readonly FieldPath<Spec>[] };
+  /** Groups of kept fields of which only one may be set: sending one drops the others. */
+  alternatives?: readonly (readonly FieldPath<Spec>[])[];
+}
+
+/** What happens to a valid write before it is stored, in this order. */
+export interface Admission<Spec, State, Ports> {
+  /** A child's parent is implied. An extension lists what it hangs on itself. */
+  references?(spec: Spec, id: ResourceId): Reference[];
+  /** Secrets that fleetsync makes for a resource, given those it made before. They are sealed with the write. */
+  generate?(spec: Spec, generated: Readonly<Record<string, string>>, runtime: Runtime): Record<string, string>;
+  /** Checks that need the store or the settings, given the spec with its write-only fields. Throws a 4xx. */
+  check?(draft: Resource<Spec, State>, context: Context<Ports>, previous?: Resource<Spec, State>): Promise<void>;
+  /** Asked once, at creation. */
+  place?(draft: Resource<Spec, State>, context: Context<Ports>): Promise<Place>;
+}
+
+/** What keeps the outside in step with the stored resources. */
+export interface Controller<Spec = JsonObject, State = unknown, Ports = unknown> {
+  /** Looks, acts and reports. It may run any number of times, also twice at once. */
+  reconcile?(resource: Resource<Spec, State>, pass: Pass<Ports, State>): Promise<Outcome<State>>;
+  /** Also runs on tombstones, so it must remove only what this uid made. */
+  remove?(resource: Resource<Spec, State>, pass: Pass<Ports, State>): Promise<Outcome<State>>;
+  /** The sweep's cheap look at the healthy resources and the tombstones of one place. Without it, each gets a pass. */
+  detectDrift?(
+    resources: readonly Resource<Spec, State>[],
+    context: Context<Ports>,
+  ): Promise<DriftReport<Resource<Spec, State>>>;
+  /** Other resources watch this type's ids, so each change of its spec is signalled. */
+  watched?: boolean;
+  owns?: readonly OwnedType[];
+}
+
+/** A type whose resources only their owner makes and deletes. They get passes and sweeps, and the API does not serve them. */
+export type OwnedType = Pick<ResourceType, "type" | "controller">;
+
+export interface DriftReport<R> {
   /** Those that need a pass. */
   stale: readonly R[];
   /** Whether all the others were really seen to be right. */
   verified: boolean;
-}
-
-/** Converts between one api-version and the stored model. Both sides may be partial, and neither is validated yet. */
-export interface VersionConverter {
-  fromStored(body: JsonObject): JsonObject;
-  /** `stored` is the present spec, from which to keep what this version cannot express. */
-  toStored(body: JsonObject, stored: JsonObject | undefined): JsonObject;
 }
 
 export interface ActionRequest<Input> {
@@ -54,69 +140,4 @@ export interface PlannedChange {
   action: string;
   keys?: string[];
   restarts?: string[];
-}
-
-/** All that is particular to one type. Field paths are dotted, from the top of the body. */
-export interface ResourceType<Spec = JsonObject, State = unknown, Ports = unknown> {
-  type: string;
-  /** Each with its converter, or null where the version has the stored model's shape. The newest comes last. */
-  apiVersions: Readonly<Record<string, VersionConverter | null>>;
-  /** The type is declared only so that every request for one is refused with this reason. */
-  unsupported?: { problem: string; remedy: string };
-  /** It has `location` and `tags`. */
-  tracked: boolean;
-  /** For an extension resource: whether it may hang on this resource, or on a bare scope when there is none. */
-  extends?(parent: ResourceId | undefined): boolean;
-  name?: z.ZodType<string>;
-  /** The body without `location` and `tags`. Parsing its own output must change nothing. */
-  schema: z.ZodType<Spec>;
-  /** Values for omitted fields that depend on the id. */
-  defaults?(id: ResourceId): JsonObject;
-  /** Ignored in a request. */
-  readOnly?: readonly string[];
-  createOnly?: readonly string[];
-  /** Fields that typed SDKs do not know. A PUT keeps those that it omits, and `null` clears one. */
-  additions?: readonly string[];
-  /** The same for a field of a list's items. An item is the same one as before if it agrees in the fields `by`. */
-  itemAdditions?: readonly { list: string; by: readonly string[]; field: string }[];
-  /** Fields whose nulls mean something, and so are stored. */
-  verbatim?: readonly string[];
-  /** Sealed and never returned. Each is listed with the fields that decide where it is sent. */
-  writeOnly?: Readonly<Record<string, readonly string[]>>;
-  /** Groups of kept fields of which only one may be set: sending one drops the others. */
-  alternatives?: readonly (readonly string[])[];
-  /** How PATCH answers: 202 (the default), 200 once done, or 405. */
-  patch?: "async" | "sync" | "none";
-  /** Whether the body repeats the ETag, as `eTag`. */
-  eTagInBody?: boolean;
-  /** Where `provisioningState` is not Creating, Updating and Deleting. */
-  busyStates?: { creating?: string; updating?: string; deleting?: string };
-  /** Default: `write`. */
-  writeRight?: Right;
-  /** Other resources watch this type's ids, so each change of its spec is signalled. */
-  watched?: boolean;
-  /** Types whose resources only this one makes and deletes. They get passes and sweeps, and the API does not serve them. */
-  owns?: readonly ResourceType[];
-
-  /** A child's parent is implied. An extension lists what it hangs on itself. */
-  references?(spec: Spec, id: ResourceId): Reference[];
-  /** Checks that need the store or the settings, given the spec with its write-only fields. Throws a 4xx. */
-  admit?(draft: Resource<Spec, State>, context: Context<Ports>, previous?: Resource<Spec, State>): Promise<void>;
-  place?(draft: Resource<Spec, State>, context: Context<Ports>): Promise<Place>;
-  /** Secrets that fleetsync makes for a resource, given those it made before. They are sealed with the write. */
-  generate?(spec: Spec, generated: Readonly<Record<string, string>>): Record<string, string>;
-
-  /** Looks, acts and reports. It may run any number of times, also twice at once. */
-  reconcile?(resource: Resource<Spec, State>, pass: Pass<Ports, State>): Promise<Outcome<State>>;
-  /** Also runs on tombstones, so it must remove only what this uid made. */
-  remove?(resource: Resource<Spec, State>, pass: Pass<Ports, State>): Promise<Outcome<State>>;
-  /** The sweep's cheap look at healthy resources and tombstones of one place. Without it, each gets a pass. */
-  survey?(resources: readonly Resource<Spec, State>[], context: Context<Ports>): Promise<Survey<Resource<Spec, State>>>;
-
-  /** The read-only members of `properties`. */
-  present?(resource: Resource<Spec, State>, context: Context<Ports>): JsonObject | Promise<JsonObject>;
-  actions?: Readonly<Record<string, Action<Spec, State, Ports>>>;
-  views?: Readonly<Record<string, View<Spec, State, Ports>>>;
-  /** What a PUT of this draft would do. The draft has its write-only fields. It must change nothing. */
-  whatIf?(draft: Resource<Spec, State>, context: Context<Ports>): Promise<PlannedChange[]>;
 }

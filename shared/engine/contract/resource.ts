@@ -17,6 +17,8 @@ export interface Resource<Spec = JsonObject, State = unknown> {
   readonly provisioningState: string;
   /** With its lane in lower case. */
   readonly place?: Place;
+  /** The topics that it watched when its last pass ended. */
+  readonly watches: readonly string[];
   /** Why the last pass failed, if it did. */
   readonly problem?: ErrorBody;
   readonly deleting?: { force: boolean };

@@ -1,6 +1,12 @@
 import { invalidField } from "../../common/errors.ts";
 import { isObject, removePath, type JsonObject } from "../../common/json.ts";
-import type { VersionConverter } from "./resource-type.ts";
+
+/** Converts between one api-version and the stored model. Both sides may be partial, and neither is validated yet. */
+export interface VersionConverter {
+  fromStored(body: JsonObject): JsonObject;
+  /** `stored` is the present spec, from which to keep what this version cannot express. */
+  toStored(body: JsonObject, stored: JsonObject | undefined): JsonObject;
+}
 
 /**
  * An api-version that is the stored model without these fields. A write through it keeps them as they are.

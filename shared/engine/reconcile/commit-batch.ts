@@ -1,7 +1,8 @@
 import { allEnded, chunks } from "../../common/collections.ts";
+import type { Timer } from "../../runtime/runtime.ts";
+import { STORE_LIMITS, StoreConflict } from "../contract/backend-ports.ts";
 import { inCommits, type Change } from "../store/changes.ts";
 import type { Core } from "../store/core.ts";
-import { STORE_LIMITS, StoreConflict } from "../contract/backend-ports.ts";
 
 /** How long a finished pass waits for the others of its job, so that they share commits and their writes go first. */
 export const RESULT_DELAY_MS = 2000;
@@ -27,7 +28,7 @@ export class CommitBatch {
   /** Passes that have begun and not ended, and those of them that are not waiting for a commit. */
   #running = 0;
   #atWork = 0;
-  #timer: NodeJS.Timeout | undefined;
+  #timer: Timer | undefined;
   #flushAt = Infinity;
   readonly #awaitingRoom: (() => void)[] = [];
 
@@ -38,7 +39,7 @@ export class CommitBatch {
 
   /**
    * Runs the passes, a few ahead of their cluster. Were all to begin at once, the first write would wait until the
-   * last had been planned, and all would be in memory together. Calls may overlap, as a survey's do.
+   * last had been planned, and all would be in memory together. Calls may overlap, as the sweep's do.
    */
   async runAll(passes: readonly (() => Promise<void>)[]): Promise<void> {
     const begun: Promise<unknown>[] = [];
@@ -85,15 +86,15 @@ export class CommitBatch {
   }
 
   #flushWithin(delayMs: number): void {
-    const flushAt = performance.now() + delayMs;
+    const flushAt = this.#core.runtime.monotonicMs() + delayMs;
     if (flushAt >= this.#flushAt) return;
-    clearTimeout(this.#timer);
+    this.#timer?.cancel();
     this.#flushAt = flushAt;
-    this.#timer = setTimeout(() => this.#flush(), delayMs);
+    this.#timer = this.#core.runtime.setTimer(delayMs, () => this.#flush());
   }
 
   #flush(): void {
-    clearTimeout(this.#timer);
+    this.#timer?.cancel();
     this.#flushAt = Infinity;
     const entries = this.#waiting;
     this.#waiting = [];

@@ -1,84 +1,63 @@
 import { chunks } from "../../common/collections.ts";
-import type { FleetsyncError } from "../../common/errors.ts";
+import { hasCode, type FleetsyncError } from "../../common/errors.ts";
 import { StoreConflict, type Row, type Write } from "../contract/backend-ports.ts";
-import type { Pass } from "../contract/context.ts";
-import type { Resource } from "../contract/resource.ts";
+import type { FencedWrite, Pass, Trigger } from "../contract/context.ts";
 import type { Core } from "../store/core.ts";
 import { keys } from "../store/keys.ts";
 import { ReadContext } from "../store/read-context.ts";
 import type { ResourceRecord } from "../store/records.ts";
-import { commitReport } from "../store/report.ts";
+import { commitReport, type Commit } from "../store/report.ts";
 import { openSecrets, sealSecrets } from "../store/sealed-fields.ts";
 import { latestTickOf } from "../store/stamps.ts";
 import { indexRow } from "../store/sweep-index.ts";
 import { CHECKPOINT_DELAY_MS, type CommitBatch } from "./commit-batch.ts";
 import { isOverdue } from "./settle.ts";
+import { TrackingReader } from "./tracking-reader.ts";
 
 const WATCHES_PER_COMMIT = 90;
+/** A controller's status updates also move an object's version, so a fenced write loses now and then. */
+const WRITE_ATTEMPTS = 5;
 
 /** What the passes of one job have in common. */
 export interface PassGroup {
   batch: CommitBatch;
   correlationId: string;
-  /** When this process first heard of the job's cause. */
+  /** When this process first heard of the job's cause, on the monotonic clock. */
   causeSeenAt: number;
+  /** Set for a signal. */
   topic?: string;
   sweeping?: boolean;
 }
 
+/** The `Pass` that a reconciler is given, with what the engine needs to know afterwards. */
 export class PassContext extends ReadContext implements Pass {
+  override readonly store: TrackingReader;
+  readonly trigger: Trigger;
   /** The record as last read or saved. */
   row: Row<ResourceRecord>;
-  readonly topic: string | undefined;
   /** The topics that this pass has asked for. */
   readonly watched = new Set<string>();
   /** Set once the pass is known to rest on an old reading, even if the reconciler swallows the error. */
   superseded = false;
   readonly #group: PassGroup;
-  readonly #checks: (() => Promise<boolean>)[] = [];
-  readonly #versionsRead = new Map<string, string>();
 
   constructor(core: Core, row: Row<ResourceRecord>, group: PassGroup) {
     // The record holds the precondition of our last write. A vault read that began before it was stored could be
     // older than the value then written.
-    super(core, Math.max(group.causeSeenAt, latestTickOf(row.value.savedAt)));
-    const { operation, problem, wakeAtMs } = row.value;
+    super(core, Math.max(group.causeSeenAt, latestTickOf(core.runtime, row.value.savedAt)));
+    this.store = new TrackingReader(core);
+    this.trigger = triggerOf(row.value, group);
     this.row = row;
-    this.topic = operation || problem || wakeAtMs ? undefined : group.topic;
     this.#group = group;
-  }
-
-  get watching(): readonly string[] {
-    return this.row.value.watches;
-  }
-
-  get savedState(): unknown {
-    return this.row.value.state;
-  }
-
-  get prompt(): Pass["prompt"] {
-    return this.#group;
-  }
-
-  dependOn(isUnchanged: () => Promise<boolean>): void {
-    this.#checks.push(isUnchanged);
   }
 
   get correlationId(): string {
     return this.row.value.operation?.correlationId ?? this.#group.correlationId;
   }
 
-  override async get<R extends Resource<unknown>>(id: string): Promise<R | undefined> {
-    const resource = await super.get<R>(id);
-    if (!this.#versionsRead.has(id)) this.#versionsRead.set(id, versionOf(resource));
-    return resource;
-  }
-
   givesUp(error: FleetsyncError): boolean {
     if (error instanceof StoreConflict) return false;
-    return (
-      !error.transient || isOverdue(this.row.value, { nowMs: Date.now(), timeoutMs: this.core.operationTimeoutMs })
-    );
+    return !error.transient || isOverdue(this.row.value, this.runtime.nowMs(), this.operationTimeoutMs);
   }
 
   async watch(topics: readonly string[]): Promise<void> {
@@ -87,26 +66,36 @@ export class PassContext extends ReadContext implements Pass {
     const asked = [...new Set(topics.map((topic) => topic.toLowerCase()))];
     const added = asked.filter((topic) => !known.has(topic));
     for (const some of chunks(added, WATCHES_PER_COMMIT)) {
-      const writes = some.map((topic): Write => ({
-        kind: "put",
-        key: keys.watch(topic, record),
-        value: indexRow(record, key),
-      }));
+      const value = indexRow(record, key);
+      const writes = some.map((topic): Write => ({ kind: "put", key: keys.watch(topic, record), value }));
       await this.#group.batch.commit({ writes }, CHECKPOINT_DELAY_MS);
       // A change from before these rows existed was signalled to nobody, so no read from then will do.
-      this.freshAfter = performance.now();
+      this.freshAfter = this.runtime.monotonicMs();
     }
     for (const topic of asked) this.watched.add(topic);
   }
 
-  async confirm(): Promise<void> {
-    this.freshAfter = performance.now();
-    const [row, ...unchanged] = await Promise.all([
-      this.core.loader.get(this.row.key),
-      ...[...this.#versionsRead].map(async ([id, version]) => versionOf(await super.get(id)) === version),
-      ...this.#checks.map((check) => check()),
-    ]);
-    if (row?.etag === this.row.etag && unchanged.every(Boolean)) return;
+  async apply<Result>(steps: FencedWrite<Result>): Promise<Result> {
+    if (steps.watch.length > 0) await this.watch(steps.watch);
+    const rowAtStart = this.row;
+    for (let attempt = 1; ; attempt++) {
+      try {
+        const decision = await steps.read();
+        if ("result" in decision) return decision.result;
+        if (!decision.isFenceOnRecord) await this.#confirm();
+        return await decision.write();
+      } catch (error) {
+        // After a save, the steps would go by a state that is no longer the stored one. The next pass loads that.
+        const mayReadAgain = attempt < WRITE_ATTEMPTS && this.row === rowAtStart;
+        if (!hasCode(error, "TargetChanged") || !mayReadAgain) throw error;
+      }
+    }
+  }
+
+  async #confirm(): Promise<void> {
+    this.freshAfter = this.runtime.monotonicMs();
+    const [row, isUnchanged] = await Promise.all([this.core.loader.get(this.row.key), this.store.isUnchanged()]);
+    if (row?.etag === this.row.etag && isUnchanged) return;
     this.superseded = true;
     throw new StoreConflict(this.row.key);
   }
@@ -117,17 +106,9 @@ export class PassContext extends ReadContext implements Pass {
       const { sealer } = this.core;
       next.sealed = await sealSecrets(sealer, next.uid, { ...(await openSecrets(sealer, next)), generated });
     }
+    const commit: Commit = (change) => this.#group.batch.commit(change, CHECKPOINT_DELAY_MS);
     try {
-      this.row = await commitReport(
-        this.core,
-        (change) => this.#group.batch.commit(change, CHECKPOINT_DELAY_MS),
-        this.row,
-        next,
-        {
-          report,
-          correlationId: this.correlationId,
-        },
-      );
+      this.row = await commitReport(this.core, commit, this.row, next, { report, correlationId: this.correlationId });
     } catch (error) {
       if (error instanceof StoreConflict) this.superseded = true;
       throw error;
@@ -135,6 +116,7 @@ export class PassContext extends ReadContext implements Pass {
   }
 }
 
-function versionOf(resource: Resource<unknown> | undefined): string {
-  return resource ? `${resource.uid} ${resource.generation}` : "absent";
+function triggerOf({ operation, problem, wakeAtMs }: ResourceRecord, { topic, sweeping }: PassGroup): Trigger {
+  if (topic === undefined) return { kind: sweeping ? "sweep" : "wake" };
+  return { kind: "signal", topic, isOnlyReason: !operation && !problem && !wakeAtMs };
 }

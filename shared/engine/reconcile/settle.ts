@@ -1,15 +1,15 @@
 import { FleetsyncError } from "../../common/errors.ts";
+import { backoffMs, type Backoff } from "../../runtime/backoff.ts";
 import type { Outcome } from "../contract/outcome.ts";
 import { endOperation } from "../store/operations.ts";
 import type { Operation, ResourceRecord } from "../store/records.ts";
 import { nextWake } from "../store/report.ts";
 
-const FIRST_RETRY_MS = 250;
-const LONGEST_RETRY_MS = 15_000;
+const RETRY_BACKOFF: Backoff = { firstMs: 250, longestMs: 15_000 };
 /** Wakes are rounded up to this, so that resources that wait for the same thing share a message. */
 const WAKE_STEP_MS = 100;
 
-export interface Clock {
+interface Timing {
   nowMs: number;
   timeoutMs: number;
 }
@@ -21,60 +21,66 @@ export interface Settled {
 }
 
 /** Whether passes have gone without progress for longer than the operation timeout. */
-export function isOverdue({ struggle }: ResourceRecord, { nowMs, timeoutMs }: Clock): boolean {
+export function isOverdue({ struggle }: ResourceRecord, nowMs: number, timeoutMs: number): boolean {
   return !!struggle && nowMs >= struggle.sinceMs + timeoutMs;
 }
 
-/** Decides what a pass's outcome means for the resource, its operation and its next pass. */
-export function settle(before: ResourceRecord, outcome: Outcome<unknown>, clock: Clock): Settled {
+/**
+ * Decides what a pass's outcome means for the resource, its operation and its next pass. A failure is tried again from
+ * here, by a scheduled job: reconcilers and providers do not wait and retry by themselves.
+ */
+export function settle(before: ResourceRecord, outcome: Outcome<unknown>, nowMs: number, timeoutMs: number): Settled {
+  const timing = { nowMs, timeoutMs };
   const record = { ...before, state: outcome.state ?? before.state };
   if (record.goneAtMs !== undefined) return { record: { ...record, problem: unfinished(outcome)?.toBody() } };
   if (record.deleting && (outcome.kind === "done" || record.deleting.force)) {
-    const gone = succeed(record, undefined, clock);
+    const gone = succeed(record, undefined, timing);
     // What a forced delete could not remove stays with the tombstone, for the sweep to try again.
-    return { ...gone, record: { ...gone.record, goneAtMs: clock.nowMs, problem: unfinished(outcome)?.toBody() } };
+    return { ...gone, record: { ...gone.record, goneAtMs: nowMs, problem: unfinished(outcome)?.toBody() } };
   }
   switch (outcome.kind) {
     case "done":
-      return succeed(record, outcome.againAfterMs, clock);
+      return succeed(record, outcome.againAfterMs, timing);
     case "again":
-      if (!outcome.patient && isOverdue(record, clock)) return fail(record, timedOut(outcome.waitingFor));
-      return wait({ ...record, problem: undefined }, outcome, clock);
+      if (!outcome.patient && isOverdue(record, nowMs, timeoutMs))
+        return fail(record, timedOut(outcome.waitingFor), nowMs);
+      return wait({ ...record, problem: undefined }, outcome, timing);
     case "failed": {
       const { error } = outcome;
       const { againAfterMs } = outcome;
-      if (!error.transient || isOverdue(record, clock)) {
+      if (!error.transient || isOverdue(record, nowMs, timeoutMs)) {
         return fail(
           record,
           error,
-          againAfterMs === undefined ? undefined : wakeAfter(record, againAfterMs, clock.nowMs),
+          nowMs,
+          againAfterMs === undefined ? undefined : wakeAfter(record, againAfterMs, nowMs),
         );
       }
-      const backoffMs = Math.min(FIRST_RETRY_MS * 2 ** (record.struggle?.attempts ?? 0), LONGEST_RETRY_MS);
+      const delayMs = backoffMs(RETRY_BACKOFF, record.struggle?.attempts ?? 0);
       const waitingFor = `another try after: ${error.message}`;
       const retry = {
-        afterMs: Math.min(backoffMs, againAfterMs ?? Infinity),
+        afterMs: Math.min(delayMs, againAfterMs ?? Infinity),
         atLeastMs: error.retryAfterMs,
         waitingFor,
       };
-      return wait({ ...record, problem: error.toBody() }, retry, clock);
+      return wait({ ...record, problem: error.toBody() }, retry, timing);
     }
   }
 }
 
-function succeed(record: ResourceRecord, againAfterMs: number | undefined, { nowMs }: Clock): Settled {
+function succeed(record: ResourceRecord, againAfterMs: number | undefined, { nowMs }: Timing): Settled {
   const wakeAtMs = againAfterMs === undefined ? undefined : wakeAfter(record, againAfterMs, nowMs);
   const cleared = { operation: undefined, problem: undefined, struggle: undefined };
   return {
     record: { ...record, ...cleared, provisioningState: "Succeeded", wakeAtMs },
-    operation: record.operation && endOperation(record.operation, "Succeeded"),
+    operation: record.operation && endOperation(record.operation, "Succeeded", nowMs),
   };
 }
 
 function wait(
   record: ResourceRecord,
   next: { afterMs: number; atLeastMs?: number; waitingFor: string; patient?: boolean },
-  { nowMs, timeoutMs }: Clock,
+  { nowMs, timeoutMs }: Timing,
 ): Settled {
   const { sinceMs = nowMs, attempts = 0 } = record.struggle ?? {};
   const struggle = next.patient ? undefined : { sinceMs, attempts: attempts + 1 };
@@ -88,7 +94,7 @@ function wait(
 }
 
 /** `provisioningState` tells how the last request went, so a later failure in the background leaves it alone. */
-function fail(record: ResourceRecord, error: FleetsyncError, wakeAtMs?: number): Settled {
+function fail(record: ResourceRecord, error: FleetsyncError, nowMs: number, wakeAtMs?: number): Settled {
   const problem = error.toBody();
   const { operation } = record;
   return {
@@ -101,7 +107,7 @@ function fail(record: ResourceRecord, error: FleetsyncError, wakeAtMs?: number):
       // Staying overdue gives a lasting outage one try a sweep, and not a new round of retries each time.
       struggle: error.transient ? record.struggle : undefined,
     },
-    operation: operation && endOperation(operation, "Failed", problem),
+    operation: operation && endOperation(operation, "Failed", nowMs, problem),
   };
 }
 

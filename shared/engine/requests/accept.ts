@@ -21,21 +21,26 @@ export interface Accepted {
 
 /** Stores a PUT or a PATCH: the resource, its operation, its index rows and its due work, in one commit. */
 export function acceptWrite(core: Core, request: WriteRequest): Promise<Accepted> {
-  return retryOnConflict(async () => {
+  return retryOnConflict(core.runtime, async () => {
     const receipt = await receiptWrites(core, request.requestId);
     const draft = await draftWrite(core, request);
     const { type, row, previous } = draft;
     const changed = draft.record.generation !== previous?.generation;
-    const started = startOperation(draft.record, "write", request);
+    const started = startOperation(core.runtime, draft.record, "write", request);
     // A PATCH that changes only tags asks nothing of the outside, so it is done as soon as it is stored.
     const done = request.method === "PATCH" && !changed && !previous.operation && !previous.deleting;
-    const operation = done ? endOperation(started, "Succeeded") : started;
-    const busy = previous ? (type.busyStates?.updating ?? "Updating") : (type.busyStates?.creating ?? "Creating");
-    const record = done ? draft.record : begin(draft.record, operation, busy);
+    const operation = done ? endOperation(started, "Succeeded", core.runtime.nowMs()) : started;
+    const busy = previous
+      ? (type.api.busyStates?.updating ?? "Updating")
+      : (type.api.busyStates?.creating ?? "Creating");
+    const record = done ? draft.record : begin(core, draft.record, operation, busy);
     await core.outbox.commit(
       [
-        recordChange(record, row, operation),
-        { writes: [...indexWrites(draft), ...receipt], signals: type.watched && changed ? [record.id] : [] },
+        recordChange(core, record, row, operation),
+        {
+          writes: [...indexWrites(draft), ...receipt],
+          signals: type.controller?.watched && changed ? [record.id] : [],
+        },
       ],
       request.correlationId,
     );
@@ -46,8 +51,8 @@ export function acceptWrite(core: Core, request: WriteRequest): Promise<Accepted
 /** Resolves to nothing when there is no such resource. */
 export function acceptDelete(core: Core, request: ResourceRequest & { force: boolean }): Promise<Accepted | undefined> {
   const { type } = resolveType(core, request);
-  requireRight(request.caller, type.writeRight ?? "write", request.id.id);
-  return retryOnConflict(async () => {
+  requireRight(request.caller, type.api.writeRight ?? "write", request.id.id);
+  return retryOnConflict(core.runtime, async () => {
     const receipt = await receiptWrites(core, request.requestId);
     const row = await core.loader.get<ResourceRecord>(keys.resource(request.id));
     const previous = liveRecord(row);
@@ -58,30 +63,36 @@ export function acceptDelete(core: Core, request: ResourceRequest & { force: boo
     const underWay = previous.operation?.kind === "Delete" ? previous.operation : undefined;
     // A repeated delete joins the one under way, so that both callers see it succeed. A queued request needs its
     // own completion event, so it takes over instead.
-    const operation = underWay && !request.requestId ? underWay : startOperation(previous, "delete", request);
+    const operation =
+      underWay && !request.requestId ? underWay : startOperation(core.runtime, previous, "delete", request);
     const force = request.force || (!!underWay && !!previous.deleting?.force);
-    const deleting = { ...previous, deleting: { force }, writes: previous.writes + 1, savedAt: stamp() };
-    const record = begin(deleting, operation, type.busyStates?.deleting ?? "Deleting");
+    const deleting = { ...previous, deleting: { force }, writes: previous.writes + 1, savedAt: stamp(core.runtime) };
+    const record = begin(core, deleting, operation, type.api.busyStates?.deleting ?? "Deleting");
     const closing = await closeToReferences(core, previous.id, request.caller);
     await core.outbox.commit(
-      [recordChange(record, row, operation), { writes: [...closing, ...receipt] }],
+      [recordChange(core, record, row, operation), { writes: [...closing, ...receipt] }],
       request.correlationId,
     );
     return { record, operation, created: false };
   });
 }
 
-function begin(record: ResourceRecord, operation: Operation, provisioningState: string): ResourceRecord {
+function begin(core: Core, record: ResourceRecord, operation: Operation, provisioningState: string): ResourceRecord {
   const struggle = record.operation?.id === operation.id ? record.struggle : undefined;
-  return { ...record, operation, provisioningState, struggle, wakeAtMs: Date.now() };
+  return { ...record, operation, provisioningState, struggle, wakeAtMs: core.runtime.nowMs() };
 }
 
 /** The record and its operation, ending the operation that it takes over from. */
-function recordChange(record: ResourceRecord, row: Row<ResourceRecord> | undefined, operation: Operation): Change {
+function recordChange(
+  core: Core,
+  record: ResourceRecord,
+  row: Row<ResourceRecord> | undefined,
+  operation: Operation,
+): Change {
   const key = keys.resourceOf(record.id);
   const older = liveRecord(row)?.operation;
   const superseded = older && older.id !== operation.id ? supersede(older, operation) : undefined;
-  const { writes, events } = recordOperations(superseded, operation);
+  const { writes, events } = recordOperations(core.runtime, superseded, operation);
   const wakes = record.operation && record.wakeAtMs ? [{ key, lane: record.place?.lane, atMs: record.wakeAtMs }] : [];
   return { writes: [guardedWrite(key, record, row), ...writes], events, wakes };
 }

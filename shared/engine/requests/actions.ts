@@ -2,7 +2,7 @@ import { FleetsyncError } from "../../common/errors.ts";
 import { sameText } from "../../common/resource-id.ts";
 import { validate } from "../../common/validate.ts";
 import { requireRight } from "../contract/caller.ts";
-import { checkApiVersion, member } from "../contract/registry.ts";
+import { checkApiVersion, findByName } from "../contract/registry.ts";
 import type { Core } from "../store/core.ts";
 import { keys } from "../store/keys.ts";
 import { endOperation, recordOperations, startOperation } from "../store/operations.ts";
@@ -32,13 +32,13 @@ export async function invoke(core: Core, request: InvokeRequest): Promise<Action
   const { id, caller, correlationId } = request;
   const { type, apiVersion } = resolveType(core, request);
   if (sameText(request.action, "whatIf")) return { reply: await whatIf(core, request) };
-  const [name, action] = member(type.actions, request.action) ?? [];
+  const [name, action] = findByName(type.api.actions, request.action) ?? [];
   if (!name || !action) throw unknownAction(type.type, request.action);
   if (action.apiVersions) checkApiVersion(action.apiVersions, apiVersion);
   requireRight(caller, action.right, id.id);
   const input = validate(action.input, request.body ?? {});
 
-  return retryOnConflict(async () => {
+  return retryOnConflict(core.runtime, async () => {
     const receipt = await receiptWrites(core, request.requestId);
     const row = await core.loader.get<ResourceRecord>(keys.resource(id));
     const record = liveRecord(row);
@@ -46,9 +46,12 @@ export async function invoke(core: Core, request: InvokeRequest): Promise<Action
     checkPreconditions(request, record);
     if (record.deleting) throw beingDeleted(record.id);
 
-    const operation = startOperation(record, name, request);
+    const operation = startOperation(core.runtime, record, name, request);
     const result = await action.run(record, { input, caller, apiVersion }, new ReadContext(core));
-    const { writes, events } = recordOperations(endOperation(operation, "Succeeded"));
+    const { writes, events } = recordOperations(
+      core.runtime,
+      endOperation(operation, "Succeeded", core.runtime.nowMs()),
+    );
     const trail = { writes: [...writes, ...receipt], events };
     if ("reply" in result) {
       await core.outbox.commit([trail], correlationId);
@@ -59,7 +62,7 @@ export async function invoke(core: Core, request: InvokeRequest): Promise<Action
       state: result.change.state ?? record.state,
       writes: record.writes + 1,
       struggle: undefined,
-      wakeAtMs: nextWake(record, Date.now()),
+      wakeAtMs: nextWake(record, core.runtime.nowMs()),
     };
     const saved = await commitReport(core, (change) => core.outbox.commit([change], correlationId), row, next, {
       report: result.change,

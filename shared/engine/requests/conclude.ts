@@ -20,10 +20,15 @@ export interface Conclusion {
 /** Remembers the request id and publishes the completion event, together. Throws `DuplicateRequest` the second time. */
 export function conclude(core: Core, request: Conclusion): Promise<void> {
   const { resource, verb, error, requestId, correlationId } = request;
-  return retryOnConflict(async () => {
+  return retryOnConflict(core.runtime, async () => {
     const receipt = await receiptWrites(core, requestId);
-    const operation = endOperation(startOperation(resource, verb, request), error ? "Failed" : "Succeeded", error);
-    const { events } = recordOperations(operation);
+    const operation = endOperation(
+      startOperation(core.runtime, resource, verb, request),
+      error ? "Failed" : "Succeeded",
+      core.runtime.nowMs(),
+      error,
+    );
+    const { events } = recordOperations(core.runtime, operation);
     await core.outbox.commit([{ writes: receipt, events }], correlationId);
   });
 }

@@ -1,6 +1,6 @@
-import { randomUUID } from "node:crypto";
 import { FleetsyncError, hasCode } from "../../common/errors.ts";
 import { checkNewText, getPath, sameJson } from "../../common/json.ts";
+import { isoNow } from "../../runtime/runtime.ts";
 import type { Row } from "../contract/backend-ports.ts";
 import { requireRight } from "../contract/caller.ts";
 import type { ResourceType } from "../contract/resource-type.ts";
@@ -41,8 +41,8 @@ export interface Draft {
 export async function draftWrite(core: Core, request: WriteRequest): Promise<Draft> {
   const { id, caller, method, body } = request;
   const { type, apiVersion } = resolveType(core, request);
-  requireRight(caller, type.writeRight ?? "write", id.id);
-  if (method === "PATCH" && type.patch === "none") throw methodNotAllowed(method);
+  requireRight(caller, type.api.writeRight ?? "write", id.id);
+  if (method === "PATCH" && type.api.patch === "none") throw methodNotAllowed(method);
 
   const row = await core.loader.get<ResourceRecord>(keys.resource(id));
   const previous = liveRecord(row);
@@ -60,9 +60,9 @@ export async function draftWrite(core: Core, request: WriteRequest): Promise<Dra
   const context = new ReadContext(core);
   const references = await checkReferences(referencesOf(type, intent.spec, id), caller, core);
 
-  const secrets = { fields, generated: type.generate?.(wholeSpec, had.generated) ?? {} };
+  const secrets = { fields, generated: type.admission?.generate?.(wholeSpec, had.generated, core.runtime) ?? {} };
   const changed = !previous || !sameJson([previous.spec, had], [intent.spec, secrets]);
-  const uid = previous?.uid ?? randomUUID();
+  const uid = previous?.uid ?? core.runtime.randomUuid();
   const record: ResourceRecord = {
     ...(previous ?? { format: FORMAT, type: type.type, uid, provisioningState: "Accepted", watches: [] }),
     // A PUT sets the spelling of the id; a PATCH only finds the resource by it.
@@ -70,22 +70,25 @@ export async function draftWrite(core: Core, request: WriteRequest): Promise<Dra
     ...written,
     generation: (previous?.generation ?? 0) + (changed ? 1 : 0),
     writes: (previous?.writes ?? 0) + 1,
-    systemData: changed || !sameJson(previous.tags, intent.tags) ? modified(request, previous) : previous.systemData,
+    systemData:
+      changed || !sameJson(previous.tags, intent.tags)
+        ? modified(request, previous, isoNow(core.runtime))
+        : previous.systemData,
     sealed: await sealSecrets(core.sealer, uid, secrets),
     references: [...new Set(references.map((reference) => reference.id))],
     deleting: undefined,
-    savedAt: stamp(),
+    savedAt: stamp(core.runtime),
   };
-  await type.admit?.({ ...record, spec: wholeSpec }, context, previous);
-  if (!previous && type.place) {
-    const { lane, group } = await type.place(record, context);
+  await type.admission?.check?.({ ...record, spec: wholeSpec }, context, previous);
+  if (!previous && type.admission?.place) {
+    const { lane, group } = await type.admission.place(record, context);
     record.place = { lane: lane.toLowerCase(), group };
   }
   return { type, row, previous, record, unsealed: { ...record, spec: wholeSpec }, references };
 }
 
 function checkName(type: ResourceType, name: string): void {
-  const issue = type.name?.safeParse(name).error?.issues[0];
+  const issue = type.api.name?.safeParse(name).error?.issues[0];
   if (!issue) return;
   throw new FleetsyncError("InvalidResourceName", { problem: `The name '${name}' ${issue.message}.`, target: "name" });
 }
@@ -100,14 +103,13 @@ async function previousSecrets(
   try {
     return await openSecrets(core.sealer, previous);
   } catch (error) {
-    const resent = method === "PUT" && Object.keys(type.writeOnly ?? {}).some((path) => getPath(body, path));
+    const resent = method === "PUT" && Object.keys(type.fields?.writeOnly ?? {}).some((path) => getPath(body, path));
     if (resent && hasCode(error, "SealingKeyUnavailable") && !error.transient) return { fields: {}, generated: {} };
     throw error;
   }
 }
 
-function modified({ caller }: WriteRequest, previous: ResourceRecord | undefined): SystemData {
-  const now = new Date().toISOString();
+function modified({ caller }: WriteRequest, previous: ResourceRecord | undefined, now: string): SystemData {
   const created = previous?.systemData ?? { createdBy: caller.id, createdByType: caller.type, createdAt: now };
   return { ...created, lastModifiedBy: caller.id, lastModifiedByType: caller.type, lastModifiedAt: now };
 }

@@ -49,12 +49,12 @@ export function nextIntent(request: IntentRequest, previous: Intent | undefined)
   const { type, id, method } = request;
   if (!isObject(request.body)) throw invalidField("The body", "must be a JSON object");
   const body = structuredClone(request.body);
-  for (const path of [...ALWAYS_READ_ONLY, ...(type.readOnly ?? [])]) removePath(body, path);
-  const envelope = type.tracked ? takeEnvelope(body, method, previous) : {};
+  for (const path of [...ALWAYS_READ_ONLY, ...(type.fields?.readOnly ?? [])]) removePath(body, path);
+  const envelope = type.api.tracked ? takeEnvelope(body, method, previous) : {};
 
   const candidate = applyBody(request, body, previous);
   const kept = previous ? keepOmitted(request, body, candidate, previous) : [];
-  for (const [path, value] of Object.entries(type.defaults?.(id) ?? {})) {
+  for (const [path, value] of Object.entries(type.fields?.defaults?.(id) ?? {})) {
     if (getPath(candidate, path) === undefined) setPath(candidate, path, value);
   }
   if (jsonBytes(candidate) > MAX_RESOURCE_BYTES) throw tooLarge("The resource", MAX_RESOURCE_BYTES);
@@ -86,14 +86,14 @@ function takeEnvelope(body: JsonObject, method: string, previous?: Intent): Pick
 }
 
 function applyBody({ type, method, apiVersion }: IntentRequest, body: JsonObject, previous?: Intent): JsonObject {
-  const converter = type.apiVersions[apiVersion];
+  const converter = type.api.versions[apiVersion];
   const stored = previous && structuredClone(previous.spec);
   const base = method === "PATCH" && stored ? (converter?.fromStored(structuredClone(stored)) ?? stored) : {};
   const merged = mergePatch({ properties: {}, ...base }, body) as JsonObject;
   merged.properties ??= {};
   // A converter may add what is read-only when it makes the base of a PATCH.
-  for (const path of type.readOnly ?? []) removePath(merged, path);
-  for (const path of type.verbatim ?? []) {
+  for (const path of type.fields?.readOnly ?? []) removePath(merged, path);
+  for (const path of type.fields?.verbatim ?? []) {
     const sent = getPath(body, path) ?? undefined;
     if (sent !== undefined) setPath(merged, path, sent);
   }
@@ -107,7 +107,7 @@ function keepOmitted(
   candidate: JsonObject,
   previous: Intent,
 ): string[] {
-  for (const path of type.additions ?? []) {
+  for (const path of type.fields?.additions ?? []) {
     const stored = getPath(previous.spec, path);
     if (stored !== undefined && getPath(body, path) === undefined) setPath(candidate, path, stored);
   }
@@ -118,7 +118,7 @@ function keepOmitted(
     if (method === "PUT" || !isObject(sent) || !isObject(stored)) return false;
     return setPath(candidate, path, mergePatch(stored, sent)) && Object.keys(stored).some((key) => !(key in sent));
   });
-  for (const group of type.alternatives ?? []) {
+  for (const group of type.fields?.alternatives ?? []) {
     const sent = group.filter((path) => (getPath(body, path) ?? undefined) !== undefined);
     if (sent.length > 0) for (const path of group) if (!sent.includes(path)) removePath(candidate, path);
   }
@@ -126,7 +126,7 @@ function keepOmitted(
 }
 
 function keepItemAdditions(type: ResourceType, body: JsonObject, candidate: JsonObject, previous: Intent): void {
-  for (const { list, by, field } of type.itemAdditions ?? []) {
+  for (const { list, by, field } of type.fields?.itemAdditions ?? []) {
     const [sent, next, stored] = [body, candidate, previous.spec].map((root) => [getPath(root, list)].flat());
     const identify = (item: unknown): string => JSON.stringify(by.map((key) => getPath(item, key)));
     const former = new Map(stored?.map((item) => [identify(item), getPath(item, field)]));
@@ -138,7 +138,7 @@ function keepItemAdditions(type: ResourceType, body: JsonObject, candidate: Json
 }
 
 function checkCreateOnly(type: ResourceType, spec: JsonObject, previous: Intent): void {
-  for (const path of type.createOnly ?? []) {
+  for (const path of type.fields?.createOnly ?? []) {
     if (!sameValue(getPath(spec, path), getPath(previous.spec, path))) throw cannotChange(path);
   }
 }
@@ -154,14 +154,16 @@ function checkKeptSecrets(type: ResourceType, spec: JsonObject, previous: Intent
   // What decides where a secret goes, such as a CA, may be write-only itself.
   const before = withFields(previous.spec, previous.fields);
   for (const path of kept) {
-    const moved = type.writeOnly?.[path]?.find((field) => !sameJson(getPath(spec, field), getPath(before, field)));
+    const moved = type.fields?.writeOnly?.[path]?.find(
+      (field) => !sameJson(getPath(spec, field), getPath(before, field)),
+    );
     if (moved) throw invalidField(path, `must be sent again, or cleared with null, because ${moved} changes`);
   }
 }
 
 function splitWriteOnly(type: ResourceType, spec: JsonObject): Pick<Intent, "spec" | "fields"> {
   const fields: JsonObject = {};
-  for (const path of Object.keys(type.writeOnly ?? {})) {
+  for (const path of Object.keys(type.fields?.writeOnly ?? {})) {
     const value = getPath(spec, path);
     if (value !== undefined) fields[path] = value;
     removePath(spec, path);

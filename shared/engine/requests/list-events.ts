@@ -15,7 +15,7 @@ export async function listEvents(
   request: PageRequest & { caller: Caller; sinceMs?: number },
 ): Promise<Page<CloudEvent>> {
   const { caller, top, sinceMs = 0 } = request;
-  const oldest = keys.eventRow(Math.max(sinceMs, Date.now() - RETENTION_MS));
+  const oldest = keys.eventRow(Math.max(sinceMs, core.runtime.nowMs() - RETENTION_MS));
   const cursor = readCursor(request.skipToken, keys.events);
   const resumed = cursor?.skip ? await core.store.get<CloudEvent[]>(cursor.key) : undefined;
   let after = cursor && cursor.key > oldest ? cursor.key : oldest;

@@ -3,13 +3,13 @@ import { isObject, jsonBytes, type JsonObject } from "../../common/json.ts";
 import { isWithin, sameText, type ResourceId, type Scope } from "../../common/resource-id.ts";
 import type { Range, Row } from "../contract/backend-ports.ts";
 import { requireRight, type Caller } from "../contract/caller.ts";
-import { checkApiVersion, member } from "../contract/registry.ts";
+import { checkApiVersion, findByName } from "../contract/registry.ts";
 import type { Core } from "../store/core.ts";
 import { keys } from "../store/keys.ts";
 import { readCursor, writeCursor, type Page, type PageRequest } from "../store/paging.ts";
-import { ReadContext } from "../store/read-context.ts";
+import { ReadContext, RecordReader } from "../store/read-context.ts";
 import { eTagOf, liveRecord, type Operation, type ResourceRecord } from "../store/records.ts";
-import { missing } from "./references.ts";
+import { referenceNotFound } from "./references.ts";
 import { notFound, resolveType, type ResourceRequest } from "./resource-request.ts";
 
 /** Keeps a page well below the 8 MB that ARM's clients take. */
@@ -31,19 +31,19 @@ export async function render(core: Core, record: ResourceRecord, apiVersion: str
   const type = core.types.find(record.type);
   if (!type) throw notFound(record.id);
   const { id, name, location, tags, spec, provisioningState, systemData } = record;
-  const shown = await type.present?.(record, new ReadContext(core));
+  const shown = await type.api.present?.(record, new ReadContext(core));
   const body = {
     id,
     name,
     type: type.type,
     location,
     tags,
-    eTag: type.eTagInBody ? eTagOf(record) : undefined,
+    eTag: type.api.eTagInBody ? eTagOf(record) : undefined,
     ...spec,
     properties: { ...(isObject(spec.properties) && spec.properties), ...shown, provisioningState },
     systemData,
   };
-  const converter = type.apiVersions[checkApiVersion(Object.keys(type.apiVersions), apiVersion)];
+  const converter = type.api.versions[checkApiVersion(Object.keys(type.api.versions), apiVersion)];
   return converter?.fromStored(structuredClone(body)) ?? body;
 }
 
@@ -59,9 +59,9 @@ export async function getResource(core: Core, request: ReadRequest): Promise<Res
 export async function listResources(core: Core, request: ListRequest): Promise<Page<JsonObject>> {
   const { scope, parent, caller, top } = request;
   const type = core.types.at(request.type, parent);
-  const apiVersion = checkApiVersion(Object.keys(type.apiVersions), request.apiVersion);
+  const apiVersion = checkApiVersion(Object.keys(type.api.versions), request.apiVersion);
   if (parent && core.types.find(parent.type) && caller.may("read", parent.id)) {
-    if (!(await new ReadContext(core).get(parent.id))) throw missing({ id: parent.id });
+    if (!(await new RecordReader(core).get(parent.id))) throw referenceNotFound({ id: parent.id });
   }
   const prefix = keys.collection(type.type, scope, parent);
   const after = readCursor(request.skipToken, prefix)?.key;
@@ -76,7 +76,7 @@ export async function listTracked(
 ): Promise<Page<JsonObject>> {
   const { scope, caller, only } = request;
   const prefixes = core.types.all
-    .filter((type) => type.tracked && (only === undefined || sameText(type.type, only)))
+    .filter((type) => type.api.tracked && (only === undefined || sameText(type.type, only)))
     .map((type) => keys.collection(type.type, scope))
     .sort();
   const after = readCursor(request.skipToken, keys.resources)?.key ?? "";
@@ -121,7 +121,7 @@ export async function readView(
   request: ReadRequest & { path: readonly string[]; query: URLSearchParams },
 ): Promise<{ body: unknown } | undefined> {
   const [name = "", ...path] = request.path;
-  const [, view] = member(resolveType(core, request).type.views, name) ?? [];
+  const [, view] = findByName(resolveType(core, request).type.api.views, name) ?? [];
   if (!view) return undefined;
   const { query, caller } = request;
   return { body: await view.read(await getResource(core, request), { path, query, caller }, new ReadContext(core)) };

@@ -8,7 +8,7 @@ import type { ResourceType } from "../contract/resource-type.ts";
 import type { Reference } from "../contract/resource.ts";
 import type { Core } from "../store/core.ts";
 import { keys } from "../store/keys.ts";
-import { ReadContext } from "../store/read-context.ts";
+import { RecordReader } from "../store/read-context.ts";
 import type { CheckedReference } from "../store/references.ts";
 import { guardedWrite } from "../store/rows.ts";
 
@@ -16,7 +16,7 @@ const NAMED_IN_ERROR = 10;
 
 export function referencesOf(type: ResourceType, spec: JsonObject, id: ResourceId): Reference[] {
   const parent = isChildType(type) && id.parent ? [{ id: id.parent.id }] : [];
-  return [...parent, ...(type.references?.(spec, id) ?? [])];
+  return [...parent, ...(type.admission?.references?.(spec, id) ?? [])];
 }
 
 /** Changing or deleting a resource acts on what it refers to, such as a namespace, just as creating it did. */
@@ -31,11 +31,11 @@ export async function checkReferences(
   core: Core,
 ): Promise<CheckedReference[]> {
   requireRightsOn(references, caller);
-  const context = new ReadContext(core);
+  const reader = new RecordReader(core);
   return Promise.all(
     references.map(async (reference) => {
-      const target = await context.get(reference.id);
-      if (!target && !reference.optional) throw missing(reference);
+      const target = await reader.get(reference.id);
+      if (!target && !reference.optional) throw referenceNotFound(reference);
       if (target?.deleting) {
         const problem = `'${target.id}' is being deleted.`;
         throw new FleetsyncError("ReferencedResourceDeleting", { problem, status: 409, target: reference.field });
@@ -61,7 +61,7 @@ export async function closeToReferences(core: Core, id: string, caller: Caller):
   });
 }
 
-export function missing({ id, field }: Reference): FleetsyncError {
+export function referenceNotFound({ id, field }: Reference): FleetsyncError {
   const remedy = "Create it first.";
   if (!field) {
     const problem = `The parent resource '${id}' does not exist.`;

@@ -25,7 +25,7 @@ export function resolveType(
   { id, apiVersion }: Pick<ResourceRequest, "id" | "apiVersion">,
 ): { type: ResourceType; apiVersion: string } {
   const type = core.types.at(id.type, id.parent);
-  return { type, apiVersion: checkApiVersion(Object.keys(type.apiVersions), apiVersion) };
+  return { type, apiVersion: checkApiVersion(Object.keys(type.api.versions), apiVersion) };
 }
 
 export function checkPreconditions(
@@ -57,7 +57,7 @@ export async function receiptWrites(core: Core, requestId: string | undefined): 
   }
   return [
     { kind: "create", key, value: 0 },
-    { kind: "put", key: keys.expiry(Date.now() + RETENTION_MS, key), value: key },
+    { kind: "put", key: keys.expiry(core.runtime.nowMs() + RETENTION_MS, key), value: key },
   ];
 }
 

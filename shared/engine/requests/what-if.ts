@@ -1,4 +1,3 @@
-import { randomInt } from "node:crypto";
 import { z } from "zod";
 import { invalidField } from "../../common/errors.ts";
 import { isObject, sameJson } from "../../common/json.ts";
@@ -10,7 +9,7 @@ import type { PlannedChange } from "../contract/resource-type.ts";
 import type { Core } from "../store/core.ts";
 import { keys } from "../store/keys.ts";
 import { ReadContext } from "../store/read-context.ts";
-import { Loader } from "../store/rows.ts";
+import { batchingLoader } from "../store/rows.ts";
 import { openSecrets } from "../store/sealed-fields.ts";
 import { draftWrite, type Draft } from "./draft.ts";
 import { resolveType, type ResourceRequest } from "./resource-request.ts";
@@ -38,23 +37,28 @@ export interface WhatIfReply {
  * before what it refers to exists. Each is checked as a real one would be, with the caller's rights.
  */
 export async function whatIf(real: Core, request: ResourceRequest & { body: unknown }): Promise<WhatIfReply> {
-  requireRight(request.caller, resolveType(real, request).type.writeRight ?? "write", request.id.id);
+  requireRight(request.caller, resolveType(real, request).type.api.writeRight ?? "write", request.id.id);
   if (!isObject(request.body)) throw invalidField("The body", "must be a JSON object");
   const { assume, checkOnly, ...put } = request.body;
   const options = validate(Options, { assume, checkOnly });
   const rows = new Map<string, Row>();
   const store = overlaid(real.store, rows);
-  const core = { ...real, store, loader: new Loader(store) };
+  const core = { ...real, store, loader: batchingLoader(real.runtime, store) };
   const { caller, correlationId } = request;
   for (const { id: text, apiVersion, body } of options.assume) {
     const id = parseResourceId(text, core.types.spelling);
     const { record, previous } = await draftWrite(core, { id, apiVersion, body, caller, correlationId, method: "PUT" });
     // Clients are cached by uid and generation, so an assumed credential must never take the next real generation.
-    const generation = record.generation === previous?.generation ? record.generation : -randomInt(1, 2 ** 47);
+    const generation =
+      record.generation === previous?.generation
+        ? record.generation
+        : -1 - core.runtime.randomBytes(6).readUIntBE(0, 6);
     rows.set(keys.resource(id), { key: keys.resource(id), etag: "assumed", value: { ...record, generation } });
   }
   const draft = await draftWrite(core, { ...request, body: put, method: "PUT" });
-  const changes = options.checkOnly ? [] : ((await draft.type.whatIf?.(draft.unsealed, new ReadContext(core))) ?? []);
+  const changes = options.checkOnly
+    ? []
+    : ((await draft.type.api.whatIf?.(draft.unsealed, new ReadContext(core))) ?? []);
   const writeOnlyChanges = await changedFields(core, draft);
   return { changes, ...(writeOnlyChanges.length > 0 && { writeOnlyChanges }) };
 }
@@ -64,7 +68,7 @@ async function changedFields({ sealer }: Core, { type, previous, record }: Draft
   // What can no longer be opened is replaced.
   const had = await openSecrets(sealer, previous).catch(() => undefined);
   const has = await openSecrets(sealer, record);
-  return Object.keys(type.writeOnly ?? {}).filter((path) => !sameJson(had?.fields[path], has.fields[path]));
+  return Object.keys(type.fields?.writeOnly ?? {}).filter((path) => !sameJson(had?.fields[path], has.fields[path]));
 }
 
 /** The store as it would read with these rows in it. */

@@ -1,12 +1,14 @@
 import type { Logger } from "../../common/log.ts";
-import type { Outbox } from "./outbox.ts";
+import type { Runtime } from "../../runtime/runtime.ts";
 import type { EventSink, Queue, Store } from "../contract/backend-ports.ts";
 import type { Registry } from "../contract/registry.ts";
+import type { Outbox } from "./outbox.ts";
 import type { Loader } from "./rows.ts";
 import type { Digester, Sealer } from "./sealer.ts";
 
 /** What every part of the engine works with. */
 export interface Core {
+  readonly runtime: Runtime;
   readonly store: Store;
   readonly loader: Loader;
   readonly queue: Queue;

@@ -64,8 +64,8 @@ export const keys = {
   operation: (id: string): string => `op!${segment(id)}`,
   jobs: "due!",
   job: (dueAtMs: number, id = ""): string => `due!${instant(dueAtMs)}!${id}`,
-  /** The same for each sweep, so that surveys of a stuck lane replace each other and do not pile up. */
-  surveyJob: (firstTarget: string): string => keys.job(0, hash(firstTarget)),
+  /** The same for each sweep, so that the drift checks of a stuck lane replace each other and do not pile up. */
+  driftJob: (firstTarget: string): string => keys.job(0, hash(firstTarget)),
   events: "event!",
   eventRow: (atMs: number, id = ""): string => `event!${instant(atMs)}!${id}`,
   receipt: (requestId: string): string => `once!${createHash("sha256").update(requestId).digest("hex")}`,
@@ -74,6 +74,6 @@ export const keys = {
 };
 
 /** Whoever watches `kind:group/*` hears every `kind:group/name`. */
-export function familyOf(topic: string): string | undefined {
+export function wildcardTopicOf(topic: string): string | undefined {
   return /^\w+:[^/]+\/(?=[^/*]+$)/.exec(topic)?.[0].concat("*");
 }

@@ -1,5 +1,6 @@
-import { randomUUID } from "node:crypto";
+import { v7 as uuidV7 } from "uuid";
 import type { ErrorBody } from "../../common/errors.ts";
+import { isoNow, type Runtime } from "../../runtime/runtime.ts";
 import type { CloudEvent, Write } from "../contract/backend-ports.ts";
 import type { Caller } from "../contract/caller.ts";
 import type { DomainEvent } from "../contract/outcome.ts";
@@ -14,18 +15,20 @@ export function operationIdPrefix(atMs: number): string {
 
 /** `verb` is `write`, `delete`, or the name of an action. */
 export function startOperation(
+  runtime: Runtime,
   resource: { id: string; type: string },
   verb: string,
   by: { caller: Pick<Caller, "id">; correlationId: string },
 ): Operation {
+  const nowMs = runtime.nowMs();
   const kind = verb === "write" ? "Write" : verb === "delete" ? "Delete" : "Action";
   return {
-    id: `${operationIdPrefix(Date.now())}7${randomUUID().slice(15)}`,
+    id: uuidV7({ msecs: nowMs, random: runtime.randomBytes(16) }),
     resourceId: resource.id,
     kind,
     name: `${resource.type}/${verb}${kind === "Action" ? "/action" : ""}`,
     status: "InProgress",
-    startTime: new Date().toISOString(),
+    startTime: new Date(nowMs).toISOString(),
     correlationId: by.correlationId,
     caller: by.caller.id,
   };
@@ -34,49 +37,47 @@ export function startOperation(
 export function endOperation(
   operation: Operation,
   status: Exclude<Operation["status"], "InProgress">,
+  nowMs: number,
   error?: ErrorBody,
 ): Operation {
-  return { ...operation, status, endTime: new Date().toISOString(), waitingFor: undefined, error };
+  return { ...operation, status, endTime: new Date(nowMs).toISOString(), waitingFor: undefined, error };
 }
 
 export function supersede(operation: Operation, by: Operation): Operation {
   const message = `A newer request for the same resource took over, as operation '${by.id}'.`;
-  return endOperation(operation, "Canceled", { code: "OperationSuperseded", message });
+  return endOperation(operation, "Canceled", Date.parse(by.startTime), { code: "OperationSuperseded", message });
 }
 
 /** The rows of these operations, and the completion events of those that have ended. */
-export function recordOperations(...operations: (Operation | undefined)[]): { writes: Write[]; events: CloudEvent[] } {
+export function recordOperations(
+  runtime: Runtime,
+  ...operations: (Operation | undefined)[]
+): { writes: Write[]; events: CloudEvent[] } {
   const given = operations.filter((operation) => operation !== undefined);
   return {
     writes: given.map((operation) => ({ kind: "put", key: keys.operation(operation.id), value: operation })),
-    events: given.flatMap(completionEvent),
+    events: given.flatMap((operation) => completionEvent(runtime, operation)),
   };
 }
 
-function completionEvent({
-  id,
-  resourceId,
-  kind,
-  name,
-  status,
-  correlationId,
-  caller,
-  error,
-}: Operation): CloudEvent[] {
+function completionEvent(
+  runtime: Runtime,
+  { id, resourceId, kind, name, status, correlationId, caller, error }: Operation,
+): CloudEvent[] {
   if (status === "InProgress") return [];
   const ending = { Succeeded: "Success", Failed: "Failure", Canceled: "Cancel" }[status];
   const data = { operationId: id, operationName: name, status, correlationId, caller, resourceUri: resourceId, error };
-  return [cloudEvent(resourceId, { type: `Microsoft.Resources.Resource${kind}${ending}`, data })];
+  return [cloudEvent(runtime, resourceId, { type: `Microsoft.Resources.Resource${kind}${ending}`, data })];
 }
 
-export function cloudEvent(subject: string, { type, data }: DomainEvent): CloudEvent {
+export function cloudEvent(runtime: Runtime, subject: string, { type, data }: DomainEvent): CloudEvent {
   return {
     specversion: "1.0",
-    id: randomUUID(),
+    id: runtime.randomUuid(),
     source: /^\/subscriptions\/[0-9a-f-]{36}/i.exec(subject)?.[0] ?? "/",
     type,
     subject,
-    time: new Date().toISOString(),
+    time: isoNow(runtime),
     datacontenttype: "application/json",
     data,
   };

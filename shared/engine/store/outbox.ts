@@ -1,14 +1,15 @@
-import { randomUUID } from "node:crypto";
 import { groupBy } from "../../common/collections.ts";
 import type { Logger } from "../../common/log.ts";
+import type { Runtime } from "../../runtime/runtime.ts";
+import type { EventSink, Queue, Store, Write } from "../contract/backend-ports.ts";
 import { wakeSlot, type Change } from "./changes.ts";
 import { messageFor, newJob, signalJob, type Job } from "./jobs.ts";
 import { keys } from "./keys.ts";
-import type { EventSink, Queue, Store, Write } from "../contract/backend-ports.ts";
 import { commitInOrder } from "./rows.ts";
 
 /** Commits work together with its cause and sends the messages afterwards. What is not sent, `resend` finds. */
 export class Outbox {
+  readonly #runtime: Runtime;
   readonly #store: Store;
   readonly #queue: Queue;
   readonly #sinks: readonly EventSink[];
@@ -16,7 +17,8 @@ export class Outbox {
   #lastEventMs = 0;
   #eventSequence = 0;
 
-  constructor(parts: { store: Store; queue: Queue; sinks: readonly EventSink[]; log: Logger }) {
+  constructor(parts: { runtime: Runtime; store: Store; queue: Queue; sinks: readonly EventSink[]; log: Logger }) {
+    this.#runtime = parts.runtime;
     this.#store = parts.store;
     this.#queue = parts.queue;
     this.#sinks = parts.sinks;
@@ -31,13 +33,18 @@ export class Outbox {
   /** All the changes in one atomic commit. Resolves to the new ETags. */
   async commit(changes: readonly Change[], correlationId: string): Promise<Map<string, string>> {
     const writes = changes.flatMap((change) => change.writes);
-    const jobs = [...changes.flatMap((change) => change.jobs ?? []), ...followUps(changes, correlationId)];
+    const jobs = [
+      ...changes.flatMap((change) => change.jobs ?? []),
+      ...followUps(this.#runtime, changes, correlationId),
+    ];
     const events = changes.flatMap((change) => change.events ?? []);
     if (events.length > 0) {
       const row = this.#nextEventRow();
       writes.push({ kind: "create", key: row, value: events });
       for (const { name } of this.#sinks) {
-        jobs.push(newJob({ kind: "publish", sink: name, row, attempts: 0 }, { correlationId, lane: name }));
+        jobs.push(
+          newJob(this.#runtime, { kind: "publish", sink: name, row, attempts: 0 }, { correlationId, lane: name }),
+        );
       }
     }
     const etags = await this.#store.commit([...writes, ...jobs.map(jobWrite)]);
@@ -54,7 +61,7 @@ export class Outbox {
   async #send(jobs: readonly Job[]): Promise<void> {
     if (jobs.length === 0) return;
     try {
-      await this.#queue.send(jobs.map(messageFor));
+      await this.#queue.send(jobs.map((job) => messageFor(this.#runtime, job)));
     } catch (error) {
       this.#log.warn("Work is stored but not yet queued; it will be sent again.", { error, jobs: jobs.length });
     }
@@ -62,24 +69,25 @@ export class Outbox {
 
   /** The sequence keeps one instance's events in order within a millisecond. */
   #nextEventRow(): string {
-    const nowMs = Date.now();
+    const nowMs = this.#runtime.nowMs();
     this.#eventSequence = nowMs === this.#lastEventMs ? this.#eventSequence + 1 : 0;
     this.#lastEventMs = nowMs;
-    return keys.eventRow(nowMs, `${String(this.#eventSequence).padStart(4, "0")}-${randomUUID()}`);
+    return keys.eventRow(nowMs, `${String(this.#eventSequence).padStart(4, "0")}-${this.#runtime.randomUuid()}`);
   }
 }
 
-function followUps(changes: readonly Change[], correlationId: string): Job[] {
+function followUps(runtime: Runtime, changes: readonly Change[], correlationId: string): Job[] {
   const wakes = changes.flatMap((change) => change.wakes ?? []);
   const topics = new Set(changes.flatMap((change) => change.signals ?? []));
   return [
     ...[...groupBy(wakes, wakeSlot).values()].map((slot) =>
       newJob(
+        runtime,
         { kind: "wake", targets: slot.map((wake) => wake.key) },
         { correlationId, dueAtMs: slot[0]?.atMs, lane: slot[0]?.lane },
       ),
     ),
-    ...[...topics].map((topic) => signalJob(topic, correlationId)),
+    ...[...topics].map((topic) => signalJob(runtime, topic, correlationId)),
   ];
 }
 

@@ -1,4 +1,3 @@
-import { randomUUID } from "node:crypto";
 import { parseResourceId } from "../../common/resource-id.ts";
 import type { OwnedChange } from "../contract/outcome.ts";
 import type { Change } from "./changes.ts";
@@ -9,26 +8,27 @@ import { guardedWrite } from "./rows.ts";
 import { stamp } from "./stamps.ts";
 import { sweepIndexWrite } from "./sweep-index.ts";
 
-/** What an owner's wishes come to. Owned resources have no operations: their owner reports for them. */
+/** The writes that create or begin to delete what a resource owns. These have no operations: their owner reports for them. */
 export async function ownedChanges(
   core: Core,
   owner: ResourceRecord,
-  wishes: readonly OwnedChange[],
+  asked: readonly OwnedChange[],
 ): Promise<Change[]> {
-  const atMs = Date.now();
-  const changes = wishes.map(async ({ id, spec, place, deleting }): Promise<Change[]> => {
+  const atMs = core.runtime.nowMs();
+  const changes = asked.map(async ({ id, spec, place, deleting }): Promise<Change[]> => {
     const parsed = parseResourceId(id);
     const key = keys.resource(parsed);
     const row = await core.loader.get<ResourceRecord>(key);
     const existing = liveRecord(row);
-    if (!existing === !!deleting) return [];
+    const isAlreadySo = deleting ? !existing : !!existing;
+    if (isAlreadySo) return [];
     const record: ResourceRecord = {
       ...(existing ?? {
         format: FORMAT,
         id,
         name: parsed.name,
         type: parsed.type,
-        uid: randomUUID(),
+        uid: core.runtime.randomUuid(),
         generation: 1,
         writes: 1,
         systemData: owner.systemData,
@@ -41,7 +41,7 @@ export async function ownedChanges(
       deleting,
       struggle: undefined,
       wakeAtMs: atMs,
-      savedAt: stamp(),
+      savedAt: stamp(core.runtime),
     };
     const writes = [guardedWrite(key, record, row), ...(existing ? [] : [sweepIndexWrite(record, key)])];
     return [{ writes, wakes: [{ key, lane: record.place?.lane, atMs }] }];

@@ -44,6 +44,7 @@ export interface ResourceRecord extends Resource {
   writes: number;
   /** The write-only fields and generated secrets. */
   sealed?: string;
+
   place?: Place;
   references: string[];
   watches: string[];
@@ -51,13 +52,13 @@ export interface ResourceRecord extends Resource {
   operation?: Operation;
   /** When the next pass is due. Only the job with this time runs it, so chains of polls never multiply. */
   wakeAtMs?: number;
-  /** Since when, and how often, passes have ended without progress. */
+  /** The retries under way: since when, and how often, passes have ended without progress. The name is a stored one. */
   struggle?: { sinceMs: number; attempts: number };
   savedAt: Stamp;
 }
 
 /** A row of the watch index or of the sweep index. */
-export interface WatchRow {
+export interface IndexRow {
   key: string;
   uid: string;
   lane?: string;

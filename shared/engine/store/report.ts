@@ -33,11 +33,13 @@ export async function commitReport(
     const etags = await commit(joined([{ writes: [{ kind: "replace", key, value: read.value, etag }] }, ...group]));
     etag = etags.get(key) ?? "";
   }
-  const value = { ...next, savedAt: stamp() };
+  const value = { ...next, savedAt: stamp(core.runtime) };
   const { wakeAtMs, place } = next;
   const own: Change = {
     writes: [{ kind: "replace", key, value, etag }],
-    events: report.events?.map(({ type, data }) => cloudEvent(next.id, { type, data: { correlationId, ...data } })),
+    events: report.events?.map(({ type, data }) =>
+      cloudEvent(core.runtime, next.id, { type, data: { correlationId, ...data } }),
+    ),
     signals: report.signals,
     wakes: wakeAtMs && wakeAtMs !== read.value.wakeAtMs ? [{ key, lane: place?.lane, atMs: wakeAtMs }] : [],
   };

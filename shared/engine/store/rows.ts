@@ -1,5 +1,8 @@
-import { setTimeout as sleep } from "node:timers/promises";
+import DataLoader from "dataloader";
 import { jsonBytes } from "../../common/json.ts";
+import { backoffMs, withJitter, type Backoff } from "../../runtime/backoff.ts";
+import type { Runtime } from "../../runtime/runtime.ts";
+import { sleep } from "../../runtime/waiting.ts";
 import {
   STORE_LIMITS,
   StoreConflict,
@@ -10,7 +13,9 @@ import {
 } from "../contract/backend-ports.ts";
 
 const CONFLICT_ATTEMPTS = 12;
-const JITTER_MS = 10;
+/** Most conflicts are over at once, so this many are tried again with no wait. */
+const IMMEDIATE_RETRIES = 2;
+const CONFLICT_BACKOFF: Backoff = { firstMs: 15, longestMs: 80 };
 
 export async function* scanPages<Value>(store: Store, range: Range): AsyncGenerator<Row<Value>[]> {
   for (let after = range.after; ;) {
@@ -53,39 +58,29 @@ export function guardedWrite(key: string, value: unknown, read: { etag: string }
 }
 
 /** A conflict means look again: `attempt` must read afresh all that it decides on. */
-export async function retryOnConflict<Result>(attempt: (count: number) => Promise<Result>): Promise<Result> {
+export async function retryOnConflict<Result>(runtime: Runtime, attempt: () => Promise<Result>): Promise<Result> {
   for (let count = 0; ; count++) {
     try {
-      return await attempt(count);
+      return await attempt();
     } catch (error) {
       if (!(error instanceof StoreConflict) || count === CONFLICT_ATTEMPTS) throw error;
       // Writers that keep meeting must fall out of step.
-      if (count > 1) await sleep(Math.random() * JITTER_MS * count);
+      if (count >= IMMEDIATE_RETRIES)
+        await sleep(runtime, withJitter(runtime, backoffMs(CONFLICT_BACKOFF, count - IMMEDIATE_RETRIES)));
     }
   }
 }
 
+export interface Loader {
+  get<Value>(key: string): Promise<Row<Value> | undefined>;
+}
+
 /** Turns the reads that many passes make in one turn of the event loop into one `getMany`. It caches nothing. */
-export class Loader {
-  readonly #store: Store;
-  #next: { keys: Set<string>; rows: Promise<Map<string, Row>> } | undefined;
-
-  constructor(store: Store) {
-    this.#store = store;
-  }
-
-  async get<Value>(key: string): Promise<Row<Value> | undefined> {
-    this.#next ??= this.#plan();
-    this.#next.keys.add(key);
-    return (await this.#next.rows).get(key) as Row<Value> | undefined;
-  }
-
-  #plan(): { keys: Set<string>; rows: Promise<Map<string, Row>> } {
-    const keys = new Set<string>();
-    const rows = new Promise((resolve) => setImmediate(resolve)).then(() => {
-      this.#next = undefined;
-      return this.#store.getMany([...keys]);
-    });
-    return { keys, rows };
-  }
+export function batchingLoader(runtime: Runtime, store: Store): Loader {
+  const loadAll = async (wanted: readonly string[]): Promise<(Row | undefined)[]> => {
+    const rows = await store.getMany([...new Set(wanted)]);
+    return wanted.map((key) => rows.get(key));
+  };
+  const loader = new DataLoader(loadAll, { cache: false, batchScheduleFn: (run) => runtime.nextTurn(run) });
+  return { get: <Value>(key: string) => loader.load(key) as Promise<Row<Value> | undefined> };
 }

@@ -1,7 +1,8 @@
-import { createCipheriv, createDecipheriv, createHmac, hkdfSync, randomBytes } from "node:crypto";
+import { createCipheriv, createDecipheriv, createHmac, hkdfSync } from "node:crypto";
 import { asFleetsyncError, FleetsyncError } from "../../common/errors.ts";
+import type { Runtime } from "../../runtime/runtime.ts";
+import type { SealingKey, Keyring, Store } from "../contract/backend-ports.ts";
 import { keys } from "./keys.ts";
-import type { KeyMaterial, Keyring, Store } from "../contract/backend-ports.ts";
 import { guardedWrite, retryOnConflict } from "./rows.ts";
 
 const IV_BYTES = 12;
@@ -12,15 +13,17 @@ const TAG_BYTES = 16;
  * so a sealed value that is copied into another row does not open there.
  */
 export class Sealer {
+  readonly #runtime: Runtime;
   readonly #keyring: Keyring;
 
-  constructor(keyring: Keyring) {
+  constructor(runtime: Runtime, keyring: Keyring) {
+    this.#runtime = runtime;
     this.#keyring = keyring;
   }
 
   async seal(text: string, owner: string): Promise<string> {
     const material = await this.#keyring.current();
-    const iv = randomBytes(IV_BYTES);
+    const iv = this.#runtime.randomBytes(IV_BYTES);
     const cipher = createCipheriv("aes-256-gcm", derive(material), iv).setAAD(Buffer.from(owner));
     const body = Buffer.concat([cipher.update(text, "utf8"), cipher.final()]);
     return `v1.${material.id}.${Buffer.concat([iv, cipher.getAuthTag(), body]).toString("base64url")}`;
@@ -51,17 +54,19 @@ export class Sealer {
   }
 }
 
-function derive({ secret }: KeyMaterial): Buffer {
+function derive({ secret }: SealingKey): Buffer {
   return Buffer.from(hkdfSync("sha256", secret, "", "fleetsync sealing v1", 32));
 }
 
 /** Keyed hashes under a random key that is itself stored sealed, so that rotating the sealing key changes none. */
 export class Digester {
+  readonly #runtime: Runtime;
   readonly #store: Store;
   readonly #sealer: Sealer;
   #key: Promise<string> | undefined;
 
-  constructor(store: Store, sealer: Sealer) {
+  constructor(runtime: Runtime, store: Store, sealer: Sealer) {
+    this.#runtime = runtime;
     this.#store = store;
     this.#sealer = sealer;
   }
@@ -84,10 +89,10 @@ export class Digester {
   }
 
   #load(): Promise<string> {
-    return retryOnConflict(async () => {
+    return retryOnConflict(this.#runtime, async () => {
       const row = await this.#store.get<string>(keys.digestKey);
       if (row) return this.#sealer.open(row.value, row.key).catch(withDigestRemedy);
-      const key = randomBytes(32).toString("base64url");
+      const key = this.#runtime.randomBytes(32).toString("base64url");
       await this.#store.commit([guardedWrite(keys.digestKey, await this.#sealer.seal(key, keys.digestKey), undefined)]);
       return key;
     });

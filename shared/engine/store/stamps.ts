@@ -1,4 +1,4 @@
-import { randomUUID } from "node:crypto";
+import type { Runtime } from "../../runtime/runtime.ts";
 
 /** When a record was saved, in a form that any instance can place on its own monotonic clock. */
 export interface Stamp {
@@ -10,14 +10,15 @@ export interface Stamp {
 /** Instances' clocks are taken to agree within this. Assuming too much only costs a vault read. */
 const CLOCK_SKEW_MS = 5000;
 
-const PROCESS = randomUUID().slice(0, 13);
-
-export function stamp(): Stamp {
-  return { by: PROCESS, atMs: Date.now(), tick: Math.ceil(performance.now() * 1000) / 1000 };
+export function stamp(runtime: Runtime): Stamp {
+  return { by: runtime.instanceId, atMs: runtime.nowMs(), tick: Math.ceil(runtime.monotonicMs() * 1000) / 1000 };
 }
 
-/** A `performance.now()` that is surely not before the stamp, for a record that has just been loaded. */
-export function latestTickOf(saved: Stamp): number {
-  const now = performance.now();
-  return Math.min(now, saved.by === PROCESS ? saved.tick : now - (Date.now() - saved.atMs) + CLOCK_SKEW_MS);
+/** A time on this instance's monotonic clock that is not before the stamp, for a record that has just been loaded. */
+export function latestTickOf(runtime: Runtime, saved: Stamp): number {
+  const now = runtime.monotonicMs();
+  return Math.min(
+    now,
+    saved.by === runtime.instanceId ? saved.tick : now - (runtime.nowMs() - saved.atMs) + CLOCK_SKEW_MS,
+  );
 }

@@ -1,8 +1,8 @@
 import { keys } from "./keys.ts";
 import type { Write } from "../contract/backend-ports.ts";
-import type { ResourceRecord, WatchRow } from "./records.ts";
+import type { ResourceRecord, IndexRow } from "./records.ts";
 
-export function indexRow(record: ResourceRecord, key: string): WatchRow {
+export function indexRow(record: ResourceRecord, key: string): IndexRow {
   return { key, uid: record.uid, lane: record.place?.lane };
 }
 

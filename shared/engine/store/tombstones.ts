@@ -10,7 +10,7 @@ import { sweepIndexWrite } from "./sweep-index.ts";
 const TOMBSTONE_MS = 24 * 3600_000;
 
 /** Puts a deleted record's tombstone in its place in the sweep, and lets go of what it referred to. */
-export function burialWrites(record: ResourceRecord): Write[] {
+export function tombstoneWrites(record: ResourceRecord): Write[] {
   const key = keys.tombstone(record.uid);
   return [
     // No credential outlives its resource.

@@ -4,8 +4,9 @@ import { LRUCache } from "lru-cache";
 export class Causes {
   readonly #firstSeen = new LRUCache<string, number>({ max: 2000 });
 
-  firstSeen(cause: string): number {
-    const tick = this.#firstSeen.get(cause) ?? performance.now();
+  /** Both times are on the monotonic clock. */
+  firstSeen(cause: string, now: number): number {
+    const tick = this.#firstSeen.get(cause) ?? now;
     this.#firstSeen.set(cause, tick);
     return tick;
   }

@@ -10,17 +10,17 @@ import { commitInOrder, scanPages } from "../store/rows.ts";
 export const LOST_AFTER_MS = 20_000;
 
 /** Sends a message for each stored job that was due before this time, or for every job. */
-export async function resend({ store, queue }: Core, dueBeforeMs?: number): Promise<void> {
+export async function resend({ runtime, store, queue }: Core, dueBeforeMs?: number): Promise<void> {
   const before = dueBeforeMs === undefined ? undefined : keys.job(dueBeforeMs);
   for await (const rows of scanPages<Job>(store, { prefix: keys.jobs, before, limit: 200 })) {
     const lost = rows.map((row) => row.value).filter((job) => job.dueAtMs < (dueBeforeMs ?? Infinity));
-    if (lost.length > 0) await queue.send(lost.map(messageFor));
+    if (lost.length > 0) await queue.send(lost.map((job) => messageFor(runtime, job)));
   }
 }
 
 /** Removes the operations, events and request ids that are past retention. */
 export async function retire(core: Core): Promise<void> {
-  const nowMs = Date.now();
+  const nowMs = core.runtime.nowMs();
   const cutoffMs = nowMs - RETENTION_MS;
   await removeRows(core, { prefix: keys.events, before: keys.eventRow(cutoffMs), limit: 100 }, ({ key }) => [key]);
   await removeRows<string>(core, { prefix: keys.expiries, before: keys.expiry(nowMs) }, ({ key, value }) => [

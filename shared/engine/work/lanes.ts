@@ -1,22 +1,30 @@
+import { pollIntervalMs, withJitter, type Polling } from "../../runtime/backoff.ts";
+import type { Runtime } from "../../runtime/runtime.ts";
+
 const JOBS_PER_LANE = 8;
-const SHORTEST_DEFERRAL_MS = 50;
-const LONGEST_DEFERRAL_MS = 2000;
+const DEFERRAL: Polling = { share: 1, shortestMs: 50, longestMs: 2000 };
 
 /** Keeps one cluster's jobs from taking all of an instance's places, however slow that cluster is. */
 export class Lanes {
   /** For each lane, when each of its running jobs began, oldest first. */
   readonly #running = new Map<string, Map<string, number>>();
 
+  readonly #runtime: Runtime;
+
+  constructor(runtime: Runtime) {
+    this.#runtime = runtime;
+  }
+
   /** Takes a place, or gives the time after which to try again: the slower the lane, the longer. */
   enter(lane: string | undefined, job: string): number | undefined {
     if (lane === undefined) return undefined;
     const jobs = this.#running.get(lane) ?? new Map<string, number>();
     this.#running.set(lane, jobs);
-    if (jobs.size < JOBS_PER_LANE) return void jobs.set(job, performance.now());
+    if (jobs.size < JOBS_PER_LANE) return void jobs.set(job, this.#runtime.monotonicMs());
     const [oldest = 0] = jobs.values();
-    const waitMs = Math.min(Math.max(performance.now() - oldest, SHORTEST_DEFERRAL_MS), LONGEST_DEFERRAL_MS);
+    const waitMs = pollIntervalMs(DEFERRAL, this.#runtime.monotonicMs() - oldest);
     // Spread out, or a backlog would come back all at once and leave the lane idle in between.
-    return waitMs * (0.5 + Math.random() / 2);
+    return withJitter(this.#runtime, waitMs);
   }
 
   leave(lane: string | undefined, job: string): void {

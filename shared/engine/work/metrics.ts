@@ -5,8 +5,7 @@ import type { Store } from "../contract/backend-ports.ts";
 import { scanPages } from "../store/rows.ts";
 
 /** Job rows are the durable fact and messages only point to them, so this is right for any queue and any instance. */
-export async function engineMetrics(store: Store, sweepMs: number): Promise<Metric[]> {
-  const nowMs = Date.now();
+export async function engineMetrics(store: Store, sweepMs: number, nowMs: number): Promise<Metric[]> {
   let depth = 0;
   let oldestMs = nowMs;
   for await (const rows of scanPages<Job>(store, { prefix: keys.jobs, before: keys.job(nowMs + 1) })) {

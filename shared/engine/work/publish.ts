@@ -1,9 +1,10 @@
 import { hasCode } from "../../common/errors.ts";
+import { backoffMs, type Backoff } from "../../runtime/backoff.ts";
 import type { CloudEvent } from "../contract/backend-ports.ts";
 import type { Core } from "../store/core.ts";
 import { newJob, type Job } from "../store/jobs.ts";
 
-const MAX_PUBLISH_DELAY_MS = 300_000;
+const PUBLISH_BACKOFF: Backoff = { firstMs: 500, longestMs: 300_000 };
 
 /** Offers one row of events to one sink. While the sink fails, the job moves later and later, until the row expires. */
 export async function publish(core: Core, job: Job<"publish">): Promise<void> {
@@ -19,9 +20,9 @@ export async function publish(core: Core, job: Job<"publish">): Promise<void> {
       error,
       correlationId,
     });
-    const dueAtMs = Date.now() + Math.min(500 * 2 ** attempts, MAX_PUBLISH_DELAY_MS);
+    const dueAtMs = core.runtime.nowMs() + backoffMs(PUBLISH_BACKOFF, attempts);
     if (!hasCode(error, "MessageTooLarge"))
-      retries.push(newJob({ ...job, attempts: attempts + 1 }, { correlationId, lane, dueAtMs }));
+      retries.push(newJob(core.runtime, { ...job, attempts: attempts + 1 }, { correlationId, lane, dueAtMs }));
   }
   await core.outbox.enqueue(retries, [{ kind: "delete", key: job.key }]);
 }

@@ -1,11 +1,12 @@
 import { chunks, groupBy } from "../../common/collections.ts";
 import { STORE_LIMITS, type Write } from "../contract/backend-ports.ts";
 import type { PassGroup } from "../reconcile/pass-context.ts";
-import type { Passes, Target } from "../reconcile/run-pass.ts";
+import type { PassQueue } from "../reconcile/pass-queue.ts";
+import type { PassRequest } from "../reconcile/run-pass.ts";
 import type { Core } from "../store/core.ts";
 import { newJob, type Job } from "../store/jobs.ts";
-import { familyOf, keys } from "../store/keys.ts";
-import type { WatchRow } from "../store/records.ts";
+import { keys, wildcardTopicOf } from "../store/keys.ts";
+import type { IndexRow } from "../store/records.ts";
 import { scanAll } from "../store/rows.ts";
 
 /** So that the job's row, which names them, stays well within the size of a row. */
@@ -14,28 +15,28 @@ const TARGETS_PER_JOB = 1000;
 /** The jobs, not yet stored, for one page of a topic's watchers: one for each lane, and one for any further page. */
 export async function fanOut(core: Core, job: Job<"signal">): Promise<Job[]> {
   const { topic, cause, correlationId } = job;
-  const family = job.after === undefined ? familyOf(topic) : undefined;
+  const wildcard = job.after === undefined ? wildcardTopicOf(topic) : undefined;
   const [rows, wide] = await Promise.all([
-    core.store.scan<WatchRow>({ prefix: keys.watches(topic), after: job.after }),
-    family ? scanAll<WatchRow>(core.store, { prefix: keys.watches(family) }) : [],
+    core.store.scan<IndexRow>({ prefix: keys.watches(topic), after: job.after }),
+    wildcard ? scanAll<IndexRow>(core.store, { prefix: keys.watches(wildcard) }) : [],
   ]);
   const watchers = [...rows, ...wide].map(({ key, value }) => ({ ...value, row: key }));
   const jobs = [...groupBy(watchers, (watcher) => watcher.lane)].flatMap(([lane, inLane]) =>
     chunks(inLane, TARGETS_PER_JOB).map((some) => {
       const targets = some.map(({ key, uid, row }) => ({ key, uid, row }));
-      return newJob({ kind: "react", topic, cause, targets }, { correlationId, lane });
+      return newJob(core.runtime, { kind: "react", topic, cause, targets }, { correlationId, lane });
     }),
   );
   if (rows.length === STORE_LIMITS.rowsPerScan) {
-    jobs.push(newJob({ kind: "signal", topic, cause, after: rows.at(-1)?.key }, { correlationId }));
+    jobs.push(newJob(core.runtime, { kind: "signal", topic, cause, after: rows.at(-1)?.key }, { correlationId }));
   }
   return jobs;
 }
 
 /** Gives each watcher a pass. Resolves to the deletion of the index rows whose resource no longer exists. */
-export async function react(passes: Passes, job: Job<"react">, group: PassGroup): Promise<Write[]> {
+export async function react(passes: PassQueue, job: Job<"react">, group: PassGroup): Promise<Write[]> {
   const stale: Write[] = [];
-  const targets = job.targets.map(({ key, uid, row }): Target => ({
+  const targets = job.targets.map(({ key, uid, row }): PassRequest => ({
     key,
     uid,
     wanted(record) {

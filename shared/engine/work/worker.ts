@@ -1,11 +1,12 @@
-import { randomUUID } from "node:crypto";
 import { LRUCache } from "lru-cache";
 import { z } from "zod";
 import { asFleetsyncError, FleetsyncError } from "../../common/errors.ts";
-import type { Delivery, Settlement, WorkMessage, Write } from "../contract/backend-ports.ts";
+import { backoffMs, type Backoff } from "../../runtime/backoff.ts";
+import type { ReceivedMessage, Settlement, WorkMessage, Write } from "../contract/backend-ports.ts";
 import { CommitBatch } from "../reconcile/commit-batch.ts";
 import type { PassGroup } from "../reconcile/pass-context.ts";
-import { Passes, type Target } from "../reconcile/run-pass.ts";
+import { PassQueue } from "../reconcile/pass-queue.ts";
+import type { PassRequest } from "../reconcile/run-pass.ts";
 import type { Core } from "../store/core.ts";
 import type { Job } from "../store/jobs.ts";
 import { commitInOrder } from "../store/rows.ts";
@@ -14,13 +15,13 @@ import { retire } from "./housekeeping.ts";
 import { Lanes } from "./lanes.ts";
 import { publish } from "./publish.ts";
 import { fanOut, react } from "./signals.ts";
-import { survey, sweepPage } from "./sweep.ts";
+import { repairDrift, sweepPage } from "./sweep.ts";
 
 /** Below the ten deliveries after which Service Bus would dead-letter a message without ending its operation. */
 const MAX_DELIVERIES = 8;
 /** These quick retries end before the job counts as lost. From then on, the housekeeping tick resends it. */
 const QUICK_RETRIES = 4;
-const FIRST_RETRY_MS = 500;
+const QUICK_BACKOFF: Backoff = { firstMs: 500, longestMs: 4000 };
 
 const Message = z.object({
   job: z.string().regex(/^due![\w!-]{1,100}$/),
@@ -34,19 +35,23 @@ const COMPLETE: Settlement = { kind: "complete" };
 /** Handles messages of the `work` queue. */
 export class Worker {
   readonly #core: Core;
-  readonly #passes: Passes;
-  readonly #lanes = new Lanes();
+  readonly #passes: PassQueue;
+  readonly #lanes: Lanes;
   readonly #causes = new Causes();
   readonly #running = new Set<string>();
   /** The jobs for which this process has scheduled a message that is not yet due, and which copy that is. */
-  readonly #scheduled = new LRUCache<string, string>({ max: 10_000 });
+  readonly #scheduled = new LRUCache<string, { copy: string; dueAt: number }>({
+    maxSize: 10_000,
+    sizeCalculation: () => 1,
+  });
 
   constructor(core: Core) {
     this.#core = core;
-    this.#passes = new Passes(core);
+    this.#lanes = new Lanes(core.runtime);
+    this.#passes = new PassQueue(core);
   }
 
-  async handle({ body, deliveryCount }: Delivery): Promise<Settlement> {
+  async handle({ body, deliveryCount }: ReceivedMessage): Promise<Settlement> {
     const message = Message.safeParse(body).data;
     if (!message) return { kind: "deadLetter", reason: "MalformedMessage", description: "It names no job." };
     const { job, lane } = message;
@@ -78,7 +83,7 @@ export class Worker {
       const hopeless = !error.transient || (error.status === 500 && attempt >= QUICK_RETRIES);
       if (job && hopeless) return this.#poison(job, error.message);
       if (attempt >= QUICK_RETRIES) return COMPLETE;
-      return this.#putOff({ ...message, attempt: attempt + 1 }, FIRST_RETRY_MS * 2 ** attempt);
+      return this.#putOff({ ...message, attempt: attempt + 1 }, backoffMs(QUICK_BACKOFF, attempt));
     }
   }
 
@@ -92,12 +97,12 @@ export class Worker {
       case "publish":
         return publish(core, job);
       case "wake":
-        await this.#passes.run(wakeTargets(job), this.#group(job));
+        await this.#passes.run(wakeRequests(job), this.#group(job));
         return this.#finish(job);
       case "react":
         return this.#finish(job, await react(this.#passes, job, this.#group(job)));
       case "survey":
-        return this.#finish(job, await survey(core, this.#passes, job, this.#group(job)));
+        return this.#finish(job, await repairDrift(core, this.#passes, job, this.#group(job)));
       case "retire":
         await retire(core);
         return this.#finish(job);
@@ -120,10 +125,11 @@ export class Worker {
   }
 
   #group(job: Job): PassGroup {
+    const now = this.#core.runtime.monotonicMs();
     return {
       batch: new CommitBatch(this.#core, job.correlationId),
       correlationId: job.correlationId,
-      causeSeenAt: "cause" in job ? this.#causes.firstSeen(job.cause) : performance.now(),
+      causeSeenAt: "cause" in job ? this.#causes.firstSeen(job.cause, now) : now,
     };
   }
 
@@ -133,13 +139,16 @@ export class Worker {
 
   /** One copy of a message is enough. Were each put off, resends and repeats would pile up behind a slow lane. */
   async #putOff(message: WorkMessage, delayMs: number): Promise<Settlement> {
+    const { runtime } = this.#core;
     const scheduled = this.#scheduled.get(message.job);
-    if (scheduled !== undefined && scheduled !== message.copy) return COMPLETE;
-    const body = { ...message, copy: randomUUID() };
-    this.#scheduled.set(body.job, body.copy, { ttl: Math.ceil(delayMs) });
-    await this.#core.queue.send([{ body, notBeforeMs: Math.ceil(Date.now() + delayMs) }]).catch((error: unknown) => {
-      this.#core.log.warn("Work could not be put off; it will be sent again.", { job: body.job, error });
-    });
+    if (scheduled && scheduled.dueAt > runtime.monotonicMs() && scheduled.copy !== message.copy) return COMPLETE;
+    const body = { ...message, copy: runtime.randomUuid() };
+    this.#scheduled.set(body.job, { copy: body.copy, dueAt: runtime.monotonicMs() + delayMs });
+    await this.#core.queue
+      .send([{ body, notBeforeMs: Math.ceil(runtime.nowMs() + delayMs) }])
+      .catch((error: unknown) => {
+        this.#core.log.warn("Work could not be put off; it will be sent again.", { job: body.job, error });
+      });
     return COMPLETE;
   }
 
@@ -150,12 +159,12 @@ export class Worker {
       remedy: "Look in the service log for the correlation id, then send the request again.",
     });
     this.#core.log.error("A job was given up.", { job: job.key, correlationId: job.correlationId, error });
-    if (job.kind === "wake") await this.#passes.run(wakeTargets(job), this.#group(job), error);
+    if (job.kind === "wake") await this.#passes.run(wakeRequests(job, error), this.#group(job));
     await this.#finish(job);
     return { kind: "deadLetter", reason: error.code, description: error.message };
   }
 }
 
-function wakeTargets({ targets, dueAtMs }: Job<"wake">): Target[] {
-  return targets.map((key) => ({ key, wanted: (record) => record?.wakeAtMs === dueAtMs }));
+function wakeRequests({ targets, dueAtMs }: Job<"wake">, failWith?: FleetsyncError): PassRequest[] {
+  return targets.map((key) => ({ key, failWith, wanted: (record) => record?.wakeAtMs === dueAtMs }));
 }

@@ -1,65 +1,62 @@
-import { createDefaultHttpClient, createHttpHeaders, createPipelineRequest } from "@azure/core-rest-pipeline";
-import type { HttpMethods, PipelineResponse } from "@azure/core-rest-pipeline";
 import type { z } from "zod";
 import { FleetsyncError } from "../../common/errors.ts";
 import { tryJson } from "../../common/json.ts";
 import { parseYamlDocument } from "../../common/yaml.ts";
+import type { Runtime } from "../../runtime/runtime.ts";
+import type { Identity } from "../entra/api.ts";
 import { checkAddress } from "../net/address.ts";
-import { CALL_TIMEOUT_MS, retryAfterMs } from "../net/circuit-breaker.ts";
-import type { Identity } from "../entra/identities.ts";
+import { retryAfterMs, type HttpReply, type Transport } from "../net/transport.ts";
+import type { AksApi, Begun } from "./api.ts";
 import { AksRefusal, refusal } from "./errors.ts";
 import { Credentials, KubeconfigAddress, ManagedCluster, OperationStatus, PoolUpgradeProfile } from "./wire.ts";
 
 /** From 2026-04-01 a pool's image is writable, and echoing an old one would mean a rollback. */
 const API_VERSION = "2025-10-01";
 
-/** It has no retries and follows no redirect: a write is never sent twice, nor the token to another host. */
-const http = createDefaultHttpClient();
-
 interface Call {
   /** Completes "refused to ...". */
   what: string;
-  method?: HttpMethods;
+  method?: "PUT" | "POST";
   url: string;
   body?: unknown;
   ifMatch?: string | null;
 }
 
-interface Reply {
+interface Reply extends Begun {
   body: unknown;
-  /** Where to follow the work that the call began. */
-  operationUrl?: string;
-  retryAfterMs?: number;
 }
 
-export type Begun = Omit<Reply, "body">;
+/** How every cluster's client reaches Azure Resource Manager. */
+export interface Arm {
+  runtime: Runtime;
+  url: string;
+  identity: Identity;
+  transport: Transport;
+}
 
-/** The few routes of the AKS API that fleetsync needs, for one cluster. */
-export class AksClient {
+export class AksClient implements AksApi {
   readonly name: string;
   readonly #url: string;
   readonly #origin: string;
-  readonly #identity: Identity;
+  readonly #arm: Arm;
 
-  constructor(armUrl: string, identity: Identity, clusterId: string) {
+  constructor(arm: Arm, clusterId: string) {
     const segments = clusterId.split("/").filter(Boolean);
     this.name = segments.at(-1) ?? "";
-    this.#url = [armUrl.replace(/\/$/, ""), ...segments.map(encodeURIComponent)].join("/");
-    this.#origin = new URL(armUrl).origin;
-    this.#identity = identity;
+    this.#url = [arm.url.replace(/\/$/, ""), ...segments.map(encodeURIComponent)].join("/");
+    this.#origin = new URL(arm.url).origin;
+    this.#arm = arm;
   }
 
   read(): Promise<ManagedCluster> {
     return this.#fetch(ManagedCluster, { what: `read the AKS cluster '${this.name}'`, url: this.#at("") });
   }
 
-  /** Only if the cluster is still as it was read. */
   write(cluster: ManagedCluster): Promise<Begun> {
     const what = `upgrade the AKS cluster '${this.name}'`;
     return this.#send({ what, method: "PUT", url: this.#at(""), body: cluster, ifMatch: cluster.eTag });
   }
 
-  /** The one image that the cluster's region would give the pool now. */
   async offeredImage(pool: string): Promise<string> {
     const what = `tell the newest image for the pool '${pool}' of '${this.name}'`;
     const url = this.#at(`/agentPools/${encodeURIComponent(pool)}/upgradeProfiles/default`);
@@ -71,7 +68,6 @@ export class AksClient {
     return this.#send({ what: `upgrade the image of the pool '${pool}' of '${this.name}'`, method: "POST", url });
   }
 
-  /** Resolves to nothing when the operation has been forgotten, or lies outside the identity's role. */
   async operation(url: string): Promise<OperationStatus | undefined> {
     if (!this.#isOwn(url)) return undefined;
     try {
@@ -82,7 +78,6 @@ export class AksClient {
     }
   }
 
-  /** Only for a cluster with Entra integration: any other answers this call with an administrator's credential. */
   async apiServerAddress(): Promise<{ server: string; ca?: string }> {
     const what = `tell the address of the AKS cluster '${this.name}'`;
     const url = `${this.#at("/listClusterUserCredential")}&format=exec`;
@@ -110,30 +105,36 @@ export class AksClient {
   }
 
   async #send(call: Call): Promise<Reply> {
-    const { status, headers, bodyAsText } = await this.#exchange(call);
-    const reply = { body: tryJson(bodyAsText ?? ""), retryAfterMs: retryAfterMs(headers.get("retry-after")) };
+    const { status, headers, text } = await this.#exchange(call);
+    const reply = {
+      body: tryJson(text),
+      retryAfterMs: retryAfterMs(headers["retry-after"], this.#arm.runtime.nowMs()),
+    };
     if (status >= 300) throw refusal({ ...reply, status }, call.what);
-    const operationUrl = headers.get("azure-asyncoperation");
+    const operationUrl = headers["azure-asyncoperation"]?.toString();
     return { ...reply, operationUrl: this.#isOwn(operationUrl) ? operationUrl : undefined };
   }
 
-  async #exchange({ what, method, url, body, ifMatch }: Call): Promise<PipelineResponse> {
-    const { token } = await this.#identity.token(`${this.#origin}/.default`);
-    const headers = createHttpHeaders({
+  async #exchange({ what, method, url, body, ifMatch }: Call): Promise<HttpReply> {
+    const { token } = await this.#arm.identity.token(`${this.#origin}/.default`);
+    const headers = {
       authorization: `Bearer ${token}`,
       "content-type": "application/json",
       "user-agent": "fleetsync",
       ...(ifMatch && { "if-match": ifMatch }),
-    });
-    const abortSignal = AbortSignal.timeout(CALL_TIMEOUT_MS);
-    // The settings allow plain HTTP only on loopback.
-    const request = { url, method, headers, body: JSON.stringify(body), abortSignal, allowInsecureConnection: true };
+    };
+    const { pathname, search } = new URL(url);
     try {
-      return await http.sendRequest(createPipelineRequest(request));
+      return await this.#arm.transport({
+        method: method ?? "GET",
+        path: pathname + search,
+        headers,
+        body: JSON.stringify(body),
+      });
     } catch (cause) {
       const code = (cause as NodeJS.ErrnoException).code ?? "connection failed";
       throw new FleetsyncError("AksUnreachable", {
-        problem: `Azure did not answer the request to ${what} (${abortSignal.aborted ? "timed out" : code}).`,
+        problem: `Azure did not answer the request to ${what} (${code}).`,
         remedy: "Check the network path to FLEETSYNC_ARM_URL.",
         transient: true,
         cause,

@@ -7,9 +7,11 @@ import {
   WorkloadIdentityCredential,
 } from "@azure/identity";
 import { LRUCache } from "lru-cache";
-import { endedOrAfter } from "../../common/collections.ts";
 import { FleetsyncError } from "../../common/errors.ts";
-import { CALL_TIMEOUT_MS } from "../net/circuit-breaker.ts";
+import type { Runtime } from "../../runtime/runtime.ts";
+import { endedOrAfter, timeoutSignal } from "../../runtime/waiting.ts";
+import { CALL_TIMEOUT_MS } from "../net/transport.ts";
+import type { Federation, Identity, IdentityProvider } from "./api.ts";
 
 const RENEW_BEFORE_MS = 5 * 60_000;
 /** Entra's own numbers for "try again later". */
@@ -25,38 +27,22 @@ export interface IdentitySettings {
   authorityHost?: string;
 }
 
-/** Someone whom a vault knows. Reads are shared only among callers with the same `principal`. */
-export interface Identity {
-  principal: string;
-  /** Tells apart the several ways of signing in as one principal. */
-  id: string;
-  token(scope: string): Promise<AccessToken>;
-}
-
-export interface Federation {
-  tenantId: string;
-  clientId: string;
-  /** Names the issuer and the subject. Tokens are never shared between two different ones. */
-  subjectKey: string;
-  /** How messages name the subject. */
-  subject: string;
-  assertion(): Promise<string>;
-}
-
 /** Gets Entra tokens, as the service itself or by exchanging a cluster's token. */
-export class Identities {
+export class Identities implements IdentityProvider {
   readonly service: Identity;
   /** For Azure SDK clients. */
   readonly credential: TokenCredential;
+  readonly #runtime: Runtime;
   readonly #settings: IdentitySettings;
   readonly #tokens = new LRUCache<string, AccessToken>({ max: 20_000 });
   readonly #underWay = new Map<string, Promise<AccessToken>>();
 
-  constructor(settings: IdentitySettings) {
+  constructor(runtime: Runtime, settings: IdentitySettings) {
+    this.#runtime = runtime;
     this.#settings = settings;
     let own: TokenCredential | undefined;
     this.service = this.#identity("service", "service", (scope) =>
-      signIn((own ??= this.#ownCredential()), scope, {
+      signIn(this.#runtime, (own ??= this.#ownCredential()), scope, {
         who: "the service's own identity",
         remedy: "Check the AZURE_TENANT_ID, AZURE_CLIENT_ID and AZURE_CLIENT_SECRET settings, or the managed identity.",
       }),
@@ -74,10 +60,15 @@ export class Identities {
     return this.#identity(principal, `${principal} ${subjectKey}`, async (scope) => {
       // Fetched first, since the library would ask for it twice and hide why it failed.
       const assertion = await federation.assertion();
-      return signIn(new ClientAssertionCredential(tenantId, clientId, async () => assertion, this.#options()), scope, {
-        who: `${subject} as the application '${clientId}'`,
-        remedy: "Check the application's federated credential. A new one takes a few minutes to work.",
-      });
+      return signIn(
+        this.#runtime,
+        new ClientAssertionCredential(tenantId, clientId, async () => assertion, this.#options()),
+        scope,
+        {
+          who: `${subject} as the application '${clientId}'`,
+          remedy: "Check the application's federated credential. A new one takes a few minutes to work.",
+        },
+      );
     });
   }
 
@@ -85,7 +76,7 @@ export class Identities {
     const token = (scope: string): Promise<AccessToken> => {
       const key = `${id} ${scope}`;
       const cached = this.#tokens.get(key);
-      if (cached && cached.expiresOnTimestamp - RENEW_BEFORE_MS > Date.now()) return Promise.resolve(cached);
+      if (cached && cached.expiresOnTimestamp - RENEW_BEFORE_MS > this.#runtime.nowMs()) return Promise.resolve(cached);
       const fetching =
         this.#underWay.get(key) ??
         fetch(scope)
@@ -122,18 +113,19 @@ export class Identities {
 }
 
 async function signIn(
+  runtime: Runtime,
   credential: TokenCredential,
   scope: string,
   about: { who: string; remedy: string },
 ): Promise<AccessToken> {
   let token: AccessToken | null | undefined;
   let failure: Error | undefined;
-  const attempt = credential.getToken(scope, { abortSignal: AbortSignal.timeout(CALL_TIMEOUT_MS) }).then(
+  const attempt = credential.getToken(scope, { abortSignal: timeoutSignal(runtime, CALL_TIMEOUT_MS) }).then(
     (got) => (token = got),
     (error: Error) => (failure = error),
   );
   // Not every request that the library makes heeds the signal.
-  await endedOrAfter(attempt, CALL_TIMEOUT_MS);
+  await endedOrAfter(runtime, attempt, CALL_TIMEOUT_MS);
   if (token) return token;
   const number = /AADSTS(\d+)/.exec(failure?.message ?? "")?.[1];
   const unavailable = failure?.name === "CredentialUnavailableError" && credential instanceof AzureCliCredential;

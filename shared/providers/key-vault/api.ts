@@ -1,4 +1,6 @@
 import type { Sensitive } from "../../common/sensitive.ts";
+import type { Identity } from "../entra/api.ts";
+import type { VaultAddresses } from "./addresses.ts";
 
 export type VaultObjectType = "secret" | "cert" | "key";
 
@@ -18,4 +20,43 @@ export interface VaultObject {
   expiresOn?: string;
   /** ISO 8601. */
   notBefore?: string;
+}
+
+export interface VaultCall {
+  vault: string;
+  identity: Identity;
+  /** On the monotonic clock. A read by the same principal that began after it is shared. */
+  freshAfter: number;
+}
+
+export interface VaultRead extends VaultCall {
+  type: VaultObjectType;
+  name: string;
+}
+
+export interface ListedSecret {
+  name: string;
+  tags?: Record<string, string>;
+}
+
+export interface EnabledVersion {
+  version: string;
+  /** The vault keeps whole seconds, so two versions can tie. */
+  createdMs: number;
+}
+
+/** Reads from any number of vaults. A failure is an error that names the vault and the object, and never a value. */
+export interface VaultReader {
+  readonly addresses: VaultAddresses;
+  /** Without a version, the newest. */
+  get(read: VaultRead, version?: string): Promise<VaultObject>;
+  /**
+   * A version's value never changes, so any read of it since `sinceMs` on the wall clock will do. A failure may have
+   * passed, so it counts only if it is as fresh as the caller asks.
+   */
+  getPinned(read: VaultRead, version: string, sinceMs: number): Promise<VaultObject>;
+  /** In no particular order. It is all or nothing: a page that fails fails the listing. */
+  enabledSecrets(call: VaultCall): Promise<ListedSecret[]>;
+  /** In no particular order. */
+  enabledVersions(read: VaultRead): Promise<EnabledVersion[]>;
 }

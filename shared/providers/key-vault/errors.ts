@@ -1,12 +1,12 @@
 import type { RestError } from "@azure/core-rest-pipeline";
 import { FleetsyncError } from "../../common/errors.ts";
-import { retryAfterMs } from "../net/circuit-breaker.ts";
+import { retryAfterMs } from "../net/transport.ts";
 
 /** Key Vault asks for at least this when it throttles without saying how long. */
 const DEFAULT_THROTTLE_MS = 1000;
 
 /** `what` is such as `secret 'db-password'`. The vault's own message is never used. */
-export function vaultError(cause: unknown, vault: string, what: string): FleetsyncError {
+export function vaultError(cause: unknown, vault: string, what: string, nowMs: number): FleetsyncError {
   if (cause instanceof FleetsyncError) return cause;
   const { statusCode, response, details, code } = cause as RestError;
   if (statusCode === 404) {
@@ -30,7 +30,7 @@ export function vaultError(cause: unknown, vault: string, what: string): Fleetsy
     });
   }
   if (statusCode === 429) {
-    const waitMs = retryAfterMs(response?.headers.get("retry-after")) ?? DEFAULT_THROTTLE_MS;
+    const waitMs = retryAfterMs(response?.headers.get("retry-after"), nowMs) ?? DEFAULT_THROTTLE_MS;
     const problem = `The vault '${vault}' is throttling requests.`;
     return new FleetsyncError("VaultThrottled", { problem, transient: true, retryAfterMs: waitMs, cause });
   }
@@ -42,7 +42,7 @@ export function vaultError(cause: unknown, vault: string, what: string): Fleetsy
     problem: `The vault '${vault}' cannot be read (${statusCode ?? /^[A-Z_]+$/.exec(String(code))?.[0] ?? "no answer"}).`,
     remedy: "Check its name, and the network path to it.",
     transient: true,
-    retryAfterMs: retryAfterMs(response?.headers.get("retry-after")),
+    retryAfterMs: retryAfterMs(response?.headers.get("retry-after"), nowMs),
     cause,
   });
 }

@@ -6,28 +6,7 @@ import { FleetsyncError } from "../../common/errors.ts";
 import { Sensitive } from "../../common/sensitive.ts";
 import { isLoopback } from "../net/address.ts";
 import type { VaultObject, VaultObjectType } from "./api.ts";
-
-/** What the three SDKs all say of one version. */
-export interface VersionProperties {
-  name?: string;
-  version?: string;
-  enabled?: boolean;
-  createdOn?: Date;
-  expiresOn?: Date;
-  notBefore?: Date;
-  contentType?: string;
-  tags?: Record<string, string>;
-}
-
-type CallOptions = { abortSignal: AbortSignal };
-
-/** One type of object in one vault, through its own SDK. */
-export interface ObjectClient {
-  get(name: string, version: string | undefined, options: CallOptions): Promise<VaultObject>;
-  versions(name: string, options: CallOptions): AsyncIterable<VersionProperties>;
-  /** Every object, as its newest version describes it, but with no version id. */
-  all(options: CallOptions): AsyncIterable<VersionProperties>;
-}
+import type { ObjectClient, VersionProperties } from "./object-client.ts";
 
 export async function openObjectClient(
   type: VaultObjectType,

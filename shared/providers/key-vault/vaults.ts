@@ -1,86 +1,78 @@
 import { LRUCache } from "lru-cache";
 import { Tally } from "../../common/metrics.ts";
-import { CALL_TIMEOUT_MS, Gate } from "../net/circuit-breaker.ts";
-import type { Identity } from "../entra/identities.ts";
+import type { Runtime } from "../../runtime/runtime.ts";
+import { timeoutSignal } from "../../runtime/waiting.ts";
+import type { Identity } from "../entra/api.ts";
+import { CircuitBreaker } from "../net/circuit-breaker.ts";
 import { SharedReads } from "../net/shared-reads.ts";
+import { CALL_TIMEOUT_MS } from "../net/transport.ts";
 import type { VaultAddresses } from "./addresses.ts";
+import {
+  NOUNS,
+  type EnabledVersion,
+  type ListedSecret,
+  type VaultCall,
+  type VaultObject,
+  type VaultRead,
+  type VaultReader,
+} from "./api.ts";
 import { vaultError } from "./errors.ts";
-import { openObjectClient, type ObjectClient } from "./sdk.ts";
-import { NOUNS, type VaultObject, type VaultObjectType } from "./api.ts";
+import type { CallOptions, ObjectClient, OpenObjectClient } from "./object-client.ts";
 
 const CALLS_PER_VAULT = 16;
 
-export interface VaultCall {
-  vault: string;
-  identity: Identity;
-  /** A `performance.now()`. A read by the same principal that began after it is shared. */
-  freshAfter: number;
-}
-
-export interface VaultRead extends VaultCall {
-  type: VaultObjectType;
-  name: string;
-}
-
-export interface ListedSecret {
-  name: string;
-  tags?: Record<string, string>;
-}
-
-export interface EnabledVersion {
-  version: string;
-  /** The vault keeps whole seconds, so two versions can tie. */
-  createdMs: number;
-}
-
 /** Reads from any number of vaults, as any number of identities. */
-export class Vaults {
+export class Vaults implements VaultReader {
   readonly addresses: VaultAddresses;
   /** Those that were really sent. A listing counts once, however many pages it has. */
   readonly reads = new Tally("outcome", ["succeeded", "throttled", "failed"]);
-  readonly #objects = new SharedReads<VaultObject>();
-  readonly #versions = new SharedReads<EnabledVersion[]>();
-  readonly #listings = new SharedReads<ListedSecret[]>();
-  readonly #gates = new LRUCache<string, Gate>({ max: 5000 });
+  readonly #objects: SharedReads<VaultObject>;
+  readonly #versions: SharedReads<EnabledVersion[]>;
+  readonly #listings: SharedReads<ListedSecret[]>;
+  readonly #breakers = new LRUCache<string, CircuitBreaker>({ maxSize: 5000, sizeCalculation: () => 1 });
   /** A client remembers its vault's challenge, which saves a round trip on each read. */
-  readonly #clients = new LRUCache<string, { client: Promise<ObjectClient>; identity: Identity }>({ max: 2000 });
+  readonly #clients = new LRUCache<string, { client: Promise<ObjectClient>; identity: Identity }>({
+    maxSize: 2000,
+    sizeCalculation: () => 1,
+  });
 
-  constructor(addresses: VaultAddresses) {
+  readonly #runtime: Runtime;
+  readonly #openClient: OpenObjectClient;
+
+  constructor(runtime: Runtime, addresses: VaultAddresses, openClient: OpenObjectClient) {
+    this.#runtime = runtime;
+    this.#openClient = openClient;
+    this.#objects = new SharedReads(runtime);
+    this.#versions = new SharedReads(runtime);
+    this.#listings = new SharedReads(runtime);
     this.addresses = addresses;
   }
 
-  /** Without a version, the newest. */
   get(read: VaultRead, version?: string): Promise<VaultObject> {
     const what = `${NOUNS[read.type]} '${read.name}'${version ? ` at version ${version}` : ""}`;
-    return this.#share(this.#objects, read, what, (client) => client.get(read.name, version, timeout()));
+    return this.#share(this.#objects, read, what, (client) => client.get(read.name, version, this.#timeout()));
   }
 
-  /**
-   * A version's value never changes, so any read of it since `sinceMs` (a `Date.now()`) will do. A failure may have
-   * passed, so it counts only if it is as fresh as the caller asks.
-   */
   getPinned(read: VaultRead, version: string, sinceMs: number): Promise<VaultObject> {
     // The clock counts whole milliseconds, so allow one, or a read that began at once might not count.
-    const freshAfter = Math.min(read.freshAfter, performance.now() - (Date.now() - sinceMs) - 1);
+    const freshAfter = Math.min(read.freshAfter, this.#runtime.monotonicMs() - (this.#runtime.nowMs() - sinceMs) - 1);
     return this.get({ ...read, freshAfter }, version).catch(() => this.get(read, version));
   }
 
-  /** In no particular order. It is all or nothing: a page that fails fails the listing. */
   enabledSecrets(call: VaultCall): Promise<ListedSecret[]> {
     return this.#share(this.#listings, { ...call, type: "secret" }, "list of secrets", async (client) => {
       const secrets: ListedSecret[] = [];
-      for await (const { name, enabled, tags } of client.all(timeout(6))) {
+      for await (const { name, enabled, tags } of client.all(this.#timeout(6))) {
         if (name && enabled !== false) secrets.push({ name, tags: tags ?? undefined });
       }
       return secrets;
     });
   }
 
-  /** In no particular order. */
   enabledVersions(read: VaultRead): Promise<EnabledVersion[]> {
     return this.#share(this.#versions, read, `${NOUNS[read.type]} '${read.name}'`, async (client) => {
       const versions: EnabledVersion[] = [];
-      for await (const { version, enabled, createdOn } of client.versions(read.name, timeout(3))) {
+      for await (const { version, enabled, createdOn } of client.versions(read.name, this.#timeout(3))) {
         if (version && enabled !== false) versions.push({ version, createdMs: createdOn?.getTime() ?? 0 });
       }
       return versions;
@@ -99,13 +91,13 @@ export class Vaults {
     await identity.token(this.#scope);
     return shared.read(`${identity.principal} ${url} ${what.toLowerCase()}`, freshAfter, async () => {
       const client = await this.#client(url, read);
-      return this.#gate(url).run(async () => {
+      return this.#breaker(url).run(async () => {
         try {
           const value = await call(client);
           this.reads.add("succeeded");
           return value;
         } catch (cause) {
-          const error = vaultError(cause, vault, what);
+          const error = vaultError(cause, vault, what, this.#runtime.nowMs());
           this.reads.add(error.code === "VaultThrottled" ? "throttled" : "failed");
           throw error;
         }
@@ -118,25 +110,25 @@ export class Vaults {
     return `https://${this.addresses.suffix}/.default`;
   }
 
-  #gate(url: string): Gate {
-    const gate = this.#gates.get(url) ?? new Gate(CALLS_PER_VAULT);
-    this.#gates.set(url, gate);
-    return gate;
+  #timeout(calls = 1): CallOptions {
+    return { abortSignal: timeoutSignal(this.#runtime, calls * CALL_TIMEOUT_MS) };
+  }
+
+  #breaker(url: string): CircuitBreaker {
+    const breaker = this.#breakers.get(url) ?? new CircuitBreaker(this.#runtime, CALLS_PER_VAULT);
+    this.#breakers.set(url, breaker);
+    return breaker;
   }
 
   #client(url: string, { type, identity }: Omit<VaultRead, "name">): Promise<ObjectClient> {
     const key = `${identity.id} ${url} ${type}`;
     const credential = { getToken: () => entry.identity.token(this.#scope) };
     const entry: { client: Promise<ObjectClient>; identity: Identity } = this.#clients.get(key) ?? {
-      client: openObjectClient(type, url, credential),
+      client: this.#openClient(type, url, credential),
       identity,
     };
     entry.identity = identity;
     this.#clients.set(key, entry);
     return entry.client;
   }
-}
-
-function timeout(calls = 1): { abortSignal: AbortSignal } {
-  return { abortSignal: AbortSignal.timeout(calls * CALL_TIMEOUT_MS) };
 }

@@ -1,66 +1,22 @@
 import { FleetsyncError } from "../../common/errors.ts";
-import { ClusterHttp, type ClusterEndpoint } from "../net/cluster-http.ts";
+import type { ClusterHttp } from "../net/cluster-http.ts";
+import type { ClusterEndpoint } from "../net/transport.ts";
+import { kubePath, type KubeCall, type KubernetesApi, type KubernetesConnection } from "./api.ts";
 import { isReply, refusal } from "./errors.ts";
-import type { KubeConnection } from "./kubeconfig.ts";
 
 const PAGE_SIZE = "2000";
 
-export interface ObjectMeta {
-  name: string;
-  namespace?: string;
-  uid: string;
-  resourceVersion: string;
-  generation?: number;
-  deletionTimestamp?: string;
-  finalizers?: string[];
-  labels?: Record<string, string>;
-  annotations?: Record<string, string>;
-  ownerReferences?: { apiVersion: string; kind: string; name: string; uid: string }[];
-}
-
-export interface KubeCall {
-  /** Completes "refused to ...", such as `read the Secret 'shop/db'`. */
-  what: string;
-  method?: "GET" | "POST" | "PUT" | "PATCH" | "DELETE";
-  path: string;
-  query?: Record<string, string>;
-  /** A string is sent as it is. */
-  body?: unknown;
-  /** Default: a merge patch for PATCH, and otherwise plain JSON. */
-  contentType?: string;
-  /** Asks for the metadata alone, which is smaller and holds no values. */
-  metadataOnly?: boolean;
-  /** Lets an error quote the server. Only for calls that carry nothing secret. */
-  quote?: boolean;
-}
-
-/** A path in which each interpolated value is one segment, whatever it holds. */
-export function kubePath(literals: TemplateStringsArray, ...values: string[]): string {
-  return String.raw(literals, ...values.map(encodeURIComponent));
-}
-
-export class KubernetesClient {
+export class KubernetesClient implements KubernetesApi {
   readonly endpoint: Readonly<ClusterEndpoint>;
   readonly #http: ClusterHttp;
   readonly #token: () => Promise<string> | string | undefined;
 
-  constructor(endpoint: ClusterEndpoint, token: () => Promise<string> | string | undefined) {
+  constructor(http: ClusterHttp, { token, ...endpoint }: KubernetesConnection) {
     this.endpoint = { ...endpoint, tls: { ca: endpoint.tls.ca, servername: endpoint.tls.servername } };
-    this.#http = new ClusterHttp(endpoint);
+    this.#http = http;
     this.#token = token;
   }
 
-  static fromKubeconfig(
-    name: string,
-    { server, ca, serverName, proxyUrl, credential }: KubeConnection,
-  ): KubernetesClient {
-    const secret = credential.reveal();
-    const identity = "token" in secret ? {} : { cert: secret.certificate, key: secret.key };
-    const endpoint = { name, url: server, proxyUrl, tls: { ca, servername: serverName, ...identity } };
-    return new KubernetesClient(endpoint, () => ("token" in secret ? secret.token : undefined));
-  }
-
-  /** Throws a `KubernetesError` for any status but 2xx. */
   async call<Body>(call: KubeCall, metadataKind = "PartialObjectMetadata"): Promise<Body> {
     const { method = "GET", path, query, body, what, quote = false } = call;
     const token = await this.#token();
@@ -83,7 +39,6 @@ export class KubernetesClient {
     }
   }
 
-  /** Resolves to nothing when there is no such object. */
   async find<Body>(call: KubeCall): Promise<Body | undefined> {
     try {
       return await this.call<Body>(call);
@@ -93,7 +48,6 @@ export class KubernetesClient {
     }
   }
 
-  /** Every page of a list. */
   async list<Item>(call: KubeCall): Promise<Item[]> {
     const items: Item[] = [];
     let next: string | undefined;
@@ -109,7 +63,6 @@ export class KubernetesClient {
     return items;
   }
 
-  /** Any credential that the server accepts may ask this, also one confined to a namespace. */
   async version(): Promise<string> {
     const info = await this.find<{ gitVersion?: unknown } | null>({ what: "tell its version", path: "/version" });
     const version = /^v?(\d+\.\d+[\w.+-]{0,60})$/.exec(String(info?.gitVersion))?.[1];

@@ -1,7 +1,7 @@
 import { z } from "zod";
 import { FleetsyncError, type ErrorDetail } from "../../common/errors.ts";
 import { excerpt } from "../../common/text.ts";
-import type { HttpReply } from "../net/cluster-http.ts";
+import type { HttpReply } from "../net/transport.ts";
 
 const Status = z.object({
   message: z.string().optional(),

@@ -2,10 +2,11 @@ import { decodeJwt } from "jose";
 import { decodeBase64 } from "../../common/decode.ts";
 import { invalidField } from "../../common/errors.ts";
 import { isObject } from "../../common/json.ts";
-import { certificatesToPem, type Fault, type KeyMaterial, keyToPem, readPem } from "../../common/pem.ts";
+import { certificatesToPem, keyToPem, readPem, type Fault, type KeyMaterial } from "../../common/pem.ts";
 import { Sensitive } from "../../common/sensitive.ts";
 import { parseYamlDocument } from "../../common/yaml.ts";
 import { checkAddress } from "../net/address.ts";
+import type { KubernetesConnection } from "./api.ts";
 
 /** All that is needed to call a cluster. Certificates and keys are PEM. */
 export interface KubeConnection {
@@ -185,4 +186,14 @@ function tokenExpiresAtMs(token: string): number {
 function expiry(atMs: number): { expiresOn?: string } {
   const date = new Date(atMs);
   return Number.isNaN(date.getTime()) ? {} : { expiresOn: date.toISOString() };
+}
+
+export function connectionOf(
+  name: string,
+  { server, ca, serverName, proxyUrl, credential }: KubeConnection,
+): KubernetesConnection {
+  const secret = credential.reveal();
+  const identity = "token" in secret ? {} : { cert: secret.certificate, key: secret.key };
+  const token = (): string | undefined => ("token" in secret ? secret.token : undefined);
+  return { name, url: server, proxyUrl, tls: { ca, servername: serverName, ...identity }, token };
 }

@@ -1,22 +1,24 @@
 import pLimit, { type LimitFunction } from "p-limit";
-import { endedOrAfter } from "../../common/collections.ts";
 import { FleetsyncError } from "../../common/errors.ts";
+import type { Runtime } from "../../runtime/runtime.ts";
+import { endedOrAfter } from "../../runtime/waiting.ts";
 
-/** Every call to a cluster, a vault or Entra ends within this. */
-export const CALL_TIMEOUT_MS = 10_000;
 const PROBE_PATIENCE_MS = 1000;
 
 /**
  * Bounds the calls to one server. After a transient failure it lets one call through at a time and fails the rest
  * quickly, so that a dead server holds up little and retries do not multiply. It also keeps to any Retry-After.
  */
-export class Gate {
+export class CircuitBreaker {
+  readonly #runtime: Runtime;
   readonly #limit: LimitFunction;
   #outage: FleetsyncError | undefined;
-  #closedUntilMs = 0;
+  /** On the monotonic clock. */
+  #throttledUntil = 0;
   #probe: { ended: Promise<unknown>; startedAt: number } | undefined;
 
-  constructor(concurrency: number) {
+  constructor(runtime: Runtime, concurrency: number) {
+    this.#runtime = runtime;
     this.#limit = pLimit(concurrency);
   }
 
@@ -24,14 +26,14 @@ export class Gate {
   run<Result>(call: () => Promise<Result>): Promise<Result> {
     return this.#limit(async () => {
       if (this.#outage && this.#probe) {
-        const patienceMs = this.#probe.startedAt + PROBE_PATIENCE_MS - performance.now();
-        if (patienceMs > 0) await endedOrAfter(this.#probe.ended, patienceMs);
+        const patienceMs = this.#probe.startedAt + PROBE_PATIENCE_MS - this.#runtime.monotonicMs();
+        if (patienceMs > 0) await endedOrAfter(this.#runtime, this.#probe.ended, patienceMs);
         if (this.#outage) throw this.#refusal(this.#outage);
       }
       if (!this.#outage) return this.#observe(call);
-      if (Date.now() < this.#closedUntilMs) throw this.#refusal(this.#outage);
+      if (this.#runtime.monotonicMs() < this.#throttledUntil) throw this.#refusal(this.#outage);
       const ended = this.#observe(call).finally(() => (this.#probe = undefined));
-      this.#probe = { ended, startedAt: performance.now() };
+      this.#probe = { ended, startedAt: this.#runtime.monotonicMs() };
       return ended;
     });
   }
@@ -44,20 +46,14 @@ export class Gate {
       if (error instanceof FleetsyncError && error.transient) outage = error;
       throw error;
     } finally {
-      if (outage?.retryAfterMs) this.#closedUntilMs = Math.max(this.#closedUntilMs, Date.now() + outage.retryAfterMs);
-      if (outage || Date.now() >= this.#closedUntilMs) this.#outage = outage;
+      if (outage?.retryAfterMs)
+        this.#throttledUntil = Math.max(this.#throttledUntil, this.#runtime.monotonicMs() + outage.retryAfterMs);
+      if (outage || this.#runtime.monotonicMs() >= this.#throttledUntil) this.#outage = outage;
     }
   }
 
   #refusal(outage: FleetsyncError): FleetsyncError {
-    const retryAfterMs = Math.max(this.#closedUntilMs - Date.now(), 0);
+    const retryAfterMs = Math.max(Math.ceil(this.#throttledUntil - this.#runtime.monotonicMs()), 0);
     return new FleetsyncError(outage.code, { problem: outage.message, transient: true, retryAfterMs });
   }
-}
-
-/** Retry-After as seconds or as a date, capped so that one odd reply cannot stop work for long. */
-export function retryAfterMs(header: string | string[] | undefined): number | undefined {
-  const text = String(header);
-  const waitMs = /^\d+$/.test(text) ? Number(text) * 1000 : Date.parse(text) - Date.now();
-  return waitMs > 0 ? Math.min(waitMs, 300_000) : undefined;
 }

@@ -1,41 +1,22 @@
 import { FleetsyncError } from "../../common/errors.ts";
-import { ClusterHttp, type ClusterEndpoint } from "../net/cluster-http.ts";
-import { isNomadReply, refusal } from "./errors.ts";
-
-export interface NomadConnection extends ClusterEndpoint {
-  region?: string;
-  token?: string;
-  headers?: Record<string, string>;
-}
-
-export interface NomadCall {
-  /** Completes "refused to ...", such as `read the job 'api'`. */
-  what: string;
-  method?: "GET" | "POST" | "PUT" | "DELETE";
-  path: string;
-  /** Undefined members are left out. */
-  query?: Record<string, string | number | boolean | undefined>;
-  body?: unknown;
-  /** Lets an error quote Nomad. Only for calls that carry nothing secret. */
-  quote?: boolean;
-}
-
-/** A path in which each interpolated value is one segment, whatever it holds. */
-export function nomadPath(literals: TemplateStringsArray, ...values: string[]): string {
-  return String.raw(literals, ...values.map(encodeURIComponent));
-}
+import type { ClusterHttp } from "../net/cluster-http.ts";
+import type { NomadApi, NomadConnection } from "./api.ts";
+import { nomadPath, type NomadCall } from "./calls.ts";
+import { isNomadReply, notNomad, refusal } from "./errors.ts";
+import { JobClient } from "./jobs.ts";
+import { Variables } from "./variables.ts";
 
 /** Nomad allows 100 connections from an address and resets the rest, so the pool keeps `ClusterHttp`'s small size. */
-export class NomadClient {
+export class NomadClient implements NomadApi {
   readonly name: string;
   readonly region: string | undefined;
   readonly #http: ClusterHttp;
   readonly #headers: Record<string, string>;
 
-  constructor({ region, token, headers = {}, ...endpoint }: NomadConnection) {
-    this.name = endpoint.name;
+  constructor(http: ClusterHttp, { name, region, token, headers = {} }: NomadConnection) {
+    this.name = name;
     this.region = region;
-    this.#http = new ClusterHttp(endpoint);
+    this.#http = http;
     this.#headers = {
       "user-agent": "fleetsync",
       ...Object.fromEntries(Object.entries(headers).map(([name, value]) => [name.toLowerCase(), value])),
@@ -44,7 +25,6 @@ export class NomadClient {
     };
   }
 
-  /** Throws a `NomadError` for any status but 2xx. An empty reply gives null. */
   async call<Body>(call: NomadCall): Promise<Body> {
     const { method = "GET", path, body, what, quote = false } = call;
     const query = new URLSearchParams();
@@ -65,7 +45,6 @@ export class NomadClient {
     }
   }
 
-  /** Resolves to nothing when there is no such object. */
   async find<Body>(call: NomadCall): Promise<Body | undefined> {
     try {
       return (await this.call<Body | null>(call)) ?? undefined;
@@ -75,14 +54,20 @@ export class NomadClient {
     }
   }
 
-  /** Nomad pages only when it is asked to. It leaves out, with no error, what the token may not see. */
   async list<Item>(call: NomadCall): Promise<Item[]> {
     const items = (await this.call<Item[] | null>(call)) ?? [];
     if (!Array.isArray(items)) throw notNomad(this.name);
     return items;
   }
 
-  /** For writes that Nomad would accept for a namespace that does not exist. */
+  job(namespace: string, id: string): JobClient {
+    return new JobClient(this, namespace, id);
+  }
+
+  variables(namespace: string): Variables {
+    return new Variables(this, namespace);
+  }
+
   async requireNamespace(namespace: string): Promise<void> {
     const what = `read the namespace '${namespace}'`;
     try {
@@ -95,11 +80,4 @@ export class NomadClient {
     const problem = `The cluster '${this.name}' has no namespace '${namespace}'.`;
     throw new FleetsyncError("NamespaceNotFound", { problem, remedy: "Create it." });
   }
-}
-
-export function notNomad(name: string): FleetsyncError {
-  return new FleetsyncError("ClusterRequestFailed", {
-    problem: `The address of the cluster '${name}' does not answer as Nomad does.`,
-    remedy: "Check its properties.address.",
-  });
 }

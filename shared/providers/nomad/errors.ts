@@ -1,6 +1,6 @@
 import { FleetsyncError, type ErrorDetail } from "../../common/errors.ts";
 import { excerpt } from "../../common/text.ts";
-import type { HttpReply } from "../net/cluster-http.ts";
+import type { HttpReply } from "../net/transport.ts";
 
 /** Nomad gives a plain-text 500 for most bad input too, so only these mean that it is unwell. */
 const PASSING_FAULT =
@@ -69,4 +69,11 @@ function classify(reply: HttpReply, { cluster, what }: { cluster: string; what: 
   }
   const transient = status === 408 || status === 409 || (status >= 500 && PASSING_FAULT.test(text));
   return [transient ? "ClusterRequestFailed" : "NomadRefused", { problem: `${refused} (${status}).`, transient }];
+}
+
+export function notNomad(name: string): FleetsyncError {
+  return new FleetsyncError("ClusterRequestFailed", {
+    problem: `The address of the cluster '${name}' does not answer as Nomad does.`,
+    remedy: "Check its properties.address.",
+  });
 }

@@ -1,5 +1,5 @@
 import type { JsonObject } from "../../common/json.ts";
-import { nomadPath, type NomadCall, type NomadClient } from "./client.ts";
+import { nomadPath, type NomadCall, type NomadCaller } from "./calls.ts";
 
 export interface JobStub {
   ID: string;
@@ -11,7 +11,7 @@ export interface JobStub {
   JobModifyIndex: number;
 }
 
-export interface Job extends JobStub {
+export interface NomadJob extends JobStub {
   Version: number;
   Meta: Record<string, string> | null;
   Periodic: object | null;
@@ -75,17 +75,17 @@ export interface JobDifference {
 
 /** One job. A job holds no secret of fleetsync's, so errors quote Nomad. */
 export class JobClient {
-  readonly #client: NomadClient;
+  readonly #client: NomadCaller;
   readonly #namespace: string;
   readonly #id: string;
 
-  constructor(client: NomadClient, namespace: string, id: string) {
+  constructor(client: NomadCaller, namespace: string, id: string) {
     this.#client = client;
     this.#namespace = namespace;
     this.#id = id;
   }
 
-  read(): Promise<Job | undefined> {
+  read(): Promise<NomadJob | undefined> {
     return this.#client.find(this.#call("read"));
   }
 

@@ -1,4 +1,4 @@
-import type { NomadCall, NomadClient } from "./client.ts";
+import type { NomadCall, NomadCaller } from "./calls.ts";
 
 export interface VariableStub {
   Path: string;
@@ -14,10 +14,10 @@ export interface Variable extends VariableStub {
 
 /** The Variables of one namespace. No call quotes Nomad, and one whose `cas` is stale throws a 409. */
 export class Variables {
-  readonly client: NomadClient;
+  readonly client: NomadCaller;
   readonly namespace: string;
 
-  constructor(client: NomadClient, namespace: string) {
+  constructor(client: NomadCaller, namespace: string) {
     this.client = client;
     this.namespace = namespace;
   }

@@ -6,7 +6,7 @@ import { weakerOf, type Grant } from "./roles.ts";
 /** Read from the store for each request and never cached, so that a revoked role stops at once on every instance. */
 export async function grantsOf(principal: string, owners: readonly string[], context: Context): Promise<Grant[]> {
   if (owners.some((owner) => sameText(owner, principal))) return [{ role: "Owner", scope: "/" }];
-  const assignments = await context.watchers<RoleAssignment>(principalTopic(principal));
+  const assignments = await context.store.watchers<RoleAssignment>(principalTopic(principal));
   return assignments.flatMap((assignment) => grantIn(assignment, principal) ?? []);
 }
 

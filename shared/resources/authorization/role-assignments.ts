@@ -24,18 +24,21 @@ export type RoleAssignment = Resource<Spec, Spec["properties"]>;
 
 export const roleAssignments = defineResourceType({
   type: ROLE_ASSIGNMENTS,
-  apiVersions: { [OWN_API_VERSION]: null },
-  tracked: false,
-  extends: (parent) => !sameText(parent?.type, ROLE_ASSIGNMENTS),
   schema: RoleAssignmentSpec,
-  readOnly: ["properties.scope"],
-  writeRight: "own",
-  references: (_, { parent }) => (parent ? [scopeReference(parent)] : []),
-  admit: checkOwnerScope,
-  reconcile: apply,
-  // Nothing outside can drift.
-  survey: async () => ({ stale: [], verified: false }),
-  present: (assignment) => ({ scope: scopeOf(assignment) }),
+  api: {
+    versions: { [OWN_API_VERSION]: null },
+    tracked: false,
+    extends: (parent) => !sameText(parent?.type, ROLE_ASSIGNMENTS),
+    writeRight: "own",
+    present: (assignment) => ({ scope: scopeOf(assignment) }),
+  },
+  fields: { readOnly: ["properties.scope"] },
+  admission: { references: (_, { parent }) => (parent ? [scopeReference(parent)] : []), check: checkOwnerScope },
+  controller: {
+    reconcile: apply,
+    // Nothing outside can drift.
+    detectDrift: async () => ({ stale: [], verified: false }),
+  },
 });
 
 /** Never signalled: its watchers are the principal's assignments. */

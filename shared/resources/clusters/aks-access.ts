@@ -14,19 +14,20 @@ import { probe } from "../../clusters/aks/probe.ts";
 
 export const clusterAccess = defineResourceType<ClusterAccess["spec"], AccessState>({
   type: CLUSTER_ACCESS,
-  apiVersions: { [OWN_API_VERSION]: null },
-  tracked: false,
-  extends: (parent) => !!parent && !parent.parent && isAksCluster(parent.id),
-  name: z.string().regex(/^default$/i, "must be 'default'"),
   schema: AccessSpec,
-  readOnly: inProperties("connectivityStatus", "kubernetesVersion", "lastConnectivityTime", "lastError"),
-  writeRight: "own",
-  watched: true,
-  place: async (access) => ({ lane: clusterOf(access), group: "" }),
-  reconcile: probe,
-  present({ state, problem }) {
-    const { address, deliveryError, ...shown } = state ?? { connectivityStatus: "Connecting" };
-    return { ...shown, lastError: problem ?? deliveryError };
+  api: {
+    versions: { [OWN_API_VERSION]: null },
+    tracked: false,
+    extends: (parent) => !!parent && !parent.parent && isAksCluster(parent.id),
+    name: z.string().regex(/^default$/i, "must be 'default'"),
+    writeRight: "own",
+    present({ state, problem }) {
+      const { address, deliveryError, ...shown } = state ?? { connectivityStatus: "Connecting" };
+      return { ...shown, lastError: problem ?? deliveryError };
+    },
+    actions: { listClusterUserCredential: listClusterUserCredential(clusterOf) },
   },
-  actions: { listClusterUserCredential: listClusterUserCredential(clusterOf) },
+  fields: { readOnly: inProperties("connectivityStatus", "kubernetesVersion", "lastConnectivityTime", "lastError") },
+  admission: { place: async (access) => ({ lane: clusterOf(access), group: "" }) },
+  controller: { watched: true, reconcile: probe },
 });

@@ -23,36 +23,38 @@ const ADDED_IN_2024 = [
 
 export const connectedClusters = defineResourceType({
   type: CONNECTED_CLUSTERS,
-  apiVersions: { "2021-10-01": withoutFields(ADDED_IN_2024), "2024-01-01": null },
-  tracked: true,
   schema: ConnectedClusterSpec,
-  readOnly: [
-    ...SYSTEM_IDENTITY_READ_ONLY,
-    ...inProperties(
-      "kubernetesVersion",
-      "connectivityStatus",
-      "lastConnectivityTime",
-      "credentialExpiresOn",
-      "lastError",
-    ),
-    ...inProperties("totalNodeCount", "totalCoreCount", "agentVersion", "offering", "miscellaneousProperties"),
-    "properties.managedIdentityCertificateExpirationTime",
-  ],
-  additions: inProperties("kubeconfigSecretUri", "proxyUrl", "allowedVaults", "userServiceAccount"),
-  writeOnly: { "properties.kubeconfig": ["properties.proxyUrl"] },
-  alternatives: [inProperties("kubeconfig", "kubeconfigSecretUri")],
-  patch: "sync",
-  busyStates: { creating: "Provisioning" },
-  writeRight: "own",
-  watched: true,
-  admit: checkAddresses,
-  place: async ({ id }) => ({ lane: id, group: "" }),
-  reconcile,
-  actions: { listClusterUserCredential: listClusterUserCredential((cluster: ConnectedCluster) => cluster.id) },
-  present({ state, problem }) {
-    const { credentialVersion, expiryAnnounced, ...shown } = state ?? { connectivityStatus: "Connecting" };
-    return { ...shown, lastError: problem };
+  api: {
+    versions: { "2021-10-01": withoutFields(ADDED_IN_2024), "2024-01-01": null },
+    tracked: true,
+    patch: "sync",
+    busyStates: { creating: "Provisioning" },
+    writeRight: "own",
+    actions: { listClusterUserCredential: listClusterUserCredential((cluster: ConnectedCluster) => cluster.id) },
+    present({ state, problem }) {
+      const { credentialVersion, expiryAnnounced, ...shown } = state ?? { connectivityStatus: "Connecting" };
+      return { ...shown, lastError: problem };
+    },
   },
+  fields: {
+    readOnly: [
+      ...SYSTEM_IDENTITY_READ_ONLY,
+      ...inProperties(
+        "kubernetesVersion",
+        "connectivityStatus",
+        "lastConnectivityTime",
+        "credentialExpiresOn",
+        "lastError",
+      ),
+      ...inProperties("totalNodeCount", "totalCoreCount", "agentVersion", "offering", "miscellaneousProperties"),
+      "properties.managedIdentityCertificateExpirationTime",
+    ],
+    additions: inProperties("kubeconfigSecretUri", "proxyUrl", "allowedVaults", "userServiceAccount"),
+    writeOnly: { "properties.kubeconfig": ["properties.proxyUrl"] },
+    alternatives: [inProperties("kubeconfig", "kubeconfigSecretUri")],
+  },
+  admission: { check: checkAddresses, place: async ({ id }) => ({ lane: id, group: "" }) },
+  controller: { watched: true, reconcile },
 });
 
 async function checkAddresses(draft: ConnectedCluster, context: ResourceContext): Promise<void> {

@@ -2,7 +2,7 @@ import { z } from "zod";
 import { clusterReference, HOST_TYPES, hostKind } from "../../clusters/hosts.ts";
 import { parseResourceId } from "../../common/resource-id.ts";
 import { validate } from "../../common/validate.ts";
-import { missing, type Place, type Reference, type Resource } from "../../engine/index.ts";
+import { referenceNotFound, type Place, type Reference, type Resource } from "../../engine/index.ts";
 import { defineResourceType, type ResourceContext } from "../../framework/define.ts";
 import {
   dnsLabel,
@@ -33,23 +33,29 @@ type CustomLocation = Resource<z.output<typeof CustomLocationSpec>, undefined>;
 
 export const customLocations = defineResourceType({
   type: CUSTOM_LOCATIONS,
-  apiVersions: { "2021-08-15": null, "2021-08-31-preview": null },
-  tracked: true,
-  name: z
-    .string()
-    .regex(/^[A-Za-z0-9](?:[\w-]{0,61}[A-Za-z0-9])?$/, "must be 1 to 63 letters, digits and inner - or _"),
   schema: CustomLocationSpec,
-  readOnly: SYSTEM_IDENTITY_READ_ONLY,
-  createOnly: inProperties("hostResourceId", "namespace"),
-  writeOnly: { "properties.authentication.value": [] },
-  patch: "sync",
-  writeRight: "own",
-  references: ({ properties }) => [clusterReference(properties.hostResourceId, "properties.hostResourceId")],
-  async admit({ spec: { properties } }) {
-    if (hostKind(properties.hostResourceId).platform !== "kubernetes") return;
-    validate(dnsLabel(), properties.namespace, "properties.namespace");
+  api: {
+    versions: { "2021-08-15": null, "2021-08-31-preview": null },
+    tracked: true,
+    name: z
+      .string()
+      .regex(/^[A-Za-z0-9](?:[\w-]{0,61}[A-Za-z0-9])?$/, "must be 1 to 63 letters, digits and inner - or _"),
+    patch: "sync",
+    writeRight: "own",
+    views: { enabledResourceTypes: { read: async (location) => ({ value: [enabledResourceTypes(location)] }) } },
   },
-  views: { enabledResourceTypes: { read: async (location) => ({ value: [enabledResourceTypes(location)] }) } },
+  fields: {
+    readOnly: SYSTEM_IDENTITY_READ_ONLY,
+    createOnly: inProperties("hostResourceId", "namespace"),
+    writeOnly: { "properties.authentication.value": [] },
+  },
+  admission: {
+    references: ({ properties }) => [clusterReference(properties.hostResourceId, "properties.hostResourceId")],
+    async check({ spec: { properties } }) {
+      if (hostKind(properties.hostResourceId).platform !== "kubernetes") return;
+      validate(dnsLabel(), properties.namespace, "properties.namespace");
+    },
+  },
 });
 
 function enabledResourceTypes({ id }: CustomLocation): unknown {
@@ -81,8 +87,8 @@ export async function placeOfLocation(
   named: z.output<typeof extendedLocation>,
   context: ResourceContext,
 ): Promise<Place> {
-  const location = await context.get<CustomLocation>(named.name);
-  if (!location) throw missing(locationReference(named));
+  const location = await context.store.get<CustomLocation>(named.name);
+  if (!location) throw referenceNotFound(locationReference(named));
   const { hostResourceId, namespace } = location.spec.properties;
   return { lane: parseResourceId(hostResourceId).id, group: namespace };
 }

@@ -13,30 +13,34 @@ const FleetSpec = z.strictObject({
   }),
 });
 
-export const fleets = defineResourceType({
+export const fleets = defineResourceType<z.output<typeof FleetSpec>>({
   type: FLEETS,
-  apiVersions: FLEET_API_VERSIONS,
-  tracked: true,
-  name: dnsLabel(),
   schema: FleetSpec,
-  readOnly: [...SYSTEM_IDENTITY_READ_ONLY, ...inProperties("status")],
-  eTagInBody: true,
-  actions: {
-    listCredentials: defineAction({
-      right: "own",
-      input: z.strictObject({}),
-      run: async ({ id }, _request, context) => ({ reply: await mintForMembers(id, context) }),
-    }),
+  api: {
+    versions: FLEET_API_VERSIONS,
+    tracked: true,
+    name: dnsLabel(),
+    eTagInBody: true,
+    actions: {
+      listCredentials: defineAction({
+        right: "own",
+        input: z.strictObject({}),
+        run: async ({ id }, _request, context) => ({ reply: await mintForMembers(id, context) }),
+      }),
+    },
   },
+  fields: { readOnly: [...SYSTEM_IDENTITY_READ_ONLY, ...inProperties("status")] },
 });
 
 export const autoUpgradeProfiles = defineResourceType({
   type: `${FLEETS}/autoUpgradeProfiles`,
-  apiVersions: FLEET_API_VERSIONS,
-  tracked: false,
   schema: z.looseObject({}),
-  unsupported: {
-    problem: "autoUpgradeProfiles are not supported, because fleetsync does not follow AKS's release channels.",
-    remedy: "Create and start an update run for each upgrade.",
+  api: {
+    versions: FLEET_API_VERSIONS,
+    tracked: false,
+    unsupported: {
+      problem: "autoUpgradeProfiles are not supported, because fleetsync does not follow AKS's release channels.",
+      remedy: "Create and start an update run for each upgrade.",
+    },
   },
 });

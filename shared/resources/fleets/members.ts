@@ -44,50 +44,58 @@ export function membersTopic(fleetId: string): string {
 
 /** In the order of their names, without those that are leaving. */
 export async function listMembers(fleetId: string, context: ResourceContext): Promise<FleetMember[]> {
-  return (await context.children<FleetMember>(fleetId, FLEET_MEMBERS)).filter((member) => !member.deleting);
+  return (await context.store.children<FleetMember>(fleetId, FLEET_MEMBERS)).filter((member) => !member.deleting);
 }
 
 export const fleetMembers = defineResourceType<FleetMember["spec"], MemberRecord>({
   type: FLEET_MEMBERS,
-  apiVersions: FLEET_API_VERSIONS,
-  tracked: false,
-  name: shortName,
   schema: MemberSpec,
-  readOnly: inProperties("status"),
-  createOnly: inProperties("clusterResourceId"),
-  additions: inProperties("labels"),
-  eTagInBody: true,
-  busyStates: { creating: "Joining", deleting: "Leaving" },
-  writeRight: "own",
-  references: ({ properties: { clusterResourceId } }) => [
-    {
-      id: registrationId(parseResourceId(clusterResourceId).id),
-      field: "properties.clusterResourceId",
-      // Azure's clients join an AKS cluster by its id alone. Nothing is done to it until it has been opened.
-      optional: isAksCluster(clusterResourceId),
-      exclusive: true,
-    },
-  ],
-  async admit(draft, context, previous) {
-    if (!previous) await checkRoom(draft, context);
+  api: {
+    versions: FLEET_API_VERSIONS,
+    tracked: false,
+    name: shortName,
+    eTagInBody: true,
+    busyStates: { creating: "Joining", deleting: "Leaving" },
+    writeRight: "own",
   },
-  reconcile: async ({ id, generation, state }) => ({
-    kind: "done",
-    state: { signalledGeneration: generation },
-    signals: state?.signalledGeneration === generation ? [] : [membersTopic(fleetIdOf(id))],
-  }),
-  remove: async ({ id, goneAtMs }) => ({
-    kind: "done",
-    signals: goneAtMs === undefined ? [membersTopic(fleetIdOf(id))] : [],
-  }),
-  // A member has nothing in the outside world that could drift.
-  survey: async () => ({ stale: [], verified: false }),
+  fields: {
+    readOnly: inProperties("status"),
+    createOnly: inProperties("clusterResourceId"),
+    additions: inProperties("labels"),
+  },
+  admission: {
+    references: ({ properties: { clusterResourceId } }) => [
+      {
+        id: registrationId(parseResourceId(clusterResourceId).id),
+        field: "properties.clusterResourceId",
+        // Azure's clients join an AKS cluster by its id alone. Nothing is done to it until it has been opened.
+        optional: isAksCluster(clusterResourceId),
+        exclusive: true,
+      },
+    ],
+    async check(draft, context, previous) {
+      if (!previous) await checkRoom(draft, context);
+    },
+  },
+  controller: {
+    reconcile: async ({ id, generation, state }) => ({
+      kind: "done",
+      state: { signalledGeneration: generation },
+      signals: state?.signalledGeneration === generation ? [] : [membersTopic(fleetIdOf(id))],
+    }),
+    remove: async ({ id, goneAtMs }) => ({
+      kind: "done",
+      signals: goneAtMs === undefined ? [membersTopic(fleetIdOf(id))] : [],
+    }),
+    // A member has nothing in the outside world that could drift.
+    detectDrift: async () => ({ stale: [], verified: false }),
+  },
 });
 
 async function checkRoom({ id, spec }: FleetMember, context: ResourceContext): Promise<void> {
   const fleetId = fleetIdOf(id);
   const membersUsing = async (used: string): Promise<string[]> =>
-    (await context.referrers(used)).filter((referrer) => isWithin(referrer, `${fleetId}/members`));
+    (await context.store.referrers(used)).filter((referrer) => isWithin(referrer, `${fleetId}/members`));
   const [[twin], all] = await Promise.all([
     membersUsing(registrationId(parseResourceId(spec.properties.clusterResourceId).id)),
     membersUsing(fleetId),

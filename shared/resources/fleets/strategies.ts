@@ -10,11 +10,7 @@ export type UpdateStrategy = Resource<z.output<typeof UpdateStrategySpec>, undef
 
 export const updateStrategies = defineResourceType({
   type: UPDATE_STRATEGIES,
-  apiVersions: FLEET_API_VERSIONS,
-  tracked: false,
-  name: shortName,
   schema: UpdateStrategySpec,
-  patch: "none",
-  eTagInBody: true,
-  watched: true,
+  api: { versions: FLEET_API_VERSIONS, tracked: false, name: shortName, patch: "none", eTagInBody: true },
+  controller: { watched: true },
 });

@@ -4,7 +4,7 @@ import { hostKind, isHostType, registrationId } from "../../clusters/hosts.ts";
 import { FleetsyncError } from "../../common/errors.ts";
 import type { JsonObject } from "../../common/json.ts";
 import { whatIfFlux } from "../../delivery/flux/changes.ts";
-import { surveyFlux } from "../../delivery/flux/drift.ts";
+import { detectFluxDrift } from "../../delivery/flux/drift.ts";
 import { siteOf, type FluxPlan, type FluxSite } from "../../delivery/flux/plan.ts";
 import { nextPollMs, reconcileFlux } from "../../delivery/flux/reconcile.ts";
 import { removeFlux } from "../../delivery/flux/remove.ts";
@@ -12,7 +12,7 @@ import { durationMs } from "../../delivery/flux/spec/duration.ts";
 import { checkObjectNames } from "../../delivery/flux/spec/rules.ts";
 import { fluxFieldRules, fluxName, FluxProperties } from "../../delivery/flux/spec/schema.ts";
 import { generateFluxSecrets } from "../../delivery/flux/ssh-keys.ts";
-import { judgeFlux, type FluxState } from "../../delivery/flux/status.ts";
+import { fluxHealthOf, type FluxState } from "../../delivery/flux/status.ts";
 import type { Outcome, Resource } from "../../engine/index.ts";
 import { defineResourceType, type ResourceContext, type ResourcePass } from "../../framework/define.ts";
 import { inProperties } from "../../framework/fields.ts";
@@ -31,28 +31,36 @@ type Configuration = Resource<Spec, State>;
 
 export const fluxConfigurations = defineResourceType<Spec, State>({
   type: "Microsoft.KubernetesConfiguration/fluxConfigurations",
-  apiVersions: FLUX_API_VERSIONS,
-  tracked: false,
-  extends: (parent) => !!parent && isHostType(parent.type) && hostKind(parent.id).platform === "kubernetes",
-  name: fluxName,
   schema: Spec,
-  readOnly: [
-    ...inProperties("statuses", "complianceState", "repositoryPublicKey", "statusUpdatedAt", "errorMessage"),
-    ...inProperties(...Object.entries(FORMER_NAMES).flat(), "kustomizations.*.name"),
-  ],
-  createOnly: inProperties("scope", "namespace"),
-  additions: inProperties("adopt"),
-  ...fluxFieldRules("properties"),
-  references: (_, id) => [{ id: registrationId(clusterOf(id)) }],
-  admit: async ({ name, spec }) => checkObjectNames(name, spec.properties, "properties"),
-  place: async ({ id, spec }) => ({ lane: clusterOf({ id }), group: spec.properties.namespace }),
-  generate: ({ properties }, generated) => generateFluxSecrets(properties, generated),
-  reconcile,
-  remove: (configuration, pass) => removeFlux(siteFor(configuration), configuration, pass),
-  survey: (configurations, context) =>
-    surveyFlux(configurations, context, (each) => ({ site: siteFor(each), state: each.state })),
-  whatIf: async (draft, context) => whatIfFlux(await planFor(draft, context), draft.state, context),
-  present,
+  api: {
+    versions: FLUX_API_VERSIONS,
+    tracked: false,
+    extends: (parent) => !!parent && isHostType(parent.type) && hostKind(parent.id).platform === "kubernetes",
+    name: fluxName,
+    whatIf: async (draft, context) => whatIfFlux(await planFor(draft, context), draft.state, context),
+    present,
+  },
+  fields: {
+    readOnly: [
+      ...inProperties("statuses", "complianceState", "repositoryPublicKey", "statusUpdatedAt", "errorMessage"),
+      ...inProperties(...Object.entries(FORMER_NAMES).flat(), "kustomizations.*.name"),
+    ],
+    createOnly: inProperties("scope", "namespace"),
+    additions: inProperties("adopt"),
+    ...fluxFieldRules("properties"),
+  },
+  admission: {
+    references: (_, id) => [{ id: registrationId(clusterOf(id)) }],
+    check: async ({ name, spec }) => checkObjectNames(name, spec.properties, "properties"),
+    place: async ({ id, spec }) => ({ lane: clusterOf({ id }), group: spec.properties.namespace }),
+    generate: ({ properties }, generated, runtime) => generateFluxSecrets(properties, generated, runtime),
+  },
+  controller: {
+    reconcile,
+    remove: (configuration, pass) => removeFlux(siteFor(configuration), configuration, pass),
+    detectDrift: (configurations, context) =>
+      detectFluxDrift(configurations, context, (each) => ({ site: siteFor(each), state: each.state })),
+  },
 });
 
 function siteFor({ id, uid, spec }: Configuration): FluxSite {
@@ -71,14 +79,14 @@ async function reconcile(configuration: Configuration, pass: ResourcePass<State>
   // Once a request has succeeded, later trouble shows in the compliance state alone.
   const mustWait = spec.properties.waitForReconciliation && provisioningState !== "Succeeded";
   return outcome.kind === "done" && mustWait
-    ? (awaitFlux(configuration, outcome.state, Date.now()) ?? outcome)
+    ? (awaitFlux(configuration, outcome.state, pass.runtime.nowMs()) ?? outcome)
     : outcome;
 }
 
 /** Gives nothing when there is nothing more to wait for. A wait that has failed stays so until Flux gets there. */
 function awaitFlux(configuration: Configuration, state: State, nowMs: number): Outcome<State> | undefined {
   const { generation, spec, provisioningState } = configuration;
-  const health = judgeFlux(state, generation);
+  const health = fluxHealthOf(state, generation);
   if (health.kind === "healthy" || health.kind === "suspended") return undefined;
   const earlier = configuration.state?.waiting;
   const waiting = earlier?.generation === generation ? earlier : { generation, sinceMs: nowMs };
@@ -105,7 +113,7 @@ async function present(configuration: Configuration, context: ResourceContext): 
   const { spec, state = {}, generation, problem } = configuration;
   const { kustomizations } = spec.properties;
   const current = state.generation === generation ? state.status : undefined;
-  const verifiedAt = current && (await context.verifiedAt(configuration));
+  const verifiedAt = current && (await context.store.verifiedAt(configuration));
   return {
     statuses: [],
     ...state.status,

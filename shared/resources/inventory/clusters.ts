@@ -2,7 +2,7 @@ import { hostKind } from "../../clusters/hosts.ts";
 import type { Resource } from "../../engine/index.ts";
 import type { InventoryCluster, Reason } from "./items.ts";
 import { clusterOf, type Lookups } from "./lookups.ts";
-import { reasonOf } from "./target-state.ts";
+import { reasonOf } from "./target-status.ts";
 
 type Shown = Omit<InventoryCluster, "kind" | "id" | "name" | "platform" | "reason"> & { lastError?: Reason };
 

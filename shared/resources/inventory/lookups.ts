@@ -23,24 +23,24 @@ export class Lookups {
   }
 
   get<R extends Resource<unknown>>(id: string): Promise<R | undefined> {
-    return this.once(`get ${id}`, () => this.context.get<R>(id));
+    return this.once(`get ${id}`, () => this.context.store.get<R>(id));
   }
 
   /** The read-only properties that the resource's own GET shows. */
   shown<Shown>(resource: Resource): Promise<Shown> {
     const type = this.types.find(resource.type);
-    return this.once(`shown ${resource.id}`, async () => (await type?.present?.(resource, this.context)) as Shown);
+    return this.once(`shown ${resource.id}`, async () => (await type?.api.present?.(resource, this.context)) as Shown);
   }
 
   verifiedAt(resource: Resource<unknown>): Promise<string | undefined> {
     const { type, place } = resource;
-    return this.once(`verified ${type} ${place?.lane} ${place?.group}`, () => this.context.verifiedAt(resource));
+    return this.once(`verified ${type} ${place?.lane} ${place?.group}`, () => this.context.store.verifiedAt(resource));
   }
 
   /** A lane is in lower case, so the spelling comes from the registration. */
   cluster(lane: string): Promise<Pick<InventoryTarget, "clusterId" | "clusterName">> {
     return this.once(`cluster ${lane.toLowerCase()}`, async () => {
-      const registration = await this.context.get(registrationId(lane));
+      const registration = await this.context.store.get(registrationId(lane));
       const { id, name } = clusterOf(registration?.id ?? lane);
       return { clusterId: id, clusterName: name };
     });

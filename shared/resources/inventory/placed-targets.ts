@@ -9,21 +9,21 @@ import {
   type Placement,
   type Revision,
   type Rollout,
-  type Seat,
+  type MemberStatus,
 } from "../placements/records/model.ts";
 import { resolveFor } from "../placements/selection/members.ts";
 import { keySources, type Variant } from "../placements/spec/schema.ts";
 import { statusOf, type PlacementStatus } from "../placements/status.ts";
 import type { InventoryTarget } from "./items.ts";
 import type { Lookups } from "./lookups.ts";
-import { reasonOf, standingOf, type Standing } from "./target-state.ts";
+import { reasonOf, targetStatusOf, type TargetStatus } from "./target-status.ts";
 import { describeTarget, heldObjects } from "./targets.ts";
 
-interface Scene {
+interface PlacementView {
   placement: Placement;
   rollout: Rollout;
   status: PlacementStatus;
-  seats: Map<string, Seat>;
+  seats: Map<string, MemberStatus>;
 }
 
 /** One of the hidden records through which a placement delivers a secret. */
@@ -31,7 +31,7 @@ export async function describeDelivery(record: ResourceRecord, lookups: Lookups)
   const target = record as unknown as Target<SyncState>;
   const { placementId, member, targetName } = target.spec;
   const { state } = target;
-  const scene = await sceneOf(placementId, lookups);
+  const scene = await viewOf(placementId, lookups);
   const seat = scene?.seats.get(member);
   const variant = scene && seat && (await variantOf(scene, seat, lookups));
   const described = await describeTarget(record, lookups, {
@@ -39,7 +39,7 @@ export async function describeDelivery(record: ResourceRecord, lookups: Lookups)
     name: targetName,
     vault: variant?.secret?.vault,
     state,
-    standing: scene && seat ? placedStanding(record, scene, seat) : standingOf(record, state),
+    standing: scene && seat ? placedStatus(record, scene, seat) : targetStatusOf(record, state),
     wanted: () => wantedBy(variant),
   });
   return [{ ...described, stage: seat?.stage, revision: seat?.pin?.revision }];
@@ -47,7 +47,7 @@ export async function describeDelivery(record: ResourceRecord, lookups: Lookups)
 
 /** Members that no revision has reached have no such record yet, and are still something to wait for. */
 export async function describeUnreached({ id, spec }: ResourceRecord, lookups: Lookups): Promise<InventoryTarget[]> {
-  const scene = (spec as Placement["spec"]).properties.secret && (await sceneOf(id, lookups));
+  const scene = (spec as Placement["spec"]).properties.secret && (await viewOf(id, lookups));
   if (!scene || scene.placement.deleting) return [];
   const waiting = [...scene.seats.values()].filter(({ pin, state }) => !pin && state !== "Skipped");
   const described = waiting.map(async (seat): Promise<InventoryTarget[]> => {
@@ -67,10 +67,10 @@ export async function describeUnreached({ id, spec }: ResourceRecord, lookups: L
   return (await Promise.all(described)).flat();
 }
 
-function placedStanding(record: ResourceRecord, scene: Scene, seat: Seat): Standing {
+function placedStatus(record: ResourceRecord, scene: PlacementView, seat: MemberStatus): TargetStatus {
   const { state } = record as unknown as Target<SyncState>;
   const behindSince = new Date(seat.pin?.atMs ?? scene.rollout.startedAtMs).toISOString();
-  const delivery = standingOf({ ...record, systemData: { lastModifiedAt: behindSince } }, state);
+  const delivery = targetStatusOf({ ...record, systemData: { lastModifiedAt: behindSince } }, state);
   if (delivery.state !== "Current") return delivery;
   const said = state?.verdict?.round === seat.round ? state.verdict : undefined;
   if (said?.kind === "failed") return { state: "Failed", reason: reasonOf(said.error), behindSince };
@@ -81,13 +81,13 @@ function placedStanding(record: ResourceRecord, scene: Scene, seat: Seat): Stand
   return seat.pin?.revision === scene.rollout.revision ? delivery : held(scene, seat);
 }
 
-function held(scene: Scene, seat: Seat): Standing {
+function held(scene: PlacementView, seat: MemberStatus): TargetStatus {
   const { revision, startedAtMs } = scene.rollout;
   const message = `Revision ${revision} has not reached this member of the stage '${seat.stage}'. ${whyHeld(scene, seat)}`;
   return { state: "Held", reason: { code: "HeldByStage", message }, behindSince: new Date(startedAtMs).toISOString() };
 }
 
-function whyHeld({ placement: { name }, rollout, status }: Scene, seat: Seat): string {
+function whyHeld({ placement: { name }, rollout, status }: PlacementView, seat: MemberStatus): string {
   const { awaitingApproval: gate, state } = status;
   if (gate) return `The stage '${gate}' awaits approval: fleetsync rollout approve ${name}.`;
   if (state === "Stopped" || state === "Failed") {
@@ -99,14 +99,14 @@ function whyHeld({ placement: { name }, rollout, status }: Scene, seat: Seat): s
   return "It follows when the stages before it have passed.";
 }
 
-function sceneOf(placementId: string, lookups: Lookups): Promise<Scene | undefined> {
+function viewOf(placementId: string, lookups: Lookups): Promise<PlacementView | undefined> {
   return lookups.once(`scene ${placementId}`, async () => {
     const placement = await lookups.get<Placement>(placementId);
     if (!placement?.state) return undefined;
     const { rollout } = placement.state;
     const [revision, seats] = await Promise.all([
       revisionOf(placement, rollout.revision, lookups),
-      lookups.context.parts<Seat>(placement, MEMBER),
+      lookups.context.store.parts<MemberStatus>(placement, MEMBER),
     ]);
     const status = revision && statusOf(placement.state, revision, seats);
     return status && { placement, rollout, status, seats: new Map(seats.map((seat) => [seat.name, seat])) };
@@ -115,12 +115,17 @@ function sceneOf(placementId: string, lookups: Lookups): Promise<Scene | undefin
 
 /** Gives nothing for one that has just been dropped, since one placement must not fail the whole list. */
 function revisionOf(placement: Placement, revision: number, lookups: Lookups): Promise<Revision | undefined> {
-  const read = (): Promise<Revision | undefined> => lookups.context.part(placement, REVISION, revisionName(revision));
+  const read = (): Promise<Revision | undefined> =>
+    lookups.context.store.part(placement, REVISION, revisionName(revision));
   return lookups.once(`revision ${placement.uid} ${revision}`, read);
 }
 
 /** The spec that the member has, or is to get, with its overrides. */
-async function variantOf({ placement, rollout }: Scene, seat: Seat, lookups: Lookups): Promise<Variant | undefined> {
+async function variantOf(
+  { placement, rollout }: PlacementView,
+  seat: MemberStatus,
+  lookups: Lookups,
+): Promise<Variant | undefined> {
   const revision = await revisionOf(placement, seat.pin?.revision ?? rollout.revision, lookups);
   return revision && resolveFor(revision.properties, seat).variant;
 }

@@ -5,14 +5,14 @@ import { kindOf } from "../placements/spec/schema.ts";
 import type { PlacementStatus } from "../placements/status.ts";
 import type { InventoryRollout, Reason } from "./items.ts";
 import type { Lookups } from "./lookups.ts";
-import { reasonOf } from "./target-state.ts";
+import { reasonOf } from "./target-status.ts";
 
 export async function describeRollout(record: ResourceRecord, lookups: Lookups): Promise<InventoryRollout[]> {
   const { id, name, spec } = record as unknown as Placement;
   const { status } = await lookups.shown<{ status: PlacementStatus }>(record);
   const { revision, state, awaitingApproval, message } = status;
   const byState = groupBy(status.members, (member) => String(member.state));
-  const actions = Object.entries(lookups.types.find(record.type)?.actions ?? {});
+  const actions = Object.entries(lookups.types.find(record.type)?.api.actions ?? {});
   return [
     {
       kind: "rollout",

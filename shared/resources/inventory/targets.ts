@@ -10,11 +10,11 @@ import { objectsOf, type ProviderClass } from "../secret-syncs/provider-classes.
 import type { SecretSync } from "../secret-syncs/schema.ts";
 import type { HeldObject, InventoryTarget } from "./items.ts";
 import type { Lookups } from "./lookups.ts";
-import { standingOf, type Standing } from "./target-state.ts";
+import { targetStatusOf, type TargetStatus } from "./target-status.ts";
 
 interface Particulars extends Pick<InventoryTarget, "resourceId" | "name" | "vault"> {
   state: SyncState | undefined;
-  standing: Standing;
+  standing: TargetStatus;
   /** The names of the vault objects that it should hold. */
   wanted: () => string[];
 }
@@ -55,7 +55,7 @@ export async function describeSync(record: ResourceRecord, lookups: Lookups): Pr
   const providerClass = await lookups.get<ProviderClass>(classId(sync.id, sync.spec));
   const particulars = {
     state: sync.state,
-    standing: standingOf(record, sync.state),
+    standing: targetStatusOf(record, sync.state),
     resourceId: sync.id,
     name: sync.spec.properties.targetName,
     vault: providerClass?.spec.properties.keyvaultName,

@@ -11,25 +11,33 @@ const DESTINATION = inProperties("address", "caCertificate");
 
 export const nomadClusters = defineResourceType<NomadClusterSpec, NomadClusterState>({
   type: NOMAD_CLUSTERS,
-  apiVersions: { [OWN_API_VERSION]: null },
-  tracked: true,
   schema: NomadClusterSpec,
-  readOnly: inProperties("connectivityStatus", "lastConnectivityTime", "credentialExpiresOn", "lastError"),
-  writeOnly: {
-    "properties.token": DESTINATION,
-    "properties.clientKey": DESTINATION,
-    "properties.headers": DESTINATION,
+  api: {
+    versions: { [OWN_API_VERSION]: null },
+    tracked: true,
+    writeRight: "own",
+    actions: { parseJob },
+    views: { live },
+    present: ({ state, problem }) => ({ connectivityStatus: "Connecting", ...state, lastError: problem }),
   },
-  writeRight: "own",
-  watched: true,
-  admit: async ({ name, spec }) => void readConnection(name, spec.properties),
-  place: async ({ id }) => ({ lane: id, group: "" }),
-  async reconcile(cluster, pass) {
-    const outcome = await probe(cluster, pass);
-    const credential = { name: "credential", expiresOn: outcome.state?.credentialExpiresOn };
-    return { ...outcome, ...(await warnOfCredential(cluster, credential, pass)) };
+  fields: {
+    readOnly: inProperties("connectivityStatus", "lastConnectivityTime", "credentialExpiresOn", "lastError"),
+    writeOnly: {
+      "properties.token": DESTINATION,
+      "properties.clientKey": DESTINATION,
+      "properties.headers": DESTINATION,
+    },
   },
-  actions: { parseJob },
-  views: { live },
-  present: ({ state, problem }) => ({ connectivityStatus: "Connecting", ...state, lastError: problem }),
+  admission: {
+    check: async ({ name, spec }) => void readConnection(name, spec.properties),
+    place: async ({ id }) => ({ lane: id, group: "" }),
+  },
+  controller: {
+    watched: true,
+    async reconcile(cluster, pass) {
+      const outcome = await probe(cluster, pass);
+      const credential = { name: "credential", expiresOn: outcome.state?.credentialExpiresOn };
+      return { ...outcome, ...(await warnOfCredential(cluster, credential, pass)) };
+    },
+  },
 });

@@ -1,6 +1,7 @@
 import { z } from "zod";
 import { clusterOf } from "../../clusters/host/parent.ts";
-import { surveyJobs } from "../../delivery/nomad-job/drift.ts";
+import { NOMAD_CLUSTERS } from "../../clusters/nomad/names.ts";
+import { detectJobDrift } from "../../delivery/nomad-job/drift.ts";
 import { checkIdentity, readJsonJob } from "../../delivery/nomad-job/jobspec.ts";
 import { reconcileJob } from "../../delivery/nomad-job/reconcile.ts";
 import { removeJob } from "../../delivery/nomad-job/remove.ts";
@@ -8,27 +9,42 @@ import { JobProperties, type JobPlan, type JobState } from "../../delivery/nomad
 import { whatIfJob } from "../../delivery/nomad-job/what-if.ts";
 import type { Resource } from "../../engine/index.ts";
 import { defineResourceType } from "../../framework/define.ts";
-import { childType, placeInCluster } from "./children/child.ts";
+import { CHILD_API, childFieldRules, placeInCluster } from "./children/child.ts";
 
 type JobResource = Resource<{ properties: JobProperties }, JobState>;
 
 export const jobs = defineResourceType<JobResource["spec"], JobState>({
-  ...childType("jobs", ["namespace"]),
+  type: `${NOMAD_CLUSTERS}/jobs`,
   schema: z.strictObject({ properties: JobProperties }),
-  // Only Nomad can parse HCL, so a fault in that fails the operation.
-  async admit({ spec: { properties } }) {
-    const job = readJsonJob(properties);
-    if (job) checkIdentity(job, properties);
+  api: {
+    ...CHILD_API,
+    whatIf: (draft, context) => whatIfJob(planOf(draft), draft.state, context),
+    present({ state: { delivered, health } = {}, problem }) {
+      const { namespace, version, createIndex, jobModifyIndex } = delivered ?? {};
+      const status = {
+        namespace,
+        version,
+        createIndex,
+        jobModifyIndex,
+        health: health?.state,
+        message: health?.message,
+      };
+      return { status: delivered && status, lastError: problem };
+    },
   },
-  place: async (draft) => placeInCluster(draft),
-  reconcile: (job, pass) => reconcileJob(planOf(job), job.state, pass),
-  remove: (job, pass) => removeJob(planOf(job), job.state, pass),
-  survey: (all, context) => surveyJobs(all, context, planOf),
-  whatIf: (draft, context) => whatIfJob(planOf(draft), draft.state, context),
-  present({ state: { delivered, health } = {}, problem }) {
-    const { namespace, version, createIndex, jobModifyIndex } = delivered ?? {};
-    const status = { namespace, version, createIndex, jobModifyIndex, health: health?.state, message: health?.message };
-    return { status: delivered && status, lastError: problem };
+  fields: { ...childFieldRules("namespace") },
+  admission: {
+    // Only Nomad can parse HCL, so a fault in that fails the operation.
+    async check({ spec: { properties } }) {
+      const job = readJsonJob(properties);
+      if (job) checkIdentity(job, properties);
+    },
+    place: async (draft) => placeInCluster(draft),
+  },
+  controller: {
+    reconcile: (job, pass) => reconcileJob(planOf(job), job.state, pass),
+    remove: (job, pass) => removeJob(planOf(job), job.state, pass),
+    detectDrift: (all, context) => detectJobDrift(all, context, planOf),
   },
 });
 

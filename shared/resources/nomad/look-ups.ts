@@ -5,9 +5,10 @@ import { FleetsyncError, invalidField } from "../../common/errors.ts";
 import { isObject, type JsonObject } from "../../common/json.ts";
 import { parseJobspec } from "../../delivery/nomad-job/jobspec.ts";
 import { JobSource } from "../../delivery/nomad-job/schema.ts";
-import { member, type View } from "../../engine/index.ts";
+import { findByName, type View } from "../../engine/index.ts";
 import { defineAction } from "../../framework/define.ts";
-import type { NomadCall, NomadClient } from "../../providers/nomad/client.ts";
+import type { NomadApi } from "../../providers/nomad/api.ts";
+import type { NomadCall } from "../../providers/nomad/calls.ts";
 import type { Ports } from "../../providers/ports.ts";
 
 interface LookUp {
@@ -66,7 +67,7 @@ const SECRET_FIELDS = new Set([
 /** `GET {cluster}/live/{kind}[/{name}]`: what Nomad says now, in its own spelling. */
 export const live: View<NomadClusterSpec, NomadClusterState, Ports> = {
   async read(cluster, { path: [asked = "", ...segments], query }, context) {
-    const [kind, lookUp] = member(LOOK_UPS, asked) ?? [];
+    const [kind, lookUp] = findByName(LOOK_UPS, asked) ?? [];
     if (!kind || !lookUp) throw noSuch(`There is no such look-up. Choose from: ${Object.keys(LOOK_UPS).join(", ")}.`);
     refuseFilter(query);
     const given = PASSED_ON.flatMap((name): [string, string][] =>
@@ -110,11 +111,11 @@ function refuseFilter(query: URLSearchParams): void {
   });
 }
 
-async function listOf(client: NomadClient, lookUp: LookUp, call: NomadCall): Promise<unknown[]> {
+async function listOf(client: NomadApi, lookUp: LookUp, call: NomadCall): Promise<unknown[]> {
   return (lookUp.items ? lookUp.items(await client.call(call)) : await client.list(call)).map(withoutSecrets);
 }
 
-async function findOne(client: NomadClient, lookUp: LookUp, call: NomadCall, name: string): Promise<unknown> {
+async function findOne(client: NomadApi, lookUp: LookUp, call: NomadCall, name: string): Promise<unknown> {
   const { one, pickBy = [] } = lookUp;
   if (!one) {
     const items = lookUp.only ? [] : await listOf(client, lookUp, call);

@@ -1,21 +1,21 @@
 import { z } from "zod";
-import { surveyByListing } from "../../clusters/drift.ts";
-import { holdsUpDelete } from "../../clusters/failures.ts";
+import { detectDriftByListing } from "../../clusters/drift.ts";
 import { clusterOf } from "../../clusters/host/parent.ts";
 import { findNomadHost, openNomadHost } from "../../clusters/nomad/host.ts";
-import { namespaceField, nomadNameField, variablePath } from "../../clusters/nomad/names.ts";
+import { namespaceField, NOMAD_CLUSTERS, nomadNameField, variablePath } from "../../clusters/nomad/names.ts";
 import { targetTopic } from "../../clusters/ownership/claim.ts";
 import { sameFence, type Fence } from "../../clusters/ownership/fence.ts";
+import { holdsUpDelete } from "../../clusters/ownership/removal.ts";
 import { validate } from "../../common/validate.ts";
-import { variableSpace, VariableTarget } from "../../delivery/secret/objects/nomad-variable.ts";
+import { nomadVariables, NomadVariable } from "../../delivery/secret/objects/nomad-variable.ts";
 import type { Observed } from "../../delivery/secret/objects/secret-object.ts";
 import { MAX_VARIABLE_BYTES, variableBytes } from "../../delivery/secret/objects/variable-items.ts";
-import { withdraw } from "../../delivery/secret/write/deliver.ts";
+import { removeOrRelease } from "../../delivery/secret/write/deliver.ts";
 import { checkOwnership } from "../../delivery/secret/write/ownership.ts";
-import type { Outcome, PlannedChange, Resource, Survey } from "../../engine/index.ts";
+import type { DriftReport, Outcome, PlannedChange, Resource } from "../../engine/index.ts";
 import { defineResourceType, type ResourceContext, type ResourcePass } from "../../framework/define.ts";
 import { adopt, deletionPolicy } from "../../framework/fields.ts";
-import { childType, placeInCluster } from "./children/child.ts";
+import { CHILD_API, childFieldRules, placeInCluster } from "./children/child.ts";
 
 const Properties = z.strictObject({
   path: variablePath.optional().describe("Default: nomadName."),
@@ -43,23 +43,26 @@ type Pass = ResourcePass<VariableState>;
 
 /** A Variable whose items are given outright. It shares its owners' claims with secret syncs. */
 export const variables = defineResourceType({
-  ...childType("variables", ["path", "namespace"]),
+  type: `${NOMAD_CLUSTERS}/variables`,
   schema: z.strictObject({ properties: Properties }),
-  writeOnly: { "properties.items": [] },
-  admit: async (draft: VariableResource) => void validate(variablePath, pathOf(draft), "properties.path"),
-  place: async (draft) => placeInCluster(draft, draft.spec.properties.namespace),
-  reconcile,
-  remove,
-  survey,
-  whatIf,
-  present: ({ state: { delivered } = {}, problem }) => ({
-    status: delivered && {
-      keys: delivered.keys,
-      createIndex: Number(delivered.fence.uid),
-      modifyIndex: Number(delivered.fence.version),
-    },
-    lastError: problem,
-  }),
+  api: {
+    ...CHILD_API,
+    whatIf,
+    present: ({ state: { delivered } = {}, problem }) => ({
+      status: delivered && {
+        keys: delivered.keys,
+        createIndex: Number(delivered.fence.uid),
+        modifyIndex: Number(delivered.fence.version),
+      },
+      lastError: problem,
+    }),
+  },
+  fields: { ...childFieldRules("path", "namespace"), writeOnly: { "properties.items": [] } },
+  admission: {
+    check: async (draft: VariableResource) => void validate(variablePath, pathOf(draft), "properties.path"),
+    place: async (draft) => placeInCluster(draft, draft.spec.properties.namespace),
+  },
+  controller: { reconcile, remove, detectDrift },
 });
 
 function pathOf({ spec: { properties } }: VariableResource): string {
@@ -71,7 +74,7 @@ function topicOf(resource: VariableResource): string {
 }
 
 interface Comparison {
-  target: VariableTarget;
+  target: NomadVariable;
   observed: Observed | undefined;
   adopting: boolean;
   data: Map<string, Buffer>;
@@ -83,7 +86,7 @@ interface Comparison {
 async function compare(resource: VariableResource, context: ResourceContext): Promise<Comparison> {
   const { namespace, adopt, items } = resource.spec.properties;
   const last = resource.state?.delivered;
-  const target = new VariableTarget(await openNomadHost(clusterOf(resource), context), namespace, pathOf(resource));
+  const target = new NomadVariable(await openNomadHost(clusterOf(resource), context), namespace, pathOf(resource));
   const observed = await target.read();
   const { description } = target;
   const claim = { owner: resource, adopt, topic: topicOf(resource), description, lastWrite: last?.fence };
@@ -95,17 +98,23 @@ async function compare(resource: VariableResource, context: ResourceContext): Pr
   return { target, observed, adopting, data, changed: changed.sort(), dropped: dropped.sort() };
 }
 
-async function reconcile(resource: VariableResource, pass: Pass): Promise<Outcome<VariableState>> {
-  await pass.watch([clusterOf(resource), topicOf(resource)]);
-  const { spec } = await pass.unseal(resource);
-  const { target, observed, data, changed, dropped } = await compare({ ...resource, spec }, pass);
-  const contents = { owner: { id: resource.id, uid: resource.uid }, data };
-  let fence = observed?.fence;
-  if (!fence || observed?.owner?.uid !== resource.uid || changed.length + dropped.length > 0) {
-    await pass.confirm();
-    fence = await (fence ? target.update(contents, { fence, keys: dropped }) : target.create(contents));
-  }
-  return { kind: "done", state: { delivered: { fence, keys: [...data.keys()] } } };
+function reconcile(resource: VariableResource, pass: Pass): Promise<Outcome<VariableState>> {
+  return pass.apply<Outcome<VariableState>>({
+    watch: [clusterOf(resource), topicOf(resource)],
+    async read() {
+      const { spec } = await pass.unseal(resource);
+      const { target, observed, data, changed, dropped } = await compare({ ...resource, spec }, pass);
+      const contents = { owner: { id: resource.id, uid: resource.uid }, data };
+      const done = (fence: Fence): Outcome<VariableState> => ({
+        kind: "done",
+        state: { delivered: { fence, keys: [...data.keys()] } },
+      });
+      if (!observed) return { write: async () => done(await target.create(contents)) };
+      const { fence, owner } = observed;
+      if (owner?.uid === resource.uid && changed.length + dropped.length === 0) return { result: done(fence) };
+      return { write: async () => done(await target.update(contents, { fence, keys: dropped })) };
+    },
+  });
 }
 
 async function remove(resource: VariableResource, pass: Pass): Promise<Outcome<VariableState>> {
@@ -115,17 +124,20 @@ async function remove(resource: VariableResource, pass: Pass): Promise<Outcome<V
     const host = await findNomadHost(clusterOf(resource), pass);
     const lastWrite = resource.goneAtMs === undefined ? delivered?.fence : undefined;
     const how = { uid: resource.uid, lastWrite, retain: deletionPolicy === "Retain" };
-    if (host) await withdraw(new VariableTarget(host, namespace, pathOf(resource)), how, pass);
+    if (host) await removeOrRelease(new NomadVariable(host, namespace, pathOf(resource)), how, pass);
   } catch (error) {
     if (holdsUpDelete(error, resource.state)) throw error;
   }
   return { kind: "done" };
 }
 
-function survey(resources: readonly VariableResource[], context: ResourceContext): Promise<Survey<VariableResource>> {
+function detectDrift(
+  resources: readonly VariableResource[],
+  context: ResourceContext,
+): Promise<DriftReport<VariableResource>> {
   const [first] = resources;
-  return surveyByListing(resources, { clusterId: first && clusterOf(first), context }, async (host) => {
-    const listing = await variableSpace(host, first?.spec.properties.namespace ?? "").list();
+  return detectDriftByListing(resources, { clusterId: first && clusterOf(first), context }, async (host) => {
+    const listing = await nomadVariables(host, first?.spec.properties.namespace ?? "").list();
     return (resource) => {
       const listed = listing.get(pathOf(resource));
       if (resource.deleting) return listed?.ownerUid === resource.uid;

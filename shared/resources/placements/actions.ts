@@ -3,23 +3,24 @@ import { FleetsyncError } from "../../common/errors.ts";
 import type { Report } from "../../engine/index.ts";
 import { defineAction, type ResourceContext } from "../../framework/define.ts";
 import { approveStage, SkipRequest, skipTargets, startRun, stopRun } from "../../rollout/control.ts";
+import { isoNow } from "../../runtime/runtime.ts";
 import { listMembers } from "../fleets/members.ts";
 import { nextRound, runOf } from "./progress/pins.ts";
 import { beginRollback, withRollout } from "./progress/transitions.ts";
-import { readSeats, seatParts } from "./reconcile.ts";
-import type { Placement, PlacementState, Revision, Seat } from "./records/model.ts";
+import { readMembers, memberParts } from "./reconcile.ts";
+import type { Placement, PlacementState, Revision, MemberStatus } from "./records/model.ts";
 import { readRevision } from "./records/revisions.ts";
 import { withRevision } from "./revise.ts";
-import { choose } from "./selection/members.ts";
+import { selectMembers } from "./selection/members.ts";
 import { followedObjects, readNewest } from "./selection/vault-versions.ts";
 import type { PlacementSpec } from "./spec/schema.ts";
 import { statusOf } from "./status.ts";
 
-interface Standing {
+interface ActionContext {
   placement: Placement;
   state: PlacementState;
   revision: Revision;
-  seats: Seat[];
+  seats: MemberStatus[];
   by: string;
   context: ResourceContext;
 }
@@ -43,7 +44,7 @@ export const placementActions = {
 function action<Input>(
   right: "approve" | "write",
   input: z.ZodType<Input>,
-  change: (standing: Standing, input: Input) => Change | Promise<Change>,
+  change: (standing: ActionContext, input: Input) => Change | Promise<Change>,
 ): ReturnType<typeof defineAction<PlacementSpec, PlacementState, Input>> {
   return defineAction<PlacementSpec, PlacementState, Input>({
     right,
@@ -53,7 +54,7 @@ function action<Input>(
       if (!state) throw wrongState("The placement has no revision yet.");
       const [revision, seats] = await Promise.all([
         readRevision(placement, state.rollout.revision, context),
-        readSeats(placement, context),
+        readMembers(placement, context),
       ]);
       return {
         change: await change(
@@ -66,7 +67,10 @@ function action<Input>(
 }
 
 /** Only at the gate, so that whoever approves has seen how the stages before it went. */
-function approve({ state, revision, seats, by }: Standing, asked: { stage: string; revision: number }): Change {
+function approve(
+  { state, revision, seats, by, context }: ActionContext,
+  asked: { stage: string; revision: number },
+): Change {
   const { rollout } = state;
   if (asked.revision !== rollout.revision || rollout.kind !== "staged") {
     const problem = `Revision ${asked.revision} is not awaiting approval: the rollout is at revision ${rollout.revision}.`;
@@ -84,20 +88,20 @@ function approve({ state, revision, seats, by }: Standing, asked: { stage: strin
       `The stage '${asked.stage}' is not awaiting approval${awaitingApproval ? `; '${awaitingApproval}' is` : ""}.`,
     );
   }
-  const approvals = [...rollout.approvals, { ...asked, by, at: new Date().toISOString() }];
+  const approvals = [...rollout.approvals, { ...asked, by, at: isoNow(context.runtime) }];
   return { state: withRollout(state, { control: approveStage(rollout.control, asked.stage), approvals }) };
 }
 
-function start(standing: Standing): Change {
-  const { state, revision, seats } = standing;
-  const { control, retry } = startRun(runOf(state.rollout, revision, seats), Date.now());
+function start(standing: ActionContext): Change {
+  const { state, revision, seats, context } = standing;
+  const { control, retry } = startRun(runOf(state.rollout, revision, seats), context.runtime.nowMs());
   return {
     state: withRollout(state, { control, error: undefined }),
-    parts: changing(standing, retry, (seat) => ({ ...nextRound(seat, Date.now()), state: "Running" })),
+    parts: changing(standing, retry, (seat) => ({ ...nextRound(seat, context.runtime.nowMs()), state: "Running" })),
   };
 }
 
-function skip(standing: Standing, { targets }: z.output<typeof SkipRequest>): Change {
+function skip(standing: ActionContext, { targets }: z.output<typeof SkipRequest>): Change {
   const { state, revision, seats } = standing;
   const { control, skipped } = skipTargets(runOf(state.rollout, revision, seats), targets);
   return {
@@ -106,7 +110,7 @@ function skip(standing: Standing, { targets }: z.output<typeof SkipRequest>): Ch
   };
 }
 
-async function rollback({ placement, state, context }: Standing, asked: { revision?: number }): Promise<Change> {
+async function rollback({ placement, state, context }: ActionContext, asked: { revision?: number }): Promise<Change> {
   const { rollout, fates, barredBelow, completed } = state;
   // Otherwise a repeated call, or one just after an automatic rollback, would go back a further revision.
   if (rollout.kind === "rollback" && asked.revision === undefined) {
@@ -130,13 +134,13 @@ async function rollback({ placement, state, context }: Standing, asked: { revisi
   if (to === rollout.revision) throw wrongState(`The rollout is already at revision ${to}.`);
   // Going "back" to any other would pass the gates that it never passed.
   if (!proven.includes(to)) throw wrongState(`Revision ${to} never reached the whole fleet.`);
-  return { state: beginRollback(state, to, undefined, Date.now()) };
+  return { state: beginRollback(state, to, undefined, context.runtime.nowMs()) };
 }
 
 /** The vault is read here, so that the caller learns at once if there is nothing good to push. */
-async function pushNow({ placement, state, revision: active, context }: Standing): Promise<Change> {
+async function pushNow({ placement, state, revision: active, context }: ActionContext): Promise<Change> {
   const { properties } = active;
-  const chosen = choose(properties, await listMembers(properties.fleetId, context));
+  const chosen = selectMembers(properties, await listMembers(properties.fleetId, context));
   const { objects, failures } = await readNewest(
     await followedObjects(properties, chosen, context),
     active.objects,
@@ -147,7 +151,7 @@ async function pushNow({ placement, state, revision: active, context }: Standing
   const revision: Revision = {
     ...active,
     revision: state.latest + 1,
-    createdAt: new Date().toISOString(),
+    createdAt: isoNow(context.runtime),
     cause: "PushNow",
     objects,
   };
@@ -155,13 +159,13 @@ async function pushNow({ placement, state, revision: active, context }: Standing
 }
 
 function changing(
-  { placement, seats }: Standing,
+  { placement, seats }: ActionContext,
   names: readonly string[],
-  change: (seat: Seat) => Seat,
+  change: (seat: MemberStatus) => MemberStatus,
 ): Change["parts"] {
   const chosen = new Set(names);
   const after = seats.map((seat) => (chosen.has(seat.name) ? change(seat) : seat));
-  return seatParts(placement, after, new Map(seats.map((seat) => [seat.name, seat])));
+  return memberParts(placement, after, new Map(seats.map((seat) => [seat.name, seat])));
 }
 
 function wrongState(problem: string): FleetsyncError {

@@ -13,7 +13,7 @@ import { reconcilePlacement, removePlacement } from "./reconcile.ts";
 import type { Placement, PlacementState } from "./records/model.ts";
 import { writeOnlyFields } from "./records/revisions.ts";
 import { strategyOf } from "./revise.ts";
-import { choose, isStaged, resolveFor } from "./selection/members.ts";
+import { selectMembers, isStaged, resolveFor } from "./selection/members.ts";
 import { kindOf, PLACEMENTS, PlacementSpec } from "./spec/schema.ts";
 import { checkNoSecretsInOverrides, simpleVariants } from "./spec/variants.ts";
 import { listRevisions, presentStatus } from "./status.ts";
@@ -29,37 +29,43 @@ const flux = fluxFieldRules("properties.flux");
 
 export const placements = defineResourceType<PlacementSpec, PlacementState>({
   type: PLACEMENTS,
-  apiVersions: { [OWN_API_VERSION]: null },
-  tracked: true,
-  name: dnsSubdomain,
   schema: PlacementSpec,
-  defaults: ({ name }) => ({ "properties.targetName": name }),
-  readOnly: inProperties("status"),
-  createOnly: inProperties("fleetId"),
-  verbatim: inProperties("overrides"),
-  // An override can send a credential to another address just as the spec itself can.
-  writeOnly: Object.fromEntries(
-    Object.entries(flux.writeOnly).map(([path, to]) => [path, [...to, "properties.overrides"]]),
-  ),
-  alternatives: flux.alternatives,
-  owns: Object.values(PAYLOADS).map(targetType),
-  references: ({ properties: { fleetId, updateStrategyId } }) => [
-    { id: parseResourceId(fleetId).id, field: "properties.fleetId" },
-    ...(updateStrategyId ? [{ id: parseResourceId(updateStrategyId).id, field: "properties.updateStrategyId" }] : []),
-  ],
-  // What was generated stays, since an earlier revision may still need it.
-  generate: ({ properties }, generated) =>
-    simpleVariants(properties).reduce(
-      (all, variant) => ({ ...all, ...(variant.flux && generateFluxSecrets(variant.flux, all)) }),
-      { ...generated },
+  api: {
+    versions: { [OWN_API_VERSION]: null },
+    tracked: true,
+    name: dnsSubdomain,
+    present: async (placement, context) => ({ status: await presentStatus(placement, context) }),
+    actions: placementActions,
+    views: {
+      revisions: { read: async (placement, _, context) => ({ value: await listRevisions(placement, context) }) },
+    },
+    whatIf: whatIfPlaced,
+  },
+  fields: {
+    defaults: ({ name }) => ({ "properties.targetName": name }),
+    readOnly: inProperties("status"),
+    createOnly: inProperties("fleetId"),
+    verbatim: inProperties("overrides"),
+    // An override can send a credential to another address just as the spec itself can.
+    writeOnly: Object.fromEntries(
+      Object.entries(flux.writeOnly).map(([path, to]) => [path, [...to, "properties.overrides"]]),
     ),
-  admit,
-  reconcile: reconcilePlacement,
-  remove: removePlacement,
-  present: async (placement, context) => ({ status: await presentStatus(placement, context) }),
-  actions: placementActions,
-  views: { revisions: { read: async (placement, _, context) => ({ value: await listRevisions(placement, context) }) } },
-  whatIf: whatIfPlaced,
+    alternatives: flux.alternatives,
+  },
+  admission: {
+    references: ({ properties: { fleetId, updateStrategyId } }) => [
+      { id: parseResourceId(fleetId).id, field: "properties.fleetId" },
+      ...(updateStrategyId ? [{ id: parseResourceId(updateStrategyId).id, field: "properties.updateStrategyId" }] : []),
+    ],
+    // What was generated stays, since an earlier revision may still need it.
+    generate: ({ properties }, generated, runtime) =>
+      simpleVariants(properties).reduce(
+        (all, variant) => ({ ...all, ...(variant.flux && generateFluxSecrets(variant.flux, all, runtime)) }),
+        { ...generated },
+      ),
+    check: admit,
+  },
+  controller: { owns: Object.values(PAYLOADS).map(targetType), reconcile: reconcilePlacement, remove: removePlacement },
 });
 
 async function admit(
@@ -84,7 +90,7 @@ async function admit(
   await strategyOf(properties, undefined, context);
   for (const variant of simpleVariants(properties)) payloadOf(variant).check(variant, { staged: isStaged(properties) });
   let targets = 0;
-  for (const member of choose(properties, await listMembers(fleetId, context)).filter(({ suits }) => suits)) {
+  for (const member of selectMembers(properties, await listMembers(fleetId, context)).filter(({ suits }) => suits)) {
     const { variant, error } = resolveFor(properties, member);
     if (error)
       throw new FleetsyncError(error.code, {

@@ -6,11 +6,18 @@ import type { Outcome, OwnedChange, Part, Report } from "../../engine/index.ts";
 import type { ResourceContext, ResourcePass } from "../../framework/define.ts";
 import { listMembers, membersTopic, type FleetMember } from "../fleets/members.ts";
 import { advance } from "./progress/advance.ts";
-import { seatMembers, withVerdict } from "./progress/pins.ts";
-import { MEMBER, pinTopic, progressTopic, type Placement, type PlacementState, type Seat } from "./records/model.ts";
+import { assignPins, withVerdict } from "./progress/pins.ts";
+import {
+  MEMBER,
+  pinTopic,
+  progressTopic,
+  type Placement,
+  type PlacementState,
+  type MemberStatus,
+} from "./records/model.ts";
 import { readRevision, unsealRevision } from "./records/revisions.ts";
 import { revise } from "./revise.ts";
-import { choose, resolveFor } from "./selection/members.ts";
+import { selectMembers, resolveFor } from "./selection/members.ts";
 import type { PlacementProperties, Variant } from "./spec/schema.ts";
 import { selects } from "./spec/variants.ts";
 import { creation, deletion, Targets, wantedTargets, type WantedTarget } from "./targets/targets.ts";
@@ -49,20 +56,22 @@ async function roll(
   state: PlacementState,
   fleet: readonly FleetMember[],
   pass: Pass,
-): Promise<Report<PlacementState> & Pick<Outcome<PlacementState>, "gather"> & { againAfterMs?: number }> {
+): Promise<Report<PlacementState> & Pick<Outcome<PlacementState>, "debounce"> & { againAfterMs?: number }> {
   const [revision, stored, targets] = await Promise.all([
     readRevision(placement, state.rollout.revision, pass),
-    readSeats(placement, pass),
+    readMembers(placement, pass),
     Targets.read(placement, pass),
   ]);
   const pins = [...stored.values()].map(({ pin }) => pin?.revision);
   const inUse = [revision.revision, state.completed, ...state.stageRevisions.map((each) => each.revision), ...pins];
   const specs = await specsOf(placement, inUse, pass);
-  const nowMs = Date.now();
-  const chosen = choose(revision.properties, fleet, (member) => specs.get(stored.get(member)?.pin?.revision ?? 0));
-  const wishOf = wishes(placement, specs);
-  const heard = seatMembers(state, revision, chosen, stored, nowMs).map((seat) => {
-    const { wanted, error } = wishOf(seat);
+  const nowMs = pass.runtime.nowMs();
+  const chosen = selectMembers(revision.properties, fleet, (member) =>
+    specs.get(stored.get(member)?.pin?.revision ?? 0),
+  );
+  const desiredOf = desiredTargetsOf(placement, specs);
+  const heard = assignPins(state, revision, chosen, stored, nowMs).map((seat) => {
+    const { wanted, error } = desiredOf(seat);
     const verdict = wanted ? targets.verdictOn(seat, wanted) : error && ({ kind: "failed", error } as const);
     return verdict ? withVerdict(seat, verdict, state.rollout, revision) : seat;
   });
@@ -70,7 +79,7 @@ async function roll(
 
   const owned = [
     ...step.seats.flatMap((seat): OwnedChange[] => {
-      const { variant, wanted } = wishOf(seat);
+      const { variant, wanted } = desiredOf(seat);
       if (!wanted) return [];
       // What the member held before goes only once its replacement works.
       const surplus = targets.verdictOn(seat, wanted).kind === "healthy" ? targets.surplus(seat.name, wanted) : [];
@@ -81,16 +90,16 @@ async function roll(
     }),
     ...departures(placement, step.seats, stored, targets),
   ];
-  const parts = seatParts(placement, step.seats, stored);
+  const parts = memberParts(placement, step.seats, stored);
   // A member that gets nothing from its new pin has no target to say so.
-  const isUnheard = (seat: Seat): boolean =>
-    seat.round !== stored.get(seat.name)?.round && !!seat.pin && !wishOf(seat).wanted;
+  const isUnheard = (seat: MemberStatus): boolean =>
+    seat.round !== stored.get(seat.name)?.round && !!seat.pin && !desiredOf(seat).wanted;
   const againAtMs = step.seats.some(isUnheard) ? nowMs : step.againAtMs;
   const rest = {
     parts,
     owned,
-    gather: gatherProgress(placement, targets),
-    againAfterMs: againAtMs === undefined ? undefined : Math.max(againAtMs - Date.now(), 0),
+    debounce: debounceProgress(placement, targets),
+    againAfterMs: againAtMs === undefined ? undefined : Math.max(againAtMs - pass.runtime.nowMs(), 0),
   };
   const decision = { state: step.state, events: step.events };
   if (parts.length + owned.length <= ROWS_AT_ONCE || sameJson(step.state, state)) return { ...decision, ...rest };
@@ -99,19 +108,22 @@ async function roll(
   return rest;
 }
 
-function gatherProgress({ id }: Placement, targets: Targets): Outcome<PlacementState>["gather"] {
+function debounceProgress({ id }: Placement, targets: Targets): Outcome<PlacementState>["debounce"] {
   return { topic: progressTopic(id), forMs: targets.all.length * PAUSE_PER_TARGET_MS };
 }
 
-interface Wish {
+interface DesiredTargets {
   variant?: Variant;
   wanted?: WantedTarget[];
   error?: ErrorBody;
 }
 
 /** What each seat's pin asks for: nothing without a pin, or when that revision does not choose the member. */
-function wishes(placement: Placement, specs: ReadonlyMap<number, PlacementProperties>): (seat: Seat) => Wish {
-  const known = new Memo<Placement, string, Wish>();
+function desiredTargetsOf(
+  placement: Placement,
+  specs: ReadonlyMap<number, PlacementProperties>,
+): (seat: MemberStatus) => DesiredTargets {
+  const known = new Memo<Placement, string, DesiredTargets>();
   return (seat) =>
     known.get(placement, `${seat.name} ${seat.pin?.revision}`, () => {
       const properties = specs.get(seat.pin?.revision ?? 0);
@@ -121,8 +133,8 @@ function wishes(placement: Placement, specs: ReadonlyMap<number, PlacementProper
     });
 }
 
-export async function readSeats(placement: Placement, context: ResourceContext): Promise<Map<string, Seat>> {
-  return new Map((await context.parts<Seat>(placement, MEMBER)).map((seat) => [seat.name, seat]));
+export async function readMembers(placement: Placement, context: ResourceContext): Promise<Map<string, MemberStatus>> {
+  return new Map((await context.store.parts<MemberStatus>(placement, MEMBER)).map((seat) => [seat.name, seat]));
 }
 
 async function specsOf(
@@ -139,7 +151,11 @@ async function specsOf(
 }
 
 /** The rows of the seats that have changed or gone. A new round is signalled to the seat's targets as it is stored. */
-export function seatParts({ uid }: Placement, seats: readonly Seat[], stored: ReadonlyMap<string, Seat>): Part[] {
+export function memberParts(
+  { uid }: Placement,
+  seats: readonly MemberStatus[],
+  stored: ReadonlyMap<string, MemberStatus>,
+): Part[] {
   const seated = new Set(seats.map(({ name }) => name));
   const changed = seats.filter((seat) => !sameJson(seat, stored.get(seat.name)));
   return [
@@ -155,8 +171,8 @@ export function seatParts({ uid }: Placement, seats: readonly Seat[], stored: Re
 /** The targets of members that have left, or are no longer chosen. */
 function departures(
   placement: Placement,
-  seats: readonly Seat[],
-  stored: ReadonlyMap<string, Seat>,
+  seats: readonly MemberStatus[],
+  stored: ReadonlyMap<string, MemberStatus>,
   targets: Targets,
 ): OwnedChange[] {
   const clusters = new Map(seats.map(({ name, clusterId }) => [name, clusterId.toLowerCase()]));
@@ -167,7 +183,7 @@ function departures(
 function deleteBySpec(
   { spec }: Placement,
   target: Targets["all"][number],
-  seats: ReadonlyMap<string, Seat>,
+  seats: ReadonlyMap<string, MemberStatus>,
   force: boolean,
 ): OwnedChange[] {
   const labels = seats.get(target.spec.member)?.labels ?? target.spec.labels;
@@ -180,7 +196,7 @@ export async function removePlacement(placement: Placement, pass: Pass): Promise
   if (!isGone) await pass.watch([progressTopic(placement.id)]);
   const [targets, seats, { spec }] = await Promise.all([
     Targets.read(placement, pass),
-    readSeats(placement, pass),
+    readMembers(placement, pass),
     // Removing needs no credential, so a lost sealing key must not stand in its way.
     pass.unseal(placement).catch(() => placement),
   ]);
@@ -194,7 +210,7 @@ export async function removePlacement(placement: Placement, pass: Pass): Promise
   return {
     kind: "again",
     afterMs: 5000,
-    gather: gatherProgress(placement, targets),
+    debounce: debounceProgress(placement, targets),
     owned,
     waitingFor: `the removal from the member '${first.spec.member}'${why}${more}`,
   };

@@ -5,12 +5,13 @@ import type { ResourceContext, ResourcePass } from "../../framework/define.ts";
 import { vaultTopic } from "../../framework/topics.ts";
 import { DEFAULT_STAGE } from "../../rollout/stages.ts";
 import type { Strategy } from "../../rollout/strategy.ts";
+import { isoNow } from "../../runtime/runtime.ts";
 import type { FleetMember } from "../fleets/members.ts";
 import type { UpdateStrategy } from "../fleets/strategies.ts";
 import { beginRevision } from "./progress/transitions.ts";
 import { progressTopic, type Placement, type PlacementState, type Revision } from "./records/model.ts";
 import { keepingFields, readRevision, revisionPart, sortOutRevisions, writeOnlyFields } from "./records/revisions.ts";
-import { choose } from "./selection/members.ts";
+import { selectMembers } from "./selection/members.ts";
 import { followedObjects, readNewest, versionIn, type Followed } from "./selection/vault-versions.ts";
 import type { PlacementProperties } from "./spec/schema.ts";
 
@@ -30,13 +31,15 @@ export async function revise(
   // restored until there is another.
   const requested = provisioningState === "Updating" || state?.generation !== generation;
   // Reports from targets come in bursts, and say nothing about the vault.
-  const { topic, sweeping } = pass.prompt;
-  const isAboutProgress = !sweeping && (topic === undefined || topic === progressTopic(placement.id).toLowerCase());
-  if (isAboutProgress && !requested && !problem) return pass.watch(pass.watching).then(() => ({ state }));
+  const { trigger } = pass;
+  const isAboutProgress =
+    trigger.kind === "wake" ||
+    (trigger.kind === "signal" && trigger.topic === progressTopic(placement.id).toLowerCase());
+  if (isAboutProgress && !requested && !problem) return pass.watch(placement.watches).then(() => ({ state }));
 
   const active = state && (await readRevision(placement, state.rollout.revision, pass));
   const base = requested || !active ? { properties: placement.spec.properties, generation } : active;
-  const followed = await followedObjects(base.properties, choose(base.properties, fleet), pass);
+  const followed = await followedObjects(base.properties, selectMembers(base.properties, fleet), pass);
   await pass.watch(followed.map(({ vault, name }) => vaultTopic(vault, name)));
   const { objects, failures, incomplete } = await readNewest(followed, active?.objects ?? [], pass);
   const error = failures.find((failure) => !failure.transient) ?? failures[0];
@@ -53,7 +56,7 @@ export async function revise(
     const { properties } = base;
     const revision = {
       revision: (state?.latest ?? 0) + 1,
-      createdAt: new Date().toISOString(),
+      createdAt: isoNow(pass.runtime),
       cause,
       properties,
       generation: base.generation,
@@ -79,7 +82,7 @@ export async function strategyOf(
 ): Promise<Strategy | undefined> {
   const { updateStrategyId, approvalBefore = [] } = properties;
   // Only the present spec keeps its strategy from being deleted. A restored one may have to make do with its copy.
-  const stored = updateStrategyId === undefined ? undefined : await context.get<UpdateStrategy>(updateStrategyId);
+  const stored = updateStrategyId === undefined ? undefined : await context.store.get<UpdateStrategy>(updateStrategyId);
   const strategy = updateStrategyId === undefined ? undefined : (stored?.spec.properties.strategy ?? former?.strategy);
   const names = strategy?.stages.map(({ name }) => name) ?? [DEFAULT_STAGE];
   const index = approvalBefore.findIndex((stage) => !names.includes(stage));
@@ -95,7 +98,7 @@ export async function withRevision(
   revision: Revision,
   context: ResourceContext,
 ): Promise<Report<PlacementState> & { state: PlacementState; kept: Revision[] }> {
-  const { state, events } = beginRevision(placement.state, revision, Date.now());
+  const { state, events } = beginRevision(placement.state, revision, context.runtime.nowMs());
   const { kept, dropped } = await sortOutRevisions(placement, state, context);
   const fates = state.fates.filter((fate) => kept.some((each) => each.revision === fate.revision));
   return { state: { ...state, fates }, events, parts: [...dropped, revisionPart(revision)], kept };

@@ -10,7 +10,7 @@ import {
   type PlacementState,
   type Revision,
   type Rollout,
-  type Seat,
+  type MemberStatus,
 } from "./records/model.ts";
 import { readRevision, unsealRevision } from "./records/revisions.ts";
 import { plannerOptions, runOf, stagesOf, stateIn } from "./progress/pins.ts";
@@ -37,7 +37,7 @@ export async function presentStatus(placement: Placement, context: ResourceConte
   if (!state) return { state: "NotStarted", error: problem, approvals: [], stages: [], members: [] };
   const [revision, seats] = await Promise.all([
     readRevision(placement, state.rollout.revision, context),
-    context.parts<Seat>(placement, MEMBER),
+    context.store.parts<MemberStatus>(placement, MEMBER),
   ]);
   const status = statusOf(state, revision, seats);
   const publicKey = revision.properties.flux?.gitRepository && (await publicKeyOf(placement, revision, context));
@@ -55,7 +55,11 @@ async function publicKeyOf(
   return properties?.flux && repositoryPublicKey({ properties: properties.flux, generated });
 }
 
-export function statusOf({ rollout }: PlacementState, revision: Revision, seats: readonly Seat[]): PlacementStatus {
+export function statusOf(
+  { rollout }: PlacementState,
+  revision: Revision,
+  seats: readonly MemberStatus[],
+): PlacementStatus {
   const { undoes, control, approvals } = rollout;
   const rolledUp = rollUp(runOf(rollout, revision, seats), plannerOptions(rollout, revision));
   const stages = rollout.kind === "staged" ? rolledUp.stages.map(plannedStage) : stagesAtOnce(rollout, revision, seats);
@@ -99,7 +103,7 @@ function plannedStage({ name, state, groups, record, wait }: ReturnType<typeof r
 }
 
 /** A push or a rollback has no stages of its own, so each is shown by how its members are doing. */
-function stagesAtOnce(rollout: Rollout, revision: Revision, seats: readonly Seat[]): StageStatus[] {
+function stagesAtOnce(rollout: Rollout, revision: Revision, seats: readonly MemberStatus[]): StageStatus[] {
   const states = new Map(seats.map((seat) => [seat.name, stateIn(rollout, seat)]));
   return stagesOf(revision, seats).map((stage) => {
     const inStage = new Set(membersOf(stage).map((name) => states.get(name)));
@@ -109,7 +113,7 @@ function stagesAtOnce(rollout: Rollout, revision: Revision, seats: readonly Seat
   });
 }
 
-function messageOf(rollout: Rollout, seats: readonly Seat[]): string | undefined {
+function messageOf(rollout: Rollout, seats: readonly MemberStatus[]): string | undefined {
   const { undoes, revision, control } = rollout;
   if (seats.length === 0 && control.stages.length > 0) return "The selector matches no member of the fleet.";
   const deferred = seats.filter((seat) => stateIn(rollout, seat) === "Deferred").length;
@@ -131,7 +135,7 @@ export async function listRevisions(placement: Placement, context: ResourceConte
   const { state } = placement;
   if (!state) return [];
   const { rollout, fates, barredBelow } = state;
-  return (await context.parts<Revision>(placement, REVISION))
+  return (await context.store.parts<Revision>(placement, REVISION))
     .reverse()
     .map(({ revision, createdAt, cause, objects, properties }) => {
       const fate = fates.find((each) => each.revision === revision);

@@ -5,7 +5,7 @@ import { listMembers } from "../fleets/members.ts";
 import { payloadOf } from "./payloads/index.ts";
 import type { Placement } from "./records/model.ts";
 import { readRevision } from "./records/revisions.ts";
-import { choose } from "./selection/members.ts";
+import { selectMembers } from "./selection/members.ts";
 import { followedObjects, readNewest } from "./selection/vault-versions.ts";
 import { variantFor } from "./spec/variants.ts";
 import { Targets, wantedTargets } from "./targets/targets.ts";
@@ -14,7 +14,7 @@ import { Targets, wantedTargets } from "./targets/targets.ts";
 export async function whatIfPlaced(draft: Placement, context: ResourceContext): Promise<PlannedChange[]> {
   const { properties } = draft.spec;
   const payload = payloadOf(properties);
-  const chosen = choose(properties, await listMembers(properties.fleetId, context)).filter(({ suits }) => suits);
+  const chosen = selectMembers(properties, await listMembers(properties.fleetId, context)).filter(({ suits }) => suits);
   const active = draft.state && (await readRevision(draft, draft.state.rollout.revision, context));
   const { objects, failures } = await readNewest(
     await followedObjects(properties, chosen, context),
@@ -24,7 +24,12 @@ export async function whatIfPlaced(draft: Placement, context: ResourceContext): 
   if (failures[0] && !properties.secret?.partialSync) throw failures[0];
   const [targets, { generated }] = await Promise.all([Targets.read(draft, context), context.unseal(draft)]);
   const revision = { revision: (draft.state?.latest ?? 0) + 1, objects };
-  const pin = { revision: revision.revision, atMs: Date.now(), readAfterMs: Date.now(), rollout: 0 };
+  const pin = {
+    revision: revision.revision,
+    atMs: context.runtime.nowMs(),
+    readAfterMs: context.runtime.nowMs(),
+    rollout: 0,
+  };
 
   const wanted = chosen.flatMap((member) => {
     const variant = variantFor(properties, member.labels);

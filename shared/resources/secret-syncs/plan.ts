@@ -2,7 +2,7 @@ import { openHost } from "../../clusters/hosts.ts";
 import { targetTopic } from "../../clusters/ownership/claim.ts";
 import { FleetsyncError } from "../../common/errors.ts";
 import { groupId, parseResourceId } from "../../common/resource-id.ts";
-import { secretSpace } from "../../delivery/secret/objects/platforms.ts";
+import { secretNamespace } from "../../delivery/secret/objects/platforms.ts";
 import { resolveSource } from "../../delivery/secret/shape/sources.ts";
 import { bindTemplates } from "../../delivery/secret/shape/templates.ts";
 import { optionsOf, type DeliveryPlan } from "../../delivery/secret/write/plan.ts";
@@ -23,7 +23,7 @@ export async function planSync(sync: SecretSync, context: ResourceContext): Prom
   const [providerClass, host] = await Promise.all([classOf(sync, context), openHost(clusterId, context)]);
   const { keyvaultName: vault, clientId, tenantId } = providerClass.spec.properties;
   const { identities } = context.ports;
-  const space = secretSpace(host, namespace);
+  const space = secretNamespace(host, namespace);
   const identity = identities.isService(clientId)
     ? identities.service
     : identities.federated({ tenantId, clientId, ...space.federation(properties.serviceAccountName) });
@@ -50,12 +50,12 @@ export async function planSync(sync: SecretSync, context: ResourceContext): Prom
 /** A class may be made later than its sync, and then the first pass makes this check. */
 export async function checkTemplateNames({ id, spec }: SecretSync, context: ResourceContext): Promise<void> {
   const { templates } = spec.properties;
-  const providerClass = templates && (await context.get<ProviderClass>(classId(id, spec)));
+  const providerClass = templates && (await context.store.get<ProviderClass>(classId(id, spec)));
   if (providerClass) bindTemplates(templates, objectsOf(providerClass), TEMPLATES_FIELD);
 }
 
 async function classOf(sync: SecretSync, context: ResourceContext): Promise<ProviderClass> {
-  const providerClass = await context.get<ProviderClass>(classId(sync.id, sync.spec));
+  const providerClass = await context.store.get<ProviderClass>(classId(sync.id, sync.spec));
   if (providerClass) return providerClass;
   throw new FleetsyncError("ProviderClassNotFound", {
     problem: `The sync's resource group has no provider class '${sync.spec.properties.secretProviderClassName}'.`,

@@ -22,14 +22,14 @@ export type ProviderClass = Resource<z.output<typeof ProviderClassSpec>, undefin
 
 export const providerClasses = defineResourceType({
   type: PROVIDER_CLASSES,
-  apiVersions: SECRET_SYNC_VERSIONS,
-  tracked: true,
-  name: dnsSubdomain,
   schema: ProviderClassSpec,
-  createOnly: ["extendedLocation.name"],
-  watched: true,
-  references: (spec) => (spec.extendedLocation ? [locationReference(spec.extendedLocation)] : []),
-  admit: async (draft) => void objectsOf(draft),
+  api: { versions: SECRET_SYNC_VERSIONS, tracked: true, name: dnsSubdomain },
+  fields: { createOnly: ["extendedLocation.name"] },
+  admission: {
+    references: (spec) => (spec.extendedLocation ? [locationReference(spec.extendedLocation)] : []),
+    check: async (draft) => void objectsOf(draft),
+  },
+  controller: { watched: true },
 });
 
 /** Parsing the YAML costs far more than the rest of a pass, and many classes have the same text. */

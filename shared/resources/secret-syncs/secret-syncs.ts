@@ -1,6 +1,6 @@
 import { registrationId } from "../../clusters/hosts.ts";
 import { validate } from "../../common/validate.ts";
-import { surveySecrets } from "../../delivery/secret/drift.ts";
+import { detectSecretDrift } from "../../delivery/secret/drift.ts";
 import { rulesOf } from "../../delivery/secret/objects/platforms.ts";
 import { reconcileSecret, removeSecret } from "../../delivery/secret/reconcile.ts";
 import { secretAdditions } from "../../delivery/secret/shape/schema.ts";
@@ -17,33 +17,47 @@ import { SecretSyncSpec, type SecretSync } from "./schema.ts";
 
 export const secretSyncs = defineResourceType({
   type: "Microsoft.SecretSyncController/secretSyncs",
-  apiVersions: SECRET_SYNC_VERSIONS,
-  tracked: true,
-  name: dnsSubdomain,
   schema: SecretSyncSpec,
-  defaults: ({ name }) => ({ "properties.targetName": name }),
-  readOnly: ["properties.status"],
-  createOnly: ["extendedLocation.name", ...inProperties("kubernetesSecretType", "targetName")],
-  additions: inProperties("targetName", "find", ...Object.keys(secretAdditions)),
-  itemAdditions: [{ list: "properties.objectSecretMapping", by: ["targetKey", "sourcePath"], field: "property" }],
-  references: (spec, { id }) => [
-    locationReference(spec.extendedLocation),
-    { id: classId(id, spec), field: "properties.secretProviderClassName", optional: true },
-  ],
-  async admit(sync, context) {
-    await checkTarget(sync, context);
-    await checkTemplateNames(sync, context);
+  api: {
+    versions: SECRET_SYNC_VERSIONS,
+    tracked: true,
+    name: dnsSubdomain,
+    whatIf: async (draft, context) => whatIfDelivered(await planSync(draft, context), draft.state, context),
+    present: async (sync, context) => ({
+      status: presentStatus(sync.state, await context.store.verifiedAt(sync), context.runtime.nowMs()),
+    }),
   },
-  place: ({ spec }, context) => placeOfLocation(spec.extendedLocation, context),
-  reconcile: reconcileSync,
-  remove(sync, pass) {
-    const { targetName, deletionPolicy } = sync.spec.properties;
-    return removeSecret(sync, pass, { name: targetName, retain: deletionPolicy === "Retain" });
+  fields: {
+    defaults: ({ name }) => ({ "properties.targetName": name }),
+    readOnly: ["properties.status"],
+    createOnly: ["extendedLocation.name", ...inProperties("kubernetesSecretType", "targetName")],
+    additions: inProperties(
+      "targetName",
+      "find",
+      ...(Object.keys(secretAdditions) as (keyof typeof secretAdditions)[]),
+    ),
+    itemAdditions: [{ list: "properties.objectSecretMapping", by: ["targetKey", "sourcePath"], field: "property" }],
   },
-  survey: (syncs, context) =>
-    surveySecrets(syncs, context, { nameOf: (sync) => sync.spec.properties.targetName, plan: planSync }),
-  whatIf: async (draft, context) => whatIfDelivered(await planSync(draft, context), draft.state, context),
-  present: async (sync, context) => ({ status: presentStatus(sync.state, await context.verifiedAt(sync), Date.now()) }),
+  admission: {
+    references: (spec, { id }) => [
+      locationReference(spec.extendedLocation),
+      { id: classId(id, spec), field: "properties.secretProviderClassName", optional: true },
+    ],
+    async check(sync, context) {
+      await checkTarget(sync, context);
+      await checkTemplateNames(sync, context);
+    },
+    place: ({ spec }, context) => placeOfLocation(spec.extendedLocation, context),
+  },
+  controller: {
+    reconcile: reconcileSync,
+    remove(sync, pass) {
+      const { targetName, deletionPolicy } = sync.spec.properties;
+      return removeSecret(sync, pass, { name: targetName, retain: deletionPolicy === "Retain" });
+    },
+    detectDrift: (syncs, context) =>
+      detectSecretDrift(syncs, context, { nameOf: (sync) => sync.spec.properties.targetName, plan: planSync }),
+  },
 });
 
 async function checkTarget({ spec }: SecretSync, context: ResourceContext): Promise<void> {

@@ -1,20 +1,19 @@
+import { accessId, isAksCluster } from "../../clusters/aks/access-schema.ts";
 import { asFleetsyncError, FleetsyncError } from "../../common/errors.ts";
 import { parseResourceId, sameText } from "../../common/resource-id.ts";
-import { accessId, isAksCluster } from "../../clusters/aks/access-schema.ts";
-import { aksClient } from "../../clusters/aks/connection.ts";
 import type { UpgradeTarget } from "../../delivery/aks-upgrade/upgrade-plan.ts";
 import { nextUpgradeStep, type Sent } from "../../delivery/aks-upgrade/upgrade.ts";
 import type { ResourceContext } from "../../framework/define.ts";
-import type { FleetMember } from "../fleets/members.ts";
 import type { MemberState } from "../../rollout/model.ts";
+import { pollIntervalMs, type Polling } from "../../runtime/backoff.ts";
+import type { FleetMember } from "../fleets/members.ts";
 import type { MemberRow } from "./schema.ts";
 
-const SHORTEST_POLL_MS = 250;
-const TICK_MS = 500;
 /** AKS answers two polls a second for a whole subscription, and a stage may have 50 groups. */
-const LONGEST_POLL_MS = 30_000;
+const POLLING: Polling = { share: 0.5, shortestMs: 250, longestMs: 30_000 };
+const TICK_MS = 500;
 
-export interface Turn {
+export interface MemberStep {
   state: MemberState;
   row: MemberRow;
 }
@@ -30,63 +29,63 @@ export interface MemberWork {
 }
 
 /** A member's row for a new attempt. */
-export function beginTurn({ name, clusterResourceId, wroteBefore, writes }: MemberRow): MemberRow {
-  return { name, clusterResourceId, startedAtMs: Date.now(), wroteBefore: wroteBefore || !!writes?.length };
+export function beginUpgrade({ name, clusterResourceId, wroteBefore, writes }: MemberRow, nowMs: number): MemberRow {
+  return { name, clusterResourceId, startedAtMs: nowMs, wroteBefore: wroteBefore || !!writes?.length };
 }
 
 /** A run that is stopping waits only for upgrades that it may have begun. */
-export function mustStandDown(row: MemberRow, work: MemberWork): boolean {
+export function mustYieldToStop(row: MemberRow, work: MemberWork): boolean {
   return !row.writes?.length && work.isStopping();
 }
 
-function standDown({ name, clusterResourceId, wroteBefore }: MemberRow): Turn {
+function backToNotStarted({ name, clusterResourceId, wroteBefore }: MemberRow): MemberStep {
   return { state: "NotStarted", row: { name, clusterResourceId, wroteBefore } };
 }
 
 /** Takes one look at a member, and sends what it needs. It throws only when fleetsync's own store does. */
-export async function workOn(row: MemberRow, work: MemberWork): Promise<Turn> {
+export async function workOn(row: MemberRow, work: MemberWork): Promise<MemberStep> {
   const { context } = work;
-  if (mustStandDown(row, work)) return standDown(row);
+  if (mustYieldToStop(row, work)) return backToNotStarted(row);
   const excuse = row.writes?.length ? undefined : await whyNot(row, work);
   if (excuse) return excuse;
-  const aks = aksClient(row.clusterResourceId, context);
-  const step = await nextUpgradeStep(aks, work.target, row.writes ?? []).catch(asFleetsyncError);
+  const aks = context.ports.clusters.aks(row.clusterResourceId);
+  const step = await nextUpgradeStep(aks, work.target, row.writes ?? [], context.runtime).catch(asFleetsyncError);
   if (step instanceof FleetsyncError) return afterFault(row, step, context);
   switch (step.kind) {
     case "reached":
       return row.wroteBefore || row.writes?.length
-        ? end("Completed", row, step.message)
-        : end("Skipped", row, `${step.message} There was nothing to do.`);
+        ? end(context, "Completed", row, step.message)
+        : end(context, "Skipped", row, `${step.message} There was nothing to do.`);
     case "busy":
-      return lookAgain({ ...row, writes: step.writes, message: step.message, faultySinceMs: undefined });
+      return lookAgain(context, { ...row, writes: step.writes, message: step.message, faultySinceMs: undefined });
     case "unsure":
-      return lookAgain(row);
+      return lookAgain(context, row);
     case "send": {
       const excuse = row.writes?.length ? await whyNotOpen(row, context) : undefined;
       if (excuse) return excuse;
       // Another member may have failed while this one's cluster was being read.
-      if (mustStandDown(row, work)) return standDown(row);
+      if (mustYieldToStop(row, work)) return backToNotStarted(row);
       await work.checkpoint({ ...row, writes: step.writes });
       return afterSend(row, await step.send(), context);
     }
   }
 }
 
-async function whyNot(row: MemberRow, { fleetId, context }: MemberWork): Promise<Turn | undefined> {
+async function whyNot(row: MemberRow, { fleetId, context }: MemberWork): Promise<MemberStep | undefined> {
   const { name, clusterResourceId } = row;
   if (!isAksCluster(clusterResourceId)) {
     const { type } = parseResourceId(clusterResourceId);
-    return end("Skipped", row, `Only AKS clusters can be upgraded, and this is a ${type} resource.`);
+    return end(context, "Skipped", row, `Only AKS clusters can be upgraded, and this is a ${type} resource.`);
   }
   const [member, closed] = await Promise.all([
-    context.get<FleetMember>(`${fleetId}/members/${name}`),
+    context.store.get<FleetMember>(`${fleetId}/members/${name}`),
     whyNotOpen(row, context),
   ]);
   const stays = member && !member.deleting && sameText(member.spec.properties.clusterResourceId, clusterResourceId);
-  return stays ? closed : end("Skipped", row, "The member has left the fleet.");
+  return stays ? closed : end(context, "Skipped", row, "The member has left the fleet.");
 }
 
-async function whyNotOpen(row: MemberRow, context: ResourceContext): Promise<Turn | undefined> {
+async function whyNotOpen(row: MemberRow, context: ResourceContext): Promise<MemberStep | undefined> {
   if (await isOpen(row.clusterResourceId, context)) return undefined;
   const error = new FleetsyncError("ClusterNotRegistered", {
     problem: "The AKS cluster has not been opened to fleetsync.",
@@ -96,39 +95,45 @@ async function whyNotOpen(row: MemberRow, context: ResourceContext): Promise<Tur
 }
 
 export async function isOpen(clusterId: string, context: ResourceContext): Promise<boolean> {
-  const access = isAksCluster(clusterId) ? await context.get(accessId(clusterId)) : undefined;
+  const access = isAksCluster(clusterId) ? await context.store.get(accessId(clusterId)) : undefined;
   return !!access && !access.deleting;
 }
 
-function afterSend(before: MemberRow, { writes, error, retryAfterMs }: Sent, context: ResourceContext): Turn {
+function afterSend(before: MemberRow, { writes, error, retryAfterMs }: Sent, context: ResourceContext): MemberStep {
   const operationUrl = writes.findLast((write) => write.operationUrl)?.operationUrl;
   const row = { ...before, writes, operationId: operationUrl ? new URL(operationUrl).pathname : before.operationId };
   if (error) return afterFault(row, error, context);
-  return lookAgain({ ...row, message: "AKS is upgrading the cluster.", faultySinceMs: undefined }, retryAfterMs);
+  return lookAgain(
+    context,
+    { ...row, message: "AKS is upgrading the cluster.", faultySinceMs: undefined },
+    retryAfterMs,
+  );
 }
 
 /** The timeout counts only unbroken faults, so it never ends an upgrade that AKS reports as running. */
-function afterFault(row: MemberRow, error: FleetsyncError, { operationTimeoutMs }: ResourceContext): Turn {
-  const { faultySinceMs = Date.now() } = row;
-  const leftMs = faultySinceMs + operationTimeoutMs - Date.now();
-  if (!error.transient || leftMs <= 0) return end("Failed", { ...row, error: error.toBody() }, error.message);
-  const waitMs = Math.max(Math.min(pollAfterMs(faultySinceMs), leftMs), error.retryAfterMs ?? 0);
+function afterFault(row: MemberRow, error: FleetsyncError, context: ResourceContext): MemberStep {
+  const { faultySinceMs = context.runtime.nowMs() } = row;
+  const leftMs = faultySinceMs + context.operationTimeoutMs - context.runtime.nowMs();
+  if (!error.transient || leftMs <= 0) return end(context, "Failed", { ...row, error: error.toBody() }, error.message);
+  const waitMs = Math.max(
+    Math.min(pollIntervalMs(POLLING, context.runtime.nowMs() - faultySinceMs), leftMs),
+    error.retryAfterMs ?? 0,
+  );
   const message = `Trying again after: ${error.message}`;
-  return { state: "Running", row: { ...row, faultySinceMs, message, dueAtMs: Date.now() + waitMs } };
+  return { state: "Running", row: { ...row, faultySinceMs, message, dueAtMs: context.runtime.nowMs() + waitMs } };
 }
 
-function lookAgain(row: MemberRow, atLeastMs = 0): Turn {
+function lookAgain(context: ResourceContext, row: MemberRow, atLeastMs = 0): MemberStep {
   const sinceMs = row.writes?.at(-1)?.atMs ?? row.startedAtMs ?? 0;
   // On shared ticks, so that one pass serves all the members that are due at about the same time.
-  const dueAtMs = Math.ceil((Date.now() + Math.max(pollAfterMs(sinceMs), atLeastMs)) / TICK_MS) * TICK_MS;
+  const dueAtMs =
+    Math.ceil(
+      (context.runtime.nowMs() + Math.max(pollIntervalMs(POLLING, context.runtime.nowMs() - sinceMs), atLeastMs)) /
+        TICK_MS,
+    ) * TICK_MS;
   return { state: "Running", row: { ...row, dueAtMs } };
 }
 
-/** The longer something has taken, the less often it is asked about. */
-function pollAfterMs(sinceMs: number): number {
-  return Math.min(Math.max(Math.round((Date.now() - sinceMs) / 2), SHORTEST_POLL_MS), LONGEST_POLL_MS);
-}
-
-function end(state: MemberState, row: MemberRow, message: string): Turn {
-  return { state, row: { ...row, message, endedAtMs: Date.now(), dueAtMs: undefined } };
+function end(context: ResourceContext, state: MemberState, row: MemberRow, message: string): MemberStep {
+  return { state, row: { ...row, message, endedAtMs: context.runtime.nowMs(), dueAtMs: undefined } };
 }

@@ -1,15 +1,14 @@
-import { aksClient } from "../../clusters/aks/connection.ts";
 import { poolsOf, type UpgradeTarget } from "../../delivery/aks-upgrade/upgrade-plan.ts";
-import { familyOf, imageInFamily, oldestOfEachFamily } from "../../delivery/aks-upgrade/versions.ts";
+import { imageFamilyOf, imageInFamily, oldestOfEachFamily } from "../../delivery/aks-upgrade/versions.ts";
 import type { ResourceContext } from "../../framework/define.ts";
-import { named, seatsIn } from "../../rollout/model.ts";
+import { namesInState, progressIn } from "../../rollout/model.ts";
 import { isOpen } from "./member-upgrade.ts";
-import type { RunState, UpdateRun } from "./schema.ts";
+import type { UpdateRunState, UpdateRun } from "./schema.ts";
 import { readRows, type LoadedRun } from "./stored-run.ts";
 
 /** With `SURVEY_PAUSE_MS`, this keeps within the 25 reads a second that ARM allows a principal. */
 const MEMBERS_PER_PAGE = 50;
-const SURVEY_PAUSE_MS = 2000;
+const PAGE_PAUSE_MS = 2000;
 
 /** For `Consistent`, the first member to meet a family that the survey missed fixes its image in `loaded`. */
 export function upgradeTarget({ spec }: UpdateRun, loaded: LoadedRun): UpgradeTarget {
@@ -27,18 +26,18 @@ export function upgradeTarget({ spec }: UpdateRun, loaded: LoadedRun): UpgradeTa
 }
 
 /** Asks a further page of members what their regions offer. Resolves to nothing once the images are fixed. */
-export async function surveyImages(
+export async function collectOfferedImages(
   run: UpdateRun,
   loaded: LoadedRun,
   context: ResourceContext,
-): Promise<{ state: RunState; againAfterMs: number } | undefined> {
-  const seats = seatsIn(loaded, loaded.stages);
+): Promise<{ state: UpdateRunState; againAfterMs: number } | undefined> {
+  const seats = progressIn(loaded, loaded.stages);
   const { images = [], surveyed = 0, control } = loaded.state;
   const consistent = run.spec.properties.managedClusterUpdate.nodeImageSelection?.type === "Consistent";
   if (!consistent || control.state !== "Running" || surveyed >= seats.length) return undefined;
 
   const next = surveyed + MEMBERS_PER_PAGE;
-  const rows = await readRows(run, named(seats.slice(surveyed, next), "NotStarted"), context);
+  const rows = await readRows(run, namesInState(seats.slice(surveyed, next), "NotStarted"), context);
   const offers = new Map<string, Promise<string>>();
   const found = await Promise.all(
     rows.map(async ({ clusterResourceId }) =>
@@ -48,7 +47,7 @@ export async function surveyImages(
   );
   return {
     state: { ...loaded.state, surveyed: next, images: oldestOfEachFamily([...images, ...found.flat()]) },
-    againAfterMs: next < seats.length ? SURVEY_PAUSE_MS : 0,
+    againAfterMs: next < seats.length ? PAGE_PAUSE_MS : 0,
   };
 }
 
@@ -58,11 +57,11 @@ async function offeredTo(
   offers: Map<string, Promise<string>>,
   context: ResourceContext,
 ): Promise<string[]> {
-  const aks = aksClient(clusterId, context);
+  const aks = context.ports.clusters.aks(clusterId);
   const cluster = await aks.read();
   return Promise.all(
     poolsOf(cluster).map(({ name, nodeImageVersion }) => {
-      const key = `${cluster.location} ${nodeImageVersion ? familyOf(nodeImageVersion) : `${clusterId} ${name}`}`;
+      const key = `${cluster.location} ${nodeImageVersion ? imageFamilyOf(nodeImageVersion) : `${clusterId} ${name}`}`;
       const offer = offers.get(key) ?? aks.offeredImage(name);
       offers.set(key, offer);
       return offer;

@@ -1,12 +1,11 @@
-import { setTimeout as sleep } from "node:timers/promises";
-import { endedOrAfter } from "../../common/collections.ts";
 import type { Outcome, Report } from "../../engine/index.ts";
 import type { ResourcePass } from "../../framework/define.ts";
 import { plan } from "../../rollout/planner.ts";
+import { endedOrAfter, sleep } from "../../runtime/waiting.ts";
 import { fleetIdOf } from "../fleets/names.ts";
-import { beginTurn, mustStandDown, workOn, type MemberWork, type Turn } from "./member-upgrade.ts";
-import { surveyImages, upgradeTarget } from "./node-images.ts";
-import type { MemberRow, RunState, UpdateRun } from "./schema.ts";
+import { beginUpgrade, mustYieldToStop, workOn, type MemberWork, type MemberStep } from "./member-upgrade.ts";
+import { collectOfferedImages, upgradeTarget } from "./node-images.ts";
+import type { MemberRow, UpdateRunState, UpdateRun } from "./schema.ts";
 import { hasStarted, loadRun, memberPart, readRows, storedState, withCopy, type LoadedRun } from "./stored-run.ts";
 
 /** After this a pass begins no further call, and leaves the rest to the next. It outlasts a call that times out. */
@@ -16,11 +15,14 @@ const SAVE_EVERY_MS = 2000;
 /** How long a save waits for other groups' members, so that they share its commit and stay in step. */
 const GATHER_MS = 200;
 
-export async function reconcileRun(run: UpdateRun, pass: ResourcePass<RunState>): Promise<Outcome<RunState>> {
+export async function reconcileRun(
+  run: UpdateRun,
+  pass: ResourcePass<UpdateRunState>,
+): Promise<Outcome<UpdateRunState>> {
   if (!hasStarted(run)) return { kind: "done", state: await withCopy(run, pass) };
   if (run.state?.control.endedAtMs !== undefined) return { kind: "done" };
   const loaded = await loadRun(run, pass);
-  const survey = await surveyImages(run, loaded, pass);
+  const survey = await collectOfferedImages(run, loaded, pass);
   return survey ? { kind: "done", ...survey } : new RunPass(run, loaded, pass).drive();
 }
 
@@ -31,20 +33,21 @@ export async function reconcileRun(run: UpdateRun, pass: ResourcePass<RunState>)
 class RunPass {
   readonly #run: UpdateRun;
   readonly #loaded: LoadedRun;
-  readonly #pass: ResourcePass<RunState>;
+  readonly #pass: ResourcePass<UpdateRunState>;
   readonly #work: MemberWork;
   readonly #rows = new Map<string, MemberRow>();
   readonly #unsaved = new Map<string, MemberRow>();
   readonly #calls = new Map<string, Promise<void>>();
-  #savedAtMs = Date.now();
+  #savedAtMs: number;
   #lastSave: Promise<void> = Promise.resolve();
   #nextSave: Promise<void> | undefined;
   #failure: { error: unknown } | undefined;
 
-  constructor(run: UpdateRun, loaded: LoadedRun, pass: ResourcePass<RunState>) {
+  constructor(run: UpdateRun, loaded: LoadedRun, pass: ResourcePass<UpdateRunState>) {
     this.#run = run;
     this.#loaded = loaded;
     this.#pass = pass;
+    this.#savedAtMs = pass.runtime.nowMs();
     const checkpoint = (row: MemberRow): Promise<void> => {
       this.#record({ state: "Running", row });
       return this.#save();
@@ -55,19 +58,19 @@ class RunPass {
     this.#work = { fleetId: fleetIdOf(run.id), target, context: pass, isStopping, checkpoint };
   }
 
-  async drive(): Promise<Outcome<RunState>> {
+  async drive(): Promise<Outcome<UpdateRunState>> {
     try {
-      const closesAtMs = Date.now() + PASS_MS;
+      const closesAtMs = this.#nowMs() + PASS_MS;
       for (;;) {
-        const open = Date.now() < closesAtMs;
+        const open = this.#nowMs() < closesAtMs;
         const { dueAtMs, calls } = await this.#advance(open);
         if (calls.length === 0) {
-          const againAfterMs = dueAtMs === Infinity ? undefined : dueAtMs - Date.now();
+          const againAfterMs = dueAtMs === Infinity ? undefined : dueAtMs - this.#nowMs();
           return { kind: "done", ...this.#takeReport(), againAfterMs };
         }
-        const patienceMs = Math.min(open ? dueAtMs - Date.now() : Infinity, SAVE_EVERY_MS);
-        await endedOrAfter(Promise.race(calls), Math.max(patienceMs, 0));
-        if (this.#unsaved.size > 0 && Date.now() >= this.#savedAtMs + SAVE_EVERY_MS) await this.#save();
+        const patienceMs = Math.min(open ? dueAtMs - this.#nowMs() : Infinity, SAVE_EVERY_MS);
+        await endedOrAfter(this.#pass.runtime, Promise.race(calls), Math.max(patienceMs, 0));
+        if (this.#unsaved.size > 0 && this.#nowMs() >= this.#savedAtMs + SAVE_EVERY_MS) await this.#save();
       }
     } catch (error) {
       // Calls that are still under way must not save, and so cannot send, once the pass has ended.
@@ -79,7 +82,7 @@ class RunPass {
   /** Begins what is due. Resolves to the calls now under way, and to when anything else is next due. */
   async #advance(open: boolean): Promise<{ calls: Promise<void>[]; dueAtMs: number }> {
     if (this.#failure) throw this.#failure.error;
-    const { control, start, running, hold } = plan(this.#loaded, Date.now());
+    const { control, start, running, blocker: hold } = plan(this.#loaded, this.#nowMs());
     const unread = [...start, ...running].filter((name) => !this.#rows.has(name));
     const read = unread.length > 0 ? await readRows(this.#run, unread, this.#pass) : [];
     for (const row of read) this.#rows.set(row.name, row);
@@ -87,14 +90,19 @@ class RunPass {
     if (read.length > 0) return this.#advance(open);
 
     this.#loaded.control = control;
-    if (open) for (const row of this.#rowsOf(start)) this.#record({ state: "Running", row: beginTurn(row) });
+    if (open)
+      for (const row of this.#rowsOf(start)) this.#record({ state: "Running", row: beginUpgrade(row, this.#nowMs()) });
     const idle = this.#rowsOf([...start, ...running]).filter(({ name }) => !this.#calls.has(name));
-    const dueAt = (row: MemberRow): number => (mustStandDown(row, this.#work) ? 0 : (row.dueAtMs ?? 0));
-    const due = open ? idle.filter((row) => dueAt(row) <= Date.now()) : [];
+    const dueAt = (row: MemberRow): number => (mustYieldToStop(row, this.#work) ? 0 : (row.dueAtMs ?? 0));
+    const due = open ? idle.filter((row) => dueAt(row) <= this.#nowMs()) : [];
     for (const row of due) this.#call(row);
     const later = idle.filter((row) => !due.includes(row)).map(dueAt);
     const dueAtMs = Math.min(hold?.kind === "wait" ? hold.untilMs : Infinity, ...later);
     return { calls: [...this.#calls.values()], dueAtMs };
+  }
+
+  #nowMs(): number {
+    return this.#pass.runtime.nowMs();
   }
 
   #rowsOf(names: string[]): MemberRow[] {
@@ -113,7 +121,7 @@ class RunPass {
     this.#calls.set(row.name, call());
   }
 
-  #record({ state, row }: Turn): void {
+  #record({ state, row }: MemberStep): void {
     this.#loaded.progress.set(row.name, { state });
     this.#rows.set(row.name, row);
     this.#unsaved.set(row.name, row);
@@ -123,7 +131,7 @@ class RunPass {
   #save(): Promise<void> {
     if (this.#nextSave) return this.#nextSave;
     this.#lastSave = this.#lastSave.then(async () => {
-      await sleep(GATHER_MS);
+      await sleep(this.#pass.runtime, GATHER_MS);
       this.#nextSave = undefined;
       if (this.#failure) throw this.#failure.error;
       await this.#pass.save(this.#takeReport());
@@ -132,10 +140,10 @@ class RunPass {
     return this.#nextSave;
   }
 
-  #takeReport(): Report<RunState> {
+  #takeReport(): Report<UpdateRunState> {
     const parts = [...this.#unsaved.values()].map(memberPart);
     this.#unsaved.clear();
-    this.#savedAtMs = Date.now();
+    this.#savedAtMs = this.#nowMs();
     return { state: storedState(this.#loaded), parts };
   }
 }

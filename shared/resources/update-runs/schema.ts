@@ -1,11 +1,11 @@
 import { z } from "zod";
 import { invalidField, type ErrorBody } from "../../common/errors.ts";
 import { getPath } from "../../common/json.ts";
-import type { Write } from "../../delivery/aks-upgrade/upgrade.ts";
-import { familyOf } from "../../delivery/aks-upgrade/versions.ts";
+import type { UpgradeWrite } from "../../delivery/aks-upgrade/upgrade.ts";
+import { imageFamilyOf } from "../../delivery/aks-upgrade/versions.ts";
 import { withoutFields, type Resource, type VersionConverter } from "../../engine/index.ts";
 import { resourceIdOf } from "../../framework/fields.ts";
-import type { Control } from "../../rollout/model.ts";
+import type { RunControl } from "../../rollout/model.ts";
 import { Strategy } from "../../rollout/strategy.ts";
 import { FLEET_API_VERSIONS, UPDATE_STRATEGIES } from "../fleets/names.ts";
 
@@ -41,7 +41,7 @@ const NodeImageSelection = z
       context.addIssue({ code: "custom", path: ["customNodeImageVersions"], message });
     if (type === "Custom" && images.length === 0) fault("is required when the type is Custom");
     if (type !== "Custom" && images.length > 0) fault(`must be left out when the type is ${type}`);
-    if (new Set(images.map(({ version }) => familyOf(version))).size < images.length) {
+    if (new Set(images.map(({ version }) => imageFamilyOf(version))).size < images.length) {
       fault("must have at most one version of each image family");
     }
   });
@@ -60,8 +60,8 @@ export const UpdateRunSpec = z.strictObject({
   }),
 });
 
-export interface RunState {
-  control: Control;
+export interface UpdateRunState {
+  control: RunControl;
   /** The strategy that `updateStrategyId` named, as it was then. */
   copy?: { id: string; strategy: Strategy };
   /** Members that were skipped before the start. */
@@ -85,12 +85,12 @@ export interface MemberRow {
   /** When to look again, and since when every look has met a passing fault. */
   dueAtMs?: number;
   faultySinceMs?: number;
-  writes?: Write[];
+  writes?: UpgradeWrite[];
   /** An earlier attempt of this run wrote to the cluster. */
   wroteBefore?: boolean;
 }
 
-export type UpdateRun = Resource<z.output<typeof UpdateRunSpec>, RunState>;
+export type UpdateRun = Resource<z.output<typeof UpdateRunSpec>, UpdateRunState>;
 
 const UPDATE = "properties.managedClusterUpdate";
 

@@ -1,7 +1,7 @@
 import { FleetsyncError, hasCode, type ErrorBody } from "../../common/errors.ts";
 import type { JsonObject } from "../../common/json.ts";
 import type { ResourceContext } from "../../framework/define.ts";
-import type { Seat } from "../../rollout/model.ts";
+import type { MemberProgress } from "../../rollout/model.ts";
 import { rollUp, type GroupStates, type StageStates } from "../../rollout/states.ts";
 import type { MemberRow, UpdateRun } from "./schema.ts";
 import { loadRun, readAllRows, type LoadedRun } from "./stored-run.ts";
@@ -77,7 +77,7 @@ function presentGroup({ name, state }: GroupStates, members: Member[]): JsonObje
 }
 
 /** Actions change only a member's state, so its row may still tell of a failure that has been skipped or restarted. */
-function asShown({ name, state }: Seat, row: MemberRow | undefined): Member {
+function asShown({ name, state }: MemberProgress, row: MemberRow | undefined): Member {
   const bare = { name, state, clusterResourceId: row?.clusterResourceId ?? "" };
   if (state === "NotStarted") return bare;
   const onRequest = state === "Skipped" && (row?.error !== undefined || row?.endedAtMs === undefined);

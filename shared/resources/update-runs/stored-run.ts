@@ -1,12 +1,12 @@
 import { sameText } from "../../common/resource-id.ts";
-import { missing, type Part } from "../../engine/index.ts";
+import { referenceNotFound, type Part } from "../../engine/index.ts";
 import type { ResourceContext } from "../../framework/define.ts";
 import { membersOf, NEW_CONTROL, type MemberState, type Run, type Stage } from "../../rollout/model.ts";
-import { layOut } from "../../rollout/stages.ts";
+import { assignStages } from "../../rollout/stages.ts";
 import { listMembers } from "../fleets/members.ts";
 import { fleetIdOf } from "../fleets/names.ts";
 import type { UpdateStrategy } from "../fleets/strategies.ts";
-import type { MemberRow, RunState, UpdateRun } from "./schema.ts";
+import type { MemberRow, UpdateRun, UpdateRunState } from "./schema.ts";
 
 const MEMBER = "member";
 const ROSTER = { kind: "roster", name: "stages" };
@@ -18,7 +18,7 @@ const STATES = new Map<string, MemberState>(
 /** A run as the planner takes it, with states that the caller may change and then store by `storedState`. */
 export interface LoadedRun extends Run {
   progress: Map<string, { state: MemberState }>;
-  state: RunState;
+  state: UpdateRunState;
   /** Until the start, the run follows the fleet: these are the rows that a start would store. */
   rowsToBe?: MemberRow[];
 }
@@ -28,20 +28,20 @@ export function hasStarted({ state }: UpdateRun): boolean {
 }
 
 /** The run's state, with its copy of the strategy that `updateStrategyId` names. */
-export async function withCopy({ spec, state }: UpdateRun, context: ResourceContext): Promise<RunState> {
+export async function withCopy({ spec, state }: UpdateRun, context: ResourceContext): Promise<UpdateRunState> {
   const base = state ?? { control: NEW_CONTROL };
   const id = spec.properties.updateStrategyId;
   if (sameText(id, base.copy?.id)) return base;
   if (id === undefined) return { ...base, copy: undefined };
-  const original = await context.get<UpdateStrategy>(id);
-  if (!original) throw missing({ id, field: "properties.updateStrategyId" });
+  const original = await context.store.get<UpdateStrategy>(id);
+  if (!original) throw referenceNotFound({ id, field: "properties.updateStrategyId" });
   return { ...base, copy: { id, strategy: original.spec.properties.strategy } };
 }
 
 export async function loadRun(run: UpdateRun, context: ResourceContext): Promise<LoadedRun> {
   if (run.state?.marks === undefined) return loadUnstarted(run, context);
   const { control, marks } = run.state;
-  const stages = (await context.part<Stage[]>(run, ROSTER.kind, ROSTER.name)) ?? [];
+  const stages = (await context.store.part<Stage[]>(run, ROSTER.kind, ROSTER.name)) ?? [];
   const states = stages
     .flatMap(membersOf)
     .map((name, index) => [name, { state: STATES.get(marks.charAt(index)) ?? "NotStarted" }] as const);
@@ -51,7 +51,7 @@ export async function loadRun(run: UpdateRun, context: ResourceContext): Promise
 async function loadUnstarted(run: UpdateRun, context: ResourceContext): Promise<LoadedRun> {
   const [state, listed] = await Promise.all([withCopy(run, context), listMembers(fleetIdOf(run.id), context)]);
   const members = listed.map(({ name, spec }) => ({ name, ...spec.properties }));
-  const stages = layOut(state.copy?.strategy ?? run.spec.properties.strategy, members);
+  const stages = assignStages(state.copy?.strategy ?? run.spec.properties.strategy, members);
   const seated = new Set(stages.flatMap(membersOf));
   return {
     stages,
@@ -62,7 +62,7 @@ async function loadUnstarted(run: UpdateRun, context: ResourceContext): Promise<
   };
 }
 
-export function storedState({ stages, progress, control, state }: LoadedRun): RunState {
+export function storedState({ stages, progress, control, state }: LoadedRun): UpdateRunState {
   if (control.state === "NotStarted") return { ...state, control, skippedEarly: [...progress.keys()] };
   const marks = stages.flatMap(membersOf).map((name) => (progress.get(name)?.state ?? "NotStarted").charAt(0));
   return { ...state, control, marks: marks.join(""), skippedEarly: undefined };
@@ -78,10 +78,10 @@ export function memberPart(row: MemberRow): Part {
 }
 
 export async function readRows(run: UpdateRun, names: string[], context: ResourceContext): Promise<MemberRow[]> {
-  const rows = await Promise.all(names.map((name) => context.part<MemberRow>(run, MEMBER, name)));
+  const rows = await Promise.all(names.map((name) => context.store.part<MemberRow>(run, MEMBER, name)));
   return rows.flatMap((row) => row ?? []);
 }
 
 export function readAllRows(run: UpdateRun, context: ResourceContext): Promise<MemberRow[]> {
-  return context.parts<MemberRow>(run, MEMBER);
+  return context.store.parts<MemberRow>(run, MEMBER);
 }

@@ -8,7 +8,7 @@ import { SkipRequest, skipTargets, startRun, stopRun } from "../../rollout/contr
 import { NEW_CONTROL } from "../../rollout/model.ts";
 import { fleetIdOf, UPDATE_RUNS } from "../fleets/names.ts";
 import { reconcileRun } from "./reconcile.ts";
-import { RUN_API_VERSIONS, UpdateRunSpec, type RunState, type UpdateRun } from "./schema.ts";
+import { RUN_API_VERSIONS, UpdateRunSpec, type UpdateRunState, type UpdateRun } from "./schema.ts";
 import { presentRun } from "./status.ts";
 import { hasStarted, loadRun, rosterParts, storedState, withCopy } from "./stored-run.ts";
 
@@ -17,7 +17,7 @@ const start = defineAction({
   input: z.strictObject({}),
   async run(run: UpdateRun, _request, context) {
     const loaded = await loadRun(run, context);
-    const { control, retry } = startRun(loaded, Date.now());
+    const { control, retry } = startRun(loaded, context.runtime.nowMs());
     for (const name of retry) loaded.progress.set(name, { state: "NotStarted" });
     return { change: { state: storedState({ ...loaded, control }), parts: rosterParts(loaded) } };
   },
@@ -43,25 +43,31 @@ const skip = defineAction({
   },
 });
 
-export const updateRuns = defineResourceType<UpdateRun["spec"], RunState>({
+export const updateRuns = defineResourceType<UpdateRun["spec"], UpdateRunState>({
   type: UPDATE_RUNS,
-  apiVersions: RUN_API_VERSIONS,
-  tracked: false,
-  name: shortName,
   schema: UpdateRunSpec,
-  readOnly: inProperties("status", "autoUpgradeProfileId"),
-  createOnly: inProperties("managedClusterUpdate.nodeImageSelection"),
-  patch: "none",
-  eTagInBody: true,
-  async admit(draft, context, previous) {
-    await checkStrategy(draft, context);
-    if (previous && hasStarted(previous)) checkUnchanged(draft, previous);
+  api: {
+    versions: RUN_API_VERSIONS,
+    tracked: false,
+    name: shortName,
+    patch: "none",
+    eTagInBody: true,
+    present: presentRun,
+    actions: { start, stop, skip },
   },
-  // A pass may wait for a slow call, and must not keep other resources' work waiting with it.
-  place: async ({ id }) => ({ lane: id, group: "" }),
-  reconcile: reconcileRun,
-  present: presentRun,
-  actions: { start, stop, skip },
+  fields: {
+    readOnly: inProperties("status", "autoUpgradeProfileId"),
+    createOnly: inProperties("managedClusterUpdate.nodeImageSelection"),
+  },
+  admission: {
+    async check(draft, context, previous) {
+      await checkStrategy(draft, context);
+      if (previous && hasStarted(previous)) checkUnchanged(draft, previous);
+    },
+    // A pass may wait for a slow call, and must not keep other resources' work waiting with it.
+    place: async ({ id }) => ({ lane: id, group: "" }),
+  },
+  controller: { reconcile: reconcileRun },
 });
 
 async function checkStrategy(draft: UpdateRun, context: ResourceContext): Promise<void> {

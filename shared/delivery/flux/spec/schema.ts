@@ -1,4 +1,5 @@
 import { z } from "zod";
+import type { FieldPath } from "../../../engine/index.ts";
 import { dnsLabel } from "../../../framework/fields.ts";
 import { Fields } from "./fields.ts";
 import { findFaults, SOURCE_BLOCKS } from "./rules.ts";
@@ -17,10 +18,12 @@ export const FluxProperties = Fields.superRefine(
 
 export const fluxName = dnsLabel();
 
-const BLOB_URL = ["azureBlob.url"];
-const PRINCIPAL_GOES_TO = [...BLOB_URL, "azureBlob.servicePrincipal.tenantId"];
+type Path = FieldPath<FluxProperties>;
 
-const WRITE_ONLY: Record<string, string[]> = {
+const BLOB_URL: Path[] = ["azureBlob.url"];
+const PRINCIPAL_GOES_TO: Path[] = [...BLOB_URL, "azureBlob.servicePrincipal.tenantId"];
+
+const WRITE_ONLY: { [Field in Path]?: Path[] } = {
   configurationProtectedSettings: [
     "gitRepository.url",
     "gitRepository.sshKnownHosts",
@@ -36,16 +39,20 @@ const WRITE_ONLY: Record<string, string[]> = {
   "ociRepository.tlsConfig": ["ociRepository.url", "ociRepository.insecure", "ociRepository.tlsConfig.caCertificate"],
 };
 
-const ALTERNATIVES = [
+const ALTERNATIVES: Path[][] = [
   Object.values(SOURCE_BLOCKS),
-  ["accountKey", "sasToken", "servicePrincipal", "managedIdentity", "localAuthRef"].map((way) => `azureBlob.${way}`),
+  (["accountKey", "sasToken", "servicePrincipal", "managedIdentity", "localAuthRef"] as const).map(
+    (way) => `azureBlob.${way}` as const,
+  ),
   ["azureBlob.servicePrincipal.clientSecret", "azureBlob.servicePrincipal.clientCertificate"],
   ["azureBlob.servicePrincipal.clientSecret", "azureBlob.servicePrincipal.clientCertificatePassword"],
 ];
 
 /** A resource type's `writeOnly` and `alternatives`, for a configuration's properties that stand at `root`. */
-export function fluxFieldRules(root: string): { writeOnly: Record<string, string[]>; alternatives: string[][] } {
-  const rooted = (paths: readonly string[]): string[] => paths.map((path) => `${root}.${path}`);
+export function fluxFieldRules<Root extends string>(
+  root: Root,
+): { writeOnly: Record<string, `${Root}.${Path}`[]>; alternatives: `${Root}.${Path}`[][] } {
+  const rooted = (paths: readonly Path[] = []): `${Root}.${Path}`[] => paths.map((path) => `${root}.${path}` as const);
   return {
     writeOnly: Object.fromEntries(Object.entries(WRITE_ONLY).map(([path, to]) => [`${root}.${path}`, rooted(to)])),
     alternatives: ALTERNATIVES.map(rooted),

@@ -1,14 +1,9 @@
 import { targetChanged, type Fence } from "../../../clusters/ownership/fence.ts";
 import { OWNER_ANNOTATION, OWNER_UID_LABEL } from "../../../clusters/ownership/marks.ts";
 import { FleetsyncError } from "../../../common/errors.ts";
-import {
-  kubePath,
-  type KubeCall,
-  type KubernetesClient,
-  type ObjectMeta,
-} from "../../../providers/kubernetes/client.ts";
+import { kubePath, type KubeCall, type KubernetesApi, type ObjectMeta } from "../../../providers/kubernetes/api.ts";
 import { isReply } from "../../../providers/kubernetes/errors.ts";
-import type { Contents, Known, MetadataKeys, Observed, SecretSpace, SecretTarget } from "./secret-object.ts";
+import type { Contents, OwnedFields, MetadataKeys, Observed, SecretNamespace, SecretObject } from "./secret-object.ts";
 
 /** The audience that Entra wants in a federated token. */
 const EXCHANGE_AUDIENCE = "api://AzureADTokenExchange";
@@ -27,10 +22,10 @@ interface KubeSecret {
   data?: Record<string, string | null>;
 }
 
-export function kubernetesSpace(
-  host: { name: string; revision: string; client: KubernetesClient },
+export function kubernetesSecrets(
+  host: { name: string; revision: string; client: KubernetesApi },
   namespace: string,
-): SecretSpace {
+): SecretNamespace {
   const { client } = host;
   return {
     target: (name) => new KubernetesSecret(host, namespace, name),
@@ -63,16 +58,16 @@ export function kubernetesSpace(
  * Creates by POST and updates by merge patch, not by server-side apply. An apply ignores its precondition when the
  * object is absent, and cannot in the same write remove a key or an owner reference that another manager shares.
  */
-class KubernetesSecret implements SecretTarget {
+class KubernetesSecret implements SecretObject {
   readonly holdsMarks = true;
   readonly description: string;
-  readonly #client: KubernetesClient;
+  readonly #client: KubernetesApi;
   readonly #name: string;
   readonly #subject: string;
   readonly #collection: string;
   readonly #path: string;
 
-  constructor(host: { name: string; client: KubernetesClient }, namespace: string, name: string) {
+  constructor(host: { name: string; client: KubernetesApi }, namespace: string, name: string) {
     this.#client = host.client;
     this.#name = name;
     this.#subject = `Secret '${namespace}/${name}'`;
@@ -108,7 +103,11 @@ class KubernetesSecret implements SecretTarget {
     return this.#write({ what: `create the ${this.#subject}`, method: "POST", path: this.#collection, body });
   }
 
-  update(contents: Contents, { fence, keys, metadataKeys }: Known, options?: { adopting: boolean }): Promise<Fence> {
+  update(
+    contents: Contents,
+    { fence, keys, metadataKeys }: OwnedFields,
+    options?: { adopting: boolean },
+  ): Promise<Fence> {
     const metadata = {
       ...precondition(fence),
       ...replacing(metadataKeys, marks(contents)),

@@ -4,9 +4,9 @@ import { groupBy } from "../../../common/collections.ts";
 import { FleetsyncError } from "../../../common/errors.ts";
 import { isNomadReply } from "../../../providers/nomad/errors.ts";
 import { Variables, type VariableStub } from "../../../providers/nomad/variables.ts";
-import type { Contents, Known, Observed, SecretSpace, SecretTarget } from "./secret-object.ts";
+import type { Contents, OwnedFields, Observed, SecretNamespace, SecretObject } from "./secret-object.ts";
 import { itemsOf } from "./variable-items.ts";
-import { claimedKeys, claimFolder, Claims, parseClaimPath, type Claim } from "./variable-markers.ts";
+import { claimedKeys, claimFolder, VariableClaims, parseClaimPath, type VariableClaim } from "./variable-claims.ts";
 
 /** A write replaces every item. The names that were there tell whether it must first fetch some that are not ours. */
 interface VariableFence extends Fence {
@@ -15,17 +15,17 @@ interface VariableFence extends Fence {
 
 type Written = Pick<Contents, "owner" | "data">;
 
-export function variableSpace(host: NomadHost, namespace: string): SecretSpace {
-  const target = (path: string): SecretTarget => new VariableTarget(host, namespace, path);
+export function nomadVariables(host: NomadHost, namespace: string): SecretNamespace {
+  const target = (path: string): SecretObject => new NomadVariable(host, namespace, path);
   return {
     target,
     async list() {
-      const stubs = await new Variables(host.client, namespace).list();
+      const stubs = await host.client.variables(namespace).list();
       const claims = groupBy(
         stubs.flatMap(({ Path }) => parseClaimPath(Path) ?? []),
         (claim) => claim.folder,
       );
-      const listed: Awaited<ReturnType<SecretSpace["list"]>> = new Map();
+      const listed: Awaited<ReturnType<SecretNamespace["list"]>> = new Map();
       for (const stub of stubs.filter(({ Path }) => !parseClaimPath(Path))) {
         const [first, ...more] = new Set(claims.get(claimFolder(stub.Path))?.map((claim) => claim.ownerUid));
         const ownerUid = more.length > 0 ? (await target(stub.Path).read())?.owner?.uid : first;
@@ -42,19 +42,19 @@ export function variableSpace(host: NomadHost, namespace: string): SecretSpace {
   };
 }
 
-export class VariableTarget implements SecretTarget {
+export class NomadVariable implements SecretObject {
   readonly holdsMarks = false;
   readonly description: string;
   readonly #variables: Variables;
-  readonly #claims: Claims;
+  readonly #claims: VariableClaims;
   readonly #path: string;
   /** What `read` found. A write that only follows our last one has not read, and has no claim to make. */
-  #seen: { claims: Claim[]; match?: Claim } | undefined;
+  #seen: { claims: VariableClaim[]; match?: VariableClaim } | undefined;
 
   constructor(host: NomadHost, namespace: string, path: string) {
     this.description = `Variable '${path}' in the namespace '${namespace}' of the cluster '${host.name}'`;
-    this.#variables = new Variables(host.client, namespace);
-    this.#claims = new Claims(this.#variables, path, host.digest);
+    this.#variables = host.client.variables(namespace);
+    this.#claims = new VariableClaims(this.#variables, path, host);
     this.#path = path;
   }
 
@@ -84,7 +84,7 @@ export class VariableTarget implements SecretTarget {
     return fenceOf(created, items);
   }
 
-  async update({ owner, data }: Written, known: Known): Promise<Fence> {
+  async update({ owner, data }: Written, known: OwnedFields): Promise<Fence> {
     const keys = [...data.keys()];
     // A change of keys must show in the claim, which takes a look first.
     if (!this.#seen && !sameKeys(keys, known.keys)) throw targetChanged(this.description);
@@ -129,7 +129,7 @@ export class VariableTarget implements SecretTarget {
     await this.#claims.drop(spent.map(({ Path }) => Path));
   }
 
-  async #itemsOfOthers(data: Written["data"], { fence, keys }: Known): Promise<[string, string][]> {
+  async #itemsOfOthers(data: Written["data"], { fence, keys }: OwnedFields): Promise<[string, string][]> {
     const isOurs = (key: string): boolean => data.has(key) || keys.includes(key);
     if ((fence as VariableFence).itemNames?.every(isOurs)) return [];
     const variable = await this.#variables.read(this.#path);

@@ -1,7 +1,7 @@
 import type { z } from "zod";
 import type { Fence } from "../../../clusters/ownership/fence.ts";
 import type { Owner } from "../../../clusters/ownership/marks.ts";
-import type { Federation } from "../../../providers/entra/identities.ts";
+import type { Federation } from "../../../providers/entra/api.ts";
 
 /** Labels and annotations. A platform that has neither passes them over. */
 export type Metadata = Record<"labels" | "annotations", Readonly<Record<string, string>>>;
@@ -18,7 +18,7 @@ export interface Contents {
 }
 
 /** An object as a write needs to know it. */
-export interface Known {
+export interface OwnedFields {
   fence: Fence;
   /** The keys that fleetsync put there. A write removes those that are no longer wanted. */
   keys: readonly string[];
@@ -26,7 +26,7 @@ export interface Known {
   metadataKeys?: MetadataKeys;
 }
 
-export interface Observed extends Known {
+export interface Observed extends OwnedFields {
   owner?: Owner;
   revision?: string;
   data: ReadonlyMap<string, Buffer>;
@@ -37,7 +37,7 @@ export interface Observed extends Known {
 }
 
 /** One Secret. Each write is conditional, and throws `TargetChanged` when its condition fails. */
-export interface SecretTarget {
+export interface SecretObject {
   /** False where an object has no metadata for a revision and keys. Every write must then move its fence. */
   readonly holdsMarks: boolean;
   /** Such as `Secret 'shop/db' in the cluster 'east'`. */
@@ -45,7 +45,7 @@ export interface SecretTarget {
   read(): Promise<Observed | undefined>;
   create(contents: Contents): Promise<Fence>;
   /** `adopting` also ends the former controller's hold on the object. */
-  update(contents: Contents, known: Known, options?: { adopting: boolean }): Promise<Fence>;
+  update(contents: Contents, known: OwnedFields, options?: { adopting: boolean }): Promise<Fence>;
   remove(fence: Fence): Promise<void>;
   /** Leaves the data, and takes fleetsync's marks off. */
   release(observed: Observed): Promise<void>;
@@ -54,8 +54,8 @@ export interface SecretTarget {
 }
 
 /** One namespace of one cluster. */
-export interface SecretSpace {
-  target(name: string): SecretTarget;
+export interface SecretNamespace {
+  target(name: string): SecretObject;
   /** The objects that fleetsync has marked, by name, from metadata alone. */
   list(): Promise<Map<string, { fence: Fence; ownerUid?: string }>>;
   /** How a ServiceAccount of this namespace proves itself to Entra. */

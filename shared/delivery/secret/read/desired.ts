@@ -3,7 +3,7 @@ import { sameText } from "../../../common/resource-id.ts";
 import type { ResourceContext } from "../../../framework/define.ts";
 import { checkFoundCount, listCandidates, readFound } from "./find.ts";
 import { KeyReader, type KeyValue } from "./key-reader.ts";
-import type { Origin, Recipe, Scope } from "./recipe.ts";
+import type { Origin, Recipe, ReadScope } from "./recipe.ts";
 
 interface Failure {
   /** None when the cause is not one key's. */
@@ -24,7 +24,7 @@ export async function readDesired(
   recipe: Recipe,
   context: ResourceContext,
   delivered: readonly Origin[],
-  scope: Scope = {},
+  scope: ReadScope = {},
 ): Promise<Desired> {
   const { mappings, templates = [], find } = recipe;
   const { asDelivered = false, onlyFound } = scope;

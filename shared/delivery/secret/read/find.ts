@@ -3,7 +3,7 @@ import { sameText } from "../../../common/resource-id.ts";
 import type { ResourceContext } from "../../../framework/define.ts";
 import { plainSecret, type Source } from "../shape/sources.ts";
 import type { KeyReader, KeyValue } from "./key-reader.ts";
-import { namedKeys, namedObjects, type Find, type Recipe, type Scope } from "./recipe.ts";
+import { namedKeys, namedObjects, type Find, type Recipe, type ReadScope } from "./recipe.ts";
 import { permitListing } from "./vault-access.ts";
 
 /** Each costs a vault read in every sweep, and room in the stored state. */
@@ -33,7 +33,7 @@ function hasTags({ tags: wanted = {} }: Find, tags: Readonly<Record<string, stri
 export async function listCandidates(
   { access }: Recipe,
   find: Find,
-  { delivered, asDelivered, onlyFound }: Scope & { delivered: string[] },
+  { delivered, asDelivered, onlyFound }: ReadScope & { delivered: string[] },
   context: ResourceContext,
 ): Promise<string[]> {
   // Also where nothing is listed: losing the whole vault is a failure, and must not pass for secrets that are gone.

@@ -1,7 +1,6 @@
 import { FleetsyncError, hasCode } from "../../../common/errors.ts";
 import { sameText } from "../../../common/resource-id.ts";
-import type { VaultObject } from "../../../providers/key-vault/api.ts";
-import type { EnabledVersion, VaultRead, Vaults } from "../../../providers/key-vault/vaults.ts";
+import type { EnabledVersion, VaultObject, VaultRead, VaultReader } from "../../../providers/key-vault/api.ts";
 import type { Source } from "../shape/sources.ts";
 
 /**
@@ -25,7 +24,7 @@ function orderVersions(
 
 /** Reads the version that a source stands for. `delivered` has this object's delivered versions, newest first. */
 export async function readSource(
-  vaults: Vaults,
+  vaults: VaultReader,
   read: VaultRead,
   { object, index }: Source,
   delivered: readonly string[],

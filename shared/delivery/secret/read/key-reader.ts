@@ -79,7 +79,7 @@ export class KeyReader {
     const value = renderValue(source, fetched, { key, secretType });
     const dates = datesOf(fetched, object, halfOf(source, { key, secretType }) !== undefined);
     const replaces = this.#deliveredKeys.has(key) && !this.#historyOf(object).includes(version);
-    if (replaces && !this.#recipe.pinned) checkValidNow(fetched, dates);
+    if (replaces && !this.#recipe.pinned) checkValidNow(fetched, dates, this.#context.runtime.nowMs());
     const origin = { key, type: object.type, name: object.name, version, index: index || undefined, ...dates };
     return { key, value, origins: [origin] };
   }

@@ -68,7 +68,7 @@ export function sameDates(a: readonly Origin[], b: readonly Origin[]): boolean {
   return dates(a) === dates(b);
 }
 
-export interface Scope {
+export interface ReadScope {
   /** Exactly the versions that were delivered, and not what the vault holds now. */
   asDelivered?: boolean;
   /** Of the secrets that `find` may match, only this one. The others keep their origins, and get no data. */

@@ -1,13 +1,11 @@
 import { allows, allowsSome } from "../../../clusters/host/allowed-vaults.ts";
 import type { Host } from "../../../clusters/host/host.ts";
 import { FleetsyncError } from "../../../common/errors.ts";
-import type { ResourceContext } from "../../../framework/define.ts";
+import { perService, type ResourceContext } from "../../../framework/define.ts";
 import { credentialTopic } from "../../../framework/topics.ts";
-import type { Identity } from "../../../providers/entra/identities.ts";
-import type { VaultObjectType } from "../../../providers/key-vault/api.ts";
-import type { VaultCall, VaultRead } from "../../../providers/key-vault/vaults.ts";
+import type { Identity } from "../../../providers/entra/api.ts";
+import type { VaultCall, VaultObjectType, VaultRead } from "../../../providers/key-vault/api.ts";
 import { SharedReads } from "../../../providers/net/shared-reads.ts";
-import { perService } from "../../../providers/ports.ts";
 
 /** Who reads which vault, for delivery to where. */
 export interface VaultAccess {
@@ -17,7 +15,7 @@ export interface VaultAccess {
   namespace: string;
 }
 
-const credentialChecks = perService(() => new SharedReads<boolean>());
+const credentialChecks = perService((runtime) => new SharedReads<boolean>(runtime));
 
 /** The one way to a read for delivery, so that no caller can forget a check. Both run at every sync. */
 export async function permitRead(
@@ -72,6 +70,6 @@ async function isProtected(vault: string, name: string, context: ResourceContext
   const { ports, freshAfter } = context;
   const secret = ports.vaults.addresses.identify({ vault, name });
   if (ports.sealingKey && secret === ports.vaults.addresses.identify(ports.sealingKey)) return true;
-  const isCredential = async (): Promise<boolean> => (await context.watchers(credentialTopic(secret))).length > 0;
-  return credentialChecks(ports).read(secret, freshAfter, isCredential);
+  const isCredential = async (): Promise<boolean> => (await context.store.watchers(credentialTopic(secret))).length > 0;
+  return credentialChecks(context).read(secret, freshAfter, isCredential);
 }

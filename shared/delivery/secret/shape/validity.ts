@@ -46,8 +46,8 @@ export function validityFault(
 }
 
 /** The vault returns such versions like any other. */
-export function checkValidNow(fetched: VaultObject, dates: Dates): void {
-  const fault = validityFault(dates, Date.now());
+export function checkValidNow(fetched: VaultObject, dates: Dates, nowMs: number): void {
+  const fault = validityFault(dates, nowMs);
   if (!fault) return;
   const problem = `${describeObject(fetched)} ${fault.text}, so it does not replace the delivered one.`;
   throw new FleetsyncError(fault.code, { problem, remedy: "Add a version that is valid now, or change its dates." });

@@ -1,6 +1,6 @@
 import type { Fence } from "../../../clusters/ownership/fence.ts";
 import type { ResourceContext } from "../../../framework/define.ts";
-import type { Contents, Known, MetadataKeys, Observed } from "../objects/secret-object.ts";
+import type { Contents, OwnedFields, MetadataKeys, Observed } from "../objects/secret-object.ts";
 import type { Desired } from "../read/desired.ts";
 import { revisionOf } from "../read/recipe.ts";
 import { checkSecretData } from "../shape/render.ts";
@@ -38,7 +38,7 @@ export function holds(observed: Observed, contents: Contents): boolean {
 }
 
 /** All that is fleetsync's in an object, by its own marks and by our record. Either may have been left behind. */
-export function knownOf(fence: Fence, accounts: readonly (Known | Delivered | undefined)[]): Known {
+export function ownedFieldsOf(fence: Fence, accounts: readonly (OwnedFields | Delivered | undefined)[]): OwnedFields {
   const given = accounts.filter((account) => account !== undefined);
   const keys = given.flatMap((account) =>
     "keys" in account ? account.keys : [...account.origins.map(({ key }) => key), ...(account.otherKeys ?? [])],

@@ -1,20 +1,17 @@
-import { startingOver } from "../../../clusters/failures.ts";
-import { sameFence, type Fence } from "../../../clusters/ownership/fence.ts";
+import { sameFence, targetChanged, type Fence } from "../../../clusters/ownership/fence.ts";
 import { hasCode, type FleetsyncError } from "../../../common/errors.ts";
+import type { Decision } from "../../../engine/index.ts";
 import type { ResourcePass } from "../../../framework/define.ts";
-import { signalledObject } from "../../../framework/topics.ts";
-import type { Observed, SecretTarget } from "../objects/secret-object.ts";
+import { signalledObject, vaultTopic, wholeVaultTopic } from "../../../framework/topics.ts";
+import type { Observed, SecretObject } from "../objects/secret-object.ts";
 import { failureOf, keepFailedKeys, readDesired, type Desired } from "../read/desired.ts";
 import { concerns } from "../read/find.ts";
-import { revisionOf, sameDates } from "../read/recipe.ts";
-import { contentsOf, digestOf, hasData, holds, knownOf, remember } from "./contents.ts";
+import { namedObjects, revisionOf, sameDates, type Recipe } from "../read/recipe.ts";
+import { contentsOf, digestOf, hasData, holds, ownedFieldsOf, remember } from "./contents.ts";
 import { checkOwnership, isOwnedBy } from "./ownership.ts";
 import type { Delivered, DeliveryPlan } from "./plan.ts";
 
-/** How often a pass starts over on an object that others keep changing, before it leaves that to a later one. */
-const WRITE_ATTEMPTS = 3;
-
-export interface Delivery {
+export interface DeliveryResult {
   delivered: Delivered;
   /** The object had been deleted or edited by someone else, and has been put right. */
   repaired: boolean;
@@ -25,7 +22,7 @@ export interface Delivery {
 }
 
 /** What earlier passes left for this one. */
-export interface Past {
+export interface DeliveryHistory {
   last?: Delivered;
   /** With no delivery on record, a pass had begun to replace the data of an object that was already there. */
   overwriting?: boolean;
@@ -33,27 +30,40 @@ export interface Past {
   willOverwrite(): Promise<void>;
 }
 
+interface ChosenData {
+  desired: Desired;
+  shortfall?: FleetsyncError;
+}
+
 type Pass = ResourcePass<unknown>;
 
 /** Brings one Secret in step with the vault, never emptying it and never taking it back to an older value. */
-export async function deliver(plan: DeliveryPlan, past: Past, pass: Pass): Promise<Delivery> {
+export function deliver(plan: DeliveryPlan, past: DeliveryHistory, pass: Pass): Promise<DeliveryResult> {
   const { last } = past;
-  const rotated = last && isRotation(plan, last, pass) ? await rotate(plan, last, pass) : undefined;
-  return rotated ?? startingOver(WRITE_ATTEMPTS, () => converge(plan, past, pass));
+  let mayTrustRecord = !!last && isRotation(plan, last, pass);
+  return pass.apply({
+    watch: [plan.topic, ...vaultTopicsOf(plan.recipe)],
+    async read() {
+      const byRecord = last && mayTrustRecord ? await decideByRecord(plan, last, pass) : undefined;
+      mayTrustRecord = false;
+      return byRecord ?? decideByLooking(plan, past, pass);
+    },
+  });
 }
 
 /** Removes or releases the Secret, if it is this resource's. */
-export function withdraw(
-  target: SecretTarget,
+export function removeOrRelease(
+  target: SecretObject,
   { uid, lastWrite, retain }: { uid: string; lastWrite: Fence | undefined; retain: boolean },
-  pass: Pick<Pass, "confirm">,
+  pass: Pick<Pass, "apply">,
 ): Promise<void> {
-  return startingOver(WRITE_ATTEMPTS, async () => {
-    const observed = await target.read();
-    if (!observed || !isOwnedBy(observed, uid, lastWrite)) return target.abandon?.(uid);
-    // A delete that failed may have been followed by a PUT, whose delivery this precondition would then match.
-    await pass.confirm();
-    await (retain ? target.release(observed) : target.remove(observed.fence));
+  return pass.apply({
+    watch: [],
+    async read() {
+      const observed = await target.read();
+      if (!observed || !isOwnedBy(observed, uid, lastWrite)) return { result: await target.abandon?.(uid) };
+      return { write: () => (retain ? target.release(observed) : target.remove(observed.fence)) };
+    },
   });
 }
 
@@ -61,36 +71,41 @@ export function withdraw(
 function isRotation({ recipe }: DeliveryPlan, last: Delivered, pass: Pass): boolean {
   if (last.partial || last.type !== recipe.secretType) return false;
   const isSameSpec = last.specRevision === recipe.specRevision;
-  return recipe.pinned ? !isSameSpec : isSameSpec && signalledObject(pass.topic) !== undefined;
+  return recipe.pinned ? !isSameSpec : isSameSpec && signalledObject(pass.trigger) !== undefined;
 }
 
-/** The usual case costs one request: a write fenced by our last one. Gives nothing when it must look first. */
-async function rotate(plan: DeliveryPlan, last: Delivered, pass: Pass): Promise<Delivery | undefined> {
-  const signalled = signalledObject(pass.topic);
-  if (signalled && !concerns(plan.recipe, signalled)) return { delivered: last, repaired: false, changed: false };
+/** The usual case costs one request: a write fenced by our last one. Gives nothing when the object must be looked at. */
+async function decideByRecord(
+  plan: DeliveryPlan,
+  last: Delivered,
+  pass: Pass,
+): Promise<Decision<DeliveryResult> | undefined> {
+  const unchanged = (delivered: Delivered): Decision<DeliveryResult> => ({
+    result: { delivered, repaired: false, changed: false },
+  });
+  const signalled = signalledObject(pass.trigger);
+  if (signalled && !concerns(plan.recipe, signalled)) return unchanged(last);
   const desired = await readDesired(plan.recipe, pass, last.origins, { onlyFound: signalled });
   const { origins, failures } = desired;
   if (failures.length > 0) return undefined;
-  if (revisionOf(plan.recipe, origins) === last.revision) {
-    const delivered = sameDates(origins, last.origins) ? last : { ...last, origins };
-    return { delivered, repaired: false, changed: false };
-  }
+  if (revisionOf(plan.recipe, origins) === last.revision)
+    return unchanged(sameDates(origins, last.origins) ? last : { ...last, origins });
   if (!(await fillUnread(desired, plan.target, last))) return undefined;
+
   const contents = contentsOf(plan, desired);
-  try {
-    const fence = await plan.target.update(contents, knownOf(last.fence, [last]));
+  async function write(): Promise<DeliveryResult> {
+    const fence = await plan.target.update(contents, ownedFieldsOf(last.fence, [last])).catch((error: unknown) => {
+      // Only a look can tell why a write was refused, as by an object that has been made immutable.
+      throw hasCode(error, "ClusterRequestFailed") && !error.transient ? targetChanged(plan.target.description) : error;
+    });
     const delivered = remember(plan, { fence, contents, desired, digest: await digestOf(contents, pass) });
     return { delivered, repaired: false, changed: delivered.digest !== last.digest };
-  } catch (error) {
-    // Only a look can tell why a write was refused, as by an object that is immutable.
-    if (hasCode(error, "TargetChanged") || (hasCode(error, "ClusterRequestFailed") && !error.transient))
-      return undefined;
-    throw error;
   }
+  return { write, isFenceOnRecord: true };
 }
 
 /** Takes the found keys that were not read from the object itself, provided that it is still as we wrote it. */
-async function fillUnread({ data, origins }: Desired, target: SecretTarget, last: Delivered): Promise<boolean> {
+async function fillUnread({ data, origins }: Desired, target: SecretObject, last: Delivered): Promise<boolean> {
   const unread = origins.filter(({ key }) => !data.has(key));
   if (unread.length === 0) return true;
   const observed = await target.read();
@@ -103,39 +118,58 @@ async function fillUnread({ data, origins }: Desired, target: SecretTarget, last
   return true;
 }
 
-async function converge(plan: DeliveryPlan, past: Past, pass: Pass): Promise<Delivery> {
-  const { target } = plan;
+async function decideByLooking(
+  plan: DeliveryPlan,
+  past: DeliveryHistory,
+  pass: Pass,
+): Promise<Decision<DeliveryResult>> {
   const { last } = past;
   const observed = await observe(plan, last);
-  const adopting = await checkOwnership(
-    { ...plan, description: target.description, lastWrite: last?.fence },
-    observed,
-    pass,
-  );
+  const claim = { ...plan, description: plan.target.description, lastWrite: last?.fence };
+  const adopting = await checkOwnership(claim, observed, pass);
+  const chosen = await chooseData(plan, last, observed, pass);
+  const isRight = observed && holds(observed, contentsOf(plan, chosen.desired));
+  const bringInLine = (data: ChosenData): Promise<DeliveryResult> =>
+    writeIfDifferent(plan, { past, observed, adopting, ...data }, pass);
 
-  let { desired, shortfall } = await choose(plan, last, observed, pass);
-  if (observed && !sameFence(observed.fence, last?.fence) && !holds(observed, contentsOf(plan, desired))) {
-    // This precondition is newer than what was read so far, which could therefore be older than what is there.
-    await pass.confirm();
-    ({ desired, shortfall } = await choose(plan, last, observed, pass));
-  }
+  if (isRight) return { result: await bringInLine(chosen) };
+  // Absence cannot be fenced. The confirmation narrows the window, and the tombstone covers what is left of it.
+  if (!observed) return { write: () => bringInLine(chosen) };
+  if (sameFence(observed.fence, last?.fence)) return { write: () => bringInLine(chosen), isFenceOnRecord: true };
+  // Someone else has written the object. A shared vault read may be older than what they wrote, so read it again.
+  return { write: async () => bringInLine(await chooseData(plan, last, observed, pass)) };
+}
+
+async function writeIfDifferent(
+  plan: DeliveryPlan,
+  {
+    past,
+    observed,
+    adopting,
+    desired,
+    shortfall,
+  }: ChosenData & { past: DeliveryHistory; observed?: Observed; adopting: boolean },
+  pass: Pass,
+): Promise<DeliveryResult> {
+  const { target } = plan;
+  const { last } = past;
   const contents = contentsOf(plan, desired);
   const digest = await digestOf(contents, pass);
   const overwrites = observed !== undefined && !hasData(observed, contents);
+
   let fence: Fence;
   if (!observed) {
-    // Absence cannot be fenced. This narrows the window, and the tombstone covers what is left of it.
-    await pass.confirm();
     fence = await target.create(contents);
   } else if (holds(observed, contents)) {
     fence = observed.fence;
   } else {
     observed.checkWritable(contents);
     if (overwrites && !last) await past.willOverwrite();
-    fence = await target.update(contents, knownOf(observed.fence, [adopting ? undefined : observed, last]), {
+    fence = await target.update(contents, ownedFieldsOf(observed.fence, [adopting ? undefined : observed, last]), {
       adopting,
     });
   }
+
   // A revision of ours that is not on record was written by a pass that did not live to say so.
   const unrecorded =
     observed?.owner?.uid === plan.owner.uid && ![undefined, last?.revision].includes(observed.revision);
@@ -160,12 +194,12 @@ export async function observe(
 }
 
 /** Decides what the Secret should hold when some of the vault cannot be used. Throws if it should be left alone. */
-async function choose(
+async function chooseData(
   plan: DeliveryPlan,
   last: Delivered | undefined,
   observed: Observed | undefined,
   pass: Pass,
-): Promise<{ desired: Desired; shortfall?: FleetsyncError }> {
+): Promise<ChosenData> {
   const desired = await readDesired(plan.recipe, pass, last?.origins ?? []);
   const shortfall = failureOf(desired);
   if (!shortfall) return { desired };
@@ -176,9 +210,14 @@ async function choose(
     const former = await readDesired(plan.recipe, pass, last.origins, { asDelivered: true });
     if (former.failures.length === 0 && revisionOf(plan.recipe, former.origins) === last.revision) {
       // Unless a newer worker has delivered more than `last` knows of.
-      await pass.confirm();
       if (!observed?.revision || observed.revision === last.revision) return { desired: former, shortfall };
     }
   }
   throw shortfall;
+}
+
+function vaultTopicsOf(recipe: Recipe): string[] {
+  const { vault } = recipe.access;
+  if (recipe.pinned) return [];
+  return recipe.find ? [wholeVaultTopic(vault)] : namedObjects(recipe).map(({ name }) => vaultTopic(vault, name));
 }

@@ -28,6 +28,6 @@ async function earlierOwner(
   { topic, owner }: { topic: string; owner: Owner },
   context: ResourceContext,
 ): Promise<Owner | undefined> {
-  const claimants = await context.watchers<Resource<unknown, { delivered?: unknown }>>(topic);
+  const claimants = await context.store.watchers<Resource<unknown, { delivered?: unknown }>>(topic);
   return claimants.find(({ uid, state }) => uid !== owner.uid && state?.delivered);
 }

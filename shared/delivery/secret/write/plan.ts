@@ -2,7 +2,7 @@ import type { Fence } from "../../../clusters/ownership/fence.ts";
 import type { Owner } from "../../../clusters/ownership/marks.ts";
 import { openWorkloads } from "../../workloads/open.ts";
 import type { Workload, WorkloadRef } from "../../workloads/workload.ts";
-import type { Metadata, MetadataKeys, SecretTarget } from "../objects/secret-object.ts";
+import type { Metadata, MetadataKeys, SecretObject } from "../objects/secret-object.ts";
 import type { Origin, Recipe } from "../read/recipe.ts";
 
 interface DeliveryOptions {
@@ -16,7 +16,7 @@ interface DeliveryOptions {
 export interface DeliveryPlan extends DeliveryOptions {
   owner: Owner;
   recipe: Recipe;
-  target: SecretTarget;
+  target: SecretObject;
   /** The target's `targetTopic`. */
   topic: string;
 }

@@ -1,11 +1,11 @@
 import { z } from "zod";
-import { FleetsyncError } from "../../../common/errors.ts";
-import { nomadPath } from "../../../providers/nomad/client.ts";
 import { clusterOf } from "../../../clusters/host/parent.ts";
 import { openNomadHost } from "../../../clusters/nomad/host.ts";
 import { plainName } from "../../../clusters/nomad/names.ts";
-import { defineNomadObject, type ObjectAction } from "../children/define-object.ts";
+import { FleetsyncError } from "../../../common/errors.ts";
 import { duration, filledIn, unchecked } from "../../../delivery/nomad-object/wire.ts";
+import { nomadPath } from "../../../providers/nomad/calls.ts";
+import { defineNomadObject, type ObjectAction } from "../children/define-object.ts";
 import { description, flag, freeName, pem, sourceText, textMap, word, words } from "./fields.ts";
 
 /** Nomad links to a policy or a role by an object. A plain name stands for one. */
@@ -109,7 +109,7 @@ const clientAssertion = z.strictObject({
     .optional(),
 });
 
-const OIDC_PROVIDER = ["config.oidcDiscoveryUrl", "config.discoveryCaPem"];
+const OIDC_PROVIDER = ["config.oidcDiscoveryUrl", "config.discoveryCaPem"] as const;
 
 export const aclAuthMethods = defineNomadObject({
   collection: "aclAuthMethods",

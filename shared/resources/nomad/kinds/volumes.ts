@@ -37,7 +37,7 @@ const csiFields = {
   secrets: unchecked(textMap),
 };
 
-const CSI_CREATE_ONLY = ["name", "pluginId", "requestedTopologies", "parameters"];
+const CSI_CREATE_ONLY = ["name", "pluginId", "requestedTopologies", "parameters"] as const;
 
 const csi = {
   noun: "CSI volume",

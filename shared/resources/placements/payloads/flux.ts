@@ -7,26 +7,26 @@ import { reconcileFlux } from "../../../delivery/flux/reconcile.ts";
 import { removeFlux } from "../../../delivery/flux/remove.ts";
 import { checkObjectNames } from "../../../delivery/flux/spec/rules.ts";
 import { fluxName, type FluxProperties } from "../../../delivery/flux/spec/schema.ts";
-import { judgeFlux, type FluxState } from "../../../delivery/flux/status.ts";
-import { surveyFlux } from "../../../delivery/flux/drift.ts";
-import { present, type Order, type Payload, type Target } from "./payload.ts";
+import { fluxHealthOf, type FluxState } from "../../../delivery/flux/status.ts";
+import { detectFluxDrift } from "../../../delivery/flux/drift.ts";
+import { required, type DesiredDelivery, type Payload, type Target } from "./payload.ts";
 
 export const fluxPayload: Payload<FluxState> = {
   collection: "fluxConfigurations",
   platforms: ["kubernetes"],
   sites({ namespaces, targetName, flux }) {
-    const { namespace: own, deletionPolicy, scope } = present(flux);
+    const { namespace: own, deletionPolicy, scope } = required(flux);
     return (namespaces ?? [own]).map((namespace) => ({ namespace, targetName, removal: { deletionPolicy, scope } }));
   },
   check({ targetName, namespaces = [], flux }, { staged }) {
     validate(fluxName, targetName, "properties.targetName");
     validate(dnsLabel().array(), namespaces, "properties.namespaces");
-    checkObjectNames(targetName, present(flux), "properties.flux");
-    if (staged) checkFixedReference(present(flux));
+    checkObjectNames(targetName, required(flux), "properties.flux");
+    if (staged) checkFixedReference(required(flux));
   },
   reconcile: (target, order, pass) => reconcileFlux(planOf(order), target.state, pass),
-  async judge(state, { pin }) {
-    const health = judgeFlux(state, pin.atMs);
+  async checkHealth(state, { pin }) {
+    const health = fluxHealthOf(state, pin.atMs);
     if (health.kind === "healthy") return { kind: "healthy" };
     if (health.kind === "suspended") return { kind: "healthy", message: "The configuration is suspended." };
     // Flux tries again by itself after a failure, unless it has stalled.
@@ -35,8 +35,8 @@ export const fluxPayload: Payload<FluxState> = {
     return { kind: "failed", error: { code: "ReconciliationFailed", message: `Flux has stalled: ${health.reason}.` } };
   },
   remove: async (target, pass) => (isRetained(target) ? { kind: "done" } : removeFlux(siteOf(target), target, pass)),
-  survey: (targets, _, context) =>
-    surveyFlux(
+  detectDrift: (targets, _, context) =>
+    detectFluxDrift(
       targets.filter((target) => !(target.deleting && isRetained(target))),
       context,
       (target) => ({ site: siteOf(target), state: target.state }),
@@ -55,8 +55,14 @@ function siteOf({ id, uid, spec: { clusterId, namespace, removal } }: Target<Flu
   return { owner: { id, uid }, clusterId, namespace, scope: removal.scope ?? "cluster" };
 }
 
-function planOf({ owner, site: { clusterId, namespace, targetName }, pin, variant, generated }: Order): FluxPlan {
-  const properties = { ...present(variant.flux), namespace };
+function planOf({
+  owner,
+  site: { clusterId, namespace, targetName },
+  pin,
+  variant,
+  generated,
+}: DesiredDelivery): FluxPlan {
+  const properties = { ...required(variant.flux), namespace };
   return { owner, clusterId, name: targetName, generation: pin.atMs, properties, generated };
 }
 

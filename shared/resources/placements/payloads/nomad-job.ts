@@ -1,18 +1,18 @@
 import { validate } from "../../../common/validate.ts";
-import { surveyJobs } from "../../../delivery/nomad-job/drift.ts";
+import { detectJobDrift } from "../../../delivery/nomad-job/drift.ts";
 import { checkIdentity, readJsonJob } from "../../../delivery/nomad-job/jobspec.ts";
 import { jobHealth } from "../../../delivery/nomad-job/present-health.ts";
 import { reconcileJob } from "../../../delivery/nomad-job/reconcile.ts";
 import { removeJob } from "../../../delivery/nomad-job/remove.ts";
 import { JobProperties, type JobPlan, type JobState } from "../../../delivery/nomad-job/schema.ts";
 import { whatIfJob } from "../../../delivery/nomad-job/what-if.ts";
-import { present, type Order, type Payload, type Target } from "./payload.ts";
+import { required, type DesiredDelivery, type Payload, type Target } from "./payload.ts";
 
 export const nomadJobPayload: Payload<JobState> = {
   collection: "nomadJobs",
   platforms: ["nomad"],
   sites({ namespaces, targetName, nomadJob }) {
-    const { namespace: own = "", nomadName = targetName, deletionPolicy, purgeOnDelete } = present(nomadJob);
+    const { namespace: own = "", nomadName = targetName, deletionPolicy, purgeOnDelete } = required(nomadJob);
     return (namespaces ?? [own]).map((namespace) => ({
       namespace,
       targetName: nomadName,
@@ -20,13 +20,13 @@ export const nomadJobPayload: Payload<JobState> = {
     }));
   },
   check({ targetName, nomadJob }) {
-    const { nomadName = targetName, ...others } = present(nomadJob);
+    const { nomadName = targetName, ...others } = required(nomadJob);
     validate(JobProperties.shape.nomadName, nomadName, "properties.targetName");
     const job = readJsonJob(others);
     if (job) checkIdentity(job, { ...others, nomadName });
   },
   reconcile: (target, order, pass) => reconcileJob(planOf(order), target.state, pass),
-  async judge(state, order, context) {
+  async checkHealth(state, order, context) {
     if (order.variant.nomadJob?.detach) return { kind: "healthy" };
     const health = await jobHealth(planOf(order), state, context);
     const subject = `job '${order.site.targetName}'`;
@@ -40,8 +40,8 @@ export const nomadJobPayload: Payload<JobState> = {
       : { kind: "progressing", waitingFor: `the ${subject} (${health.message})` };
   },
   remove: (target, pass) => removeJob(removalPlanOf(target), target.state, pass),
-  survey: (targets, orderOf, context) =>
-    surveyJobs(targets, context, (target) => {
+  detectDrift: (targets, orderOf, context) =>
+    detectJobDrift(targets, context, (target) => {
       const order = orderOf(target);
       return order ? planOf(order) : removalPlanOf(target);
     }),
@@ -52,12 +52,12 @@ export const nomadJobPayload: Payload<JobState> = {
 };
 
 /** Detached, since the placement waits for health itself, under its own timeout. */
-function planOf({ owner, site: { clusterId, namespace, targetName }, variant }: Order): JobPlan {
+function planOf({ owner, site: { clusterId, namespace, targetName }, variant }: DesiredDelivery): JobPlan {
   return {
     owner,
     clusterId,
     properties: {
-      ...present(variant.nomadJob),
+      ...required(variant.nomadJob),
       nomadName: targetName,
       namespace: namespace || undefined,
       detach: true,

@@ -1,8 +1,8 @@
 import type { Host } from "../../../clusters/host/host.ts";
 import type { Owner } from "../../../clusters/ownership/marks.ts";
-import type { Outcome, PlannedChange, Resource, Survey } from "../../../engine/index.ts";
+import type { Outcome, PlannedChange, Resource, DriftReport } from "../../../engine/index.ts";
 import type { ResourceContext, ResourcePass } from "../../../framework/define.ts";
-import type { Pin, Revision, Verdict } from "../records/model.ts";
+import type { Pin, Revision, HealthVerdict } from "../records/model.ts";
 import type { Variant } from "../spec/schema.ts";
 
 /** One object, or one set of them, that a placement keeps in one namespace of one member. */
@@ -27,7 +27,7 @@ export interface Removal {
 }
 
 /** Which round a verdict is about, and two clocks that run within it. */
-export interface Timing {
+export interface VerdictTimes {
   round: number;
   /** The first delivery, from which the health timeout runs. */
   deliveredAtMs?: number;
@@ -35,10 +35,10 @@ export interface Timing {
   failingSinceMs?: number;
 }
 
-export type Target<State = object> = Resource<TargetSpec, State & { verdict?: Verdict & Timing }>;
+export type Target<State = object> = Resource<TargetSpec, State & { verdict?: HealthVerdict & VerdictTimes }>;
 
 /** What one target is to hold. */
-export interface Order {
+export interface DesiredDelivery {
   owner: Owner;
   site: TargetSpec;
   pin: Pin;
@@ -56,22 +56,22 @@ export interface Payload<State extends object = object> {
   sites(variant: Variant): Pick<TargetSpec, "namespace" | "targetName" | "removal">[];
   /** Throws a 400 if the variant cannot go to this cluster, or cannot be staged. */
   check(variant: Variant, use: { clusterId?: string; staged: boolean }): void;
-  reconcile(target: Target<State>, order: Order, pass: ResourcePass<State>): Promise<Outcome<State>>;
+  reconcile(target: Target<State>, order: DesiredDelivery, pass: ResourcePass<State>): Promise<Outcome<State>>;
   /** Asked only once the order has been delivered. */
-  judge(state: State | undefined, order: Order, context: ResourceContext): Promise<Verdict>;
+  checkHealth(state: State | undefined, order: DesiredDelivery, context: ResourceContext): Promise<HealthVerdict>;
   remove(target: Target<State>, pass: ResourcePass<State>): Promise<Outcome<State>>;
   /** `orderOf` knows every target that is not a tombstone. */
-  survey(
+  detectDrift(
     targets: readonly Target<State>[],
-    orderOf: (target: Target<State>) => Order | undefined,
+    orderOf: (target: Target<State>) => DesiredDelivery | undefined,
     context: ResourceContext,
-  ): Promise<Survey<Target<State>>>;
-  whatIf(order: Order, state: State | undefined, context: ResourceContext): Promise<PlannedChange[]>;
+  ): Promise<DriftReport<Target<State>>>;
+  whatIf(order: DesiredDelivery, state: State | undefined, context: ResourceContext): Promise<PlannedChange[]>;
   whatIfRemoved(target: Target<State>, context: ResourceContext): Promise<PlannedChange[]>;
 }
 
 /** The part of a spec that a payload's functions are only ever given with. */
-export function present<Block>(block: Block | undefined): Block {
+export function required<Block>(block: Block | undefined): Block {
   if (block === undefined) throw new TypeError("A payload was given another kind's spec.");
   return block;
 }

@@ -3,8 +3,8 @@ import { targetTopic } from "../../../clusters/ownership/claim.ts";
 import { Memo } from "../../../common/memo.ts";
 import { sameText } from "../../../common/resource-id.ts";
 import { validate } from "../../../common/validate.ts";
-import { surveySecrets } from "../../../delivery/secret/drift.ts";
-import { rulesOf, secretSpace } from "../../../delivery/secret/objects/platforms.ts";
+import { detectSecretDrift } from "../../../delivery/secret/drift.ts";
+import { rulesOf, secretNamespace } from "../../../delivery/secret/objects/platforms.ts";
 import type { Recipe } from "../../../delivery/secret/read/recipe.ts";
 import { reconcileSecret, removeSecret } from "../../../delivery/secret/reconcile.ts";
 import { owesRestarts } from "../../../delivery/secret/restarts.ts";
@@ -17,9 +17,9 @@ import { optionsOf, type DeliveryPlan } from "../../../delivery/secret/write/pla
 import { openWorkloads } from "../../../delivery/workloads/open.ts";
 import type { ResourceContext } from "../../../framework/define.ts";
 import { dnsLabel } from "../../../framework/fields.ts";
-import type { Verdict } from "../records/model.ts";
+import type { HealthVerdict } from "../records/model.ts";
 import { keySources, secretTypeOf, type SecretPayload } from "../spec/schema.ts";
-import { present, type Order, type Payload } from "./payload.ts";
+import { required, type DesiredDelivery, type Payload } from "./payload.ts";
 
 export const secretPayload: Payload<SyncState> = {
   collection: "secrets",
@@ -28,7 +28,7 @@ export const secretPayload: Payload<SyncState> = {
     namespaces.map((namespace) => ({
       namespace,
       targetName,
-      removal: { deletionPolicy: present(secret).deletionPolicy },
+      removal: { deletionPolicy: required(secret).deletionPolicy },
     })),
   check({ targetName, namespaces = [] }, { clusterId }) {
     if (clusterId === undefined) return;
@@ -37,21 +37,21 @@ export const secretPayload: Payload<SyncState> = {
       validate(dnsLabel().array(), namespaces, "properties.namespaces");
   },
   reconcile: (target, order, pass) => reconcileSecret(target, pass, () => planOf(order, pass)),
-  judge,
+  checkHealth: judge,
   remove: (target, pass) =>
     removeSecret(target, pass, {
       name: target.spec.targetName,
       retain: target.spec.removal.deletionPolicy === "Retain",
     }),
-  survey: (targets, orderOf, context) =>
-    surveySecrets(targets, context, {
+  detectDrift: (targets, orderOf, context) =>
+    detectSecretDrift(targets, context, {
       nameOf: ({ spec }) => spec.targetName,
-      plan: (target) => planOf(present(orderOf(target)), context),
+      plan: (target) => planOf(required(orderOf(target)), context),
     }),
   whatIf: async (order, state, context) => whatIfDelivered(await planOf(order, context), state, context),
   async whatIfRemoved(target, context) {
     const { clusterId, namespace, targetName } = target.spec;
-    return whatIfRemoved(secretSpace(await openHost(clusterId, context), namespace).target(targetName), target);
+    return whatIfRemoved(secretNamespace(await openHost(clusterId, context), namespace).target(targetName), target);
   },
 };
 
@@ -66,7 +66,7 @@ type Sources = Pick<Recipe, "mappings" | "templates">;
 /** The same for all the targets that one read of a revision serves. */
 const sources = new Memo<SecretPayload, number, Sources>();
 
-function sourcesOf(secret: SecretPayload, { objects }: Order["revision"]): Sources {
+function sourcesOf(secret: SecretPayload, { objects }: DesiredDelivery["revision"]): Sources {
   const versionOf = (name: string): string | undefined =>
     objects.find((object) => sameText(object.vault, secret.vault) && sameText(object.name, name))?.version;
   const objectOf = (
@@ -84,15 +84,18 @@ function sourcesOf(secret: SecretPayload, { objects }: Order["revision"]): Sourc
   };
 }
 
-async function planOf({ owner, site, pin, revision, variant }: Order, context: ResourceContext): Promise<DeliveryPlan> {
+async function planOf(
+  { owner, site, pin, revision, variant }: DesiredDelivery,
+  context: ResourceContext,
+): Promise<DeliveryPlan> {
   const { clusterId, namespace, targetName } = site;
-  const secret = present(variant.secret);
+  const secret = required(variant.secret);
   const host = await openHost(clusterId, context);
   const access = { vault: secret.vault, identity: context.ports.identities.service, host, namespace };
   const { mappings, templates } = sources.get(secret, revision.revision, () => sourcesOf(secret, revision));
   return {
     owner,
-    target: secretSpace(host, namespace).target(targetName),
+    target: secretNamespace(host, namespace).target(targetName),
     topic: targetTopic(clusterId, namespace, targetName),
     ...optionsOf(secret),
     recipe: {
@@ -109,9 +112,9 @@ async function planOf({ owner, site, pin, revision, variant }: Order, context: R
 /** A workload that fleetsync has never restarted says nothing about the Secret, so a first delivery waits for none. */
 async function judge(
   state: SyncState | undefined,
-  { site, variant }: Order,
+  { site, variant }: DesiredDelivery,
   context: ResourceContext,
-): Promise<Verdict> {
+): Promise<HealthVerdict> {
   const fault = owesRestarts(state)
     ? state?.restarts?.faults?.find(({ workload }) => state.restarts?.owed.includes(workload))
     : undefined;
@@ -122,7 +125,7 @@ async function judge(
   const workloads = openWorkloads(
     await openHost(site.clusterId, context),
     site.namespace,
-    present(variant.secret).restart,
+    required(variant.secret).restart,
   );
   const healths = await Promise.all(workloads.map((workload) => workload.health()));
   const failed = healths.find((health) => health.state === "failed");

@@ -1,22 +1,27 @@
 import type { ErrorBody } from "../../../common/errors.ts";
 import type { DomainEvent } from "../../../engine/index.ts";
 import { confirmStage, startRun } from "../../../rollout/control.ts";
-import { recordOf, type Hold } from "../../../rollout/model.ts";
-import { plan, type Plan } from "../../../rollout/planner.ts";
-import type { PlacementState, Revision, Rollout, Seat } from "../records/model.ts";
+import { recordOf, type Blocker } from "../../../rollout/model.ts";
+import { plan, type RunPlan } from "../../../rollout/planner.ts";
+import type { PlacementState, Revision, Rollout, MemberStatus } from "../records/model.ts";
 import { nextRound, pinned, plannerOptions, runOf, stateIn } from "./pins.ts";
-import { beginRollback, rolloutEvent, withFate, withRollout } from "./transitions.ts";
+import { beginRollback, rolloutEvent, withOutcome, withRollout } from "./transitions.ts";
 
 export interface Step {
   state: PlacementState;
-  seats: Seat[];
+  seats: MemberStatus[];
   events: DomainEvent[];
   /** When to take the next step, if nothing else will bring it about. */
   againAtMs?: number;
 }
 
 /** Takes a rollout as far as its seats allow. It has no effects: the caller stores what it gives. */
-export function advance(state: PlacementState, revision: Revision, seats: readonly Seat[], nowMs: number): Step {
+export function advance(
+  state: PlacementState,
+  revision: Revision,
+  seats: readonly MemberStatus[],
+  nowMs: number,
+): Step {
   const resumed = { ...state, rollout: resumeIfMended(state.rollout, revision, seats, nowMs) };
   const step: Step = { state: resumed, seats: [...seats], events: [] };
   const failure = firstFailure(resumed.rollout, seats);
@@ -54,10 +59,10 @@ function followPlan(step: Step, revision: Revision, nowMs: number): boolean {
   });
   notePassedStages(step, planned);
   if (isOpen(rollout) && step.state.rollout.control.state === "Completed") complete(step);
-  return planned.hold ? answerHold(step, planned.hold, nowMs) : false;
+  return planned.blocker ? handleBlocker(step, planned.blocker, nowMs) : false;
 }
 
-function notePassedStages(step: Step, { passed, control }: Plan): void {
+function notePassedStages(step: Step, { passed, control }: RunPlan): void {
   const { kind, revision } = step.state.rollout;
   for (const stage of kind === "staged" ? passed : []) {
     if (recordOf(control, stage).skipped) continue;
@@ -74,7 +79,7 @@ function complete(step: Step): void {
   const stageRevisions = state.stageRevisions.filter(
     ({ stage }) => undoes ?? recordOf(state.rollout.control, stage).skipped,
   );
-  step.state = { ...state, completed: revision, stageRevisions, fates: withFate(state, "Completed") };
+  step.state = { ...state, completed: revision, stageRevisions, fates: withOutcome(state, "Completed") };
   const deferred = step.seats.filter((seat) => stateIn(state.rollout, seat) === "Deferred").map(({ name }) => name);
   step.events.push(
     undoes
@@ -83,7 +88,7 @@ function complete(step: Step): void {
   );
 }
 
-function answerHold(step: Step, hold: Hold, nowMs: number): boolean {
+function handleBlocker(step: Step, hold: Blocker, nowMs: number): boolean {
   const { rollout } = step.state;
   const { stage } = hold;
   if (hold.kind !== "recheck" && rollout.rechecking) step.state = withRollout(step.state, { rechecking: undefined });
@@ -108,14 +113,14 @@ function answerHold(step: Step, hold: Hold, nowMs: number): boolean {
 }
 
 /** A halted rollout whose members have all mended ends by itself, provided that no further member would be touched. */
-function resumeIfMended(rollout: Rollout, revision: Revision, seats: readonly Seat[], nowMs: number): Rollout {
+function resumeIfMended(rollout: Rollout, revision: Revision, seats: readonly MemberStatus[], nowMs: number): Rollout {
   if (rollout.control.state !== "Failed") return rollout;
   const run = runOf(rollout, revision, seats);
   const isSettled = [...run.progress.values()].every(({ state }) => state !== "Failed" && state !== "NotStarted");
   return isSettled ? { ...rollout, control: startRun(run, nowMs).control, error: undefined } : rollout;
 }
 
-function firstFailure(rollout: Rollout, seats: readonly Seat[]): ErrorBody | undefined {
+function firstFailure(rollout: Rollout, seats: readonly MemberStatus[]): ErrorBody | undefined {
   const seat = seats.find((each) => stateIn(rollout, each) === "Failed" && !each.late);
   return seat?.error && { code: seat.error.code, message: `The member '${seat.name}' failed. ${seat.error.message}` };
 }

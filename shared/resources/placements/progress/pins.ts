@@ -1,14 +1,14 @@
 import { sameJson } from "../../../common/json.ts";
 import { sameText } from "../../../common/resource-id.ts";
 import { membersOf, recordOf, type PlannerOptions, type Run, type Stage } from "../../../rollout/model.ts";
-import { DEFAULT_STAGE, layOut } from "../../../rollout/stages.ts";
-import type { Chosen } from "../selection/members.ts";
-import type { PlacementState, Revision, Rollout, Seat, Verdict } from "../records/model.ts";
+import { DEFAULT_STAGE, assignStages } from "../../../rollout/stages.ts";
+import type { SelectedMember } from "../selection/members.ts";
+import type { PlacementState, Revision, Rollout, MemberStatus, HealthVerdict } from "../records/model.ts";
 import { stageRevision } from "./transitions.ts";
 
 /** The stages as the user knows them. A push or a rollback still shows these, although it ignores them. */
 export function stagesOf({ strategy }: Revision, members: readonly { name: string; group?: string }[]): Stage[] {
-  return layOut(strategy, members, { implicitLast: true });
+  return assignStages(strategy, members, { implicitLast: true });
 }
 
 export function plannerOptions({ kind }: Rollout, { properties }: Revision): PlannerOptions {
@@ -20,27 +20,27 @@ export function plannerOptions({ kind }: Rollout, { properties }: Revision): Pla
 }
 
 /** A seat's state in the present rollout. */
-export function stateIn(rollout: Rollout, seat: Seat): Seat["state"] {
+export function stateIn(rollout: Rollout, seat: MemberStatus): MemberStatus["state"] {
   return seat.rollout === rollout.serial ? seat.state : "NotStarted";
 }
 
 /** The rollout as the planner sees it. Late members, and those that a rollback need not touch, are not part of it. */
-export function runOf(rollout: Rollout, revision: Revision, seats: readonly Seat[]): Run {
+export function runOf(rollout: Rollout, revision: Revision, seats: readonly MemberStatus[]): Run {
   const members = seats.filter((seat) => (seat.rollout === rollout.serial ? !seat.late : isFor(rollout, seat)));
   return {
-    stages: rollout.kind === "staged" ? stagesOf(revision, members) : layOut(undefined, members),
+    stages: rollout.kind === "staged" ? stagesOf(revision, members) : assignStages(undefined, members),
     progress: new Map(members.map((seat) => [seat.name, { state: stateIn(rollout, seat) }])),
     control: rollout.control,
   };
 }
 
 /** A rollback leaves alone a member that was skipped, and so holds something older still. */
-function isFor({ undoes, revision }: Rollout, { pin }: Seat): boolean {
+function isFor({ undoes, revision }: Rollout, { pin }: MemberStatus): boolean {
   return !undoes || (!!pin && (pin.revision > revision || pin.revision === undoes.revision));
 }
 
 /** Asks the seat's targets for a new verdict. The time keeps rounds apart even if the seat is deleted and made again. */
-export function nextRound(seat: Seat, nowMs: number, recheck?: true): Seat {
+export function nextRound(seat: MemberStatus, nowMs: number, recheck?: true): MemberStatus {
   return {
     ...seat,
     round: Math.max(seat.round + 1, nowMs),
@@ -51,28 +51,33 @@ export function nextRound(seat: Seat, nowMs: number, recheck?: true): Seat {
   };
 }
 
-export function pinned(seat: Seat, revision: number, { serial, startedAtMs }: Rollout, nowMs: number): Seat {
+export function pinned(
+  seat: MemberStatus,
+  revision: number,
+  { serial, startedAtMs }: Rollout,
+  nowMs: number,
+): MemberStatus {
   const next = nextRound(seat, nowMs);
   return { ...next, pin: { revision, atMs: next.round, readAfterMs: startedAtMs, rollout: serial } };
 }
 
 /** Gives each chosen member its seat. */
-export function seatMembers(
+export function assignPins(
   state: PlacementState,
   revision: Revision,
-  chosen: readonly Chosen[],
-  stored: ReadonlyMap<string, Seat>,
+  chosen: readonly SelectedMember[],
+  stored: ReadonlyMap<string, MemberStatus>,
   nowMs: number,
-): Seat[] {
+): MemberStatus[] {
   const { rollout } = state;
   const stageByMember = new Map(
     stagesOf(revision, chosen).flatMap((stage) => membersOf(stage).map((name) => [name, stage.name])),
   );
-  return chosen.map(({ name, clusterId, group, labels, suits }): Seat => {
+  return chosen.map(({ name, clusterId, group, labels, suits }): MemberStatus => {
     const stage = stageByMember.get(name) ?? DEFAULT_STAGE;
     const found = stored.get(name);
     const before = found && sameText(found.clusterId, clusterId) ? found : undefined;
-    const seat: Seat = {
+    const seat: MemberStatus = {
       ...(before ?? { round: 0, rollout: 0, state: "NotStarted" }),
       name,
       clusterId,
@@ -90,10 +95,10 @@ export function seatMembers(
 
 /** Pins a member that the planner will not start, and that should not keep what it has, to its stage's revision. */
 function inLineWithStage(
-  seat: Seat,
+  seat: MemberStatus,
   state: PlacementState,
   { isNewThere, nowMs }: { isNewThere: boolean; nowMs: number },
-): Seat {
+): MemberStatus {
   const { rollout, resetAt, barredBelow, completed = 0 } = state;
   const { pin } = seat;
   const isStaged = rollout.kind === "staged";
@@ -111,7 +116,7 @@ function inLineWithStage(
   // It gets what the rollback would have given it, even if its stage is further behind.
   const last = isUndone && !isNewThere ? Math.max(ofStage ?? 0, completed) : ofStage;
   if (!isNewThere && !isVoid && !(isPast && isFor(rollout, seat))) return seat;
-  const waiting: Seat = hasBegun ? { ...seat, state: "NotStarted", late: undefined } : seat;
+  const waiting: MemberStatus = hasBegun ? { ...seat, state: "NotStarted", late: undefined } : seat;
   if (last === undefined || last === pin?.revision) return waiting;
   const late =
     isPast && last === rollout.revision && ({ rollout: rollout.serial, state: "Running", late: true } as const);
@@ -123,8 +128,13 @@ function isRunning({ control }: Rollout): boolean {
 }
 
 /** Takes what a member's targets say of its present round into its seat. */
-export function withVerdict(seat: Seat, verdict: Verdict, rollout: Rollout, { properties }: Revision): Seat {
-  const shown: Seat = {
+export function withVerdict(
+  seat: MemberStatus,
+  verdict: HealthVerdict,
+  rollout: Rollout,
+  { properties }: Revision,
+): MemberStatus {
+  const shown: MemberStatus = {
     ...seat,
     waitingFor: verdict.kind === "progressing" ? verdict.waitingFor : undefined,
     message: verdict.kind === "healthy" ? verdict.message : undefined,

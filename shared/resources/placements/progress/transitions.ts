@@ -2,7 +2,7 @@ import type { ErrorBody } from "../../../common/errors.ts";
 import type { DomainEvent } from "../../../engine/index.ts";
 import { NEW_CONTROL } from "../../../rollout/model.ts";
 import { DEFAULT_STAGE, IMPLICIT_STAGE } from "../../../rollout/stages.ts";
-import type { Fate, PlacementState, Revision, Rollout } from "../records/model.ts";
+import type { RevisionOutcome, PlacementState, Revision, Rollout } from "../records/model.ts";
 
 export interface Transition {
   state: PlacementState;
@@ -57,10 +57,10 @@ export function beginRollback(
 ): PlacementState {
   const undoes = { revision: before.rollout.revision, error };
   const rollout = { ...newRollout(before, "rollback", to, nowMs), undoes };
-  return resetTo({ ...before, rollout, fates: withFate(before, "RolledBack") }, to);
+  return resetTo({ ...before, rollout, fates: withOutcome(before, "RolledBack") }, to);
 }
 
-export function withFate({ fates, rollout }: PlacementState, state: Fate["state"]): Fate[] {
+export function withOutcome({ fates, rollout }: PlacementState, state: RevisionOutcome["state"]): RevisionOutcome[] {
   const { revision, approvals, kind } = rollout;
   const former = fates.find((fate) => fate.revision === revision);
   const proven = state === "Completed" || kind === "push" || (former?.proven ?? false);
@@ -72,10 +72,10 @@ export function stageRevision({ stageRevisions, completed }: PlacementState, sta
   return stageRevisions.find((each) => each.stage === stage)?.revision ?? completed;
 }
 
-function closeUnfinished(state: PlacementState): Fate[] {
+function closeUnfinished(state: PlacementState): RevisionOutcome[] {
   const { kind, control } = state.rollout;
   if (kind === "rollback" || control.state === "Completed") return state.fates;
-  return withFate(state, control.state === "Failed" ? "Failed" : "Superseded");
+  return withOutcome(state, control.state === "Failed" ? "Failed" : "Superseded");
 }
 
 function newRollout(

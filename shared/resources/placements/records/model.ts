@@ -1,6 +1,6 @@
 import type { ErrorBody } from "../../../common/errors.ts";
 import type { Resource } from "../../../engine/index.ts";
-import type { Control, MemberState } from "../../../rollout/model.ts";
+import type { RunControl, MemberState } from "../../../rollout/model.ts";
 import type { Strategy } from "../../../rollout/strategy.ts";
 import type { PlacementProperties, PlacementSpec } from "../spec/schema.ts";
 
@@ -35,7 +35,7 @@ export interface Approval {
 }
 
 /** How a revision's rollout ended, with the approvals that it had. */
-export interface Fate {
+export interface RevisionOutcome {
   revision: number;
   state: "Completed" | "Superseded" | "RolledBack" | "Failed";
   /** It reached the whole fleet once, which makes it something to go back to. */
@@ -51,7 +51,7 @@ export interface Rollout {
   kind: "staged" | "push" | "rollback";
   revision: number;
   startedAtMs: number;
-  control: Control;
+  control: RunControl;
   approvals: Approval[];
   /** For a rollback: the revision that it undoes, and the failure that led to it. */
   undoes?: { revision: number; error?: ErrorBody };
@@ -79,7 +79,7 @@ export interface PlacementState {
   barredBelow: number;
   /** The newest vault versions that a revision has been made for, so that one rolled back is not tried again. */
   seen: VaultVersion[];
-  fates: Fate[];
+  fates: RevisionOutcome[];
 }
 
 export type Placement = Resource<PlacementSpec, PlacementState>;
@@ -96,7 +96,7 @@ export interface Pin {
 }
 
 /** A chosen member's row. */
-export interface Seat {
+export interface MemberStatus {
   name: string;
   clusterId: string;
   stage: string;
@@ -118,7 +118,7 @@ export interface Seat {
 }
 
 /** What a target, or all of a member's, says of one round. */
-export type Verdict =
+export type HealthVerdict =
   | { kind: "healthy"; message?: string }
   | { kind: "progressing"; waitingFor: string }
   /** `final` once retrying has ended. */

@@ -11,7 +11,7 @@ import {
   type Placement,
   type PlacementState,
   type Revision,
-  type Seat,
+  type MemberStatus,
 } from "./model.ts";
 
 const KEPT_REVISIONS = 25;
@@ -22,7 +22,7 @@ export async function readRevision(
   revision: number,
   context: ResourceContext,
 ): Promise<Revision> {
-  const found = await context.part<Revision>(placement, REVISION, revisionName(revision));
+  const found = await context.store.part<Revision>(placement, REVISION, revisionName(revision));
   if (found) return found;
   throw new FleetsyncError("RevisionNotFound", {
     problem: `The placement has no revision ${revision}.`,
@@ -41,8 +41,8 @@ export async function sortOutRevisions(
   context: ResourceContext,
 ): Promise<{ kept: Revision[]; dropped: Part[] }> {
   const [all, seats] = await Promise.all([
-    context.parts<Revision>(placement, REVISION),
-    context.parts<Seat>(placement, MEMBER),
+    context.store.parts<Revision>(placement, REVISION),
+    context.store.parts<MemberStatus>(placement, MEMBER),
   ]);
   const inUse = new Set([
     state.completed,

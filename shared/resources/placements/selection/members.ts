@@ -8,7 +8,7 @@ import type { PlacementProperties, Variant } from "../spec/schema.ts";
 import { selects, variantFor, type Labels } from "../spec/variants.ts";
 
 /** A member that a placement's selector matches. */
-export interface Chosen {
+export interface SelectedMember {
   name: string;
   clusterId: string;
   group?: string;
@@ -18,11 +18,11 @@ export interface Chosen {
 }
 
 /** `heldSpec` gives the spec that a member is pinned to. A new selector lets go of it only when its stage comes. */
-export function choose(
+export function selectMembers(
   properties: PlacementProperties,
   fleet: readonly FleetMember[],
   heldSpec: (member: string) => PlacementProperties | undefined = () => undefined,
-): Chosen[] {
+): SelectedMember[] {
   const { platforms } = payloadOf(properties);
   return fleet.flatMap(
     ({
@@ -47,7 +47,7 @@ const checked = new Memo<Variant, string, void>();
 /** What a member gets of a spec, or why it can get nothing: a PUT cannot check the members that join after it. */
 export function resolveFor(
   properties: PlacementProperties,
-  { labels, clusterId }: Pick<Chosen, "labels" | "clusterId">,
+  { labels, clusterId }: Pick<SelectedMember, "labels" | "clusterId">,
 ): { variant: Variant; error?: undefined } | { variant?: undefined; error: ErrorBody } {
   try {
     const variant = variantFor(properties, labels);

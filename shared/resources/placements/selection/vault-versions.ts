@@ -9,7 +9,7 @@ import { followedNames } from "../payloads/secret.ts";
 import type { VaultVersion } from "../records/model.ts";
 import type { PlacementProperties, Variant } from "../spec/schema.ts";
 import { simpleVariants } from "../spec/variants.ts";
-import { resolveFor, type Chosen } from "./members.ts";
+import { resolveFor, type SelectedMember } from "./members.ts";
 
 type VaultName = Pick<VaultVersion, "vault" | "name">;
 
@@ -40,13 +40,13 @@ export function versionIn(objects: readonly VaultVersion[], wanted: VaultName): 
  */
 export async function followedObjects(
   properties: PlacementProperties,
-  chosen: readonly Chosen[],
+  chosen: readonly SelectedMember[],
   context: ResourceContext,
 ): Promise<Followed[]> {
   if (!properties.secret) return [];
   const members = await Promise.all(
     chosen.map(async (member) => {
-      const registration = await context.get<Resource<{ properties: { allowedVaults?: AllowedVaults } }>>(
+      const registration = await context.store.get<Resource<{ properties: { allowedVaults?: AllowedVaults } }>>(
         registrationId(member.clusterId),
       );
       return { variant: resolveFor(properties, member).variant, allowed: registration?.spec.properties.allowedVaults };
@@ -89,7 +89,8 @@ export async function readNewest(
           identity: identities.service,
           freshAfter: context.freshAfter,
         });
-        if (known && fetched.version !== known) checkValidNow(fetched, datesOf(fetched, plainSecret(name), false));
+        if (known && fetched.version !== known)
+          checkValidNow(fetched, datesOf(fetched, plainSecret(name), false), context.runtime.nowMs());
         return { object: { vault, name, version: fetched.version } };
       } catch (error) {
         return {

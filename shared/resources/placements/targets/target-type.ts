@@ -1,37 +1,40 @@
-import { z } from "zod";
 import { registrationId } from "../../../clusters/hosts.ts";
 import { asFleetsyncError, type FleetsyncError } from "../../../common/errors.ts";
 import { sameJson } from "../../../common/json.ts";
-import type { Outcome, ResourceType, Survey } from "../../../engine/index.ts";
-import { defineResourceType, type ResourceContext, type ResourcePass } from "../../../framework/define.ts";
+import type { Controller, DriftReport, Outcome, OwnedType } from "../../../engine/index.ts";
+import { defineOwnedType, type ResourceContext, type ResourcePass } from "../../../framework/define.ts";
+import type { Ports } from "../../../providers/ports.ts";
+import { pollIntervalMs, type Polling } from "../../../runtime/backoff.ts";
 import { targetTypeOf } from "../payloads/index.ts";
-import type { Order, Payload, Target, TargetSpec } from "../payloads/payload.ts";
-import { MEMBER, pinTopic, progressTopic, type Placement, type Seat, type Verdict } from "../records/model.ts";
+import type { DesiredDelivery, Payload, Target, TargetSpec } from "../payloads/payload.ts";
+import {
+  MEMBER,
+  pinTopic,
+  progressTopic,
+  type Placement,
+  type MemberStatus,
+  type HealthVerdict,
+} from "../records/model.ts";
 import { readRevision, unsealRevision } from "../records/revisions.ts";
 import type { Variant } from "../spec/schema.ts";
 import { selects, variantFor } from "../spec/variants.ts";
 
 /** A blip is not worth deferring a member for. */
 const UNREACHABLE_AFTER_MS = 3000;
-const FIRST_POLL_MS = 250;
-const LONGEST_POLL_MS = 10_000;
+const HEALTH_POLLING: Polling = { share: 0.1, shortestMs: 250, longestMs: 10_000 };
 
 type State = NonNullable<Target["state"]>;
 type Pass = ResourcePass<State>;
 
 interface Assignment {
-  order: Order;
-  seat: Seat;
+  order: DesiredDelivery;
+  seat: MemberStatus;
   healthTimeoutMs: number;
 }
 
 /** The hidden resources through which a placement delivers: each follows its member's pin, and reports on it. */
-export function targetType(payload: Payload): ResourceType {
-  return defineResourceType<TargetSpec, State>({
-    type: targetTypeOf(payload),
-    apiVersions: {},
-    tracked: false,
-    schema: z.custom<TargetSpec>(),
+export function targetType(payload: Payload): OwnedType {
+  const controller: Controller<TargetSpec, State, Ports> = {
     reconcile: (target, pass) => follow(payload, target, pass),
     async remove(target, pass) {
       const outcome = await payload.remove(target, pass).catch(failure);
@@ -40,8 +43,9 @@ export function targetType(payload: Payload): ResourceType {
         (outcome.kind === "done" || target.deleting?.force || (outcome.kind === "failed" && !target.problem));
       return { ...outcome, signals: isNews ? [progressTopic(target.spec.placementId)] : [] };
     },
-    survey: (targets, context) => survey(payload, targets, context),
-  });
+    detectDrift: (targets, context) => detectDrift(payload, targets, context),
+  };
+  return defineOwnedType(targetTypeOf(payload), controller);
 }
 
 function failure(error: unknown): { kind: "failed"; error: FleetsyncError } {
@@ -55,9 +59,10 @@ async function assignmentOf(
   context: ResourceContext,
 ): Promise<Assignment | undefined> {
   const { id, uid, spec: site } = target;
-  const placement = await context.get<Placement>(site.placementId);
+  // No write goes ahead once the pin that it serves has moved, or has been barred by a push.
+  const placement = await context.store.get<Placement>(site.placementId, (stored) => stored?.state?.barredBelow);
   if (placement?.uid !== site.placementUid) return undefined;
-  const seat = await context.part<Seat>(placement, MEMBER, site.member);
+  const seat = await context.store.part<MemberStatus>(placement, MEMBER, site.member, (stored) => stored?.pin?.atMs);
   if (!seat?.pin || seat.clusterId.toLowerCase() !== site.clusterId.toLowerCase()) return undefined;
   // Between a push and the pins that follow it, a repair must not put a barred value back.
   if (seat.pin.revision < (placement.state?.barredBelow ?? 0)) return undefined;
@@ -85,12 +90,11 @@ async function follow(payload: Payload, target: Target, pass: Pass): Promise<Out
   const assignment = await assignmentOf(payload, target, pass);
   if (!assignment) return { kind: "done" };
   const { order, seat } = assignment;
-  pass.dependOn(async () => (await assignmentOf(payload, target, pass))?.order.pin.atMs === order.pin.atMs);
 
   const before = target.state?.verdict?.round === seat.round ? target.state.verdict : undefined;
   const { outcome, heard } = await deliverAndJudge(payload, target, order, before, pass);
 
-  const nowMs = Date.now();
+  const nowMs = pass.runtime.nowMs();
   const failingSinceMs = outcome.kind === "failed" ? (before?.failingSinceMs ?? nowMs) : undefined;
   const deliveredAtMs = before?.deliveredAtMs ?? (outcome.kind === "failed" ? undefined : nowMs);
   const waitedMs = nowMs - (deliveredAtMs ?? nowMs);
@@ -100,11 +104,11 @@ async function follow(payload: Payload, target: Target, pass: Pass): Promise<Out
       : withDeadline(heard, assignment, waitedMs);
   const verdict = { ...said, round: seat.round, deliveredAtMs, failingSinceMs };
   const report = {
-    state: { ...(outcome.state ?? pass.savedState), verdict },
+    state: { ...(outcome.state ?? target.state), verdict },
     signals: sameJson(verdict, before) ? [] : [progressTopic(placementId)],
   };
   if (outcome.kind !== "done" || verdict.kind !== "progressing") return { ...outcome, ...report };
-  const pollMs = Math.min(Math.max(waitedMs / 10, FIRST_POLL_MS), LONGEST_POLL_MS);
+  const pollMs = pollIntervalMs(HEALTH_POLLING, waitedMs);
   return { ...outcome, ...report, againAfterMs: Math.min(pollMs, assignment.healthTimeoutMs - waitedMs) };
 }
 
@@ -112,12 +116,12 @@ async function follow(payload: Payload, target: Target, pass: Pass): Promise<Out
 async function deliverAndJudge(
   payload: Payload,
   target: Target,
-  order: Order,
-  before: Verdict | undefined,
+  order: DesiredDelivery,
+  before: HealthVerdict | undefined,
   pass: Pass,
-): Promise<{ outcome: Outcome<State>; heard: Verdict }> {
+): Promise<{ outcome: Outcome<State>; heard: HealthVerdict }> {
   const outcome: Outcome<State> = await payload.reconcile(target, order, pass).catch(failure);
-  const pending: Verdict = {
+  const pending: HealthVerdict = {
     kind: "progressing",
     waitingFor: outcome.kind === "again" ? outcome.waitingFor : "the delivery",
   };
@@ -125,13 +129,13 @@ async function deliverAndJudge(
   // Once healthy, a target is not watched: what goes wrong days later is not this revision's doing.
   if (before?.kind === "healthy") return { outcome, heard: before };
   try {
-    return { outcome, heard: await payload.judge(outcome.state ?? pass.savedState, order, pass) };
+    return { outcome, heard: await payload.checkHealth(outcome.state ?? target.state, order, pass) };
   } catch (error) {
     return { outcome: { ...outcome, ...failure(error) }, heard: pending };
   }
 }
 
-function ofFailure(error: FleetsyncError, forMs: number, pass: Pass): Verdict {
+function ofFailure(error: FleetsyncError, forMs: number, pass: Pass): HealthVerdict {
   const final = pass.givesUp(error);
   if (error.code === "ClusterUnreachable" && (final || forMs >= UNREACHABLE_AFTER_MS))
     return { kind: "unreachable", error: error.toBody(), final };
@@ -140,7 +144,7 @@ function ofFailure(error: FleetsyncError, forMs: number, pass: Pass): Verdict {
     : { kind: "progressing", waitingFor: `another try after: ${error.message}` };
 }
 
-function withDeadline(verdict: Verdict, assignment: Assignment, forMs: number): Verdict {
+function withDeadline(verdict: HealthVerdict, assignment: Assignment, forMs: number): HealthVerdict {
   if (verdict.kind !== "progressing") return verdict;
   const { seat, healthTimeoutMs } = assignment;
   if (seat.recheck) {
@@ -162,7 +166,11 @@ function withDeadline(verdict: Verdict, assignment: Assignment, forMs: number): 
   };
 }
 
-async function survey(payload: Payload, targets: readonly Target[], context: ResourceContext): Promise<Survey<Target>> {
+async function detectDrift(
+  payload: Payload,
+  targets: readonly Target[],
+  context: ResourceContext,
+): Promise<DriftReport<Target>> {
   const assignments = new Map(
     await Promise.all(
       targets.map(
@@ -176,6 +184,6 @@ async function survey(payload: Payload, targets: readonly Target[], context: Res
   };
   const assigned = targets.filter((target) => assignments.get(target));
   const looked = [...assigned.filter((target) => !isUnsettled(target)), ...targets.filter(({ deleting }) => deleting)];
-  const { stale, verified } = await payload.survey(looked, (target) => assignments.get(target)?.order, context);
+  const { stale, verified } = await payload.detectDrift(looked, (target) => assignments.get(target)?.order, context);
   return { stale: [...stale, ...assigned.filter(isUnsettled)], verified };
 }

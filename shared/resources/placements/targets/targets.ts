@@ -4,10 +4,10 @@ import type { OwnedChange } from "../../../engine/index.ts";
 import type { ResourceContext } from "../../../framework/define.ts";
 import { payloadOf, targetTypeOf } from "../payloads/index.ts";
 import type { Target, TargetSpec } from "../payloads/payload.ts";
-import type { Placement, Seat, Verdict } from "../records/model.ts";
+import type { Placement, MemberStatus, HealthVerdict } from "../records/model.ts";
 import type { Variant } from "../spec/schema.ts";
 
-const SEVERITY: readonly Verdict["kind"][] = ["failed", "unreachable", "progressing", "healthy"];
+const SEVERITY: readonly HealthVerdict["kind"][] = ["failed", "unreachable", "progressing", "healthy"];
 
 export interface WantedTarget {
   id: string;
@@ -21,7 +21,7 @@ export class Targets {
 
   static async read(placement: Placement, context: ResourceContext): Promise<Targets> {
     const type = targetTypeOf(payloadOf(placement.spec.properties));
-    return new Targets(placement, await context.children<Target>(placement.id, type));
+    return new Targets(placement, await context.store.children<Target>(placement.id, type));
   }
 
   private constructor({ uid }: Placement, all: readonly Target[]) {
@@ -48,8 +48,8 @@ export class Targets {
   }
 
   /** The worst that the wanted targets say of the seat's present round. */
-  verdictOn({ round }: Seat, wanted: readonly WantedTarget[]): Verdict {
-    const verdicts = wanted.map((each): Verdict => {
+  verdictOn({ round }: MemberStatus, wanted: readonly WantedTarget[]): HealthVerdict {
+    const verdicts = wanted.map((each): HealthVerdict => {
       const target = this.find(each);
       // One that is still being removed holds the wanted one up, and for the same reason.
       const error = target?.deleting && target.problem;
@@ -60,7 +60,7 @@ export class Targets {
       const verdict = target?.deleting ? undefined : target?.state?.verdict;
       return verdict?.round === round ? verdict : { kind: "progressing", waitingFor: "the delivery" };
     });
-    const rank = (verdict: Verdict): number =>
+    const rank = (verdict: HealthVerdict): number =>
       SEVERITY.indexOf(verdict.kind) - ("message" in verdict && verdict.message ? 0.5 : 0);
     return verdicts.reduce((worst, verdict) => (rank(verdict) < rank(worst) ? verdict : worst), { kind: "healthy" });
   }
@@ -68,7 +68,7 @@ export class Targets {
 
 export function wantedTargets(
   placement: Pick<Placement, "id" | "uid">,
-  { name: member, clusterId, labels }: Pick<Seat, "name" | "clusterId" | "labels">,
+  { name: member, clusterId, labels }: Pick<MemberStatus, "name" | "clusterId" | "labels">,
   variant: Variant,
 ): WantedTarget[] {
   const payload = payloadOf(variant);

@@ -2,7 +2,7 @@ import type { SyncState } from "../../delivery/secret/state.ts";
 import type { ResourceRecord } from "../../engine/index.ts";
 import type { InventoryTarget, Reason } from "./items.ts";
 
-export type Standing = Pick<InventoryTarget, "state" | "reason" | "behindSince">;
+export type TargetStatus = Pick<InventoryTarget, "state" | "reason" | "behindSince">;
 
 /** What the engine remembers of a target's last passes. */
 export type Progress = Pick<ResourceRecord, "problem" | "operation" | "struggle" | "deleting" | "wakeAtMs"> & {
@@ -14,7 +14,7 @@ export function reasonOf(error: Reason | undefined): Reason | undefined {
 }
 
 /** Whether a target holds what it should, as far as the store knows. */
-export function standingOf(progress: Progress, state: SyncState | undefined): Standing {
+export function targetStatusOf(progress: Progress, state: SyncState | undefined): TargetStatus {
   const { problem, operation, struggle, deleting, wakeAtMs } = progress;
   const ready = state?.conditions.find(({ type }) => type === "Ready");
   const unready = ready?.status === "True" ? undefined : ready;

@@ -2,8 +2,8 @@ import { randomBytes } from "node:crypto";
 import { setTimeout as sleep } from "node:timers/promises";
 import { Agent, request } from "undici";
 import { stringify } from "yaml";
-import { FleetsyncError } from "../shared/common/errors.ts";
-import { createClientCertificate, type ClientIdentity, type KeyPair } from "./system/tls.ts";
+import { FleetsyncError } from "../../shared/common/errors.ts";
+import { createClientCertificate, type ClientIdentity, type KeyPair } from "../system/tls.ts";
 
 /** A running API server, as plain data that can be handed to another process. */
 export interface Cluster {

@@ -1,4 +1,5 @@
-import { createHash, randomBytes } from "node:crypto";
+import { createHash } from "node:crypto";
+import type { NomadHost } from "../../../clusters/host/host.ts";
 import type { Owner } from "../../../clusters/ownership/marks.ts";
 import type { Variable, Variables, VariableStub } from "../../../providers/nomad/variables.ts";
 import { MAX_VARIABLE_BYTES } from "./variable-items.ts";
@@ -11,7 +12,7 @@ const LONGEST_CREATE_NS = 3600e9;
 const MAX_LIST_BYTES = MAX_VARIABLE_BYTES - 4096;
 
 /** A Variable has no metadata, so a second one says whose it is. */
-export interface Claim extends VariableStub {
+export interface VariableClaim extends VariableStub {
   Items: {
     path: string;
     owner: string;
@@ -42,7 +43,7 @@ export function parseClaimPath(path: string): { folder: string; ownerUid: string
   return ownerUid === undefined ? undefined : { folder: `${ROOT}${hash}/`, ownerUid };
 }
 
-export function claimedKeys(claim: Claim | undefined): string[] {
+export function claimedKeys(claim: VariableClaim | undefined): string[] {
   return JSON.parse(claim?.Items.keys ?? "[]") as string[];
 }
 
@@ -50,26 +51,26 @@ export function claimedKeys(claim: Claim | undefined): string[] {
  * The claims on one path. Each attempt to create or adopt has one of its own, so that racing passes cannot overwrite
  * each other's. A claim alone proves nothing: it must match the Variable, which someone else may have made since.
  */
-export class Claims {
+export class VariableClaims {
   readonly #variables: Variables;
   readonly #path: string;
-  readonly #digest: (data: string) => Promise<string>;
+  readonly #host: NomadHost;
 
-  constructor(variables: Variables, path: string, digest: (data: string) => Promise<string>) {
+  constructor(variables: Variables, path: string, host: NomadHost) {
     this.#variables = variables;
     this.#path = path;
-    this.#digest = digest;
+    this.#host = host;
   }
 
   /** Newest first. */
-  async all(): Promise<Claim[]> {
+  async all(): Promise<VariableClaim[]> {
     const stubs = await this.#variables.list(claimFolder(this.#path));
     const read = await Promise.all(stubs.map((stub) => this.#variables.read(stub.Path)));
-    const claims = read.filter((found): found is Variable & Claim => found?.Items.path === this.#path);
+    const claims = read.filter((found): found is Variable & VariableClaim => found?.Items.path === this.#path);
     return claims.sort((a, b) => b.CreateIndex - a.CreateIndex);
   }
 
-  async matching(claims: readonly Claim[], variable: Variable): Promise<Claim | undefined> {
+  async matching(claims: readonly VariableClaim[], variable: Variable): Promise<VariableClaim | undefined> {
     const settled = claims.find(({ Items }) => Items.createIndex === String(variable.CreateIndex));
     if (settled) return settled;
     for (const claim of claims) {
@@ -100,23 +101,24 @@ export class Claims {
   }
 
   /** Drops those that were there before this Variable was claimed, but not one whose create may yet arrive. */
-  prune(earlier: readonly Claim[], variable: VariableStub, keptPath: string): Promise<void> {
+  prune(earlier: readonly VariableClaim[], variable: VariableStub, keptPath: string): Promise<void> {
     const spent = earlier.filter((claim) => claim.Items.createIndex ?? isOutlived(claim, variable));
     return this.drop(spent.map(({ Path }) => Path).filter((path) => path !== keptPath));
   }
 
   async #write(owner: Owner, proof: Record<string, string>, at?: ClaimAt): Promise<ClaimAt> {
-    const path = at?.Path ?? `${claimFolder(this.#path)}${owner.uid}/${randomBytes(4).toString("hex")}`;
+    const path =
+      at?.Path ?? `${claimFolder(this.#path)}${owner.uid}/${this.#host.runtime.randomBytes(4).toString("hex")}`;
     const items = { path: this.#path, owner: owner.id, ownerUid: owner.uid, ...proof };
     return { Path: path, ModifyIndex: (await this.#variables.write(path, items, at?.ModifyIndex)).ModifyIndex };
   }
 
   #digestOf(ownerUid: string, keys: readonly string[], items: Record<string, string>): Promise<string> {
     const values = new Map(Object.entries(items));
-    return this.#digest(JSON.stringify([ownerUid, keys.map((key) => [key, values.get(key)])]));
+    return this.#host.digest(JSON.stringify([ownerUid, keys.map((key) => [key, values.get(key)])]));
   }
 }
 
-function isOutlived(claim: Claim, variable: VariableStub): boolean {
+function isOutlived(claim: VariableClaim, variable: VariableStub): boolean {
   return variable.CreateTime - claim.CreateTime > LONGEST_CREATE_NS;
 }

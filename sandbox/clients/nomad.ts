@@ -1,6 +1,6 @@
 import { Agent, request } from "undici";
-import { FleetsyncError } from "../shared/common/errors.ts";
-import type { KeyPair } from "./system/tls.ts";
+import { FleetsyncError } from "../../shared/common/errors.ts";
+import type { KeyPair } from "../system/tls.ts";
 
 /** How to reach a Nomad cluster as its administrator. */
 export interface NomadAccess {

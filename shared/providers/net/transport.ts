@@ -1,0 +1,42 @@
+import pLimit, { type LimitFunction } from "p-limit";
+
+/** Every call to a cluster, a vault or Entra ends within this. */
+export const CALL_TIMEOUT_MS = 10_000;
+
+/** Beyond about this many calls in flight, an API server's latency grows and its throughput does not. */
+export const CALLS_PER_CLUSTER = 16;
+
+export interface ClusterEndpoint {
+  /** How messages name the cluster. */
+  name: string;
+  /** It may have a path prefix. */
+  url: string;
+  proxyUrl?: string;
+  tls: { ca?: string; cert?: string; key?: string; servername?: string };
+}
+
+export interface HttpRequest {
+  method: string;
+  path: string;
+  headers: Record<string, string>;
+  body?: string;
+}
+
+export interface HttpReply {
+  status: number;
+  headers: Record<string, string | string[] | undefined>;
+  text: string;
+}
+
+/** Retry-After as seconds or as a date, capped so that one odd reply cannot stop work for long. */
+export function retryAfterMs(header: string | string[] | undefined, nowMs: number): number | undefined {
+  const text = String(header);
+  const waitMs = /^\d+$/.test(text) ? Number(text) * 1000 : Date.parse(text) - nowMs;
+  return waitMs > 0 ? Math.min(waitMs, 300_000) : undefined;
+}
+
+/**
+ * Carries requests to one server. It resolves for any reply, whatever its status, and rejects when there is none within
+ * `CALL_TIMEOUT_MS`, with an error whose `code` says why. It never sends a request twice, and follows no redirect.
+ */
+export type Transport = (request: HttpRequest) => Promise<HttpReply>;

@@ -1,0 +1,28 @@
+export interface NomadCall {
+  /** Completes "refused to ...", such as `read the job 'api'`. */
+  what: string;
+  method?: "GET" | "POST" | "PUT" | "DELETE";
+  path: string;
+  /** Undefined members are left out. */
+  query?: Record<string, string | number | boolean | undefined>;
+  body?: unknown;
+  /** Lets an error quote Nomad. Only for calls that carry nothing secret. */
+  quote?: boolean;
+}
+
+/** A path in which each interpolated value is one segment, whatever it holds. */
+export function nomadPath(literals: TemplateStringsArray, ...values: string[]): string {
+  return String.raw(literals, ...values.map(encodeURIComponent));
+}
+
+/** Calls to one Nomad region, under one token. */
+export interface NomadCaller {
+  /** Throws a `NomadError` for any status but 2xx. An empty reply gives null. */
+  call<Body>(call: NomadCall): Promise<Body>;
+  /** Resolves to nothing when there is no such object. */
+  find<Body>(call: NomadCall): Promise<Body | undefined>;
+  /** Nomad pages only when it is asked to. It leaves out, with no error, what the token may not see. */
+  list<Item>(call: NomadCall): Promise<Item[]>;
+  /** For writes that Nomad would accept for a namespace that does not exist. */
+  requireNamespace(namespace: string): Promise<void>;
+}
