@@ -114,13 +114,13 @@ function dashboardSignIn({ env }: Settings): DashboardSignIn | undefined {
 }
 
 /** Set when FLEETSYNC_API_AUDIENCE is. */
-export function entraTokens({ env }: Settings): EntraTokens | undefined {
+export function entraTokens(runtime: Runtime, { env }: Settings): EntraTokens | undefined {
   const { FLEETSYNC_API_AUDIENCE: audience, AZURE_TENANT_ID: tenant, AZURE_AUTHORITY_HOST: authorityHost } = env;
-  return audience && tenant ? new EntraTokens({ audience, tenant, authorityHost }) : undefined;
+  return audience && tenant ? new EntraTokens(runtime, { audience, tenant, authorityHost }) : undefined;
 }
 
 function entraAuthenticators(engine: Engine, settings: Settings): Authenticator[] {
-  const tokens = entraTokens(settings);
+  const tokens = entraTokens(engine.runtime, settings);
   return tokens ? [async (token) => withRoles(await tokens.verify(token), engine, settings)] : [];
 }
 
@@ -141,16 +141,17 @@ export function backendParts(runtime: Runtime, settings: Settings, log: Logger):
   const { vaults } = ports;
   const refreshMs = Math.min(settings.env.FLEETSYNC_SWEEP_SECONDS * 1000, LONGEST_KEY_REFRESH_MS);
   const vaultKeyring =
-    sealingKey && new VaultKeyring({ vaults, identity: identities.service, address: sealingKey, refreshMs });
+    sealingKey && new VaultKeyring(runtime, { vaults, identity: identities.service, address: sealingKey, refreshMs });
   return { runtime, settings, ports: { ...ports, identities }, vaultKeyring, log };
 }
 
 /** The Azure SDKs are loaded only by a service that uses them. */
-export async function azureBackend({ settings, ports, vaultKeyring, log }: BackendParts): Promise<AzureBackend> {
+export async function azureBackend(parts: BackendParts): Promise<AzureBackend> {
+  const { runtime, settings, ports, vaultKeyring, log } = parts;
   const { tables, serviceBus } = azureTargets(settings);
   const { openAzureBackend } = await import("./backends/azure/backend.ts");
   const credential = (): Identities["credential"] => ports.identities.credential;
-  return openAzureBackend({ tables, serviceBus, keyring: vaultKeyring as Keyring, credential, log });
+  return openAzureBackend(runtime, { tables, serviceBus, keyring: vaultKeyring as Keyring, credential, log });
 }
 
 /** Throws unless all that the Azure backend needs is set. */
@@ -162,9 +163,9 @@ export function azureTargets({ env }: Settings): { tables: string; serviceBus: s
   return { tables, serviceBus };
 }
 
-async function eventGrid({ settings: { env }, ports }: BackendParts): Promise<EventSink[]> {
+async function eventGrid({ runtime, settings: { env }, ports }: BackendParts): Promise<EventSink[]> {
   const { FLEETSYNC_EVENTGRID_URL: url, FLEETSYNC_EVENTGRID_KEY: key } = env;
   if (!url) return [];
   const { eventGridSink } = await import("./backends/azure/event-grid.ts");
-  return [eventGridSink({ url, key, credential: () => ports.identities.credential })];
+  return [eventGridSink(runtime, { url, key, credential: () => ports.identities.credential })];
 }

@@ -1,5 +1,6 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import type { ErrorBody } from "../../shared/common/errors.ts";
+import { backoffMs } from "../../shared/runtime/backoff.ts";
 import type { Service } from "./service.ts";
 import { isLive, LiveView, warn } from "./terminal.ts";
 import { duration } from "./text.ts";
@@ -38,7 +39,7 @@ export function operation(service: Service, label: string, url: string): Pending
 
 /** Quick at first, because most work ends at once. */
 export function pause(round: number): Promise<void> {
-  return sleep(Math.min(40 * 1.5 ** round, 1000));
+  return sleep(backoffMs({ firstMs: 40, factor: 1.5, longestMs: 1000 }, round));
 }
 
 /** Looks until all have ended or the deadline has passed, and gives how each stood last. */

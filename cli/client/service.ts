@@ -2,12 +2,14 @@ import { setTimeout as sleep } from "node:timers/promises";
 import pLimit from "p-limit";
 import { FleetsyncError, hasCode, type ErrorBody } from "../../shared/common/errors.ts";
 import { getPath, tryJson, type JsonObject } from "../../shared/common/json.ts";
+import { backoffMs, type Backoff } from "../../shared/runtime/backoff.ts";
 import { chooseSignIn, serviceUrl } from "./session.ts";
 import { plain } from "./text.ts";
 
 const REQUESTS_AT_ONCE = 8;
 const TIMEOUT_MS = 90_000;
 const TRIES = 6;
+const BACKOFF: Backoff = { firstMs: 500, longestMs: 10_000 };
 
 export interface Reply<Body> {
   body: Body;
@@ -38,7 +40,7 @@ export class Service {
       } catch (error) {
         // An action may have been carried out although its answer was lost, and must not run twice.
         if (!(error instanceof FleetsyncError) || !error.transient || method === "POST" || tries === TRIES) throw error;
-        await sleep(Math.min(error.retryAfterMs ?? 250 * 2 ** tries, 10_000));
+        await sleep(Math.min(error.retryAfterMs ?? backoffMs(BACKOFF, tries - 1), BACKOFF.longestMs));
       }
     }
   }

@@ -29,8 +29,8 @@ export function checkIdentity({ settings, ports }: BackendParts): Promise<Check>
   });
 }
 
-export async function checkTokens({ settings }: BackendParts): Promise<Check[]> {
-  const tokens = entraTokens(settings);
+export async function checkTokens({ runtime, settings }: BackendParts): Promise<Check[]> {
+  const tokens = entraTokens(runtime, settings);
   if (!tokens) return [];
   const look = async (): Promise<Finding> => {
     const { issuer } = await tokens.keys.current();

@@ -7,11 +7,11 @@ import { check, type Check, type Finding } from "./checks.ts";
 const REMEDY = "Deploy the infrastructure again: it makes the entities, and gives the identity its roles on them.";
 const MOST_COUNTED = 100;
 
-export async function checkQueues({ settings, ports }: BackendParts): Promise<Check[]> {
+export async function checkQueues({ runtime, settings, ports }: BackendParts): Promise<Check[]> {
   const { openServiceBus } = await import("../../shared/backends/azure/bus.ts");
   const target = { target: azureTargets(settings).serviceBus, credential: () => ports.identities.credential };
   let opened: ServiceBus | undefined;
-  const bus = (): ServiceBus => (opened ??= openServiceBus(target));
+  const bus = (): ServiceBus => (opened ??= openServiceBus(runtime, target));
   return Promise.all([
     ...QUEUE_NAMES.map((name) => check(`queue ${name}`, REMEDY, () => lookAtQueue(bus(), name))),
     check(`topic ${EVENTS_TOPIC}`, REMEDY, async () => {

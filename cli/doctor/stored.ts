@@ -51,18 +51,18 @@ export async function checkStore(
 
 async function openStore(
   { backend, data }: DoctorOptions,
-  { settings, ports }: BackendParts,
+  { runtime, settings, ports }: BackendParts,
 ): Promise<Store | undefined> {
   if (backend === "azure") {
     const { openTableStore } = await import("../../shared/backends/azure/store.ts");
     const credential = (): typeof ports.identities.credential => ports.identities.credential;
-    return openTableStore({ target: azureTargets(settings).tables, credential, createTable: false });
+    return openTableStore(runtime, { target: azureTargets(settings).tables, credential, createTable: false });
   }
   const { DATABASE_FILE } = await import("../../shared/backends/sqlite/backend.ts");
   const { openSqliteStore } = await import("../../shared/backends/sqlite/store.ts");
   const file = resolve(data, DATABASE_FILE);
   requireWritable(file);
-  return existsSync(file) ? openSqliteStore(file, { readOnly: true }) : undefined;
+  return existsSync(file) ? openSqliteStore(runtime, file, { readOnly: true }) : undefined;
 }
 
 /** The path, or as much of it as exists. */
@@ -110,12 +110,17 @@ async function readOnlyContext(store: Store, options: DoctorOptions, parts: Back
   return engine.context() as ResourceContext;
 }
 
-async function openKeyring({ backend, data }: DoctorOptions, { vaultKeyring }: BackendParts): Promise<Keyring> {
+async function openKeyring(
+  { backend, data }: DoctorOptions,
+  { runtime, vaultKeyring }: BackendParts,
+): Promise<Keyring> {
   if (vaultKeyring && backend === "azure") return vaultKeyring;
   const { KEY_FILE, withFormerFile } = await import("../../shared/backends/sqlite/backend.ts");
   const { openFileKeyring } = await import("../../shared/backends/sqlite/keyring.ts");
   const file = join(data, KEY_FILE);
-  return vaultKeyring ? withFormerFile(vaultKeyring, file) : openFileKeyring(file, { readOnly: true });
+  return vaultKeyring
+    ? withFormerFile(runtime, vaultKeyring, file)
+    : openFileKeyring(runtime, file, { readOnly: true });
 }
 
 export async function checkSealingKey(

@@ -55,9 +55,9 @@ export async function serve(options: ServeOptions): Promise<void> {
   process.stdout.write("", () => process.exit(0));
 }
 
-async function sqliteBackend(options: ServeOptions, { vaultKeyring }: BackendParts): Promise<Backend> {
+async function sqliteBackend(options: ServeOptions, { runtime, vaultKeyring }: BackendParts): Promise<Backend> {
   const { openSqliteBackend } = await import("../../shared/backends/sqlite/backend.ts");
-  return openSqliteBackend(dataDirectory(options), vaultKeyring);
+  return openSqliteBackend(runtime, dataDirectory(options), vaultKeyring);
 }
 
 function dataDirectory({ data }: ServeOptions): string {

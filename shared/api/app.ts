@@ -1,4 +1,3 @@
-import { randomUUID } from "node:crypto";
 import { Hono, type Context } from "hono";
 import { asFleetsyncError } from "../common/errors.ts";
 import type { Logger } from "../common/log.ts";
@@ -43,6 +42,7 @@ const PLAIN_ID = /^[\w.:{}-]{1,128}$/;
 
 /** The whole HTTP surface, as a function from request to response. */
 export function createApi({ engine, authenticators, topicsOf, log, operations }: ApiOptions): Api {
+  const { runtime } = engine;
   const app = new Hono<Env>({ getPath: routedPath });
 
   const signedIn =
@@ -57,12 +57,12 @@ export function createApi({ engine, authenticators, topicsOf, log, operations }:
     };
 
   app.use(async (c, next) => {
-    const startedAt = performance.now();
-    c.set("requestId", randomUUID());
-    c.set("correlationId", plainHeader(c, "x-ms-correlation-request-id") ?? randomUUID());
+    const startedAt = runtime.monotonicMs();
+    c.set("requestId", runtime.randomUuid());
+    c.set("correlationId", plainHeader(c, "x-ms-correlation-request-id") ?? runtime.randomUuid());
     await next();
-    addStandardHeaders(c);
-    if (c.req.path !== "/healthz") logRequest(log, c, performance.now() - startedAt);
+    addStandardHeaders(c, runtime.nowMs());
+    if (c.req.path !== "/healthz") logRequest(log, c, runtime.monotonicMs() - startedAt);
   });
   app.get("/healthz", () => json(200, { status: "ok" }));
   app.options("/events", (c) => allowOrigin(c.req.raw));
@@ -82,7 +82,7 @@ export function createApi({ engine, authenticators, topicsOf, log, operations }:
       "/inventory",
       signedIn((exchange) => routeInventory(exchange, inventory)),
     );
-    app.get("/metrics", signedIn(metricsRoute(metrics)));
+    app.get("/metrics", signedIn(metricsRoute(runtime, metrics)));
     app.get("/ui/*", (c) => routeDashboard(c.req.raw, signIn));
     app.get("/openapi.json", async () => {
       description ??= (await import("./openapi.ts")).openApiDocument(engine.types.all, inventory);
@@ -114,11 +114,11 @@ function plainHeader(c: Context<Env>, name: string): string | undefined {
   return PLAIN_ID.exec(c.req.header(name) ?? "")?.[0];
 }
 
-function addStandardHeaders(c: Context<Env>): void {
+function addStandardHeaders(c: Context<Env>, nowMs: number): void {
   const { headers } = c.res;
   headers.set("x-ms-request-id", c.var.requestId);
   headers.set("x-ms-correlation-request-id", c.var.correlationId);
-  headers.set("date", new Date().toUTCString());
+  headers.set("date", new Date(nowMs).toUTCString());
   headers.set("x-content-type-options", "nosniff");
   if (!headers.has("cache-control")) headers.set("cache-control", "no-store");
   const clientRequestId = plainHeader(c, "x-ms-client-request-id");

@@ -1,7 +1,8 @@
-import { setTimeout as sleep } from "node:timers/promises";
 import { createLocalJWKSet, type JSONWebKeySet, type JWTVerifyGetKey } from "jose";
 import { z } from "zod";
 import { FleetsyncError } from "../common/errors.ts";
+import type { Runtime } from "../runtime/runtime.ts";
+import { sleep, timeoutSignal } from "../runtime/waiting.ts";
 
 /** How long a key that Entra has withdrawn may still be trusted, while Entra can be reached. */
 const MAX_AGE_MS = 10 * 60_000;
@@ -19,21 +20,23 @@ export interface Published {
 
 /** What one tenant publishes for checking its tokens. Unlike jose's remote set, it rides out an outage of Entra. */
 export class TenantKeys {
+  readonly #runtime: Runtime;
   readonly #discoveryUrl: string;
   #published: Published | undefined;
   #fetching: Promise<Published> | undefined;
   #fetchedAt = -Infinity;
   #staleAt = 0;
 
-  constructor(authorityHost: string, tenant: string) {
+  constructor(runtime: Runtime, authorityHost: string, tenant: string) {
+    this.#runtime = runtime;
     this.#discoveryUrl = `${authorityHost.replace(/\/+$/, "")}/${tenant}/v2.0/.well-known/openid-configuration`;
   }
 
   async current(): Promise<Published> {
     const known = this.#published;
     if (!known) return this.refresh();
-    if (performance.now() < this.#staleAt) return known;
-    this.#staleAt = performance.now() + RETRY_MS;
+    if (this.#runtime.monotonicMs() < this.#staleAt) return known;
+    this.#staleAt = this.#runtime.monotonicMs() + RETRY_MS;
     return this.refresh().catch(() => known);
   }
 
@@ -43,11 +46,11 @@ export class TenantKeys {
   }
 
   async #fetch(): Promise<Published> {
-    await sleep(Math.max(this.#fetchedAt + BETWEEN_FETCHES_MS - performance.now(), 0));
+    await sleep(this.#runtime, Math.max(this.#fetchedAt + BETWEEN_FETCHES_MS - this.#runtime.monotonicMs(), 0));
     try {
-      const { issuer, jwks_uri } = Discovery.parse(await getJson(this.#discoveryUrl));
-      this.#published = { issuer, keys: createLocalJWKSet((await getJson(jwks_uri)) as JSONWebKeySet) };
-      this.#staleAt = performance.now() + MAX_AGE_MS;
+      const { issuer, jwks_uri } = Discovery.parse(await getJson(this.#runtime, this.#discoveryUrl));
+      this.#published = { issuer, keys: createLocalJWKSet((await getJson(this.#runtime, jwks_uri)) as JSONWebKeySet) };
+      this.#staleAt = this.#runtime.monotonicMs() + MAX_AGE_MS;
       return this.#published;
     } catch (cause) {
       throw new FleetsyncError("SigningKeysUnavailable", {
@@ -57,13 +60,13 @@ export class TenantKeys {
         cause,
       });
     } finally {
-      this.#fetchedAt = performance.now();
+      this.#fetchedAt = this.#runtime.monotonicMs();
     }
   }
 }
 
-async function getJson(url: string): Promise<unknown> {
-  const response = await fetch(url, { redirect: "error", signal: AbortSignal.timeout(TIMEOUT_MS) });
+async function getJson(runtime: Runtime, url: string): Promise<unknown> {
+  const response = await fetch(url, { redirect: "error", signal: timeoutSignal(runtime, TIMEOUT_MS) });
   const body: unknown = await response.json();
   if (!response.ok) throw new Error(`Entra answered ${response.status}.`);
   return body;

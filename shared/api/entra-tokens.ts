@@ -1,6 +1,7 @@
 import { decodeProtectedHeader, errors, jwtVerify, type JWTPayload } from "jose";
 import { FleetsyncError } from "../common/errors.ts";
 import type { Caller } from "../engine/index.ts";
+import type { Runtime } from "../runtime/runtime.ts";
 import { TenantKeys, type Published } from "./entra-keys.ts";
 
 export const PUBLIC_AUTHORITY = "https://login.microsoftonline.com";
@@ -10,10 +11,15 @@ const GUID = /^[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}$/i;
 /** Checks the access tokens that one Entra tenant issues for this API. */
 export class EntraTokens {
   readonly keys: TenantKeys;
+  readonly #runtime: Runtime;
   readonly #audiences: string[];
 
-  constructor({ audience, tenant, authorityHost }: { audience: string; tenant: string; authorityHost?: string }) {
-    this.keys = new TenantKeys(authorityHost ?? PUBLIC_AUTHORITY, tenant);
+  constructor(
+    runtime: Runtime,
+    { audience, tenant, authorityHost }: { audience: string; tenant: string; authorityHost?: string },
+  ) {
+    this.#runtime = runtime;
+    this.keys = new TenantKeys(runtime, authorityHost ?? PUBLIC_AUTHORITY, tenant);
     // Version 1 tokens name an application by its URI, and version 2 tokens by its client id.
     const clientId = audience.replace(/^api:\/\//i, "").toLowerCase();
     this.#audiences = GUID.test(clientId) ? [audience, clientId, `api://${clientId}`] : [audience];
@@ -33,7 +39,8 @@ export class EntraTokens {
   async #claims(token: string): Promise<JWTPayload> {
     const check = async ({ issuer, keys }: Published): Promise<JWTPayload> => {
       const expected = { issuer: issuersOf(issuer), audience: this.#audiences, requiredClaims: ["exp"] };
-      return (await jwtVerify(token, keys, { ...expected, algorithms: [ALGORITHM] })).payload;
+      const currentDate = new Date(this.#runtime.nowMs());
+      return (await jwtVerify(token, keys, { ...expected, algorithms: [ALGORITHM], currentDate })).payload;
     };
     try {
       return await check(await this.keys.current());

@@ -1,4 +1,3 @@
-import { randomUUID } from "node:crypto";
 import { z } from "zod";
 import { asFleetsyncError, type FleetsyncError } from "../common/errors.ts";
 import { checkShape, isObject, jsonBytes } from "../common/json.ts";
@@ -66,7 +65,7 @@ export async function receiveEvents(
 /** The same for events that come as a message, which the platform has authenticated. */
 export function eventMessages(parts: { engine: Engine; topicsOf: TopicsOf; log: Logger }): MessageHandler {
   return async ({ body }) => {
-    const correlationId = randomUUID();
+    const correlationId = parts.engine.runtime.randomUuid();
     try {
       checkShape(body);
       if (jsonBytes(body) > MAX_EVENT_BATCH_BYTES) throw tooLarge("The message", MAX_EVENT_BATCH_BYTES);

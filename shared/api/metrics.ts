@@ -1,4 +1,5 @@
 import { exposition, type Metric } from "../common/metrics.ts";
+import type { Runtime } from "../runtime/runtime.ts";
 
 /** Reading the store for metrics takes at most about a tenth of an instance's time, however often it is asked. */
 const REST_FACTOR = 9;
@@ -12,16 +13,16 @@ export interface MetricSources {
 }
 
 /** `GET /metrics`. Scrapes that overlap share one walk. */
-export function metricsRoute(sources: MetricSources): () => Promise<Response> {
+export function metricsRoute(runtime: Runtime, sources: MetricSources): () => Promise<Response> {
   let latest: Promise<Metric[]> | undefined;
   let goodUntil = 0;
 
   async function walk(): Promise<Metric[]> {
-    const startedAt = performance.now();
+    const startedAt = runtime.monotonicMs();
     goodUntil = Infinity;
     try {
       const metrics = await sources.stored();
-      const endedAt = performance.now();
+      const endedAt = runtime.monotonicMs();
       goodUntil = endedAt + Math.min((endedAt - startedAt) * REST_FACTOR, LONGEST_REUSE_MS);
       return metrics;
     } catch (error) {
@@ -31,7 +32,7 @@ export function metricsRoute(sources: MetricSources): () => Promise<Response> {
   }
 
   return async () => {
-    if (!latest || performance.now() >= goodUntil) latest = walk();
+    if (!latest || runtime.monotonicMs() >= goodUntil) latest = walk();
     const body = exposition([...(await latest), ...sources.live()]);
     return new Response(body, { headers: { "content-type": "text/plain; version=0.0.4; charset=utf-8" } });
   };

@@ -1,4 +1,3 @@
-import { setTimeout as sleep } from "node:timers/promises";
 import type { ResourceId } from "../common/resource-id.ts";
 import {
   eTagOf,
@@ -8,11 +7,14 @@ import {
   type ResourceRecord,
   type ResourceRequest,
 } from "../engine/index.ts";
+import { backoffMs, type Backoff } from "../runtime/backoff.ts";
+import { sleep } from "../runtime/waiting.ts";
 import { empty, invalidParameter, json, queryParameter, readJsonBody, type Exchange } from "./exchange.ts";
 import { pollingHeaders } from "./operations.ts";
 
 /** How long a PATCH that must answer 200 waits for its operation, before it answers with the state so far. */
 const SYNCHRONOUS_WAIT_MS = 3000;
+const SYNCHRONOUS_POLLING: Backoff = { firstMs: 10, longestMs: 500 };
 
 export function resourceRequest({ request, url, caller, correlationId }: Exchange, id: ResourceId): ResourceRequest {
   return {
@@ -74,9 +76,10 @@ async function patchResponse(exchange: Exchange, about: ResourceRequest, accepte
   const { operation } = accepted;
   let { record } = accepted;
   if (engine.types.find(record.type)?.api.patch !== "sync") return empty(202, pollingHeaders(exchange, operation));
-  const deadline = performance.now() + SYNCHRONOUS_WAIT_MS;
-  for (let round = 0; record.operation?.id === operation.id && performance.now() < deadline; round++) {
-    await sleep(Math.min(10 * 2 ** round, 500));
+  const { runtime } = engine;
+  const deadline = runtime.monotonicMs() + SYNCHRONOUS_WAIT_MS;
+  for (let round = 0; record.operation?.id === operation.id && runtime.monotonicMs() < deadline; round++) {
+    await sleep(runtime, backoffMs(SYNCHRONOUS_POLLING, round));
     // The write is accepted, so a failure to look again must not become the answer.
     record = await engine.get(about).catch(() => record);
   }

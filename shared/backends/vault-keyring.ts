@@ -3,28 +3,34 @@ import { MIN_KEY_LENGTH, type Keyring, type SealingKey } from "../engine/index.t
 import type { Identity } from "../providers/entra/api.ts";
 import type { SecretAddress } from "../providers/key-vault/addresses.ts";
 import type { Vaults } from "../providers/key-vault/vaults.ts";
+import type { Runtime } from "../runtime/runtime.ts";
 
 /** The sealing key's versions, from a Key Vault secret. The newest seals, and is looked for again after `refreshMs`. */
 export class VaultKeyring implements Keyring {
+  readonly #runtime: Runtime;
   readonly #source: { vaults: Vaults; identity: Identity; address: SecretAddress; refreshMs: number };
   readonly #known = new Map<string, SealingKey>();
   #current: SealingKey | undefined;
   #checkedAt = -Infinity;
   #checking: Promise<SealingKey> | undefined;
 
-  constructor(source: { vaults: Vaults; identity: Identity; address: SecretAddress; refreshMs: number }) {
+  constructor(
+    runtime: Runtime,
+    source: { vaults: Vaults; identity: Identity; address: SecretAddress; refreshMs: number },
+  ) {
+    this.#runtime = runtime;
     this.#source = source;
   }
 
   async current(): Promise<SealingKey> {
-    const fresh = performance.now() - this.#checkedAt < this.#source.refreshMs;
+    const fresh = this.#runtime.monotonicMs() - this.#checkedAt < this.#source.refreshMs;
     // Whoever asks during a check waits for it, or they would seal under the version that it is about to replace.
     if (this.#current && fresh && !this.#checking) return this.#current;
     return (this.#checking ??= this.#check().finally(() => (this.#checking = undefined)));
   }
 
   async #check(): Promise<SealingKey> {
-    this.#checkedAt = performance.now();
+    this.#checkedAt = this.#runtime.monotonicMs();
     try {
       this.#current = await this.#read(undefined);
     } catch (error) {
@@ -44,7 +50,7 @@ export class VaultKeyring implements Keyring {
 
   async #read(version: string | undefined): Promise<SealingKey> {
     const { vaults, identity, address } = this.#source;
-    const read = { ...address, type: "secret", identity, freshAfter: performance.now() } as const;
+    const read = { ...address, type: "secret", identity, freshAfter: this.#runtime.monotonicMs() } as const;
     const secret = await vaults.get(read, version).catch((thrown: unknown) => {
       const { message, transient } = asFleetsyncError(thrown);
       throw unavailable(`cannot be read. ${message}`, transient);

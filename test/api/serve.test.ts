@@ -5,6 +5,7 @@ import { kubeconfigFor } from "../../sandbox/kubernetes.ts";
 import { startProcess } from "../../sandbox/system/processes.ts";
 import { openSqliteStore } from "../../shared/backends/sqlite/store.ts";
 import { keys } from "../../shared/engine/store/keys.ts";
+import { systemRuntime } from "../../shared/runtime/system.ts";
 import { ids } from "../support/sites.ts";
 import { startWorld, useWorld } from "../support/use-world.ts";
 
@@ -38,7 +39,7 @@ test.each([
 
 test("data of a newer format stops the start", async () => {
   const { data } = await startWorld({ idle: true });
-  const store = openSqliteStore(join(data, "fleetsync.db"));
+  const store = openSqliteStore(systemRuntime(), join(data, "fleetsync.db"));
   await store.commit([{ kind: "put", key: keys.format, value: { version: 99 } }]);
   await store.close();
   expect(await failedStart({}, [], data)).toMatch(/format 99.*newer release/);
@@ -89,7 +90,7 @@ test("a line added to the key file rotates it, and a lost key is mended by sendi
   };
   const opened = { error: { code: "ClusterAuthenticationFailed" } };
   expect(await world.api.attempt("PUT", id, body)).toMatchObject(opened);
-  const store = openSqliteStore(join(world.data, "fleetsync.db"));
+  const store = openSqliteStore(systemRuntime(), join(world.data, "fleetsync.db"));
   const sealedUnder = async () => (await store.get<any>(keys.resourceOf(id)))?.value.sealed.split(".")[1];
   const firstKey = await sealedUnder();
 

@@ -25,7 +25,7 @@ async function startWithSafe(run: () => Promise<{ reply: string }>) {
   });
   const lines: string[] = [];
   const log = jsonLogger(systemRuntime(), (line) => lines.push(line));
-  const backend = openSqliteBackend(temporaryFile("data"), undefined);
+  const backend = openSqliteBackend(systemRuntime(), temporaryFile("data"), undefined);
   onTestFinished(backend.close);
   const engine = await Engine.open({
     runtime: systemRuntime(),

@@ -1,5 +1,6 @@
 import { onTestFinished, inject, vi } from "vitest";
 import { openTableStore } from "../../shared/backends/azure/store.ts";
+import { systemRuntime } from "../../shared/runtime/system.ts";
 import { noCredential } from "../backends/support.ts";
 import { loadFunctions } from "../support/functions-host.ts";
 import type { World } from "../support/world.ts";
@@ -15,7 +16,7 @@ export const published = (world: World, correlationId?: string) =>
 
 /** The service's table, reached past the proxy and its faults. */
 export const storeOf = (world: World) =>
-  openTableStore({ target: world.azure!.azurite.connectionString, credential: noCredential });
+  openTableStore(systemRuntime(), { target: world.azure!.azurite.connectionString, credential: noCredential });
 
 export const unsettled = (world: World) =>
   ["requests", "vault-events", "work"].flatMap((queue) => world.azure!.bus.messages(queue));

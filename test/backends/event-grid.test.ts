@@ -1,12 +1,16 @@
 import { expect, onTestFinished, test } from "vitest";
 import { eventGridSink } from "../../shared/backends/azure/event-grid.ts";
+import { systemRuntime } from "../../shared/runtime/system.ts";
 import { startEventGridTopic } from "../support/event-grid.ts";
 import { cloudEvent, noCredential, numberedKeys } from "./support.ts";
 
 async function open(key?: string) {
   const topic = await startEventGridTopic();
   onTestFinished(() => topic.stop());
-  return { topic, sink: eventGridSink({ url: topic.url, key: key ?? topic.key, credential: noCredential }) };
+  return {
+    topic,
+    sink: eventGridSink(systemRuntime(), { url: topic.url, key: key ?? topic.key, credential: noCredential }),
+  };
 }
 
 test("events arrive unchanged, in batches that the topic takes", async () => {

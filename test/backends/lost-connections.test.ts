@@ -4,6 +4,7 @@ import { setFlagsFromString } from "node:v8";
 import { runInNewContext } from "node:vm";
 import { expect, onTestFinished, test } from "vitest";
 import { openServiceBus } from "../../shared/backends/azure/bus.ts";
+import { systemRuntime } from "../../shared/runtime/system.ts";
 import { noCredential } from "./support.ts";
 import { startServiceBus } from "../support/service-bus.ts";
 
@@ -17,7 +18,7 @@ test("a connection that is cut while a message is being handled does not stay in
   subscribe("net.client.socket", remember);
   onTestFinished(() => void unsubscribe("net.client.socket", remember));
   const standIn = await startServiceBus();
-  const bus = openServiceBus({ target: standIn.connectionString, credential: noCredential });
+  const bus = openServiceBus(systemRuntime(), { target: standIn.connectionString, credential: noCredential });
   onTestFinished(() => bus.close().then(standIn.stop));
   const emptied = () => expect.poll(() => standIn.messages("work")).toEqual([]);
   bus.subscribe("work", async ({ deliveryCount }) => {

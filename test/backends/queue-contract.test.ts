@@ -7,6 +7,7 @@ import type {
   Queue,
   Subscription,
 } from "../../shared/engine/contract/backend-ports.ts";
+import { systemRuntime } from "../../shared/runtime/system.ts";
 import { startServiceBus } from "../support/service-bus.ts";
 import { gate, noCredential, numberedKeys } from "./support.ts";
 
@@ -18,7 +19,7 @@ interface Backend {
 
 const backends: Record<string, () => Promise<Backend>> = {
   async "the local queue"() {
-    const queue = new LocalQueue();
+    const queue = new LocalQueue(systemRuntime());
     function subscribe(handler: MessageHandler) {
       const subscription = queue.subscribe(handler);
       onTestFinished(() => subscription.drain());
@@ -28,7 +29,7 @@ const backends: Record<string, () => Promise<Backend>> = {
   },
   async "Service Bus"() {
     const standIn = await startServiceBus();
-    const bus = openServiceBus({ target: standIn.connectionString, credential: noCredential });
+    const bus = openServiceBus(systemRuntime(), { target: standIn.connectionString, credential: noCredential });
     onTestFinished(() => bus.close().then(standIn.stop));
     return { queue: bus.queue, subscribe: (handler) => bus.subscribe("work", handler), maxHandlers: 128 };
   },

@@ -4,6 +4,7 @@ import { describe, expect, onTestFinished, test } from "vitest";
 import { startProcess } from "../../sandbox/system/processes.ts";
 import { openServiceBus } from "../../shared/backends/azure/bus.ts";
 import type { ReceivedMessage, Settlement } from "../../shared/engine/contract/backend-ports.ts";
+import { systemRuntime } from "../../shared/runtime/system.ts";
 import { EVENTS_SUBSCRIPTION, startServiceBus } from "../support/service-bus.ts";
 import { cloudEvent, gate, noCredential, numberedKeys } from "./support.ts";
 
@@ -14,7 +15,7 @@ const timeToNotice = () => sleep(100);
 
 async function open(options?: Parameters<typeof startServiceBus>[0]) {
   const standIn = await startServiceBus(options);
-  const bus = openServiceBus({ target: standIn.connectionString, credential: noCredential });
+  const bus = openServiceBus(systemRuntime(), { target: standIn.connectionString, credential: noCredential });
   onTestFinished(() => bus.close().then(standIn.stop));
   const seen: (ReceivedMessage & { body: any })[] = [];
   const listen = (act: (delivery: any) => Promise<Settlement | void> = async () => {}) =>
@@ -125,7 +126,8 @@ describe("receiving", () => {
     await bus.queue.send(jobs(1));
     const script = `
       import { openServiceBus } from ${JSON.stringify(new URL("../../shared/backends/azure/bus.ts", import.meta.url))};
-      const bus = openServiceBus({ target: ${JSON.stringify(standIn.connectionString)} });
+      import { systemRuntime } from ${JSON.stringify(new URL("../../shared/runtime/system.ts", import.meta.url))};
+      const bus = openServiceBus(systemRuntime(), { target: ${JSON.stringify(standIn.connectionString)} });
       bus.subscribe("work", () => process.kill(process.pid, "SIGKILL"));`;
     const args = ["--import", "tsx", "--input-type=module", "--eval", script];
     expect(await startProcess({ name: "An instance", command: process.execPath, args }).exited).toBe("SIGKILL");
@@ -185,6 +187,8 @@ describe("checking", () => {
     "Endpoint=sb://127.0.0.1;SharedAccessKey=hunter2",
     "Endpoint=sb://127.0.0.1;SharedAccessKeyName=k;SharedAccessKey=hunter2;EntityPath=work",
   ])("the setting %j is refused by name, and not quoted", (target) => {
-    expect(() => openServiceBus({ target, credential: noCredential })).toThrow(/^FLEETSYNC_SERVICEBUS (?!.*hunter2)/);
+    expect(() => openServiceBus(systemRuntime(), { target, credential: noCredential })).toThrow(
+      /^FLEETSYNC_SERVICEBUS (?!.*hunter2)/,
+    );
   });
 });

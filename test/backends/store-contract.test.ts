@@ -10,6 +10,7 @@ import {
   type Store,
   type Write,
 } from "../../shared/engine/contract/backend-ports.ts";
+import { systemRuntime } from "../../shared/runtime/system.ts";
 import { startAzurite, type Azurite } from "../support/azurite.ts";
 import { fill, noCredential, numberedKeys, put, remove, temporaryFile } from "./support.ts";
 
@@ -21,11 +22,11 @@ afterAll(() => azurite.stop());
 const backends: Record<string, () => () => Promise<Store>> = {
   SQLite() {
     const file = temporaryFile("store.db");
-    return async () => openSqliteStore(file);
+    return async () => openSqliteStore(systemRuntime(), file);
   },
   "Table Storage"() {
     const target = azurite.newAccount().connectionString;
-    return () => openTableStore({ target, credential: noCredential });
+    return () => openTableStore(systemRuntime(), { target, credential: noCredential });
   },
 };
 

@@ -4,6 +4,7 @@ import { afterAll, beforeAll, describe, expect, inject, onTestFinished, test } f
 import { TABLE_NAME } from "../../shared/backends/azure/names.ts";
 import { openTableStore } from "../../shared/backends/azure/store.ts";
 import { checkTransport } from "../../shared/backends/azure/targets.ts";
+import { systemRuntime } from "../../shared/runtime/system.ts";
 import { startAzurite, type Azurite } from "../support/azurite.ts";
 import { startTableProxy } from "../support/table-proxy.ts";
 import { fill, noCredential, numberedKeys, put, remove } from "./support.ts";
@@ -19,8 +20,12 @@ async function open({ timeoutMs }: { timeoutMs?: number } = {}) {
   const account = azurite.newAccount();
   const proxy = await startTableProxy(account);
   onTestFinished(() => proxy.stop());
-  const other = await openTableStore({ target: account.connectionString, credential: noCredential });
-  const store = await openTableStore({ target: proxy.connectionString, credential: noCredential, timeoutMs });
+  const other = await openTableStore(systemRuntime(), { target: account.connectionString, credential: noCredential });
+  const store = await openTableStore(systemRuntime(), {
+    target: proxy.connectionString,
+    credential: noCredential,
+    timeoutMs,
+  });
   proxy.reset();
   return { account, proxy, store, other };
 }
@@ -129,20 +134,20 @@ describe("the setting", () => {
     const claims = { aud: "https://storage.azure.com", iss: "https://sts.windows.net/tenant/" };
     const token = new UnsecuredJWT(claims).setIssuedAt().setNotBefore("-1m").setExpirationTime("1h").encode();
     const credential = () => ({ getToken: async () => ({ token, expiresOnTimestamp: Date.now() + 3_600_000 }) });
-    const store = await openTableStore({ target: ` ${secure.endpoint}/\n`, credential });
+    const store = await openTableStore(systemRuntime(), { target: ` ${secure.endpoint}/\n`, credential });
     await store.commit([put("a")]);
     expect(await store.scan({ prefix: "" })).toMatchObject([{ key: "a", value: "a" }]);
   });
 
   test("a wrong key is reported with its remedy, and is not quoted", async () => {
     const target = azurite.connectionString.replace(/AccountKey=[^;]+/, "AccountKey=d3JvbmdrZXk=");
-    const error = await openTableStore({ target, credential: noCredential }).catch((error) => error);
+    const error = await openTableStore(systemRuntime(), { target, credential: noCredential }).catch((error) => error);
     expect(error.message).toContain("Check the key in FLEETSYNC_TABLES");
     expect(error.message).not.toContain("d3JvbmdrZXk");
   });
 
   test.each(["", "tables", "AccountName=a;AccountKey=hunter2"])("%j is refused by name", async (target) => {
-    const error = await openTableStore({ target, credential: noCredential }).catch((error) => error);
+    const error = await openTableStore(systemRuntime(), { target, credential: noCredential }).catch((error) => error);
     expect(error).toMatchObject({ code: "InvalidSetting", target: "FLEETSYNC_TABLES" });
     expect(error.message).not.toContain("hunter2");
   });

@@ -1,5 +1,6 @@
 import { openTableStore } from "../../shared/backends/azure/store.ts";
 import { keys } from "../../shared/engine/store/keys.ts";
+import { systemRuntime } from "../../shared/runtime/system.ts";
 import { noCredential } from "../backends/support.ts";
 import { loadFunctions } from "../support/functions-host.ts";
 import { syncBody } from "../support/sites.ts";
@@ -19,7 +20,7 @@ export default async function azureCounts(bench: Bench) {
   // The fleet is made on SQLite and its rows are copied, since Azurite slows down with every row that it holds.
   const world = await bench.createWorld({ backend: "azure", args: ["--backend", "sqlite"] });
   const { azurite, bus } = world.azure!;
-  const store = await openTableStore({ target: azurite.connectionString, credential: noCredential });
+  const store = await openTableStore(systemRuntime(), { target: azurite.connectionString, credential: noCredential });
   const clusters = Array.from({ length: CLUSTERS }, (_, index) => servers[index % servers.length]);
   const fleet = await createSyncedFleet(bench, { count: SYNCS, world, clusters });
 

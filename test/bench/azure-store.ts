@@ -5,6 +5,7 @@ import { DATABASE_FILE } from "../../shared/backends/sqlite/backend.ts";
 import { openSqliteStore } from "../../shared/backends/sqlite/store.ts";
 import { keys } from "../../shared/engine/store/keys.ts";
 import { commitInOrder, scanAll } from "../../shared/engine/store/rows.ts";
+import { systemRuntime } from "../../shared/runtime/system.ts";
 import { noCredential } from "../backends/support.ts";
 import type { World } from "../support/world.ts";
 
@@ -13,8 +14,11 @@ import type { World } from "../support/world.ts";
  * Azurite slows down with every row that it holds, so a large fleet is made far sooner this way.
  */
 export async function moveToAzure(world: World) {
-  const from = openSqliteStore(join(world.data, DATABASE_FILE), { readOnly: true });
-  const to = await openTableStore({ target: world.azure!.azurite.connectionString, credential: noCredential });
+  const from = openSqliteStore(systemRuntime(), join(world.data, DATABASE_FILE), { readOnly: true });
+  const to = await openTableStore(systemRuntime(), {
+    target: world.azure!.azurite.connectionString,
+    credential: noCredential,
+  });
   while ((await from.scan({ prefix: keys.jobs, limit: 1 })).length) await sleep(200);
   await world.stopInstances("SIGTERM");
   // An instance that ran on the table before may have left its first sweep undone, which would be counted later.
@@ -35,7 +39,7 @@ export async function moveToAzure(world: World) {
 /** Counts what the work costs on the world's Azure backend, until no message and no job is left. */
 export async function costOf(world: World, work: () => Promise<unknown>) {
   const { azurite, bus, tables } = world.azure!;
-  const store = await openTableStore({ target: azurite.connectionString, credential: noCredential });
+  const store = await openTableStore(systemRuntime(), { target: azurite.connectionString, credential: noCredential });
   const before = { work: bus.sent("work"), events: bus.sent("events") };
   tables.reset();
   await work();

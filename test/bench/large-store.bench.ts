@@ -4,6 +4,7 @@ import { DATABASE_FILE } from "../../shared/backends/sqlite/backend.ts";
 import { openSqliteStore } from "../../shared/backends/sqlite/store.ts";
 import { keys } from "../../shared/engine/store/keys.ts";
 import { scanAll } from "../../shared/engine/store/rows.ts";
+import { systemRuntime } from "../../shared/runtime/system.ts";
 import { startClusterProxy, type ClusterProxy } from "../support/cluster-proxy.ts";
 import { ids } from "../support/sites.ts";
 import type { Bench } from "./context.ts";
@@ -49,7 +50,7 @@ async function compareReads(bench: Bench, small: SyncedFleet, large: SyncedFleet
 
 async function countSweep(bench: Bench, { world, batches, settle }: SyncedFleet, proxies: ClusterProxy[]) {
   bench.progress("sweeping");
-  const store = openSqliteStore(join(world.data, DATABASE_FILE));
+  const store = openSqliteStore(systemRuntime(), join(world.data, DATABASE_FILE));
   bench.defer(() => store.close());
   const etags = async () => new Map((await scanAll(store, { prefix: "" })).map(({ key, etag }) => [key, etag]));
   const before = { etags: await etags(), vaultReads: world.vault.reads.length };

@@ -148,7 +148,8 @@ const service = await openService({
   settings: readSettings(world.settings),
   log: jsonLogger(systemRuntime(), () => undefined),
   token: api.token,
-  openBackend: async (parts) => (world.azure ? azureBackend(parts) : openSqliteBackend(world.data, undefined)),
+  openBackend: async (parts) =>
+    world.azure ? azureBackend(parts) : openSqliteBackend(systemRuntime(), world.data, undefined),
 });
 const paused = new ApiClient("https://fleetsync.test", api.token, service.api);
 async function work(wanted: (job: any) => boolean) {

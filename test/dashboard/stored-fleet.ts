@@ -5,6 +5,7 @@ import { openSqliteStore } from "../../shared/backends/sqlite/store.ts";
 import type { ErrorBody } from "../../shared/common/errors.ts";
 import { keys } from "../../shared/engine/store/keys.ts";
 import { commitInOrder } from "../../shared/engine/store/rows.ts";
+import { systemRuntime } from "../../shared/runtime/system.ts";
 import { BARE_CLUSTER } from "../authorization/support.ts";
 import { ids, prepareSync, syncBody } from "../support/sites.ts";
 import type { World } from "../support/world.ts";
@@ -32,7 +33,7 @@ export async function storeFleet(world: World, { clusters, secrets, problem }: S
   await api.call("PUT", model.id, model.body);
   await world.stopInstances("SIGKILL");
 
-  const store = openSqliteStore(join(world.data, DATABASE_FILE));
+  const store = openSqliteStore(systemRuntime(), join(world.data, DATABASE_FILE));
   const [cluster, sync] = await Promise.all(
     [hostResourceId, model.id].map((id) => store.get<any>(keys.resourceOf(id))),
   );

@@ -3,6 +3,7 @@ import { join } from "node:path";
 import { expect, inject, test } from "vitest";
 import { DATABASE_FILE, KEY_FILE } from "../../shared/backends/sqlite/backend.ts";
 import { openSqliteStore } from "../../shared/backends/sqlite/store.ts";
+import { systemRuntime } from "../../shared/runtime/system.ts";
 import { addSite } from "../support/sites.ts";
 import { startWorld } from "../support/use-world.ts";
 
@@ -19,7 +20,7 @@ test("when the sealing key is lost for good, the steps that the errors name brin
   expect(error).toMatchObject({ code: "SealingKeyUnavailable", message: expect.stringContaining("'meta!digest'") });
   expect(await sync.data()).toEqual({ password: "first" });
 
-  const store = openSqliteStore(join(world.data, DATABASE_FILE));
+  const store = openSqliteStore(systemRuntime(), join(world.data, DATABASE_FILE));
   await store.commit([{ kind: "delete", key: "meta!digest" }]).finally(() => store.close());
   await world.rotate("db", "second");
   await expect.poll(sync.data).toEqual({ password: "second" });

@@ -30,7 +30,10 @@ export function useIdleService() {
       settings: readSettings({ ...world.settings, FLEETSYNC_ARM_URL: world.vault.url }),
       log: jsonLogger(systemRuntime(), (line) => log.push(line)),
       token: world.api.token,
-      openBackend: async () => ({ ...openSqliteBackend(world.data, undefined), queue: { send: async () => {} } }),
+      openBackend: async () => ({
+        ...openSqliteBackend(systemRuntime(), world.data, undefined),
+        queue: { send: async () => {} },
+      }),
     });
   });
   afterAll(() => Promise.all([bed.service.backend.close(), stopNomad()]));

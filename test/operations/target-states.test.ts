@@ -2,6 +2,7 @@ import { expect, test } from "vitest";
 import { gauge } from "../../shared/common/metrics.ts";
 import { metricsRoute } from "../../shared/api/metrics.ts";
 import { targetStatusOf } from "../../shared/resources/inventory/target-status.ts";
+import { systemRuntime } from "../../shared/runtime/system.ts";
 
 const [WRITTEN, FAILED] = ["2026-01-01T00:00:00.000Z", "2026-01-02T00:00:00.000Z"];
 const problem = { code: "Fault", message: "Mend it." };
@@ -28,7 +29,7 @@ test.each<[string, object, object | undefined, string, string | undefined]>([
 
 test("scrapes that overlap share one walk through the store, and a failed walk is not remembered", async () => {
   let walks = 0;
-  const scrape = metricsRoute({
+  const scrape = metricsRoute(systemRuntime(), {
     stored: async () => (++walks === 1 ? Promise.reject(new Error("down")) : [gauge("walks", "So far.", walks)]),
     live: () => [],
   });

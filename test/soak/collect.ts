@@ -7,6 +7,7 @@ import { openTableStore } from "../../shared/backends/azure/store.ts";
 import { keys } from "../../shared/engine/store/keys.ts";
 import type { Store } from "../../shared/engine/contract/backend-ports.ts";
 import { scanAll } from "../../shared/engine/store/rows.ts";
+import { systemRuntime } from "../../shared/runtime/system.ts";
 import type { Deployment } from "./deployment.ts";
 import { keepText } from "./history.ts";
 import type { Actor } from "./workload/actor.ts";
@@ -17,8 +18,8 @@ export async function withStore<Result>({ world }: Deployment, use: (store: Stor
     throw new Error("A connection string needs no credential.");
   };
   const store = world.azure
-    ? await openTableStore({ target: world.azure.azurite.connectionString, credential })
-    : openSqliteStore(join(world.data, DATABASE_FILE));
+    ? await openTableStore(systemRuntime(), { target: world.azure.azurite.connectionString, credential })
+    : openSqliteStore(systemRuntime(), join(world.data, DATABASE_FILE));
   return use(store).finally(() => store.close());
 }
 

@@ -16,7 +16,7 @@ import { ApiClient } from "./api-client.ts";
 /** The API and the engine in this process, on SQLite, with types of the test's own. The test delivers the messages. */
 export async function openBareEngine(types: readonly ResourceType[], { operationTimeoutMs = 600_000 } = {}) {
   const directory = await createScratchDirectory("fleetsync-engine");
-  const store = openSqliteStore(join(directory.path, "db"));
+  const store = openSqliteStore(systemRuntime(), join(directory.path, "db"));
   onTestFinished(() => store.close().then(directory.remove));
   const messages: OutgoingMessage[] = [];
   const log: string[] = [];
@@ -25,7 +25,7 @@ export async function openBareEngine(types: readonly ResourceType[], { operation
     runtime: systemRuntime(),
     store,
     queue: { send: async (sent) => void messages.push(...sent) },
-    keyring: openFileKeyring(join(directory.path, "key")),
+    keyring: openFileKeyring(systemRuntime(), join(directory.path, "key")),
     ...{ types, sinks: [], ports: {}, log: logger, sweepMs: 300_000, operationTimeoutMs },
   });
   const send = createApi({ engine, authenticators: [staticToken("token")], topicsOf: () => [], log: logger });

@@ -1,6 +1,7 @@
 import type { TokenCredential } from "@azure/core-auth";
 import type { Logger } from "../../common/log.ts";
 import type { Keyring, Subscription } from "../../engine/index.ts";
+import type { Runtime } from "../../runtime/runtime.ts";
 import type { Backend, Handlers } from "../backend.ts";
 import { openServiceBus, type ServiceBus } from "./bus.ts";
 import { readNotice, withNotices, type SendNotice } from "./dead-letters.ts";
@@ -19,15 +20,12 @@ export interface AzureBackend extends Backend {
   sendNotice: SendNotice;
 }
 
-export async function openAzureBackend({
-  tables,
-  serviceBus,
-  keyring,
-  credential,
-  log,
-}: AzureBackendOptions): Promise<AzureBackend> {
-  const bus = openServiceBus({ target: serviceBus, credential, log });
-  const store = await openTableStore({ target: tables, credential });
+export async function openAzureBackend(
+  runtime: Runtime,
+  { tables, serviceBus, keyring, credential, log }: AzureBackendOptions,
+): Promise<AzureBackend> {
+  const bus = openServiceBus(runtime, { target: serviceBus, credential, log });
+  const store = await openTableStore(runtime, { target: tables, credential });
   return {
     store,
     queue: bus.queue,

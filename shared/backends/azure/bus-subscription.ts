@@ -1,9 +1,10 @@
 import { setMaxListeners } from "node:events";
-import { setImmediate as nextMacrotask, setTimeout as sleep } from "node:timers/promises";
 import type { ServiceBusClient, ServiceBusReceivedMessage, ServiceBusReceiver } from "@azure/service-bus";
 import pLimit from "p-limit";
 import type { Logger } from "../../common/log.ts";
 import type { MessageHandler, Settlement, Subscription } from "../../engine/index.ts";
+import type { Runtime, Timer } from "../../runtime/runtime.ts";
+import { sleep } from "../../runtime/waiting.ts";
 import { queueUnavailable } from "./bus-errors.ts";
 import { decodeBody, redeliveryPauseMs } from "./deliveries.ts";
 
@@ -18,6 +19,7 @@ type Outcome = Settlement | { kind: "abandon" };
 
 /** Receives a queue's messages under renewed locks. The SDK reconnects by itself, for as long as it takes. */
 export class BusSubscription implements Subscription {
+  readonly #runtime: Runtime;
   readonly #queueName: string;
   readonly #handler: MessageHandler;
   readonly #log: Logger | undefined;
@@ -29,7 +31,14 @@ export class BusSubscription implements Subscription {
   readonly #draining = new AbortController();
   #drained: Promise<void> | undefined;
 
-  constructor(client: ServiceBusClient, queueName: string, handler: MessageHandler, log: Logger | undefined) {
+  constructor(
+    runtime: Runtime,
+    client: ServiceBusClient,
+    queueName: string,
+    handler: MessageHandler,
+    log: Logger | undefined,
+  ) {
+    this.#runtime = runtime;
     this.#queueName = queueName;
     this.#handler = handler;
     this.#log = log;
@@ -72,20 +81,21 @@ export class BusSubscription implements Subscription {
 
   /** Renews the lock when half of its time has gone, until the function that this gives is called. */
   #keepLocked(message: ServiceBusReceivedMessage): () => void {
-    let endMs = Date.now() + MAX_LOCK_RENEWAL_MS;
-    let timer: NodeJS.Timeout | undefined;
+    let endMs = this.#runtime.nowMs() + MAX_LOCK_RENEWAL_MS;
+    let timer: Timer | undefined;
     const renew = (): void => {
       if (!lostItsConnection(message))
         this.#receiver.renewMessageLock(message).then(plan, (error) => this.#warn(error));
     };
     const plan = (lockedUntil: Date | undefined): void => {
       if (!lockedUntil || lockedUntil.getTime() >= endMs) return;
-      timer = setTimeout(renew, Math.max((lockedUntil.getTime() - Date.now()) / 2, SHORTEST_RENEWAL_MS)).unref();
+      const delayMs = Math.max((lockedUntil.getTime() - this.#runtime.nowMs()) / 2, SHORTEST_RENEWAL_MS);
+      timer = this.#runtime.setTimer(delayMs, renew, { background: true });
     };
     plan(message.lockedUntilUtc);
     return () => {
       endMs = 0;
-      clearTimeout(timer);
+      timer?.cancel();
     };
   }
 
@@ -98,14 +108,14 @@ export class BusSubscription implements Subscription {
       return await this.#handler({ body: decodeBody(message.body), deliveryCount });
     } catch (error) {
       this.#log?.warn("A message will be delivered again.", { queue: this.#queueName, deliveryCount, error });
-      await sleep(redeliveryPauseMs(deliveryCount), undefined, { signal }).catch(() => undefined);
+      await sleep(this.#runtime, redeliveryPauseMs(deliveryCount), signal);
       return { kind: "abandon" };
     }
   }
 
   async #settle(message: ServiceBusReceivedMessage, outcome: Outcome): Promise<void> {
     // The SDK gives neighbouring messages that are settled in one tick the outcome of the first, so each gets its own.
-    await nextMacrotask();
+    await new Promise<void>((resolve) => this.#runtime.nextTurn(resolve));
     // Its lock ended with its connection. The SDK would write to the dead socket, and wait out each of its retries.
     if (lostItsConnection(message)) return;
     if (outcome.kind === "complete") return this.#receiver.completeMessage(message);

@@ -1,4 +1,3 @@
-import { randomUUID } from "node:crypto";
 import { RetryMode, ServiceBusClient, type ServiceBusMessage, type ServiceBusSender } from "@azure/service-bus";
 import { FleetsyncError } from "../../common/errors.ts";
 import type { Logger } from "../../common/log.ts";
@@ -11,6 +10,8 @@ import type {
   Subscription,
 } from "../../engine/index.ts";
 import { isLoopback } from "../../providers/net/address.ts";
+import type { Runtime } from "../../runtime/runtime.ts";
+import { timeoutSignal } from "../../runtime/waiting.ts";
 import type { QueueName } from "../backend.ts";
 import { BUS_SETTING, queueUnavailable } from "./bus-errors.ts";
 import { BusSubscription } from "./bus-subscription.ts";
@@ -18,7 +19,10 @@ import type { SendNotice } from "./dead-letters.ts";
 import { EVENTS_TOPIC, WORK_QUEUE, type EntityName } from "./names.ts";
 import { connectionFields, invalidSetting, parseUrl, type AzureTarget } from "./targets.ts";
 
-/** Brief, where the SDK would wait 30 s between tries: the outbox sends again whatever fails here. */
+/**
+ * The SDK reopens a link that the service has closed within these retries, and uses them to settle messages too, which
+ * no job stands behind. They are brief, where its default is 30 s between tries: the outbox sends again what fails here.
+ */
 const RETRY_OPTIONS = {
   mode: RetryMode.Exponential,
   maxRetries: 3,
@@ -46,22 +50,30 @@ export interface ServiceBus {
 }
 
 /** Connects on first use. `log` hears of faults that the subscriptions ride out. */
-export function openServiceBus({ log, ...target }: AzureTarget & { log?: Logger }): ServiceBus {
+export function openServiceBus(runtime: Runtime, { log, ...target }: AzureTarget & { log?: Logger }): ServiceBus {
   const client = createClient(target);
   const work = client.createSender(WORK_QUEUE);
   const events = client.createSender(EVENTS_TOPIC);
   const subscriptions: Subscription[] = [];
   return {
-    queue: { send: (messages) => sendWork(work, messages) },
-    events: { name: "servicebus", publish: (published) => sendInBatches(events, published.map(toEventMessage)) },
-    sendNotice: (deadLetter) => sendInBatches(work, [jsonMessage({ deadLetter })]),
+    queue: { send: (messages) => sendWork(runtime, work, messages) },
+    events: {
+      name: "servicebus",
+      publish: (published) =>
+        sendInBatches(
+          runtime,
+          events,
+          published.map((event) => toEventMessage(runtime, event)),
+        ),
+    },
+    sendNotice: (deadLetter) => sendInBatches(runtime, work, [jsonMessage(runtime, { deadLetter })]),
     subscribe(queueName, handler) {
-      const subscription = new BusSubscription(client, queueName, handler, log);
+      const subscription = new BusSubscription(runtime, client, queueName, handler, log);
       subscriptions.push(subscription);
       return subscription;
     },
-    check: (entityName) => checkEntity(client, entityName),
-    countDeadLetters: (queueName, limit) => countDeadLetters(client, queueName, limit),
+    check: (entityName) => checkEntity(runtime, client, entityName),
+    countDeadLetters: (queueName, limit) => countDeadLetters(runtime, client, queueName, limit),
     async close() {
       await Promise.all(subscriptions.map((subscription) => subscription.drain()));
       await client.close();
@@ -69,39 +81,43 @@ export function openServiceBus({ log, ...target }: AzureTarget & { log?: Logger 
   };
 }
 
-async function sendWork(sender: ServiceBusSender, messages: readonly OutgoingMessage[]): Promise<void> {
-  const nowMs = Date.now();
+async function sendWork(
+  runtime: Runtime,
+  sender: ServiceBusSender,
+  messages: readonly OutgoingMessage[],
+): Promise<void> {
+  const nowMs = runtime.nowMs();
   const all = messages.map(({ body, notBeforeMs = 0 }) => ({
-    ...jsonMessage(body),
+    ...jsonMessage(runtime, body),
     ...(notBeforeMs > nowMs && { scheduledEnqueueTimeUtc: new Date(Math.ceil(notBeforeMs)) }),
   }));
   // A batch's envelope copies its first message's schedule, so work that is due now travels apart.
   const due = all.filter((message) => !message.scheduledEnqueueTimeUtc);
   const scheduled = all.filter((message) => message.scheduledEnqueueTimeUtc);
-  await sendInBatches(sender, due);
-  await sendInBatches(sender, scheduled);
+  await sendInBatches(runtime, sender, due);
+  await sendInBatches(runtime, sender, scheduled);
 }
 
-function jsonMessage(body: object): ServiceBusMessage {
+function jsonMessage(runtime: Runtime, body: object): ServiceBusMessage {
   // Never the job's id: were duplicate detection on, it would silently drop a job that is sent again.
-  return { body, contentType: "application/json", messageId: randomUUID() };
+  return { body, contentType: "application/json", messageId: runtime.randomUuid() };
 }
 
-function toEventMessage(event: CloudEvent): ServiceBusMessage {
+function toEventMessage(runtime: Runtime, event: CloudEvent): ServiceBusMessage {
   return {
     body: event,
     contentType: "application/cloudevents+json; charset=utf-8",
-    messageId: event.id.length <= MAX_MESSAGE_ID_LENGTH ? event.id : randomUUID(),
+    messageId: event.id.length <= MAX_MESSAGE_ID_LENGTH ? event.id : runtime.randomUuid(),
     subject: event.type,
   };
 }
 
 /** A message that fits in no batch is reported last, so that it holds up none of the others. */
-async function sendInBatches(sender: ServiceBusSender, messages: ServiceBusMessage[]): Promise<void> {
+async function sendInBatches(runtime: Runtime, sender: ServiceBusSender, messages: ServiceBusMessage[]): Promise<void> {
   let oversized: ServiceBusMessage | undefined;
   try {
     for (let next = 0; next < messages.length;) {
-      const options = { abortSignal: AbortSignal.timeout(CALL_TIMEOUT_MS) };
+      const options = { abortSignal: timeoutSignal(runtime, CALL_TIMEOUT_MS) };
       const batch = await sender.createMessageBatch(options);
       for (const message of messages.slice(next)) if (!batch.tryAddMessage(message)) break;
       if (batch.count > 0) await sender.sendMessages(batch, options);
@@ -117,8 +133,8 @@ async function sendInBatches(sender: ServiceBusSender, messages: ServiceBusMessa
   });
 }
 
-async function checkEntity(client: ServiceBusClient, entityName: EntityName): Promise<void> {
-  const options = { abortSignal: AbortSignal.timeout(CALL_TIMEOUT_MS) };
+async function checkEntity(runtime: Runtime, client: ServiceBusClient, entityName: EntityName): Promise<void> {
+  const options = { abortSignal: timeoutSignal(runtime, CALL_TIMEOUT_MS) };
   const sender = entityName === WORK_QUEUE || entityName === EVENTS_TOPIC ? client.createSender(entityName) : undefined;
   const receiver = entityName === EVENTS_TOPIC ? undefined : client.createReceiver(entityName);
   try {
@@ -132,10 +148,15 @@ async function checkEntity(client: ServiceBusClient, entityName: EntityName): Pr
   }
 }
 
-async function countDeadLetters(client: ServiceBusClient, queueName: QueueName, limit: number): Promise<number> {
+async function countDeadLetters(
+  runtime: Runtime,
+  client: ServiceBusClient,
+  queueName: QueueName,
+  limit: number,
+): Promise<number> {
   const receiver = client.createReceiver(queueName, { subQueueType: "deadLetter" });
   try {
-    return (await receiver.peekMessages(limit, { abortSignal: AbortSignal.timeout(CALL_TIMEOUT_MS) })).length;
+    return (await receiver.peekMessages(limit, { abortSignal: timeoutSignal(runtime, CALL_TIMEOUT_MS) })).length;
   } catch (error) {
     throw queueUnavailable(queueName, error);
   } finally {

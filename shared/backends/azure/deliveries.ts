@@ -1,7 +1,7 @@
 import { decodeText } from "../../common/text.ts";
+import { backoffMs, type Backoff } from "../../runtime/backoff.ts";
 
-const FIRST_PAUSE_MS = 100;
-const LONGEST_PAUSE_MS = 60_000;
+const REDELIVERY: Backoff = { firstMs: 100, factor: 3, longestMs: 60_000 };
 
 /** Parsed JSON when the body holds that. Senders use bytes or an AMQP string, and some begin with a byte order mark. */
 export function decodeBody(body: unknown): unknown {
@@ -19,5 +19,5 @@ export function decodeBody(body: unknown): unknown {
  * outage would use up all its deliveries. With it, ten deliveries span over three minutes.
  */
 export function redeliveryPauseMs(deliveryCount: number): number {
-  return Math.min(FIRST_PAUSE_MS * 3 ** (deliveryCount - 1), LONGEST_PAUSE_MS);
+  return backoffMs(REDELIVERY, deliveryCount - 1);
 }

@@ -2,6 +2,8 @@ import { AzureKeyCredential, type TokenCredential } from "@azure/core-auth";
 import { EventGridPublisherClient } from "@azure/eventgrid";
 import { FleetsyncError } from "../../common/errors.ts";
 import type { CloudEvent, EventSink } from "../../engine/index.ts";
+import type { Runtime } from "../../runtime/runtime.ts";
+import { timeoutSignal } from "../../runtime/waiting.ts";
 import { describeFailure, failureOf, isDenied } from "./failures.ts";
 import { checkTransport, invalidSetting, parseUrl } from "./targets.ts";
 
@@ -19,7 +21,7 @@ export interface EventGridOptions {
 }
 
 /** Publishes to a topic that takes the CloudEvents schema. It never waits to retry, because the outbox does that. */
-export function eventGridSink({ url, key, credential }: EventGridOptions): EventSink {
+export function eventGridSink(runtime: Runtime, { url, key, credential }: EventGridOptions): EventSink {
   const endpoint = parseUrl(SETTING, url.trim());
   const transport = checkTransport(SETTING, endpoint);
   if (transport.allowInsecureConnection && !key) {
@@ -34,7 +36,7 @@ export function eventGridSink({ url, key, credential }: EventGridOptions): Event
       try {
         for (const batch of inBatches(events)) {
           const dated = batch.map((event) => ({ ...event, time: new Date(event.time) }));
-          await client.send(dated, { abortSignal: AbortSignal.timeout(TIMEOUT_MS) });
+          await client.send(dated, { abortSignal: timeoutSignal(runtime, TIMEOUT_MS) });
         }
       } catch (error) {
         throw topicUnavailable(error);

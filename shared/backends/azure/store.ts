@@ -1,4 +1,5 @@
 import type { Range, Row, Store, Write } from "../../engine/index.ts";
+import type { Runtime } from "../../runtime/runtime.ts";
 import { checkKey, checkRange, checkWrites } from "../limits.ts";
 import { failureOf } from "./failures.ts";
 import { isRowMissing, storeUnavailable, Table } from "./table-client.ts";
@@ -15,17 +16,19 @@ export interface TableStoreOptions extends AzureTarget {
 }
 
 /** The store on Table Storage. It creates its table when that is missing. */
-export async function openTableStore(options: TableStoreOptions): Promise<Store> {
+export async function openTableStore(runtime: Runtime, options: TableStoreOptions): Promise<Store> {
   const { timeoutMs = 15_000, createTable = true, ...target } = options;
-  const table = new Table(target, timeoutMs);
+  const table = new Table(runtime, target, timeoutMs);
   if (createTable) await table.repeatable((client, request) => client.createTable(request)).catch(unavailable);
-  return new TableStore(table);
+  return new TableStore(runtime, table);
 }
 
 class TableStore implements Store {
+  readonly #runtime: Runtime;
   readonly #table: Table;
 
-  constructor(table: Table) {
+  constructor(runtime: Runtime, table: Table) {
+    this.#runtime = runtime;
     this.#table = table;
   }
 
@@ -47,7 +50,7 @@ class TableStore implements Store {
   }
 
   async commit(writes: readonly Write[]): Promise<Map<string, string>> {
-    return commitWrites(this.#table, checkWrites(writes)).catch(unavailable);
+    return commitWrites(this.#table, checkWrites(writes), this.#runtime.randomUuid()).catch(unavailable);
   }
 
   async removeIfUnchanged(key: string, etag: string): Promise<void> {

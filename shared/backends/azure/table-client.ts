@@ -1,23 +1,32 @@
-import { setTimeout as sleep } from "node:timers/promises";
 import { TableClient } from "@azure/data-tables";
 import { FleetsyncError } from "../../common/errors.ts";
+import { backoffMs, withJitter, type Backoff } from "../../runtime/backoff.ts";
+import type { Runtime } from "../../runtime/runtime.ts";
+import { sleep, timeoutSignal } from "../../runtime/waiting.ts";
 import { describeFailure, failureOf, isDenied, type Failure } from "./failures.ts";
 import { TABLE_NAME } from "./names.ts";
 import { checkTransport, connectionFields, invalidSetting, parseUrl, type AzureTarget } from "./targets.ts";
 
 const SETTING = "FLEETSYNC_TABLES";
-const RETRY_DELAYS_MS = [50, 200, 800];
+const MAX_RETRIES = 3;
+const BACKOFF: Backoff = { firstMs: 75, factor: 4, longestMs: 1200 };
 const LONGEST_RETRY_AFTER_MS = 2000;
 
 /** Makes one request. It must pass these options on to the SDK. */
 type Request<Result> = (client: TableClient, options: { abortSignal: AbortSignal }) => Promise<Result>;
 
-/** The SDK's client with a timeout on each request, and our retries in place of its own, which repeat writes blindly. */
+/**
+ * The SDK's client with a timeout on each request, and our retries in place of its own, which repeat writes blindly.
+ * They cannot be left to the engine: an HTTP request has no job behind it, the engine's own retry is a write to this
+ * table, and a commit in doubt is settled by a read that has to get through.
+ */
 export class Table {
+  readonly #runtime: Runtime;
   readonly #client: TableClient;
   readonly #timeoutMs: number;
 
-  constructor(target: AzureTarget, timeoutMs: number) {
+  constructor(runtime: Runtime, target: AzureTarget, timeoutMs: number) {
+    this.#runtime = runtime;
     this.#client = createClient(target);
     this.#timeoutMs = timeoutMs;
   }
@@ -33,17 +42,17 @@ export class Table {
   }
 
   async #send<Result>(request: Request<Result>, mayRepeat: (failure: Failure) => boolean): Promise<Result> {
-    const startedAtMs = Date.now();
+    const runtime = this.#runtime;
+    const deadlineMs = runtime.monotonicMs() + 1.5 * this.#timeoutMs;
     for (let attempt = 0; ; attempt++) {
       try {
-        return await request(this.#client, { abortSignal: AbortSignal.timeout(this.#timeoutMs) });
+        return await request(this.#client, { abortSignal: timeoutSignal(runtime, this.#timeoutMs) });
       } catch (error) {
         const failure = failureOf(error);
-        const delayMs = RETRY_DELAYS_MS[attempt];
         const { retryAfterMs = 0 } = failure;
-        const outOfPatience = retryAfterMs > LONGEST_RETRY_AFTER_MS || Date.now() - startedAtMs > 1.5 * this.#timeoutMs;
-        if (delayMs === undefined || outOfPatience || !mayRepeat(failure)) throw error;
-        await sleep(Math.max(retryAfterMs, delayMs * (0.5 + Math.random())));
+        const outOfPatience = retryAfterMs > LONGEST_RETRY_AFTER_MS || runtime.monotonicMs() > deadlineMs;
+        if (attempt === MAX_RETRIES || outOfPatience || !mayRepeat(failure)) throw error;
+        await sleep(runtime, Math.max(retryAfterMs, withJitter(runtime, backoffMs(BACKOFF, attempt))));
       }
     }
   }

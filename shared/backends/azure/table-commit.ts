@@ -1,4 +1,3 @@
-import { randomUUID } from "node:crypto";
 import type { TransactionAction } from "@azure/data-tables";
 import { StoreConflict } from "../../engine/index.ts";
 import type { CheckedWrite } from "../limits.ts";
@@ -14,12 +13,11 @@ const MAX_ROUNDS = 8;
 
 type Etags = Map<string, string>;
 
-/** One transaction, made to keep the port's rules where the service's differ. */
-export async function commitWrites(table: Table, writes: CheckedWrite[]): Promise<Etags> {
+/** One transaction, made to keep the port's rules where the service's differ. `commitId` must be unique. */
+export async function commitWrites(table: Table, writes: CheckedWrite[], commitId: string): Promise<Etags> {
   const hopeless = writes.find((write) => write.kind === "replace" && write.etag !== "*" && !isTableEtag(write.etag));
   if (hopeless) throw new StoreConflict(hopeless.key);
 
-  const commitId = randomUUID();
   let toSend = writes;
   for (let round = 1; toSend.length > 0; round++) {
     try {

@@ -2,6 +2,7 @@ import { chmodSync, mkdirSync, writeFileSync } from "node:fs";
 import { dirname, resolve } from "node:path";
 import Database from "libsql";
 import { FleetsyncError } from "../../common/errors.ts";
+import type { Runtime } from "../../runtime/runtime.ts";
 
 const FORMAT_VERSION = 1;
 const BUSY_TIMEOUT_MS = 10_000;
@@ -9,7 +10,7 @@ const SCHEMA =
   "CREATE TABLE IF NOT EXISTS rows (key TEXT PRIMARY KEY NOT NULL, etag TEXT NOT NULL, value TEXT NOT NULL)";
 
 /** Opens the file, or makes it, ready for durable writes by several processes. To be read only, it must exist. */
-export function openDatabase(file: string, { readOnly = false } = {}): Database.Database {
+export function openDatabase(runtime: Runtime, file: string, { readOnly = false } = {}): Database.Database {
   // An absolute path, because libsql reads some relative ones as URLs.
   const path = resolve(file);
   let database: Database.Database | undefined;
@@ -23,7 +24,7 @@ export function openDatabase(file: string, { readOnly = false } = {}): Database.
       database.exec("PRAGMA query_only = ON");
       return database;
     }
-    switchToWal(database);
+    switchToWal(runtime, database);
     database.exec("PRAGMA synchronous = FULL; PRAGMA journal_size_limit = 16777216");
     if (version === 0) database.exec(`BEGIN IMMEDIATE; ${SCHEMA}; PRAGMA user_version = ${FORMAT_VERSION}; COMMIT`);
     return database;
@@ -70,15 +71,18 @@ function readFormatVersion(database: Database.Database): number {
   return (database.prepare("PRAGMA user_version").get() as { user_version: number }).user_version;
 }
 
-/** When two processes switch a new file at once, SQLite refuses one at once, whatever the busy timeout. */
-function switchToWal(database: Database.Database): void {
-  const deadlineMs = Date.now() + BUSY_TIMEOUT_MS;
+/**
+ * When two processes switch a new file at once, SQLite refuses one at once, whatever the busy timeout. It is retried
+ * here because no engine runs yet.
+ */
+function switchToWal(runtime: Runtime, database: Database.Database): void {
+  const deadlineMs = runtime.monotonicMs() + BUSY_TIMEOUT_MS;
   for (;;) {
     try {
       database.exec("PRAGMA journal_mode = WAL");
       return;
     } catch (error) {
-      if (!codeOf(error).startsWith("SQLITE_BUSY") || Date.now() > deadlineMs) throw error;
+      if (!codeOf(error).startsWith("SQLITE_BUSY") || runtime.monotonicMs() > deadlineMs) throw error;
     }
   }
 }

@@ -1,23 +1,24 @@
-import { createHash, randomBytes, randomUUID } from "node:crypto";
+import { createHash } from "node:crypto";
 import { chmodSync, closeSync, existsSync, fsyncSync, linkSync, mkdirSync, openSync } from "node:fs";
 import { readFileSync, rmSync, statSync, writeFileSync } from "node:fs";
 import { dirname } from "node:path";
 import { FleetsyncError } from "../../common/errors.ts";
 import { MIN_KEY_LENGTH, type Keyring, type SealingKey } from "../../engine/index.ts";
+import type { Runtime } from "../../runtime/runtime.ts";
 
 /**
  * Sealing keys in a text file, one a line, which is made when it is missing. The last line is the current key, so
  * appending a line and restarting rotates it.
  */
-export function openFileKeyring(file: string, { readOnly = false } = {}): Keyring {
-  let keys = readKeys(file, { readOnly });
+export function openFileKeyring(runtime: Runtime, file: string, { readOnly = false } = {}): Keyring {
+  let keys = readKeys(runtime, file, { readOnly });
   return {
     async current() {
       return keys.current;
     },
     async byId(id) {
       // Another process on the same store may have restarted with a newer key.
-      if (!keys.byId.has(id)) keys = readKeys(file, { readOnly: true });
+      if (!keys.byId.has(id)) keys = readKeys(runtime, file, { readOnly: true });
       const key = keys.byId.get(id);
       if (key) return key;
       throw unavailable(file, `has no key with the id '${id}'`, "Put back the line that was removed or changed.");
@@ -26,12 +27,13 @@ export function openFileKeyring(file: string, { readOnly = false } = {}): Keyrin
 }
 
 function readKeys(
+  runtime: Runtime,
   file: string,
   { readOnly }: { readOnly: boolean },
 ): { current: SealingKey; byId: Map<string, SealingKey> } {
   let text: string;
   try {
-    if (!readOnly && !existsSync(file)) createKeyFile(file);
+    if (!readOnly && !existsSync(file)) createKeyFile(runtime, file);
     text = decode(readFileSync(file));
     if (!readOnly) keepPrivate(file);
   } catch (error) {
@@ -73,11 +75,12 @@ function keepPrivate(file: string): void {
 }
 
 /** A link appears whole, and fails if the name is taken, so racing processes all read the winner's key. */
-function createKeyFile(file: string): void {
+function createKeyFile(runtime: Runtime, file: string): void {
   mkdirSync(dirname(file), { recursive: true, mode: 0o700 });
-  const draft = `${file}.${randomUUID()}.tmp`;
+  const draft = `${file}.${runtime.randomUuid()}.tmp`;
+  const secret = runtime.randomBytes(32).toString("base64url");
   try {
-    writeFileSync(draft, `${randomBytes(32).toString("base64url")}\n`, { mode: 0o600, flag: "wx", flush: true });
+    writeFileSync(draft, `${secret}\n`, { mode: 0o600, flag: "wx", flush: true });
     linkSync(draft, file);
   } catch (error) {
     if ((error as NodeJS.ErrnoException).code !== "EEXIST") throw error;

@@ -1,10 +1,12 @@
 import type { MessageHandler, OutgoingMessage, Queue, Subscription } from "../../engine/index.ts";
+import { backoffMs, type Backoff } from "../../runtime/backoff.ts";
+import type { Runtime, Timer } from "../../runtime/runtime.ts";
 
 const MAX_HANDLERS = 256;
 /** A longer delay overflows `setTimeout`, which then fires at once. */
 const MAX_TIMER_MS = 2 ** 31 - 1;
-const FIRST_REDELIVERY_MS = 100;
-const MAX_REDELIVERY_MS = 30_000;
+/** A handler rejects when the engine could not store its own retry, so only the queue can bring that job back soon. */
+const REDELIVERY: Backoff = { firstMs: 100, longestMs: 30_000 };
 
 interface Message {
   json: string;
@@ -16,13 +18,18 @@ interface Message {
  * durable fact, and the engine sends them again at start-up. For the same reason it keeps no dead letters.
  */
 export class LocalQueue implements Queue {
+  readonly #runtime: Runtime;
   /** A set, because it keeps order and gives up its first item cheaply at any size. */
   readonly #ready = new Set<Message>();
-  readonly #timers = new Set<NodeJS.Timeout>();
+  readonly #timers = new Set<Timer>();
   readonly #running = new Set<Promise<void>>();
   #handler: MessageHandler | undefined;
   #dispatchDue = false;
   #drained = false;
+
+  constructor(runtime: Runtime) {
+    this.#runtime = runtime;
+  }
 
   async send(messages: readonly OutgoingMessage[]): Promise<void> {
     for (const { body, notBeforeMs = 0 } of messages) {
@@ -39,14 +46,14 @@ export class LocalQueue implements Queue {
 
   #schedule(message: Message, notBeforeMs: number): void {
     if (this.#drained) return;
-    const waitMs = notBeforeMs - Date.now();
+    const waitMs = notBeforeMs - this.#runtime.nowMs();
     if (waitMs > 0) {
       // The clock is read again when the timer fires, which covers both a very long wait and an early timer.
       const wake = (): void => {
         this.#timers.delete(timer);
         this.#schedule(message, notBeforeMs);
       };
-      const timer = setTimeout(wake, Math.min(waitMs, MAX_TIMER_MS));
+      const timer = this.#runtime.setTimer(Math.min(waitMs, MAX_TIMER_MS), wake);
       this.#timers.add(timer);
     } else {
       this.#ready.add(message);
@@ -58,7 +65,7 @@ export class LocalQueue implements Queue {
   #dispatchSoon(): void {
     if (this.#dispatchDue || this.#ready.size === 0) return;
     this.#dispatchDue = true;
-    setImmediate(() => {
+    this.#runtime.nextTurn(() => {
       this.#dispatchDue = false;
       this.#dispatch();
     });
@@ -80,15 +87,15 @@ export class LocalQueue implements Queue {
     try {
       await handler({ body: JSON.parse(json), deliveryCount });
     } catch {
-      const delayMs = Math.min(FIRST_REDELIVERY_MS * 2 ** (deliveryCount - 1), MAX_REDELIVERY_MS);
-      this.#schedule({ json, deliveryCount: deliveryCount + 1 }, Date.now() + delayMs);
+      const delayMs = backoffMs(REDELIVERY, deliveryCount - 1);
+      this.#schedule({ json, deliveryCount: deliveryCount + 1 }, this.#runtime.nowMs() + delayMs);
     }
   }
 
   async #drain(): Promise<void> {
     this.#drained = true;
     this.#ready.clear();
-    for (const timer of this.#timers) clearTimeout(timer);
+    for (const timer of this.#timers) timer.cancel();
     this.#timers.clear();
     await Promise.all(this.#running);
   }

@@ -1,6 +1,6 @@
-import { randomUUID } from "node:crypto";
 import type Database from "libsql";
 import { StoreConflict, type Range, type Row, type Store, type Write } from "../../engine/index.ts";
+import type { Runtime } from "../../runtime/runtime.ts";
 import { checkKey, checkRange, checkWrites, type CheckedWrite } from "../limits.ts";
 import { openDatabase, storeUnavailable } from "./database.ts";
 
@@ -28,18 +28,20 @@ type Query = keyof typeof SQL;
 type Parameter = string | number;
 
 /** The embedded store. Several processes may share one file. */
-export function openSqliteStore(file: string, options: { readOnly?: boolean } = {}): Store {
-  return new SqliteStore(file, options);
+export function openSqliteStore(runtime: Runtime, file: string, options: { readOnly?: boolean } = {}): Store {
+  return new SqliteStore(runtime, file, options);
 }
 
 class SqliteStore implements Store {
+  readonly #runtime: Runtime;
   readonly #file: string;
   readonly #database: Database.Database;
   readonly #statements = new Map<Query, Database.Statement<[Parameter[]]>>();
 
-  constructor(file: string, options: { readOnly?: boolean }) {
+  constructor(runtime: Runtime, file: string, options: { readOnly?: boolean }) {
+    this.#runtime = runtime;
     this.#file = file;
-    this.#database = openDatabase(file, options);
+    this.#database = openDatabase(runtime, file, options);
   }
 
   async get<Value>(key: string): Promise<Row<Value> | undefined> {
@@ -60,7 +62,7 @@ class SqliteStore implements Store {
 
   async commit(writes: readonly Write[]): Promise<Map<string, string>> {
     const checked = checkWrites(writes);
-    const etag = randomUUID();
+    const etag = this.#runtime.randomUuid();
     if (checked.length > 0) this.#transaction(() => checked.forEach((write) => this.#apply(write, etag)));
     return new Map(checked.filter(({ kind }) => kind !== "delete").map(({ key }) => [key, etag]));
   }
