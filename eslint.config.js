@@ -1,7 +1,11 @@
 import js from "@eslint/js";
 import { defineConfig } from "eslint/config";
 import tseslint from "typescript-eslint";
-import { importDirections } from "./scripts/import-directions.mjs";
+import { importCircles, SOURCE_FOLDERS } from "./scripts/import-circles.mjs";
+import { GIVEN_CLIENTS, importDirections, SYSTEM_RUNTIME } from "./scripts/import-directions.mjs";
+import { AMBIENT, forbid, NETWORK } from "./scripts/restrictions.mjs";
+
+const within = (folders) => folders.map((folder) => `${folder}/**`);
 
 export default defineConfig(
   { ignores: ["dist", ".build", "coverage"] },
@@ -29,7 +33,13 @@ export default defineConfig(
     },
   },
   {
-    plugins: { fleetsync: { rules: { "import-directions": importDirections } } },
-    rules: { "fleetsync/import-directions": "error" },
+    files: within(SOURCE_FOLDERS),
+    plugins: { fleetsync: { rules: { "import-directions": importDirections, "import-circles": importCircles } } },
+    rules: {
+      "fleetsync/import-directions": "error",
+      "fleetsync/import-circles": ["error", { root: import.meta.dirname }],
+    },
   },
+  { files: ["shared/**"], ignores: [SYSTEM_RUNTIME], rules: forbid(AMBIENT) },
+  { files: within(GIVEN_CLIENTS), rules: forbid(AMBIENT, NETWORK) },
 );

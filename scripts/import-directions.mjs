@@ -1,43 +1,87 @@
-// The ESLint rule that keeps imports pointing one way: hosts -> api -> engine <- resources -> providers.
+// The ESLint rule that keeps imports pointing one way, from the hosts down to `shared/common`.
 // The built-in no-restricted-imports sees neither import() nor where a relative path really leads.
-import { dirname, relative, resolve, sep } from "node:path";
 import { fileURLToPath, URL } from "node:url";
+import { importTarget, IMPORT_NODES, pathFrom } from "./import-paths.mjs";
 
 const ROOT = fileURLToPath(new URL("..", import.meta.url));
 
-/** What each part may import, besides itself, `shared/common` and package.json. Tests and scripts may import anything. */
+const inShared = (...names) => names.map((name) => `shared/${name}`);
+
+/** What a resource type's code is built on. The backends are not among it, since only the engine's ports lead there. */
+const UNDER_TYPES = inShared("framework", "engine", "providers", "runtime");
+
+/** What each part may import, besides itself, `shared/common` and package.json. */
 const MAY_IMPORT = {
-  "shared/common": [],
-  "shared/engine": [],
-  "shared/providers": [],
-  "shared/api": ["shared/engine"],
-  "shared/resources": ["shared/engine", "shared/providers"],
-  "shared/backends": ["shared/engine", "shared/providers"],
-  "shared/settings.ts": ["shared/providers", "shared/resources"],
-  "shared/service.ts": ["shared"],
-  functions: ["shared/service.ts", "shared/settings.ts", "shared/api", "shared/backends"],
+  scripts: ["cli", "functions", "sandbox", "shared", "web"],
   cli: ["shared", "sandbox"],
   sandbox: ["shared"],
+  functions: inShared("service.ts", "settings.ts", "api", "backends", "runtime"),
   web: ["shared/resources/inventory/items.ts"],
+  "shared/service.ts": ["shared"],
+  "shared/settings.ts": [
+    ...inShared("api", "resources", "rollout", "delivery", "clusters", "backends"),
+    ...UNDER_TYPES,
+  ],
+  "shared/api": inShared("engine", "runtime"),
+  "shared/resources": [...inShared("rollout", "delivery", "clusters"), ...UNDER_TYPES],
+  "shared/rollout": inShared("framework", "engine", "runtime"),
+  "shared/delivery": [...inShared("clusters"), ...UNDER_TYPES],
+  "shared/clusters": UNDER_TYPES,
+  "shared/framework": UNDER_TYPES,
+  "shared/backends": inShared("engine", "providers", "runtime"),
+  "shared/engine": inShared("runtime"),
+  "shared/providers": inShared("runtime"),
+  "shared/runtime": [],
+  "shared/common": [],
 };
 
+/** The parts that are given their clients, so that the simulator can give them others. */
+export const GIVEN_CLIENTS = inShared("resources", "rollout", "delivery", "clusters", "framework");
+
+const MAKES_CLIENTS = [
+  /^shared\/providers\/(connect|real-network)\.ts$/,
+  /^shared\/providers\/[^/]+\/(client|[^/]+-transport)\.ts$/,
+  /^shared\/providers\/(key-vault\/vaults|key-vault\/sdk|entra\/identities|net\/cluster-http)\.ts$/,
+];
+
+const ENGINE_ENTRY = "shared/engine/index.ts";
+export const SYSTEM_RUNTIME = "shared/runtime/system.ts";
+
 const isWithin = (path, part) => `${path}/`.startsWith(`${part}/`);
-const fromRoot = (path) => relative(ROOT, path).replaceAll(sep, "/");
+
+function objection(part, target) {
+  const allowed = [part, "shared/common", "package.json", ...MAY_IMPORT[part]];
+  if (!allowed.some((each) => isWithin(target, each))) return "wrongWay";
+  if (part !== "shared/engine" && isWithin(target, "shared/engine") && target !== ENGINE_ENTRY) return "insideEngine";
+  if (GIVEN_CLIENTS.includes(part) && MAKES_CLIENTS.some((pattern) => pattern.test(target))) return "makesClients";
+  if (isWithin(part, "shared") && target === SYSTEM_RUNTIME) return "systemRuntime";
+  return undefined;
+}
 
 export const importDirections = {
-  meta: { type: "problem", messages: { wrongWay: "{{part}} may not import {{target}}." } },
+  meta: {
+    type: "problem",
+    messages: {
+      wrongWay: "{{part}} may not import {{target}}.",
+      insideEngine: `Import ${ENGINE_ENTRY}, not {{target}}.`,
+      makesClients: "{{target}} constructs clients. Take one from `context.ports`.",
+      systemRuntime: "Only a host may import {{target}}. Take a `Runtime` as a parameter.",
+      noPlace: "{{file}} is in no known part of shared/. Give it a place in scripts/import-directions.mjs.",
+    },
+  },
   create(context) {
-    const part = Object.keys(MAY_IMPORT).find((each) => isWithin(fromRoot(context.filename), each));
-    if (!part) return {};
-    const allowed = [part, "shared/common", "package.json", ...MAY_IMPORT[part]];
-
-    function check({ source }) {
-      if (typeof source?.value !== "string" || !source.value.startsWith(".")) return;
-      const target = fromRoot(resolve(dirname(context.filename), source.value));
-      if (allowed.some((each) => isWithin(target, each))) return;
-      context.report({ node: source, messageId: "wrongWay", data: { part, target } });
+    const file = pathFrom(ROOT, context.filename);
+    const part = Object.keys(MAY_IMPORT).find((each) => isWithin(file, each));
+    if (!part) {
+      if (!isWithin(file, "shared")) return {};
+      return { Program: (node) => context.report({ node, messageId: "noPlace", data: { file } }) };
     }
-
-    return { "ImportDeclaration, ExportNamedDeclaration, ExportAllDeclaration, ImportExpression, TSImportType": check };
+    return {
+      [IMPORT_NODES]({ source }) {
+        const target = importTarget(file, source);
+        const messageId = target && objection(part, target);
+        if (messageId) context.report({ node: source, messageId, data: { part, target } });
+      },
+    };
   },
 };
