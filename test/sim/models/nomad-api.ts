@@ -106,7 +106,8 @@ export class NomadApi {
         return jsonReply(200, jobs.plan(namespace, body.Job));
       case "POST /": {
         const enforceIndex = body.EnforceIndex ? (body.JobModifyIndex ?? 0) : undefined;
-        return evaluated(jobs.register(namespace, body.Job, { submission: body.Submission, enforceIndex }));
+        const evaluation = jobs.register(namespace, body.Job, { submission: body.Submission, enforceIndex });
+        return evaluated(evaluation, jobs.find(namespace, id)?.job.ModifyIndex);
       }
       case "DELETE /":
         return evaluated(query.get("purge") === "true" ? void jobs.purge(namespace, id) : jobs.stop(namespace, id));
@@ -115,10 +116,10 @@ export class NomadApi {
   }
 }
 
-/** The index is that of the write, which an unchanged job does not take on. */
-function evaluated(evaluation: Evaluation | undefined): WireReply {
+/** For an unchanged job, `JobModifyIndex` is not the one that the job has. */
+function evaluated(evaluation: Evaluation | undefined, modifyIndex?: number): WireReply {
   const index = evaluation?.CreateIndex ?? 0;
-  return jsonReply(200, { EvalID: evaluation?.ID ?? "", EvalCreateIndex: index, JobModifyIndex: index });
+  return jsonReply(200, { EvalID: evaluation?.ID ?? "", EvalCreateIndex: index, JobModifyIndex: modifyIndex ?? index });
 }
 
 function stubOf({ ID, Name, Namespace, Type, Status, Stop, CreateIndex, ModifyIndex, JobModifyIndex }: Job): Json {

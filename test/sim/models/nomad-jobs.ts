@@ -43,7 +43,9 @@ export class NomadJobs {
     if (enforceIndex !== undefined) enforce(enforceIndex, old?.job);
     const index = this.state.nextIndex();
     const isUnchanged = old && diff(specOf(old.job), spec).Type === "None";
-    const record = isUnchanged ? old : this.#addVersion(spec, index, submission);
+    // Nomad takes a job with no source for a revert to version 0, whichever version it was read from.
+    const source = submission ?? old?.submissions.get(0);
+    const record = isUnchanged ? old : this.#addVersion(spec, index, source);
     return this.#evaluate(record, triggeredBy, index);
   }
 
@@ -78,7 +80,7 @@ export class NomadJobs {
     return spec;
   }
 
-  #addVersion(spec: Jobspec, index: number, submission: Json | null | undefined): JobRecord {
+  #addVersion(spec: Jobspec, index: number, submission?: Json | null): JobRecord {
     const old = this.find(spec.Namespace, spec.ID);
     const job: Job = {
       ...spec,

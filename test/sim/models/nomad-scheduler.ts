@@ -29,7 +29,7 @@ interface Placement {
 
 /**
  * Nomad's scheduler, deployment watcher and clients. Every job fits, a new version replaces all allocations at once,
- * a crashed one is not rescheduled, and a change to a Variable restarts no running task.
+ * a crashed one is never in fact rescheduled, and a change to a Variable restarts no running task.
  */
 export class NomadScheduler {
   readonly #placements = new Map<JobRecord, Placement>();
@@ -133,24 +133,31 @@ export class NomadScheduler {
     }
   }
 
+  /** While Nomad may reschedule, it has hope until the deadline, however early the tasks crashed. */
   #crash(placement: Placement): void {
-    this.#setTasks(placement.job, placement.allocations, "failed");
-    this.#awaitDeadline(placement);
-    this.tables.jobs.setStatus(placement.record, "dead");
+    const { record, job, allocations, deployment } = placement;
+    const { Attempts, Unlimited } = job.TaskGroups[0]?.ReschedulePolicy ?? {};
+    const isFinal = !deployment || (Attempts === 0 && !Unlimited);
+    this.#setTasks(job, allocations, "failed");
+    this.tables.jobs.setStatus(record, isFinal ? "dead" : "pending");
+    if (isFinal) this.#fail(placement, "unhealthy allocations");
+    else this.#awaitDeadline(placement);
   }
 
-  /** Nomad fails a deployment only then, however early its tasks crashed. */
   #awaitDeadline(placement: Placement): void {
-    const { record, job, deployment } = placement;
-    if (!deployment) return;
-    const update: Json = { ...job.Update, ...job.TaskGroups[0]?.Update };
-    this.#whilePlaced(placement, (update.ProgressDeadline ?? PROGRESS_DEADLINE_NS) / 1e6, () => {
-      if (deployment.Status !== "running") return;
-      const stable = update.AutoRevert && record.job.Version === job.Version ? this.#stable.get(record) : undefined;
-      const reversal = stable ? ` - rolling back to job version ${stable.Version}` : "";
-      Object.assign(deployment, { Status: "failed", StatusDescription: `Failed due to progress deadline${reversal}` });
-      if (stable) this.tables.jobs.register(job.Namespace, stable, { triggeredBy: "deployment-watcher" });
-    });
+    const deadlineNs = updateOf(placement.job).ProgressDeadline ?? PROGRESS_DEADLINE_NS;
+    this.#whilePlaced(placement, deadlineNs / 1e6, () => this.#fail(placement, "progress deadline"));
+  }
+
+  #fail({ record, job, deployment }: Placement, cause: string): void {
+    if (deployment?.Status !== "running") return;
+    const reverts = updateOf(job).AutoRevert && record.job.Version === job.Version;
+    const stable = reverts ? this.#stable.get(record) : undefined;
+    const reversal = stable ? ` - rolling back to job version ${stable.Version}` : "";
+    Object.assign(deployment, { Status: "failed", StatusDescription: `Failed due to ${cause}${reversal}` });
+    if (!stable) return;
+    const submission = record.submissions.get(stable.Version);
+    this.tables.jobs.register(job.Namespace, stable, { submission, triggeredBy: "deployment-watcher" });
   }
 
   #setTasks(job: Job, allocations: Allocation[], status: keyof typeof TASKS): void {
@@ -182,6 +189,10 @@ export class NomadScheduler {
       if (this.tables.jobs.find(record.job.Namespace, record.job.ID) === record) run();
     });
   }
+}
+
+function updateOf(job: Job): Json {
+  return { ...job.Update, ...job.TaskGroups[0]?.Update };
 }
 
 const STARTED = { Type: "Started", DisplayMessage: "Task started by client" };

@@ -1,6 +1,6 @@
 import { compareText } from "./json.ts";
 import type { NomadState, Variable } from "./nomad-state.ts";
-import { jsonReply, Refusal, textReply } from "./wire.ts";
+import { Refusal, textReply } from "./wire.ts";
 
 const PATH = /^[a-zA-Z0-9_~/-]{1,128}$/;
 const MAX_BYTES = 65_536;
@@ -48,7 +48,7 @@ export class NomadVariables {
     const old = this.find(namespace, path);
     if (cas === undefined || cas === (old?.ModifyIndex ?? 0)) return old;
     const absent = { Namespace: namespace, Path: path, CreateIndex: 0, ModifyIndex: 0, Items: null };
-    throw new Refusal(jsonReply(409, old ?? absent));
+    throw new Refusal(textReply(409, JSON.stringify(old ?? absent)));
   }
 }
 
