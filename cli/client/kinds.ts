@@ -92,8 +92,14 @@ export function provisioningState(shown: Shown): string {
   return String(getPath(shown, "properties.provisioningState"));
 }
 
+/** Printed as `code: message`. The code is an error's, or else a condition's reason or a state. */
+export interface Problem {
+  code: string;
+  message: string;
+}
+
 /** Why a resource is not well, wherever its type says so. */
-export function problemOf(shown: Shown): ErrorBody | undefined {
+export function problemOf(shown: Shown): Problem | undefined {
   const at = (path: string): unknown => getPath(shown, `properties.${path}`) ?? undefined;
   const conditions = (at("status.conditions") ?? []) as Record<string, string>[];
   const unready = conditions.find(({ type, status }) => type === "Ready" && status !== "True");

@@ -1,6 +1,7 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import type { ErrorBody } from "../../shared/common/errors.ts";
 import { backoffMs } from "../../shared/runtime/backoff.ts";
+import type { Problem } from "./kinds.ts";
 import type { Service } from "./service.ts";
 import { isLive, LiveView, warn } from "./terminal.ts";
 import { duration } from "./text.ts";
@@ -13,7 +14,7 @@ export interface Pending {
 
 export interface Progress {
   ended: boolean;
-  error?: ErrorBody;
+  error?: Problem;
   waitingFor?: string;
 }
 

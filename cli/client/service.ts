@@ -1,6 +1,7 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import pLimit from "p-limit";
-import { FleetsyncError, hasCode, type ErrorBody } from "../../shared/common/errors.ts";
+import { isErrorCode, type UnlistedCode } from "../../shared/common/error-codes.ts";
+import { FleetsyncError, hasCode, type ErrorBody, type ErrorDetail } from "../../shared/common/errors.ts";
 import { getPath, tryJson, type JsonObject } from "../../shared/common/json.ts";
 import { backoffMs, type Backoff } from "../../shared/runtime/backoff.ts";
 import { chooseSignIn, serviceUrl } from "./session.ts";
@@ -22,6 +23,20 @@ export type Shown = JsonObject & { id: string; name: string };
 
 export function resourcePath(id: string, apiVersion: string, below = ""): string {
   return `${id.split("/").map(encodeURIComponent).join("/")}${below}?api-version=${encodeURIComponent(apiVersion)}`;
+}
+
+/** A service that is newer than this program may refuse with a code that is not listed here. It is shown as it came. */
+class UnlistedRefusal extends FleetsyncError {
+  readonly #receivedCode: UnlistedCode;
+
+  constructor(receivedCode: UnlistedCode, detail: ErrorDetail) {
+    super("UnlistedRefusal", detail);
+    this.#receivedCode = receivedCode;
+  }
+
+  override toBody(): ErrorBody {
+    return { ...super.toBody(), code: this.#receivedCode };
+  }
 }
 
 /** The service at FLEETSYNC_URL. A refusal is thrown with the service's own code and words. */
@@ -118,7 +133,8 @@ export class Service {
     const { code, message, target, details } = (getPath(parsed, "error") ?? {}) as Partial<ErrorBody>;
     if (typeof code === "string" && typeof message === "string") {
       const remedy = status === 401 ? this.#signIn.remedy : undefined;
-      return new FleetsyncError(code, { problem: plain(message), remedy, target, details, ...retry });
+      const detail: ErrorDetail = { problem: plain(message), remedy, target, details, ...retry };
+      return isErrorCode(code) ? new FleetsyncError(code, detail) : new UnlistedRefusal(code, detail);
     }
     return new FleetsyncError("UnexpectedReply", {
       problem: `${this.#base.origin} answered ${status}, but not as fleetsync does.`,

@@ -1,3 +1,4 @@
+import type { ErrorCode } from "../../shared/common/error-codes.ts";
 import { FleetsyncError, hasCode } from "../../shared/common/errors.ts";
 import {
   getPath,
@@ -65,7 +66,7 @@ export async function plan(service: Service, input: { manifests: Manifest[]; fau
 }
 
 function namesFaulty(error: FleetsyncError, hasUnread: boolean, faulty: readonly ResourceId[]): boolean {
-  if (!["ReferencedResourceNotFound", "ParentResourceNotFound"].includes(error.code)) return false;
+  if (error.code !== "ReferencedResourceNotFound" && error.code !== "ParentResourceNotFound") return false;
   return hasUnread || faulty.some(({ id }) => error.message.toLowerCase().includes(`'${id.toLowerCase()}'`));
 }
 
@@ -81,7 +82,7 @@ export function writesBefore(steps: readonly Step[], options: { withChildren: bo
 
 /** Whether the error is about one resource, and not about reaching the service. */
 export function isRefusal(error: unknown): error is FleetsyncError {
-  const general = ["ServiceUnreachable", "UnexpectedReply", "SignInFailed", "ForeignLink"];
+  const general: ErrorCode[] = ["ServiceUnreachable", "UnexpectedReply", "SignInFailed", "ForeignLink"];
   return error instanceof FleetsyncError && error.status !== 401 && !general.includes(error.code);
 }
 

@@ -1,3 +1,5 @@
+import type { ErrorCode, UnlistedCode } from "./error-codes.ts";
+
 export interface ErrorDetail {
   /** What is wrong, as a sentence. It names objects and fields, never a secret value. */
   problem: string;
@@ -18,23 +20,24 @@ export interface ErrorDetail {
 
 /** ARM's error shape: the only form in which an error is stored, logged, published or returned. */
 export interface ErrorBody {
-  code: string;
+  /** A body that is read from the store, or from a reply, may be a newer release's. */
+  code: ErrorCode | UnlistedCode;
   message: string;
   target?: string;
   details?: ErrorBody[];
 }
 
-/** An error whose message is safe to show. Callers branch on `code` (PascalCase), never on wording. */
+/** An error whose message is safe to show. Callers branch on `code`, never on wording. */
 export class FleetsyncError extends Error {
   override readonly name = "FleetsyncError";
-  readonly code: string;
+  readonly code: ErrorCode;
   readonly status: number;
   readonly target: string | undefined;
   readonly transient: boolean;
   readonly retryAfterMs: number | undefined;
   readonly details: ErrorBody[] | undefined;
 
-  constructor(code: string, detail: ErrorDetail) {
+  constructor(code: ErrorCode, detail: ErrorDetail) {
     super(detail.remedy ? `${detail.problem} ${detail.remedy}` : detail.problem, { cause: detail.cause });
     this.code = code;
     this.transient = detail.transient ?? false;
@@ -62,7 +65,7 @@ export function asFleetsyncError(error: unknown): FleetsyncError {
   });
 }
 
-export function hasCode(error: unknown, ...codes: string[]): error is FleetsyncError {
+export function hasCode(error: unknown, ...codes: ErrorCode[]): error is FleetsyncError {
   return error instanceof FleetsyncError && codes.includes(error.code);
 }
 

@@ -1,3 +1,4 @@
+import type { ErrorCode } from "./error-codes.ts";
 import { FleetsyncError } from "./errors.ts";
 
 export interface ResourceId {
@@ -111,6 +112,6 @@ function checkName(name: string): string {
   );
 }
 
-function invalidId(code: string, problem: string): FleetsyncError {
+function invalidId(code: ErrorCode, problem: string): FleetsyncError {
   return new FleetsyncError(code, { problem });
 }

@@ -2,11 +2,11 @@ import { execFileSync } from "node:child_process";
 import { readdirSync, readFileSync, writeFileSync } from "node:fs";
 import { expect, inject, test } from "vitest";
 import { manifestSchema } from "../../cli/manifests/schema.ts";
+import { ERROR_CODES, INVENTORY_REASONS, SANDBOX_CODES } from "../../shared/common/error-codes.ts";
 import { recordOperations } from "../../shared/engine/store/operations.ts";
 import { resourceTypes } from "../../shared/resources/index.ts";
 import { systemRuntime } from "../../shared/runtime/system.ts";
 import { Environment } from "../../shared/settings.ts";
-import { codesUnder } from "../operations/error-codes.ts";
 import { ids } from "../support/sites.ts";
 import { useWorld } from "../support/use-world.ts";
 
@@ -92,7 +92,7 @@ function shortFormFields() {
   return forms.flatMap((form: any) => Object.keys(form).map((field) => `${form.kind.const}.${field}`));
 }
 
-test("no released route, field, flag, setting, event type, error code or metric has gone", async () => {
+test("no released route, field, flag, setting, event type, error code, inventory reason or metric has gone", async () => {
   const { paths, components } = await world.api.get("/openapi.json");
   const operations = Object.entries<object>(paths).flatMap(([path, item]) =>
     Object.entries<any>(item)
@@ -116,7 +116,8 @@ test("no released route, field, flag, setting, event type, error code or metric 
     flag: flags([]),
     setting: [...Object.keys(Environment.shape), ...inSource("cli/client", /\("(FLEETSYNC_\w+)"\)/g)],
     event: eventTypes(),
-    error: [...codesUnder("shared", "cli", "functions")],
+    error: ERROR_CODES.filter((code) => !SANDBOX_CODES.includes(code)),
+    reason: [...INVENTORY_REASONS],
     metric: [...(await world.api.call("GET", "/metrics")).text.matchAll(/^# TYPE (.+)/gm)].map(([, name]) => name),
   };
   const present = new Set(Object.entries(groups).flatMap(([kind, lines]) => lines.map((line) => `${kind} ${line}`)));

@@ -1,7 +1,7 @@
 import { readFileSync } from "node:fs";
 import { expect, test } from "vitest";
 import { parse } from "yaml";
-import { codesIn, codesUnder } from "./error-codes.ts";
+import { DELIVERY_CODES, INVENTORY_REASONS, PROVIDER_CODES, SERVICE_CODES } from "../../shared/common/error-codes.ts";
 
 const runbook = readFileSync("docs/runbook.md", "utf8");
 const quotedIn = (text: string) => [...text.matchAll(/`((?:[A-Z][a-z]+)+)`/g)].map(([, code]) => code);
@@ -12,12 +12,9 @@ const delegations = rows.flatMap(([first, second]) => {
 });
 
 test("the runbook has every code that the service can give, once, and no other", () => {
-  const codes = codesUnder("shared", "functions", "cli/serve");
-  // The one is quoted inside messages about Azure, and the other is a condition's reason that the inventory passes on.
-  codes.delete("UnknownError");
-  codes.add("PartialSync");
+  const errors = [PROVIDER_CODES, DELIVERY_CODES, SERVICE_CODES].flatMap((areas) => Object.values(areas).flat());
   const listed = [...rows.flatMap(([first]) => quotedIn(first)), ...delegations.flatMap(([, some]) => some)];
-  expect(listed.sort(), "Give each code a row in docs/runbook.md").toEqual([...codes].sort());
+  expect(listed.sort(), "Give each code a row in docs/runbook.md").toEqual([...errors, ...INVENTORY_REASONS].sort());
 });
 
 test.each(delegations)("%s explains the codes that the runbook leaves to it", (page, codes) => {
@@ -27,13 +24,4 @@ test.each(delegations)("%s explains the codes that the runbook leaves to it", (p
 test("it says what to do about each alert", () => {
   const { rules } = parse(readFileSync("infra/prometheus/alerts.yaml", "utf8")).groups[0];
   expect(runbook.match(/\bFleetsync[A-Z]\w+/g)!.sort()).toEqual(rules.map(({ alert }: any) => alert).sort());
-});
-
-test("a code is found however the source spells it out", () => {
-  const source = `
-    const NAMED = "Constant";
-    const refuse = (problem: string, code: string) => new FleetsyncError(code, { problem });
-    new FleetsyncError(late ? "Either" : "Or", {}); new FleetsyncError(NAMED, {}); refuse("Problem", "Passed");
-    const body = { code: "Field", kind: "Other" }; const pair = ["Paired", {}];`;
-  expect(codesIn("errors.ts", source).sort()).toEqual(["Constant", "Either", "Field", "Or", "Paired", "Passed"]);
 });

@@ -1,3 +1,4 @@
+import type { ErrorCode } from "../../common/error-codes.ts";
 import { excerpt } from "../../common/text.ts";
 import type {
   Allocation,
@@ -178,7 +179,7 @@ function healthy(message: string): JobHealth {
   return { state: "Healthy", message };
 }
 
-function failed(code: string, message: string): JobHealth {
+function failed(code: ErrorCode, message: string): JobHealth {
   return { state: "Failed", code, message };
 }
 

@@ -1,4 +1,5 @@
 import { z } from "zod";
+import type { ErrorCode } from "../../common/error-codes.ts";
 import { nomadNameField, plainName } from "../../clusters/nomad/names.ts";
 import type { Owner } from "../../clusters/ownership/marks.ts";
 import type { NomadOwnership } from "../../clusters/ownership/nomad-claim.ts";
@@ -41,7 +42,7 @@ export type JobHealth =
   | { state: "Healthy"; message: string }
   /** `patient`: Nomad keeps a deadline of its own, or the work may rightly take any time. */
   | { state: "Progressing"; message: string; patient?: boolean }
-  | { state: "Failed"; message: string; code: string };
+  | { state: "Failed"; message: string; code: ErrorCode };
 
 export interface DeliveredJob {
   /** The namespace and the id. */

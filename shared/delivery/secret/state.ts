@@ -32,5 +32,5 @@ export interface Restarts {
   /** Those that have not yet been rolled for the present data. One that does not exist will start with it. */
   owed: string[];
   /** `announced` once its event has been published. None while the resource names no workload. */
-  faults?: { workload: string; code: string; message: string; announced?: boolean }[];
+  faults?: { workload: string; code: ErrorBody["code"]; message: string; announced?: boolean }[];
 }

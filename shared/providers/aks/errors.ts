@@ -1,4 +1,5 @@
 import { z } from "zod";
+import type { ProviderCode } from "../../common/error-codes.ts";
 import { FleetsyncError, type ErrorDetail } from "../../common/errors.ts";
 import { excerpt } from "../../common/text.ts";
 import { Complaint } from "./wire.ts";
@@ -7,7 +8,7 @@ import { Complaint } from "./wire.ts";
 export class AksRefusal extends FleetsyncError {
   readonly replyStatus: number;
 
-  constructor(code: string, replyStatus: number, detail: ErrorDetail) {
+  constructor(code: ProviderCode, replyStatus: number, detail: ErrorDetail) {
     super(code, detail);
     this.replyStatus = replyStatus;
   }
@@ -27,7 +28,7 @@ export function refusal(reply: { status: number; body: unknown; retryAfterMs?: n
   return new AksRefusal(code, status, { problem, retryAfterMs, ...detail });
 }
 
-function classify(status: number): [string, Partial<ErrorDetail>] {
+function classify(status: number): [ProviderCode, Partial<ErrorDetail>] {
   if (status === 401 || status === 403) {
     return ["AksAccessDenied", { remedy: "Give fleetsync's identity the Azure role that this needs." }];
   }

@@ -1,4 +1,5 @@
 import { z } from "zod";
+import type { ProviderCode } from "../../common/error-codes.ts";
 import { FleetsyncError, type ErrorDetail } from "../../common/errors.ts";
 import { excerpt } from "../../common/text.ts";
 import type { HttpReply } from "../net/transport.ts";
@@ -18,7 +19,7 @@ type Status = z.output<typeof Status>;
 class KubernetesError extends FleetsyncError {
   readonly replyStatus: number;
 
-  constructor(code: string, replyStatus: number, detail: ErrorDetail) {
+  constructor(code: ProviderCode, replyStatus: number, detail: ErrorDetail) {
     super(code, detail);
     this.replyStatus = replyStatus;
   }
@@ -48,7 +49,7 @@ function classify(
   code: number,
   status: Status,
   { cluster, what }: { cluster: string; what: string },
-): [string, ErrorDetail] {
+): [ProviderCode, ErrorDetail] {
   const { message = "", details } = status;
   const refused = `The cluster '${cluster}' refused to ${what}`;
   if (code === 401) {

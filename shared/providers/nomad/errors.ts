@@ -1,3 +1,4 @@
+import type { ProviderCode } from "../../common/error-codes.ts";
 import { FleetsyncError, type ErrorDetail } from "../../common/errors.ts";
 import { excerpt } from "../../common/text.ts";
 import type { HttpReply } from "../net/transport.ts";
@@ -12,7 +13,7 @@ export class NomadError extends FleetsyncError {
   /** It may hold a secret value, so it can only be asked about. */
   readonly #said: string;
 
-  constructor(code: string, reply: Pick<HttpReply, "status" | "text">, detail: ErrorDetail) {
+  constructor(code: ProviderCode, reply: Pick<HttpReply, "status" | "text">, detail: ErrorDetail) {
     super(code, detail);
     this.replyStatus = reply.status;
     this.#said = reply.text.slice(0, 2000);
@@ -38,7 +39,7 @@ export function refusal(reply: HttpReply, call: { cluster: string; what: string;
   return new NomadError(code, reply, { ...detail, problem: detail.problem + (words && ` It said: ${words}.`) });
 }
 
-function classify(reply: HttpReply, { cluster, what }: { cluster: string; what: string }): [string, ErrorDetail] {
+function classify(reply: HttpReply, { cluster, what }: { cluster: string; what: string }): [ProviderCode, ErrorDetail] {
   const { status } = reply;
   const text = status === 409 ? "" : reply.text.slice(0, 2000);
   const refused = `The cluster '${cluster}' refused to ${what}`;

@@ -1,9 +1,10 @@
 import { groupBy } from "../../common/collections.ts";
+import type { ErrorBody } from "../../common/errors.ts";
 import type { ResourceRecord } from "../../engine/index.ts";
 import type { Placement } from "../placements/records/model.ts";
 import { kindOf } from "../placements/spec/schema.ts";
 import type { PlacementStatus } from "../placements/status.ts";
-import type { InventoryRollout, Reason } from "./items.ts";
+import type { InventoryRollout } from "./items.ts";
 import type { Lookups } from "./lookups.ts";
 import { reasonOf } from "./target-status.ts";
 
@@ -24,7 +25,7 @@ export async function describeRollout(record: ResourceRecord, lookups: Lookups):
       state,
       awaitingApproval,
       message,
-      reason: reasonOf(status.error as Reason | undefined),
+      reason: reasonOf(status.error as ErrorBody | undefined),
       stages: status.stages.map(({ groups, ...stage }) => stage),
       memberCounts: Object.fromEntries([...byState].map(([each, members]) => [each, members.length])),
       allowedActions: actions.filter(([, { right }]) => lookups.caller.may(right, id)).map(([action]) => action),

@@ -1,15 +1,21 @@
+import type { InventoryReason } from "../../common/error-codes.ts";
+import type { ErrorBody } from "../../common/errors.ts";
 import type { SyncState } from "../../delivery/secret/state.ts";
 import type { ResourceRecord } from "../../engine/index.ts";
-import type { InventoryTarget, Reason } from "./items.ts";
+import type { InventoryTarget } from "./items.ts";
 
-export type TargetStatus = Pick<InventoryTarget, "state" | "reason" | "behindSince">;
+type ReasonCode = ErrorBody["code"] | InventoryReason;
+
+export type TargetStatus = Pick<InventoryTarget, "state" | "behindSince"> & {
+  reason?: { code: ReasonCode; message: string };
+};
 
 /** What the engine remembers of a target's last passes. */
 export type Progress = Pick<ResourceRecord, "problem" | "operation" | "struggle" | "deleting" | "wakeAtMs"> & {
   systemData: Pick<ResourceRecord["systemData"], "lastModifiedAt">;
 };
 
-export function reasonOf(error: Reason | undefined): Reason | undefined {
+export function reasonOf(error: ErrorBody | undefined): TargetStatus["reason"] {
   return error && { code: error.code, message: error.message };
 }
 
@@ -33,6 +39,8 @@ export function targetStatusOf(progress: Progress, state: SyncState | undefined)
     return { state: "Pending", reason: { code: "Delivering", message }, behindSince };
   }
   // A partial sync ends well for the engine, and only its condition says what is missing.
-  if (unready) return { state: "Failed", reason: { code: unready.reason, message: unready.message }, behindSince };
+  // The reason of a `Ready` that is not true is `PartialSync` or an error's code.
+  if (unready)
+    return { state: "Failed", reason: { code: unready.reason as ReasonCode, message: unready.message }, behindSince };
   return { state: "Current" };
 }

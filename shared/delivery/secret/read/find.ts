@@ -1,3 +1,4 @@
+import type { ErrorCode } from "../../../common/error-codes.ts";
 import { FleetsyncError, hasCode } from "../../../common/errors.ts";
 import { sameText } from "../../../common/resource-id.ts";
 import type { ResourceContext } from "../../../framework/define.ts";
@@ -10,7 +11,12 @@ import { permitListing } from "./vault-access.ts";
 const MAX_FOUND = 1000;
 
 /** A secret that answers so is simply not among the matches. */
-const NOT_A_MATCH = ["VaultObjectNotFound", "VaultObjectDisabled", "VaultObjectProtected", "VaultNotAllowed"];
+const NOT_A_MATCH: readonly ErrorCode[] = [
+  "VaultObjectNotFound",
+  "VaultObjectDisabled",
+  "VaultObjectProtected",
+  "VaultNotAllowed",
+];
 
 /** A recipe with `find` hears of every object in its vault, and most are none of its business. */
 export function concerns(recipe: Recipe, name: string): boolean {

@@ -1,3 +1,4 @@
+import type { ErrorCode } from "../../../common/error-codes.ts";
 import { FleetsyncError, hasCode } from "../../../common/errors.ts";
 import type { VaultObject } from "../../../providers/key-vault/api.ts";
 import { readCertificateBundle } from "./certificates.ts";
@@ -36,7 +37,7 @@ function certificateExpiry(
 export function validityFault(
   { expiresOn, notBefore }: Dates,
   nowMs: number,
-): { code: string; text: string } | undefined {
+): { code: ErrorCode; text: string } | undefined {
   if (expiresOn && Date.parse(expiresOn) <= nowMs)
     return { code: "VaultObjectExpired", text: `expired on ${expiresOn}` };
   if (notBefore && Date.parse(notBefore) > nowMs) {

@@ -1,3 +1,4 @@
+import type { ErrorCode } from "../../../common/error-codes.ts";
 import { asFleetsyncError, type ErrorBody } from "../../../common/errors.ts";
 import { Memo } from "../../../common/memo.ts";
 import { parseResourceId } from "../../../common/resource-id.ts";
@@ -48,7 +49,7 @@ const checked = new Memo<Variant, string, void>();
 export function resolveFor(
   properties: PlacementProperties,
   { labels, clusterId }: Pick<SelectedMember, "labels" | "clusterId">,
-): { variant: Variant; error?: undefined } | { variant?: undefined; error: ErrorBody } {
+): { variant: Variant; error?: undefined } | { variant?: undefined; error: ErrorBody & { code: ErrorCode } } {
   try {
     const variant = variantFor(properties, labels);
     const { platform } = hostKind(clusterId);
@@ -56,7 +57,8 @@ export function resolveFor(
       payloadOf(variant).check(variant, { clusterId, staged: isStaged(properties) }),
     );
     return { variant };
-  } catch (error) {
-    return { error: asFleetsyncError(error).toBody() };
+  } catch (thrown) {
+    const error = asFleetsyncError(thrown);
+    return { error: { ...error.toBody(), code: error.code } };
   }
 }
