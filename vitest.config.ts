@@ -1,7 +1,20 @@
 import { defineConfig } from "vitest/config";
 import { failOnSkippedTests } from "./test/support/testbed-skips.ts";
 
-const needServers = "test/**/*.servers.test.ts";
+const SERVERS = ["test/**/*.servers.test.ts"];
+const SEEDS = ["test/sim/seeds*.test.ts"];
+const UNIT = ["test/**/*.unit.test.ts", "test/{clusters,engine,secrets,sim,soak}/**/*.test.ts"];
+
+const PROGRAMS = "test/support/global-setup-programs.ts";
+const CLUSTERS = "test/support/global-setup-servers.ts";
+
+/** A file belongs to the first project that includes it. */
+const PROJECTS = [
+  { name: "servers", include: SERVERS, globalSetup: [PROGRAMS, CLUSTERS] },
+  { name: "seeds", include: SEEDS },
+  { name: "unit", include: UNIT },
+  { name: "service", include: ["test/**/*.test.ts"], globalSetup: [PROGRAMS] },
+];
 
 // Forks, because Node reads NODE_EXTRA_CA_CERTS and NODE_OPTIONS only when a process starts.
 const common = {
@@ -20,17 +33,9 @@ export default defineConfig({
     maxWorkers: common.maxWorkers,
     teardownTimeout: 30_000,
     globalSetup: "test/support/global-setup.ts",
-    projects: [
-      { plugins, test: { ...common, name: "light", include: ["test/**/*.test.ts"], exclude: [needServers] } },
-      {
-        plugins,
-        test: {
-          ...common,
-          name: "servers",
-          include: [needServers],
-          globalSetup: "test/support/global-setup-servers.ts",
-        },
-      },
-    ],
+    projects: PROJECTS.map((project, index) => ({
+      plugins,
+      test: { ...common, ...project, exclude: PROJECTS.slice(0, index).flatMap(({ include }) => include) },
+    })),
   },
 });

@@ -148,7 +148,7 @@ const typesOf = ({ provider }: Family) => resourceTypes.filter(({ type }) => typ
 
 function expectConforming(family: Family, operation: SpecOperation, reply: Reply) {
   expect(operation.statuses, reply.text).toContain(reply.status);
-  const extra = [...(family.extraFields ?? []), ...typesOf(family).flatMap(({ additions = [] }) => additions)];
+  const extra = [...(family.extraFields ?? []), ...typesOf(family).flatMap(({ fields }) => fields?.additions ?? [])];
   const allowed = new Set(extra.map((path) => `${path}: is not in the API`));
   expect(operation.faults(reply.status, reply.body).filter((fault) => !allowed.has(fault))).toEqual([]);
 }
@@ -156,7 +156,7 @@ function expectConforming(family: Family, operation: SpecOperation, reply: Reply
 /** What a later GET must repeat of a request. */
 function shownPart(family: Family, body: unknown) {
   const shown = mergePatch({}, body) as object;
-  const hidden = typesOf(family).flatMap(({ writeOnly = {}, readOnly = [] }) => [
+  const hidden = typesOf(family).flatMap(({ fields: { writeOnly = {}, readOnly = [] } = {} }) => [
     ...Object.keys(writeOnly),
     ...readOnly,
   ]);
