@@ -5,16 +5,18 @@ import { expect, test } from "vitest";
 import { Sensitive } from "../../shared/common/sensitive.ts";
 import { readCertificateBundle } from "../../shared/delivery/secret/shape/certificates.ts";
 import { readPfx } from "../../shared/delivery/secret/shape/pfx.ts";
+import { systemRuntime } from "../../shared/runtime/system.ts";
 import { ec, pemFixture, pfxFixture, rsa, vaultCertificates } from "../support/certificates.ts";
-import { refusal } from "../support/refusal.ts";
-import { forAll, resultOf } from "./check.ts";
+import { rejection } from "../support/refusal.ts";
+import { expectRefusal, forAll, withoutHanging } from "./check.ts";
 import { editedBytes, editedText, oddText } from "./inputs.ts";
 
+const runtime = systemRuntime();
 const read = (value: string) =>
-  readCertificateBundle({ type: "secret", name: "tls", version: "1", value: new Sensitive(value) });
+  readCertificateBundle(runtime, { type: "secret", name: "tls", version: "1", value: new Sensitive(value) });
 
-function expectRefusedOrPaired(value: string) {
-  const { chain, key } = resultOf(() => read(value)) ?? {};
+async function expectRefusedOrPaired(value: string) {
+  const { chain, key } = (await withoutHanging(() => read(value)).catch(expectRefusal)) ?? {};
   if (chain && key) expect(new X509Certificate(chain).checkPrivateKey(createPrivateKey(key.reveal()))).toBe(true);
 }
 
@@ -67,21 +69,46 @@ test.each([
   ["its MAC", pfxClaiming("3des", { mac: 2 ** 31 - 1 })],
   ["a 3DES key", pfxClaiming("3des", { key: 1_000_001 })],
   ["an AES key", pfxClaiming("aes256", { key: 1_000_001 })],
-])("a PFX that asks for too many iterations for %s is refused", (_, value) => {
-  expect(refusal(() => read(value)).message).toContain("is a PFX that needs too many iterations");
-  expect(read(pfxFixture("rsa-aes")).chain).toBe(rsa.chain);
+])("a PFX that asks for too many iterations for %s is refused", async (_, value) => {
+  expect((await rejection(read(value))).message).toContain("is a PFX that needs too many iterations");
+  expect((await read(pfxFixture("rsa-aes"))).chain).toBe(rsa.chain);
 });
 
 test.each([
   ["rsa-aes", 3],
   ["rsa-3des", 5],
-])("the iterations of %s are counted over all %i of its derivations", (name, derivations) => {
+])("the iterations of %s are counted over all %i of its derivations", async (name, derivations) => {
   const open = (limit: number) =>
-    readPfx(Buffer.from(pfxFixture(name), "base64"), (problem) => new Error(problem) as any, limit);
-  expect(open(2048 * derivations).keys).toHaveLength(1);
-  expect(() => open(2048 * derivations - 1)).toThrow("too many iterations");
+    readPfx(runtime, Buffer.from(pfxFixture(name), "base64"), (problem) => new Error(problem) as any, limit);
+  expect((await open(2048 * derivations)).keys).toHaveLength(1);
+  await expect(open(2048 * derivations - 1)).rejects.toThrow("too many iterations");
 });
 
-test("a PFX that was made with 200,000 iterations opens", () => {
-  expect(read(pfxFixture("rsa-aes-slow")).chain).toBe(rsa.chain);
+test("a PFX that was made with 200,000 iterations opens", async () => {
+  expect((await read(pfxFixture("rsa-aes-slow"))).chain).toBe(rsa.chain);
+});
+
+/** How often the event loop turned while the file was being opened. */
+async function turnsWhileOpening(pfx: forge.asn1.Asn1) {
+  const bytes = Buffer.from(forge.asn1.toDer(pfx).getBytes(), "binary");
+  let turns = 0;
+  let next = setImmediate(function count() {
+    turns++;
+    next = setImmediate(count);
+  });
+  const { keys } = await readPfx(runtime, bytes, (problem) => new Error(problem)).finally(() => clearImmediate(next));
+  expect(keys).toHaveLength(1);
+  return turns;
+}
+
+test("the event loop keeps turning while a slow PFX is opened", async () => {
+  const pfx: any = forge.asn1.fromDer(atob(pfxFixture("rsa-aes-slow")));
+  // Without its MAC, all the work is PBKDF2's.
+  pfx.value.pop();
+  expect(await turnsWhileOpening(pfx)).toBeGreaterThan(0);
+
+  // With 3DES, all of it is PKCS#12's own derivation: two digests for the key, and one for the IV.
+  const options = { algorithm: "3des", count: 10_000, useMac: false, generateLocalKeyId: false } as const;
+  const legacy = forge.pkcs12.toPkcs12Asn1(forge.pki.privateKeyFromPem(rsa.key), null, "", options);
+  expect(await turnsWhileOpening(legacy)).toBeGreaterThanOrEqual(30);
 });

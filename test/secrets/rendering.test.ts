@@ -9,6 +9,7 @@ import { readCertificateBundle } from "../../shared/delivery/secret/shape/certif
 import type { ClassObject } from "../../shared/delivery/secret/shape/class-objects.ts";
 import { checkSecretData, renderValue } from "../../shared/delivery/secret/shape/render.ts";
 import type { TlsHalf } from "../../shared/delivery/secret/shape/sources.ts";
+import { systemRuntime } from "../../shared/runtime/system.ts";
 import {
   ec,
   intermediate,
@@ -19,8 +20,9 @@ import {
   rsa,
   vaultCertificates,
 } from "../support/certificates.ts";
-import { refusal } from "../support/refusal.ts";
+import { refusal, rejection } from "../support/refusal.ts";
 
+const runtime = systemRuntime();
 const TLS = "kubernetes.io/tls";
 type Options = Partial<ClassObject> & { half?: TlsHalf; key?: string; secretType?: string };
 
@@ -36,105 +38,120 @@ function render(fetched: VaultObject, { half, key = "value", secretType = "Opaqu
     encoding: "utf-8",
     ...settings,
   };
-  return renderValue({ object, index: 0, half }, fetched, { key, secretType });
+  return renderValue(runtime, { object, index: 0, half }, fetched, { key, secretType });
 }
 const tls = (fetched: VaultObject, key: string, options?: Options) =>
   render(fetched, { ...options, key, secretType: TLS });
 const pairOf = (fetched: VaultObject, options?: Options) =>
-  ["tls.crt", "tls.key"].map((key) => tls(fetched, key, options).toString());
+  Promise.all(["tls.crt", "tls.key"].map(async (key) => (await tls(fetched, key, options)).toString()));
 const data = (entries: Record<string, string | Buffer>) =>
   new Map(Object.entries(entries).map(([key, value]) => [key, Buffer.from(value)]));
 
 describe("bytes survive", () => {
-  test("base64 is decoded only when asked", () => {
+  test("base64 is decoded only when asked", async () => {
     const fetched = stored("AP+ACg==");
-    expect([...render(fetched, { encoding: "base64" })]).toEqual([0x00, 0xff, 0x80, 0x0a]);
-    expect(render(fetched).toString()).toBe("AP+ACg==");
+    expect([...(await render(fetched, { encoding: "base64" }))]).toEqual([0x00, 0xff, 0x80, 0x0a]);
+    expect((await render(fetched)).toString()).toBe("AP+ACg==");
   });
 
-  test("text is not trimmed, added to or escaped", () => {
-    const property = fc.property(fc.string({ unit: "binary" }), (text) => {
-      expect(render(stored(text))).toEqual(Buffer.from(text));
+  test("text is not trimmed, added to or escaped", async () => {
+    const property = fc.asyncProperty(fc.string({ unit: "binary" }), async (text) => {
+      expect(await render(stored(text))).toEqual(Buffer.from(text));
     });
-    fc.assert(property, { seed: 1, examples: [["a=1\r\nb=ü\n"], ["\uFEFF x "], [""], [rsa.key + root + rsa.leaf]] });
+    await fc.assert(property, {
+      seed: 1,
+      examples: [["a=1\r\nb=ü\n"], ["\uFEFF x "], [""], [rsa.key + root + rsa.leaf]],
+    });
   });
 
-  test("any bytes come back from base64 and hex, however they were wrapped", () => {
+  test("any bytes come back from base64 and hex, however they were wrapped", async () => {
     const encodings = fc.constantFrom("base64" as const, "hex" as const);
     const breaks = fc.constantFrom("", "\n", "\r\n");
-    const property = fc.property(
+    const property = fc.asyncProperty(
       fc.uint8Array({ maxLength: 200, size: "max" }),
       encodings,
       breaks,
-      (bytes, encoding, end) => {
+      async (bytes, encoding, end) => {
         const text = Buffer.from(bytes).toString(encoding).replace(/.{19}/g, `$&${end}`) + end;
-        expect(render(stored(text), { encoding })).toEqual(Buffer.from(bytes));
+        expect(await render(stored(text), { encoding })).toEqual(Buffer.from(bytes));
       },
     );
-    fc.assert(property, { seed: 1 });
+    await fc.assert(property, { seed: 1 });
   });
 
   test.each([
     ...["AP+ACg", "AP-ACg==", "AP==ACg=", "A===", "pass word"].map((text) => ["base64", text] as const),
     ...["abc", "0x00", "0g"].map((text) => ["hex", text] as const),
-  ])("%s refuses %j", (encoding, text) => {
-    expect(refusal(() => render(stored(text), { encoding })).code).toBe("InvalidSecretEncoding");
+  ])("%s refuses %j", async (encoding, text) => {
+    expect((await rejection(render(stored(text), { encoding }))).code).toBe("InvalidSecretEncoding");
   });
 });
 
 describe("certificates come out as a usable pair", () => {
-  test.each(Object.entries(vaultCertificates))("%s", (_name, { value, contentType, chain, key }) => {
+  test.each(Object.entries(vaultCertificates))("%s", async (_name, { value, contentType, chain, key }) => {
     const fetched = stored(value, contentType);
-    expect(pairOf(fetched)).toEqual([chain, key]);
-    expect(pairOf(stored(value))).toEqual([chain, key]);
-    expect(render(fetched, { half: "tls.key" }).toString()).toBe(key);
+    expect(await pairOf(fetched)).toEqual([chain, key]);
+    expect(await pairOf(stored(value))).toEqual([chain, key]);
+    expect((await render(fetched, { half: "tls.key" })).toString()).toBe(key);
     checkSecretData(TLS, data({ "tls.crt": chain, "tls.key": key }));
     createSecureContext({ cert: chain, key });
   });
 
-  test("PEM in any order, with repeats, saved in any way", () => {
+  test("PEM in any order, with repeats, saved in any way", async () => {
     const blocks = fc.shuffledSubarray([rsa.key, rsa.leaf, intermediate, root, root, "Bag Attributes\n"], {
       minLength: 6,
     });
-    const property = fc.property(
+    const property = fc.asyncProperty(
       blocks,
       fc.constantFrom("\n", "\r\n", " "),
       fc.constantFrom("", "\uFEFF"),
-      (parts, end, bom) => {
+      async (parts, end, bom) => {
         const save = (texts: string[]) => stored(bom + texts.join("").replaceAll("\n", end));
-        expect(pairOf(save(parts))).toEqual([rsa.chain, rsa.key]);
-        expect(tls(save(parts.filter((part) => part !== rsa.key)), "tls.crt").toString()).toBe(rsa.chain);
+        expect(await pairOf(save(parts))).toEqual([rsa.chain, rsa.key]);
+        expect((await tls(save(parts.filter((part) => part !== rsa.key)), "tls.crt")).toString()).toBe(rsa.chain);
       },
     );
-    fc.assert(property, { seed: 1, numRuns: 30 });
+    await fc.assert(property, { seed: 1, numRuns: 30 });
   });
 
-  test("an encoded PEM or PFX is decoded first", () => {
+  test("an encoded PEM or PFX is decoded first", async () => {
     const pfxAsHex = Buffer.from(pfxFixture("ec-aes"), "base64").toString("hex");
-    expect(pairOf(stored(pfxAsHex), { encoding: "hex" })).toEqual([ec.chain, ec.key]);
-    expect(pairOf(stored(btoa(ec.chain + ec.key)), { encoding: "base64" })).toEqual([ec.chain, ec.key]);
+    expect(await pairOf(stored(pfxAsHex), { encoding: "hex" })).toEqual([ec.chain, ec.key]);
+    expect(await pairOf(stored(btoa(ec.chain + ec.key)), { encoding: "base64" })).toEqual([ec.chain, ec.key]);
   });
 
-  test("a whole PFX is key and chain as PEM, or itself with format pfx", () => {
+  test.each(["pfxAes", "pfxRc2", "pfxUnencrypted"] as const)("%s followed by seven zero bytes", async (name) => {
+    const { value, chain, key } = vaultCertificates[name];
+    const padded = Buffer.concat([Buffer.from(value, "base64"), Buffer.alloc(7)]);
+    expect(await pairOf(stored(padded.toString("base64")))).toEqual([chain, key]);
+  });
+
+  test("a value that is not a PFX is rendered within one turn of the event loop", async () => {
+    const nextTurn = new Promise((resolve) => setImmediate(resolve, "too late"));
+    const rendering = Promise.all([pairOf(stored(rsa.key + rsa.chain)), render(stored("text"))]);
+    expect(await Promise.race([rendering, nextTurn])).toEqual([[rsa.chain, rsa.key], Buffer.from("text")]);
+  });
+
+  test("a whole PFX is key and chain as PEM, or itself with format pfx", async () => {
     const { value } = vaultCertificates.pfxRootFirst;
     const fetched = stored(value, "Application/X-PKCS12");
-    expect(render(fetched, { key: "tls.crt" }).toString()).toBe(rsa.key + rsa.chain);
-    expect(render(fetched, { format: "pfx" }).toString()).toBe(value);
-    expect(render(fetched, { format: "pfx", encoding: "base64" })).toEqual(Buffer.from(value, "base64"));
+    expect((await render(fetched, { key: "tls.crt" })).toString()).toBe(rsa.key + rsa.chain);
+    expect((await render(fetched, { format: "pfx" })).toString()).toBe(value);
+    expect(await render(fetched, { format: "pfx", encoding: "base64" })).toEqual(Buffer.from(value, "base64"));
   });
 
-  test("a secret that is just one half keeps its bytes", () => {
+  test("a secret that is just one half keeps its bytes", async () => {
     const key = pemFixture("rsa-pkcs1.key").trimEnd();
-    expect(tls(stored(key), "tls.key").toString()).toBe(key);
-    expect(tls(stored(rsa.chain.trimEnd()), "tls.crt").toString()).toBe(rsa.chain.trimEnd());
-    expect(tls(stored(rsa.leaf, undefined, "cert"), "tls.crt").toString()).toBe(rsa.leaf);
+    expect((await tls(stored(key), "tls.key")).toString()).toBe(key);
+    expect((await tls(stored(rsa.chain.trimEnd()), "tls.crt")).toString()).toBe(rsa.chain.trimEnd());
+    expect((await tls(stored(rsa.leaf, undefined, "cert"), "tls.crt")).toString()).toBe(rsa.leaf);
   });
 
-  test("targets of one vault object share the work", () => {
+  test("targets of one vault object share the work", async () => {
     const fetched = stored(pfxFixture("ec-aes"), PFX_CONTENT_TYPE);
-    expect(tls(fetched, "tls.crt")).toBe(tls(fetched, "tls.crt"));
-    expect(readCertificateBundle(fetched)).toBe(readCertificateBundle(fetched));
-    expect(readCertificateBundle(fetched).expiresOn).toMatch(/^21\d\d-.*Z$/);
+    expect(await tls(fetched, "tls.crt")).toBe(await tls(fetched, "tls.crt"));
+    expect(await readCertificateBundle(runtime, fetched)).toBe(await readCertificateBundle(runtime, fetched));
+    expect((await readCertificateBundle(runtime, fetched)).expiresOn).toMatch(/^21\d\d-.*Z$/);
   });
 });
 
@@ -163,8 +180,8 @@ describe("errors name the object and the fault, and hold no value", () => {
     ["more than one private key", stored(ec.key + rsa.key + rsa.chain), key],
     ["cut short", stored(rsa.key + rsa.chain.slice(0, -100)), key],
     ["damaged certificate", stored(`-----BEGIN CERTIFICATE-----\n${marker}\n-----END CERTIFICATE-----`), key],
-  ])("%s", (cause, fetched, options) => {
-    const error = refusal(() => render(fetched, options));
+  ])("%s", async (cause, fetched, options) => {
+    const error = await rejection(render(fetched, options));
     expect(error.message).toContain("'shop'");
     expect(error.message).toContain(cause);
     expect(inspect(error)).not.toMatch(/hunter2|marker|MII|MIG/);

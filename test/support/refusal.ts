@@ -12,3 +12,14 @@ export function refusal(action: () => unknown): FleetsyncError {
   }
   throw new Error("It was not refused.");
 }
+
+/** The permanent error that `promise` must reject with. */
+export function rejection(promise: Promise<unknown>): Promise<FleetsyncError> {
+  return promise.then(
+    () => refusal(() => undefined),
+    (error: unknown) =>
+      refusal(() => {
+        throw error;
+      }),
+  );
+}

@@ -74,7 +74,7 @@ export async function readFound(
     const fetched = await reader.fetch(name, sourceOf(name));
     if (!hasTags(find, fetched.tags) || namedKeys(recipe).includes(fetched.name)) return undefined;
     // The key has the vault's own spelling, which an event need not have.
-    const { key, value, origins } = reader.render(fetched.name, sourceOf(fetched.name), fetched);
+    const { key, value, origins } = await reader.render(fetched.name, sourceOf(fetched.name), fetched);
     return { key, value, origins: origins.map((origin) => ({ ...origin, found: true })) };
   } catch (error) {
     if (hasCode(error, ...NOT_A_MATCH)) return undefined;

@@ -45,7 +45,7 @@ export class KeyReader {
       const source = { object, index: 0 };
       const fetched = await this.fetch(key, source);
       // The template, and not the Secret's type, says what the key is to hold.
-      return [object, { ...this.render(key, source, fetched, "Opaque"), subject: describeObject(fetched) }];
+      return [object, { ...(await this.render(key, source, fetched, "Opaque")), subject: describeObject(fetched) }];
     };
     const inputs = new Map(await Promise.all(objectsIn(template).map(read)));
     const valueOf = (object: ClassObject): { bytes: Buffer; subject: string } => {
@@ -73,13 +73,19 @@ export class KeyReader {
     return version ? vaults.get(read, version) : readSource(vaults, read, source, this.#historyOf(object));
   }
 
-  render(key: string, source: Source, fetched: VaultObject, secretType = this.#recipe.secretType): KeyValue {
+  async render(
+    key: string,
+    source: Source,
+    fetched: VaultObject,
+    secretType = this.#recipe.secretType,
+  ): Promise<KeyValue> {
+    const { runtime } = this.#context;
     const { object, index } = source;
     const { version } = fetched;
-    const value = renderValue(source, fetched, { key, secretType });
-    const dates = datesOf(fetched, object, halfOf(source, { key, secretType }) !== undefined);
+    const value = await renderValue(runtime, source, fetched, { key, secretType });
+    const dates = await datesOf(runtime, fetched, object, halfOf(source, { key, secretType }) !== undefined);
     const replaces = this.#deliveredKeys.has(key) && !this.#historyOf(object).includes(version);
-    if (replaces && !this.#recipe.pinned) checkValidNow(fetched, dates, this.#context.runtime.nowMs());
+    if (replaces && !this.#recipe.pinned) checkValidNow(fetched, dates, runtime.nowMs());
     const origin = { key, type: object.type, name: object.name, version, index: index || undefined, ...dates };
     return { key, value, origins: [origin] };
   }

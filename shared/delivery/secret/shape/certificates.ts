@@ -5,8 +5,8 @@ import { Memo } from "../../../common/memo.ts";
 import { certificatesToPem, type Fault, type KeyMaterial, keyToPem, readPem } from "../../../common/pem.ts";
 import { Sensitive } from "../../../common/sensitive.ts";
 import type { VaultObject } from "../../../providers/key-vault/api.ts";
+import type { Runtime } from "../../../runtime/runtime.ts";
 import type { ClassObject } from "./class-objects.ts";
-import { readPfx } from "./pfx.ts";
 import { decodeValue, describeObject, isPfxTyped } from "./values.ts";
 
 /** Ordering a chain takes quadratic time. */
@@ -23,29 +23,39 @@ export interface CertificateBundle {
   expiresOn?: string;
 }
 
-const bundles = new Memo<VaultObject, string, CertificateBundle>();
+const bundles = new Memo<VaultObject, string, Promise<CertificateBundle>>();
 
-/** Reads a value that is PEM or a PFX, once for each vault object. */
+/** Reads a value that is PEM or a PFX, once for each vault object. Only a PFX waits for the event loop. */
 export function readCertificateBundle(
+  runtime: Runtime,
   fetched: VaultObject,
   encoding: ClassObject["encoding"] = "utf-8",
-): CertificateBundle {
-  return bundles.get(fetched, encoding, () => {
+): Promise<CertificateBundle> {
+  return bundles.get(fetched, encoding, async () => {
     const fault: Fault = (problem) =>
       new FleetsyncError("InvalidCertificate", {
         problem: `${describeObject(fetched)} ${problem}.`,
         remedy: "Store the certificate and its own key as PEM or as a base64 PFX, with no password.",
       });
-    return assemble(unpack(fetched, encoding, fault), fault);
+    return assemble(await unpack(runtime, fetched, encoding, fault), fault);
   });
 }
 
 /** The content decides, because a secret that was stored by hand has no content type, or a wrong one. */
-function unpack(fetched: VaultObject, encoding: ClassObject["encoding"], fault: Fault): KeyMaterial {
+async function unpack(
+  runtime: Runtime,
+  fetched: VaultObject,
+  encoding: ClassObject["encoding"],
+  fault: Fault,
+): Promise<KeyMaterial> {
   const stored = decodeValue(fetched, encoding);
   const bytes = decodeBase64(stored.toString("utf8")) ?? stored;
   // A PFX starts with a SEQUENCE of long-form length. That is tested first, as its bytes may include any text.
-  if (bytes[0] === DER_SEQUENCE && (bytes[1] ?? 0) >= 0x80) return readPfx(bytes, fault);
+  if (bytes[0] === DER_SEQUENCE && (bytes[1] ?? 0) >= 0x80) {
+    // Loaded on first use, since node-forge would lengthen every cold start.
+    const { readPfx } = await import("./pfx.ts");
+    return readPfx(runtime, bytes, fault);
+  }
   if (bytes.includes("-----BEGIN ")) return readPem(bytes.toString("utf8"), fault);
   throw fault(isPfxTyped(fetched) ? "is marked as a PFX, but is not one" : "is neither PEM nor a base64 PFX");
 }

@@ -2,6 +2,7 @@ import { FleetsyncError } from "../../../common/errors.ts";
 import { Memo } from "../../../common/memo.ts";
 import { type Fault, readPem } from "../../../common/pem.ts";
 import type { VaultObject } from "../../../providers/key-vault/api.ts";
+import type { Runtime } from "../../../runtime/runtime.ts";
 import { readCertificateBundle } from "./certificates.ts";
 import type { ClassObject } from "./class-objects.ts";
 import { takeProperty } from "./property.ts";
@@ -17,12 +18,17 @@ interface Destination {
   secretType: string;
 }
 
-const rendered = new Memo<VaultObject, string, Buffer>();
+const rendered = new Memo<VaultObject, string, Promise<Buffer>>();
 const checkedPairs = new Memo<Buffer, Buffer, void>();
 
 /** The bytes for one key of a Secret. Targets that ask for the same thing share one Buffer, so never write to it. */
-export function renderValue(source: Source, fetched: VaultObject, target: Destination): Buffer {
-  const whole = renderWhole(source.object, fetched, halfOf(source, target));
+export async function renderValue(
+  runtime: Runtime,
+  source: Source,
+  fetched: VaultObject,
+  target: Destination,
+): Promise<Buffer> {
+  const whole = await renderWhole(runtime, source.object, fetched, halfOf(source, target));
   return source.property ? takeProperty(whole, source.property, describeObject(fetched)).bytes : whole;
 }
 
@@ -31,18 +37,28 @@ export function halfOf({ half, property }: Source, { key, secretType }: Destinat
   return half ?? (secretType === TLS_TYPE && !property ? asTlsHalf(key) : undefined);
 }
 
-function renderWhole({ format, encoding }: ClassObject, fetched: VaultObject, half: TlsHalf | undefined): Buffer {
-  return rendered.get(fetched, `${half ?? format} ${encoding}`, () => {
-    if (half) return renderHalf(fetched, encoding, half);
+function renderWhole(
+  runtime: Runtime,
+  { format, encoding }: ClassObject,
+  fetched: VaultObject,
+  half: TlsHalf | undefined,
+): Promise<Buffer> {
+  return rendered.get(fetched, `${half ?? format} ${encoding}`, async () => {
+    if (half) return renderHalf(runtime, fetched, encoding, half);
     if (format === "pfx" || !isPfxTyped(fetched)) return decodeValue(fetched, encoding);
-    const { key, chain } = readCertificateBundle(fetched, encoding);
+    const { key, chain } = await readCertificateBundle(runtime, fetched, encoding);
     return Buffer.from((key?.reveal() ?? "") + (chain ?? ""));
   });
 }
 
-function renderHalf(fetched: VaultObject, encoding: ClassObject["encoding"], half: TlsHalf): Buffer {
+async function renderHalf(
+  runtime: Runtime,
+  fetched: VaultObject,
+  encoding: ClassObject["encoding"],
+  half: TlsHalf,
+): Promise<Buffer> {
   if (fetched.type === "key") throw missingHalf(fetched, half);
-  const { chain, key } = readCertificateBundle(fetched, encoding);
+  const { chain, key } = await readCertificateBundle(runtime, fetched, encoding);
   const pem = half === "tls.crt" ? chain : key?.reveal();
   if (pem === undefined) throw missingHalf(fetched, half);
   // A value that already is just this half keeps its bytes, so that adopting a Secret made from it changes nothing.

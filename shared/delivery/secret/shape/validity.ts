@@ -1,6 +1,7 @@
 import type { ErrorCode } from "../../../common/error-codes.ts";
 import { FleetsyncError, hasCode } from "../../../common/errors.ts";
 import type { VaultObject } from "../../../providers/key-vault/api.ts";
+import type { Runtime } from "../../../runtime/runtime.ts";
 import { readCertificateBundle } from "./certificates.ts";
 import type { ClassObject } from "./class-objects.ts";
 import { describeObject, isPfxTyped } from "./values.ts";
@@ -11,20 +12,26 @@ export interface Dates {
 }
 
 /** A version ends when the vault says so or when its certificate does, whichever comes first. */
-export function datesOf(fetched: VaultObject, { encoding }: ClassObject, isTlsHalf: boolean): Dates {
-  const ends = [fetched.expiresOn, certificateExpiry(fetched, encoding, isTlsHalf)];
+export async function datesOf(
+  runtime: Runtime,
+  fetched: VaultObject,
+  { encoding }: ClassObject,
+  isTlsHalf: boolean,
+): Promise<Dates> {
+  const ends = [fetched.expiresOn, await certificateExpiry(runtime, fetched, encoding, isTlsHalf)];
   return { expiresOn: ends.filter(Boolean).sort()[0], notBefore: fetched.notBefore };
 }
 
-function certificateExpiry(
+async function certificateExpiry(
+  runtime: Runtime,
   fetched: VaultObject,
   encoding: ClassObject["encoding"],
   isTlsHalf: boolean,
-): string | undefined {
+): Promise<string | undefined> {
   const isDeclared = isTlsHalf || fetched.type === "cert" || isPfxTyped(fetched);
   if (!isDeclared && !fetched.value.reveal().includes("-----BEGIN CERTIFICATE-----")) return undefined;
   try {
-    const { key, chain = "", expiresOn } = readCertificateBundle(fetched, encoding);
+    const { key, chain = "", expiresOn } = await readCertificateBundle(runtime, fetched, encoding);
     // A bundle of trusted authorities has no one date, and stays useful when one of them has expired.
     return isDeclared || key || chain.lastIndexOf("-----BEGIN") === 0 ? expiresOn : undefined;
   } catch (error) {

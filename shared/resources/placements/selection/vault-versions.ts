@@ -90,7 +90,11 @@ export async function readNewest(
           freshAfter: context.freshAfter,
         });
         if (known && fetched.version !== known)
-          checkValidNow(fetched, datesOf(fetched, plainSecret(name), false), context.runtime.nowMs());
+          checkValidNow(
+            fetched,
+            await datesOf(context.runtime, fetched, plainSecret(name), false),
+            context.runtime.nowMs(),
+          );
         return { object: { vault, name, version: fetched.version } };
       } catch (error) {
         return {
