@@ -131,7 +131,7 @@ test("the signals that follow a costly pass share one more, which begins after t
   const seen: number[] = [];
   const { add, signal, deliver, jobs } = await setUp(async () => {
     seen.push(reports);
-    return { kind: "done", gather: { topic: "Progress", forMs: 1500 } };
+    return { kind: "done", debounce: { topic: "Progress", forMs: 1500 } };
   });
   await add(["tally"], "progress");
   await signal("progress");

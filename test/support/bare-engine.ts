@@ -14,7 +14,10 @@ import { systemRuntime } from "../../shared/runtime/system.ts";
 import { ApiClient } from "./api-client.ts";
 
 /** The API and the engine in this process, on SQLite, with types of the test's own. The test delivers the messages. */
-export async function openBareEngine(types: readonly ResourceType[], { operationTimeoutMs = 600_000 } = {}) {
+export async function openBareEngine(
+  types: readonly ResourceType[],
+  { operationTimeoutMs = 600_000, ports = {} } = {},
+) {
   const directory = await createScratchDirectory("fleetsync-engine");
   const store = openSqliteStore(systemRuntime(), join(directory.path, "db"));
   onTestFinished(() => store.close().then(directory.remove));
@@ -26,7 +29,7 @@ export async function openBareEngine(types: readonly ResourceType[], { operation
     store,
     queue: { send: async (sent) => void messages.push(...sent) },
     keyring: openFileKeyring(systemRuntime(), join(directory.path, "key")),
-    ...{ types, sinks: [], ports: {}, log: logger, sweepMs: 300_000, operationTimeoutMs },
+    ...{ types, sinks: [], ports, log: logger, sweepMs: 300_000, operationTimeoutMs },
   });
   const send = createApi({ engine, authenticators: [staticToken("token")], topicsOf: () => [], log: logger });
   const take = () => {
