@@ -1,4 +1,5 @@
 import { defineConfig } from "vitest/config";
+import { LongestFirst } from "./test/support/longest-first.ts";
 import { failOnSkippedTests } from "./test/support/testbed-skips.ts";
 
 const SERVERS = ["test/**/*.servers.test.ts"];
@@ -20,7 +21,7 @@ const PROJECTS = [
 const common = {
   pool: "forks",
   // More than CI has cores, since tests spend much of their time waiting for sweeps and servers.
-  maxWorkers: 3,
+  maxWorkers: 5,
   testTimeout: 120_000,
   hookTimeout: 180_000,
   expect: { poll: { timeout: 60_000, interval: 50 } },
@@ -31,6 +32,7 @@ const plugins = process.env.CI === "true" ? [failOnSkippedTests()] : [];
 export default defineConfig({
   test: {
     maxWorkers: common.maxWorkers,
+    sequence: { sequencer: LongestFirst },
     teardownTimeout: 30_000,
     globalSetup: "test/support/global-setup.ts",
     projects: PROJECTS.map((project, index) => ({

@@ -45,6 +45,8 @@ async function startEtcd(launch: Launch): Promise<string> {
       PATH: process.env.PATH,
       // Without it, a list that asks for a recent resourceVersion can time out.
       ETCD_EXPERIMENTAL_WATCH_PROGRESS_NOTIFY_INTERVAL: "1s",
+      // The data is thrown away, so no write need wait for the disk.
+      ETCD_UNSAFE_NO_FSYNC: "true",
       ...(process.arch === "arm64" && { ETCD_UNSUPPORTED_ARCH: "arm64" }),
     },
   });

@@ -1,4 +1,4 @@
-import { generateKeyPairSync, randomUUID, type KeyObject } from "node:crypto";
+import { createPrivateKey, createPublicKey, generateKeyPairSync, randomUUID, type KeyObject } from "node:crypto";
 import { createLocalJWKSet, jwtVerify, SignJWT, type JSONWebKeySet, type JWTPayload } from "jose";
 
 /** The keys that the Entra stand-in signs with and publishes. */
@@ -6,13 +6,15 @@ export class SigningKeys {
   jwks: JSONWebKeySet = { keys: [] };
   private current!: { kid: string; privateKey: KeyObject };
 
-  constructor() {
-    this.roll(true);
+  constructor(firstKey?: string) {
+    this.roll(true, firstKey === undefined ? undefined : createPrivateKey(firstKey));
   }
 
-  roll(retireOld: boolean): void {
-    const { privateKey, publicKey } = generateKeyPairSync("rsa", { modulusLength: 2048 });
-    const { n, e } = publicKey.export({ format: "jwk" });
+  roll(
+    retireOld: boolean,
+    privateKey: KeyObject = generateKeyPairSync("rsa", { modulusLength: 2048 }).privateKey,
+  ): void {
+    const { n, e } = createPublicKey(privateKey).export({ format: "jwk" });
     const kid = randomUUID();
     this.current = { kid, privateKey };
     this.jwks = { keys: [{ kty: "RSA", use: "sig", kid, n, e }, ...(retireOld ? [] : this.jwks.keys)] };

@@ -35,6 +35,8 @@ export interface EntraOptions {
   tls: KeyPair;
   tenantId?: string;
   port?: number;
+  /** An RSA key, as PEM, to sign with until the first roll. Default: a new one, which is slow to make. */
+  signingKey?: string;
 }
 
 const TOKEN_LIFETIME_SECONDS = 3600;
@@ -48,14 +50,16 @@ function refuse(status: number, error: string, { aadsts, reason }: Refusal): Wir
 export class Entra {
   readonly requests: EntraRequest[] = [];
   readonly browsers = new BrowserSignIns((claims) => this.issueToken(claims));
-  private readonly keys = new SigningKeys();
   private readonly applications = new Map<string, Application & { federated: FederatedCredential[] }>();
   private server!: Listening;
 
-  private constructor(readonly tenantId: string) {}
+  private constructor(
+    readonly tenantId: string,
+    private readonly keys: SigningKeys,
+  ) {}
 
-  static async start({ tls, tenantId = randomUUID(), port }: EntraOptions): Promise<Entra> {
-    const entra = new Entra(tenantId);
+  static async start({ tls, tenantId = randomUUID(), port, signingKey }: EntraOptions): Promise<Entra> {
+    const entra = new Entra(tenantId, new SigningKeys(signingKey));
     entra.server = await serveJson(tls, (request) => entra.handle(request), port);
     return entra;
   }

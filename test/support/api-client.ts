@@ -1,5 +1,7 @@
 import { setTimeout as sleep } from "node:timers/promises";
-import { resourceTypes } from "../../shared/resources/index.ts";
+import { newestApiVersions } from "./api-versions.ts";
+
+const NEWEST = Object.entries(await newestApiVersions());
 
 export interface Reply {
   status: number;
@@ -19,9 +21,8 @@ export interface CallOptions {
 function newestApiVersion(path: string) {
   const tail = path.toLowerCase().split("?")[0].split("/providers/").at(-1)!.split("/").filter(Boolean);
   const named = tail.filter((_, index) => index === 0 || index % 2 === 1).join("/") + "/";
-  const candidates = resourceTypes.filter(({ type }) => named.startsWith(`${type.toLowerCase()}/`));
-  const type = candidates.sort((a, b) => b.type.length - a.type.length)[0];
-  return type && Object.keys(type.api.versions).at(-1);
+  const candidates = NEWEST.filter(([type]) => named.startsWith(`${type.toLowerCase()}/`));
+  return candidates.sort(([a], [b]) => b.length - a.length)[0]?.[1];
 }
 
 /** A plain client of the resource API. `send` stands in for `fetch` when the host is not a server. */

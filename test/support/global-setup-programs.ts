@@ -1,5 +1,6 @@
 import type { TestProject } from "vitest/node";
 import { ensureTools } from "../../sandbox/tools/index.ts";
+import { shareApiVersions } from "./api-versions.ts";
 import { buildPrivately, type Built } from "./build.ts";
 
 declare module "vitest" {
@@ -15,6 +16,7 @@ export default async function setup(project: TestProject) {
   if (earlier) return project.provide("built", earlier);
   // Workers cannot download, since the guard keeps them on loopback.
   await ensureTools(["etcd", "kube-apiserver", "kubectl", "nomad", "flux", "bicep"], { onProgress: console.error });
+  await shareApiVersions();
   const { built, remove } = await buildPrivately();
   project.provide("built", built);
   return remove;

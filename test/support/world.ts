@@ -35,7 +35,8 @@ export type Instance = RunningService & { api: ApiClient };
 /** `fleetsync serve` with stand-ins for Entra and one vault, and on the Azure backend Azurite and a bus stand-in. */
 export async function createWorld({ tls, bin, env = {}, args = [], backend = "sqlite", idle }: WorldOptions) {
   const directory = await createScratchDirectory("fleetsync-world");
-  const entra = await startEntra({ tls });
+  // Any RSA key will do, and making one costs half as much as starting the service.
+  const entra = await startEntra({ tls, signingKey: tls.key });
   const app = entra.addApplication();
   const vault = await startKeyVault({ name: VAULT, tls, entra });
   vault.allow(app.clientId);
