@@ -1,7 +1,7 @@
 import { createHash } from "node:crypto";
 import { describe, expect, test } from "vitest";
 import { checkPromises, checkRun } from "./checks/index.ts";
-import { keepText, newHistory, writeKey, type History, type Request } from "./history.ts";
+import { keepText, newHistory, writeKey, type History, type Request } from "../promises/history.ts";
 
 const valueOf = (serial: number) => `0a1b2c3d4e5f6a7b+/&=v${serial}`;
 const revision = (serial: number) => ({ revision: serial, write: 1, serial });

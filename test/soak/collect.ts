@@ -9,7 +9,7 @@ import type { Store } from "../../shared/engine/contract/backend-ports.ts";
 import { scanAll } from "../../shared/engine/store/rows.ts";
 import { systemRuntime } from "../../shared/runtime/system.ts";
 import type { Deployment } from "./deployment.ts";
-import { keepText } from "./history.ts";
+import { keepText } from "../promises/history.ts";
 import type { Actor } from "./workload/actor.ts";
 
 /** The deployment's store, reached past the proxy and its faults. */

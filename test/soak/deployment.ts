@@ -6,7 +6,7 @@ import { addNomadSite, startNomadProxy } from "../support/nomad-sites.ts";
 import { addSite } from "../support/sites.ts";
 import type { TestbedTls } from "../support/testbed.ts";
 import { createWorld, SEALING_KEY, type World } from "../support/world.ts";
-import { newHistory, type Backend } from "./history.ts";
+import { newHistory, type Backend } from "../promises/history.ts";
 import { supervise } from "./instances.ts";
 import { tapAzure } from "./taps.ts";
 import { watchSecrets, watchVariables } from "./watchers.ts";

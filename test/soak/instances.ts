@@ -1,6 +1,6 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import type { Instance, World } from "../support/world.ts";
-import type { History } from "./history.ts";
+import type { History } from "../promises/history.ts";
 
 const START_ATTEMPTS = 40;
 

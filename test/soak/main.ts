@@ -6,7 +6,7 @@ import { ensureTools } from "../../sandbox/tools/index.ts";
 import { buildPrivately } from "../support/build.ts";
 import { enterTestbed } from "../support/testbed.ts";
 import { countActions, countFaults } from "./checks/coverage.ts";
-import type { Backend } from "./history.ts";
+import type { Backend } from "../promises/history.ts";
 import { readOptions } from "./options.ts";
 import { countOperations, describeVerdict, keepRun, listCounts } from "./report.ts";
 import { prepareRun, type Verdict } from "./run.ts";

@@ -1,5 +1,6 @@
 import { Command, InvalidArgumentError, Option } from "commander";
-import type { Backend } from "./history.ts";
+import type { Backend } from "../promises/history.ts";
+import { parseSeeds } from "../promises/seeds.ts";
 import { SABOTAGE, type Sabotage } from "./sabotage.ts";
 
 const BACKENDS: Backend[] = ["azure", "sqlite"];
@@ -14,12 +15,6 @@ export interface Options {
   break: (Sabotage | "memory")[];
 }
 
-function seeds(text: string) {
-  const [, first, last = first] = /^(\d{1,6})(?:-(\d{1,6}))?$/.exec(text) ?? [];
-  if (!(Number(first) <= Number(last))) throw new InvalidArgumentError("Give a whole number, or a range such as 1-20.");
-  return Array.from({ length: Number(last) - Number(first) + 1 }, (_, index) => Number(first) + index);
-}
-
 function positive(text: string) {
   if (!(Number(text) > 0 && Number(text) <= 10_000))
     throw new InvalidArgumentError("Give a number above 0, up to 10000.");
@@ -28,8 +23,8 @@ function positive(text: string) {
 
 export function readOptions(): Options {
   const options = new Command("npm run soak --")
-    .option("--seed <N>", "a seed, or a range such as 1-20", seeds, [1])
-    .addOption(new Option("--seeds <A-B>", "the same").argParser(seeds).conflicts("seed"))
+    .option("--seed <N>", "a seed, or a range such as 1-20", parseSeeds, [1])
+    .addOption(new Option("--seeds <A-B>", "the same").argParser(parseSeeds).conflicts("seed"))
     .option("--minutes <M>", "how long each seed's faults last", positive, 2)
     .option("--parallel <K>", "how many seeds run at once", (text) => Math.ceil(positive(text)), 1)
     .addOption(new Option("--backend <name...>", "the deployments to run").choices(BACKENDS).default(BACKENDS))

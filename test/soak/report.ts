@@ -1,14 +1,12 @@
 import { mkdtempSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
+import type { History } from "../promises/history.ts";
+import { holdingsOf, isLateCreate } from "../promises/holdings.ts";
+import { describeViolations } from "../promises/timeline.ts";
 import { countActions, countFaults } from "./checks/coverage.ts";
-import { describeHolding, holdingsOf, isLateCreate } from "./checks/holdings.ts";
 import { memoryTrends } from "./checks/memory.ts";
-import type { Violation } from "./checks/violation.ts";
-import { clock, type History } from "./history.ts";
 import type { Verdict } from "./run.ts";
-
-const TIMELINE_LINES = 40;
 
 export const listCounts = (counts: Record<string, number>) =>
   Object.entries(counts)
@@ -37,52 +35,8 @@ export function describeVerdict({ history, faultKinds, violations, settleMs }: V
     `  operations: ${listCounts(countOperations(history))}; ${history.events.length} events`,
     `  ${lateCreates.length} creates arrived after their delete was sent; waited ${Math.round(settleMs / 1000)} s after the last fault`,
     ...(memory.length > 0 ? memory : ["  memory: not judged, since no process lived long enough"]),
-    ...violations.flatMap((violation) => {
-      const { rule, target, resource, atMs, message } = violation;
-      const where = [target ?? resource, atMs && `at ${clock(history, atMs)}`].filter(Boolean).join(" ");
-      const isFirst = violations.find((each) => each.rule === rule) === violation;
-      return [`  VIOLATION ${rule} ${where}: ${message}`, ...(isFirst ? timeline(history, violation) : [])];
-    }),
+    ...describeViolations(history, violations),
   ].join("\n");
-}
-
-/** What led up to a violation: its resource's requests, its target's changes, rotations and faults. */
-export function timeline(history: History, { resource, target: name, atMs = Infinity }: Violation) {
-  const targets = history.targets.filter((each) => (name ? each.name === name : each.resource === resource));
-  const secrets = targets.flatMap(({ sources }) => Object.values(sources));
-  const otherSites = history.targets
-    .map(({ site }) => site)
-    .filter((site) => !targets.some((each) => each.site === site));
-  const entries: [atMs: number, text: string][] = [];
-  for (const request of history.requests.filter((each) => each.resource === resource)) {
-    const { verb, write, revision, outcome, status = "", requestId, sentMs } = request;
-    entries.push([
-      sentMs,
-      `${verb} ${JSON.stringify(write ?? revision) ?? ""} ${outcome} ${requestId ? "by queue" : status}`,
-    ]);
-  }
-  for (const { secret, serial, atMs } of history.versions) {
-    if (secrets.includes(secret)) entries.push([atMs, `vault: ${secret} v${serial}`]);
-  }
-  for (const target of targets) {
-    for (const held of holdingsOf(history, target)) {
-      entries.push([held.atMs, `=> ${target.name} holds ${describeHolding(held)}`]);
-      if (held.removed) entries.push([held.untilMs!, `=> ${target.name} is gone`]);
-    }
-  }
-  for (const { subject, time, type, data } of history.events) {
-    if (subject.endsWith(`/${resource}`))
-      entries.push([Date.parse(time), `event: ${type} ${data.revision ?? data.error?.code ?? ""}`]);
-  }
-  for (const { kind, on = "", startMs, endMs, hits } of history.faults) {
-    if (!endMs || !hits || otherSites.some((site) => on.startsWith(site))) continue;
-    entries.push([startMs, `fault: ${kind} on ${on}, until ${clock(history, endMs)}`]);
-  }
-  return (targets.length > 0 ? entries : [])
-    .filter(([ms]) => ms <= atMs + 3000)
-    .sort(([a], [b]) => a - b)
-    .slice(-TIMELINE_LINES)
-    .map(([ms, text]) => `    ${clock(history, ms).padStart(9)}  ${text}`);
 }
 
 /** Writes the history and every text that was searched to a new folder, and gives its path. */

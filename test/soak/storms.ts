@@ -1,7 +1,7 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { countFaults } from "./checks/coverage.ts";
 import { CALL_TIMEOUT_MS, type FaultPlan } from "./faults.ts";
-import type { Fault, History } from "./history.ts";
+import type { Fault, History } from "../promises/history.ts";
 import type { Random } from "./random.ts";
 
 const STORM_MS = 35_000;

@@ -2,7 +2,7 @@ import { gunzipSync } from "node:zlib";
 import { EVENTS_TOPIC } from "../../shared/backends/azure/names.ts";
 import type { TableFault, TableRequestKind } from "../support/table-proxy.ts";
 import type { World } from "../support/world.ts";
-import { keepText, type History } from "./history.ts";
+import { keepText, type History } from "../promises/history.ts";
 
 /**
  * Keeps every message and every row that is written, also those that are soon gone again. A fault adds a rule to one

@@ -1,7 +1,7 @@
 import { isDeepStrictEqual } from "node:util";
-import { newestVersion, writeKey, type History, type Standing, type Target } from "../history.ts";
-import { effectiveRequests } from "./holdings.ts";
-import type { Violation } from "./violation.ts";
+import { newestVersion, writeKey, type History, type Standing, type Target } from "../../promises/history.ts";
+import { effectiveRequests } from "../../promises/holdings.ts";
+import type { Violation } from "../../promises/violation.ts";
 
 /** At the end each target holds exactly what its last request and the vault say, and the API agrees. */
 export function* checkConvergence(history: History): Generator<Violation> {

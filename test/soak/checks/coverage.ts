@@ -1,5 +1,5 @@
-import type { History } from "../history.ts";
-import type { Violation } from "./violation.ts";
+import type { History } from "../../promises/history.ts";
+import type { Violation } from "../../promises/violation.ts";
 
 /** How often each thing that a run must do was done. */
 export function countActions({ backend, requests, versions, sightings, targets }: History): Record<string, number> {

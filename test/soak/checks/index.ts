@@ -1,20 +1,17 @@
-import type { History } from "../history.ts";
+import type { History } from "../../promises/history.ts";
+import { checkSafety } from "../../promises/index.ts";
+import { checkOperations } from "../../promises/operations.ts";
 import { checkConvergence } from "./convergence.ts";
 import { checkCoverage, checkEvidence } from "./coverage.ts";
-import { checkDeletes } from "./deletes.ts";
-import { checkLeaks } from "./leaks.ts";
 import { checkMemory } from "./memory.ts";
-import { checkCrashes, checkOperations } from "./operations.ts";
-import { checkGates, checkNeverEmptied, checkNeverOlder } from "./values.ts";
 
 /** What time can still mend. */
 export const checkSettled = (history: History) => [...checkOperations(history), ...checkConvergence(history)];
 
 export const checkPromises = (history: History) => [
   ...checkSettled(history),
-  ...[checkNeverOlder, checkNeverEmptied, checkDeletes, checkGates, checkLeaks, checkMemory, checkCrashes].flatMap(
-    (check) => [...check(history)],
-  ),
+  ...checkSafety(history),
+  ...checkMemory(history),
 ];
 
 export const checkRun = (history: History, faultKinds: readonly string[]) => [

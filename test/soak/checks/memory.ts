@@ -1,6 +1,6 @@
 import { groupBy } from "../../../shared/common/collections.ts";
-import type { History, MemorySample } from "../history.ts";
-import type { Violation } from "./violation.ts";
+import type { History, MemorySample } from "../../promises/history.ts";
+import type { Violation } from "../../promises/violation.ts";
 
 /** A younger process is still compiling code and filling its pools. */
 const SHORTEST_LIFE_MS = 100_000;

@@ -1,4 +1,4 @@
-import type { Standing } from "../history.ts";
+import type { Standing } from "../../promises/history.ts";
 
 /** Someone who keeps changing one thing. */
 export interface Actor {

@@ -2,7 +2,7 @@ import { randomUUID } from "node:crypto";
 import { setTimeout as sleep } from "node:timers/promises";
 import type { Reply } from "../../support/api-client.ts";
 import type { Deployment } from "../deployment.ts";
-import { isCompletion, keepText, type Request } from "../history.ts";
+import { isCompletion, keepText, type Request } from "../../promises/history.ts";
 import type { Random } from "../random.ts";
 
 /** Beyond the minute in which lost work must be sent again, with time for the faults on top. */

@@ -1,6 +1,6 @@
 import { VAULT } from "../../support/world.ts";
 import type { Deployment } from "../deployment.ts";
-import { writeKey, writesIn, type Revision } from "../history.ts";
+import { writeKey, writesIn, type Revision } from "../../promises/history.ts";
 import type { Random } from "../random.ts";
 import { TARGET_PREFIX } from "../watchers.ts";
 import type { Actor } from "./actor.ts";

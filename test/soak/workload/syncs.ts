@@ -1,6 +1,6 @@
 import { classBody, ids, syncBody } from "../../support/sites.ts";
 import type { Deployment, Site } from "../deployment.ts";
-import { writeKey } from "../history.ts";
+import { writeKey } from "../../promises/history.ts";
 import type { Random } from "../random.ts";
 import { TARGET_PREFIX } from "../watchers.ts";
 import type { Actor } from "./actor.ts";

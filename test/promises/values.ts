@@ -1,4 +1,4 @@
-import type { History, Revision, Target } from "../history.ts";
+import type { History, Revision, Target } from "./history.ts";
 import {
   describeHolding,
   effectiveRequests,
@@ -7,6 +7,7 @@ import {
   wasDeletedBy,
   type Holding,
 } from "./holdings.ts";
+import { mayBeReleased, mayHaveChangedStage, steadyStage, wasAlwaysCanary } from "./membership.ts";
 import type { Violation } from "./violation.ts";
 
 /** How far one cluster's watch may be behind another's. */
@@ -29,12 +30,15 @@ export function* checkNeverEmptied(history: History): Generator<Violation> {
       } else if (!held.ofOneWrite) {
         const message = `It mixed two writes, or two values of one secret: ${describeHolding(held)}.`;
         yield { rule: "emptied", ...about(target, held.atMs), message };
-      } else if (held.removed && !wasDeletedBy(history, target.resource, held.write, held.untilMs!)) {
+      } else if (held.removed && !wasAskedToGo(history, target, held)) {
         yield { rule: "emptied", ...about(target, held.untilMs), message: "It was removed, and nobody had asked." };
       }
     }
   }
 }
+
+const wasAskedToGo = (history: History, target: Target, { write, untilMs }: Holding) =>
+  wasDeletedBy(history, target.resource, write, untilMs!) || mayBeReleased(history, target, untilMs!);
 
 /** Neither a value nor the spec goes back, but once for each rollback, and then what was undone stays undone. */
 export function* checkNeverOlder(history: History): Generator<Violation> {
@@ -43,6 +47,10 @@ export function* checkNeverOlder(history: History): Generator<Violation> {
     const undone: Holding[] = [];
     let before: Holding | undefined;
     for (const held of holdingsOf(history, target).filter(isWhole)) {
+      if (mayHaveChangedStage(history, target, held.atMs) || (held.created && target.isOptional)) {
+        [before, undone.length] = [held, 0];
+        continue;
+      }
       // `checkDeletes` sees that it goes.
       if (isLateCreate(history, target, held)) continue;
       const olderValue = Object.entries(held.serials).some(([key, serial]) => serial < (before?.serials[key] ?? 0));
@@ -67,34 +75,56 @@ export function* checkNeverOlder(history: History): Generator<Violation> {
   }
 }
 
-/** Those that were asked for, and those that a failed member caused, which go to a revision that was once approved. */
+/** Those that were asked for, and those that a failed member caused. A push too may bring back what was undone. */
 function rollbacksOf(history: History, resource: string) {
   const requests = effectiveRequests(history, resource);
-  const asked = requests.filter(({ verb }) => verb === "rollback");
+  const asked = requests.flatMap(({ verb, sentMs, revision }) =>
+    (verb === "rollback" || verb === "pushNow") && revision ? { atMs: sentMs, to: revision } : [],
+  );
+  const known = [
+    ...requests.flatMap(({ sentMs, revision }) => (revision ? { ...revision, atMs: sentMs } : [])),
+    ...history.revisions.filter((each) => each.resource === resource),
+  ];
   const automatic = history.events
     .filter(({ type, subject }) => type === "FleetSync.Rollout.Failed" && subject.endsWith(`/${resource}`))
     .flatMap(({ time, data }) => {
       const atMs = Date.parse(time);
-      const named = requests.findLast((each) => each.sentMs <= atMs && each.revision?.revision === data.rollingBackTo);
-      return named?.revision ? { atMs, to: named.revision } : [];
+      const to = known.findLast((each) => each.atMs <= atMs && each.revision === data.rollingBackTo);
+      return to ? { atMs, to } : [];
     });
-  return [...asked.map(({ sentMs, revision }) => ({ atMs: sentMs, to: revision! })), ...automatic].sort(
-    (a, b) => a.atMs - b.atMs,
-  );
+  return [...asked, ...automatic].sort((a, b) => a.atMs - b.atMs);
 }
 
-/** Behind the gate there is only what was approved before, and what the first stage has held. */
+/** Behind the gate there is only what an operator let through before, and what the first stage has held. */
 export function* checkGates(history: History): Generator<Violation> {
-  for (const target of history.targets.filter(({ stage }) => stage === "prod")) {
-    const approvals = effectiveRequests(history, target.resource).filter(({ verb }) => verb === "approve");
-    const tried = history.targets
-      .filter(({ resource, stage }) => resource === target.resource && stage === "canary")
-      .flatMap((canary) => holdingsOf(history, canary));
-    for (const held of holdingsOf(history, target).filter(isWhole)) {
+  for (const resource of new Set(history.targets.flatMap(({ resource, stage }) => (stage ? resource : [])))) {
+    const requests = effectiveRequests(history, resource);
+    const targets = history.targets.filter((target) => target.resource === resource);
+    const all = targets.flatMap((target) =>
+      holdingsOf(history, target)
+        .filter(isWhole)
+        .map((held, index, list) => ({ target, held, before: list[index - 1] })),
+    );
+    const behindGate = all.filter(({ target, held }) => steadyStage(history, target, held.atMs) === "prod");
+    const beforeGate = all.filter((each) => !behindGate.includes(each)).map(({ held }) => held);
+    for (const { target, held, before } of behindGate) {
       const what = describeHolding(held);
-      if (!approvals.some(({ sentMs, revision }) => sentMs <= held.atMs && isRevision(held, revision!))) {
+      // A repair puts back what the member came to this stage with.
+      if (before && describeHolding(before) === what) continue;
+      const sent = requests.filter(({ sentMs }) => sentMs <= held.atMs);
+      const openings = sent.filter(
+        ({ verb, revision }) => ["approve", "skip", "pushNow"].includes(verb) && revision && isRevision(held, revision),
+      );
+      const wasTried = beforeGate.some(
+        (each) => describeHolding(each) === what && each.atMs <= held.atMs + WATCH_SKEW_MS,
+      );
+      const mayBeUntried =
+        openings.some(({ verb }) => verb === "pushNow") ||
+        sent.some(({ verb }) => verb === "skip") ||
+        !targets.some((each) => wasAlwaysCanary(history, each, held.atMs));
+      if (openings.length === 0 && !sent.some(({ write, isUngated }) => isUngated && write === held.write)) {
         yield { rule: "gate", ...about(target, held.atMs), message: `It held ${what}, which was not approved.` };
-      } else if (!tried.some((each) => describeHolding(each) === what && each.atMs <= held.atMs + WATCH_SKEW_MS)) {
+      } else if (!wasTried && !mayBeUntried) {
         yield { rule: "gate", ...about(target, held.atMs), message: `It held ${what}, which the canary had not had.` };
       }
     }

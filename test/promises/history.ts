@@ -1,17 +1,22 @@
-// All that one deployment did during a run, as plain data. The checks are pure functions of it.
+// All that one installation did during a run of the soak or the simulator, as plain data. The checks beside this file
+// are pure functions of it.
 
 export type Backend = "azure" | "sqlite";
 
-/** A Secret or a Nomad Variable. */
+/** `prod` is behind the gate. Whether `middle` goes before the gate or after it depends on the strategy. */
+export type Stage = "canary" | "middle" | "prod";
+
+/** A Secret, a Nomad Variable, a Flux source or a Nomad job. */
 export interface Target {
-  /** `site/resource`. */
   name: string;
   site: string;
   resource: string;
-  /** From each key to its vault secret. */
+  /** From each key to its vault secret. A Flux source and a job have none. */
   sources: Record<string, string>;
-  /** Of a placement's member. `prod` is behind the gate. */
-  stage?: "canary" | "prod";
+  /** Of a placement's member, until it is moved. */
+  stage?: Stage;
+  /** Some of its placement's specs leave it out, so any revision may remove it or make it anew. */
+  isOptional?: boolean;
 }
 
 /** What a target held from this moment on. */
@@ -20,6 +25,8 @@ export interface Sighting {
   atMs: number;
   /** Absent when the object is. */
   data?: Record<string, string>;
+  /** The change was not fleetsync's. */
+  byAnotherTool?: boolean;
 }
 
 /** A secret's versions are numbered from 1. */
@@ -35,15 +42,27 @@ export interface Version {
 export interface Revision {
   revision: number;
   write: number;
-  serial: number;
+  /** None for Flux and for a job. */
+  serial?: number;
+}
+
+/** An operator's change to a member of the fleet, or with no site to the strategy. */
+export interface Move {
+  verb: "join" | "leave" | "regroup" | "select" | "deselect" | "relabel" | "editStrategy";
+  site?: string;
+  /** Where the member is afterwards. */
+  stage?: Stage;
+  sentMs: number;
 }
 
 export interface Request {
   resource: string;
-  verb: "put" | "delete" | "approve" | "rollback" | "start";
+  verb: "put" | "delete" | "approve" | "rollback" | "start" | "stop" | "skip" | "pushNow";
   /** Each PUT has a higher number than the last, and puts the key `write-N` in its targets. */
   write?: number;
-  /** What is approved, or gone back to. */
+  /** The PUT asks for no approval. */
+  isUngated?: boolean;
+  /** What is approved, pushed or gone back to, or the revision whose gate is skipped. */
   revision?: Revision;
   sentMs: number;
   /** `unknown` may have taken effect. */
@@ -98,6 +117,11 @@ export interface History {
   targets: Target[];
   versions: Version[];
   requests: Request[];
+  moves: Move[];
+  /** The revisions that were recorded. The soak knows only those that its requests name. */
+  revisions: (Revision & { resource: string; atMs: number })[];
+  /** Times at which no fault was at work and all was seen to have settled. What a request set off is over by the next. */
+  calmAtMs: number[];
   faults: Fault[];
   sightings: Sighting[];
   /** When a sweep listed a site's namespace, as the site's proxy saw it. */
@@ -121,7 +145,7 @@ export function newHistory(backend: Backend, sweepMs: number): History {
   return {
     ...{ backend, sweepMs, startMs: Date.now(), targets: [], versions: [], requests: [], faults: [], sightings: [] },
     ...{ listings: [], operations: {}, events: [], topic: [], standings: {}, crashes: [], memory: [] },
-    ...{ credentials: {}, texts: {} },
+    ...{ credentials: {}, texts: {}, moves: [], revisions: [], calmAtMs: [] },
   };
 }
 
@@ -140,5 +164,8 @@ export const newestVersion = ({ versions }: History, secret: string) =>
 
 export const isCompletion = ({ type }: Event) => type.startsWith("Microsoft.Resources.");
 
-/** Seconds into the run. */
-export const clock = ({ startMs }: History, atMs: number) => `${((atMs - startMs) / 1000).toFixed(2)} s`;
+/** The time into the run, such as `1:07:32.050`. */
+export const clock = ({ startMs }: History, atMs: number) =>
+  new Date(Math.max(atMs - startMs, 0)).toISOString().slice(11, 23).replace(/^0/, "");
+
+export const lastCalmBefore = ({ calmAtMs }: History, atMs: number) => calmAtMs.findLast((ms) => ms < atMs) ?? 0;

@@ -1,5 +1,6 @@
 import { createHash } from "node:crypto";
-import type { History } from "../history.ts";
+import { groupBy } from "../../shared/common/collections.ts";
+import type { History } from "./history.ts";
 import type { Violation } from "./violation.ts";
 
 /** A hash is often cut short, so only this much of it is looked for. */
@@ -52,17 +53,18 @@ function formsOf(secret: string): [form: string, text: string][] {
 
 /** One walk through a text for all the needles, since a walk for each of thousands would take minutes. */
 function searcher(needles: { text: string; label: string }[]) {
-  const prefixAt = (text: string, at: number) => {
-    let code = 0;
-    for (let index = at; index < at + 6; index++) code = (code * 31 + text.charCodeAt(index)) & 0xfffff;
-    return code;
-  };
-  const byPrefix = new Array<typeof needles | undefined>(0x100000);
-  for (const needle of needles) (byPrefix[prefixAt(needle.text, 0)] ??= []).push(needle);
+  // A rolling hash of the last six characters: each shifts the older ones by three bits, until they fall off.
+  const roll = (hash: number, text: string, at: number) => ((hash << 3) ^ text.charCodeAt(at)) & 0x3ffff;
+  const isKnown = new Uint8Array(0x40000);
+  const hashOf = ({ text }: { text: string }) => [0, 1, 2, 3, 4, 5].reduce((hash, at) => roll(hash, text, at), 0);
+  const byHash = groupBy(needles, hashOf);
+  for (const hash of byHash.keys()) isKnown[hash] = 1;
   return (text: string) => {
     const labels: string[] = [];
-    for (let at = 0; at + 6 <= text.length; at++) {
-      byPrefix[prefixAt(text, at)]?.forEach((needle) => text.startsWith(needle.text, at) && labels.push(needle.label));
+    for (let at = 0, hash = 0; at < text.length; at++) {
+      hash = roll(hash, text, at);
+      if (!isKnown[hash] || at < 5) continue;
+      for (const needle of byHash.get(hash)!) if (text.startsWith(needle.text, at - 5)) labels.push(needle.label);
     }
     return labels;
   };

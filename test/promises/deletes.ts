@@ -1,5 +1,6 @@
-import type { History, Request } from "../history.ts";
+import type { History, Request } from "./history.ts";
 import { deletesAfter, effectiveRequests, holdingsOf } from "./holdings.ts";
+import { mayBeReleased } from "./membership.ts";
 import type { Violation } from "./violation.ts";
 
 /** How long after a change its watch may report it. */
@@ -27,7 +28,9 @@ export function* checkDeletes(history: History): Generator<Violation> {
       const undoneMs = (succeededMs === undefined && putAfter(history, deletes.at(-1)!)?.sentMs) || Infinity;
       const later = listed.filter((ms) => ms > Math.max(atMs, doneMs) && ms < Math.min(untilMs, undoneMs));
       const about = { rule: "stayed", target: target.name, resource: target.resource, atMs: doneMs } as const;
-      if (succeededMs !== undefined && createdMs < deletes[0].sentMs && untilMs > doneMs + WATCH_LAG_MS) {
+      // A create of a target that the placement had let go of earlier is left to that target's tombstone.
+      const mayBeLate = mayBeReleased(history, target, createdMs);
+      if (succeededMs !== undefined && createdMs < deletes[0].sentMs && !mayBeLate && untilMs > doneMs + WATCH_LAG_MS) {
         yield { ...about, message: `It still held write ${write} when its delete had succeeded.` };
       } else if (hasWholeSweep(history, later)) {
         yield { ...about, message: `After its delete, write ${write} outlasted a sweep.` };

@@ -1,4 +1,4 @@
-import { isCompletion, type History } from "../history.ts";
+import { isCompletion, type History } from "./history.ts";
 import type { Violation } from "./violation.ts";
 
 const ENDINGS: Record<string, string> = { Succeeded: "Success", Failed: "Failure", Canceled: "Cancel" };

@@ -1,5 +1,6 @@
 // Reads a target's sightings in the terms of the requests and the vault versions that explain them.
-import { writeKey, writesIn, type History, type Request, type Target } from "../history.ts";
+import { writeKey, writesIn, type History, type Request, type Target } from "./history.ts";
+import { mayBeReleased } from "./membership.ts";
 
 /** A stretch in which a target held one thing. */
 export interface Holding {
@@ -11,15 +12,15 @@ export interface Holding {
   serials: Record<string, number>;
   /** It has the key of one write and of no other, with the same value as `password`. */
   ofOneWrite: boolean;
-  /** The object was absent before, or afterwards. */
+  /** The object was absent before, or fleetsync removed it afterwards. */
   created: boolean;
   removed: boolean;
 }
 
 export function holdingsOf({ sightings, versions }: History, { name, sources }: Target): Holding[] {
   const seen = sightings.filter(({ target }) => target === name);
-  return seen.flatMap(({ atMs, data }, index) => {
-    if (!data) return [];
+  return seen.flatMap(({ atMs, data, byAnotherTool }, index) => {
+    if (!data || byAnotherTool) return [];
     const serials = Object.entries(sources).map(([key, source]) => [
       key,
       versions.find(({ secret, value }) => secret === source && value === data[key])?.serial ?? 0,
@@ -31,9 +32,9 @@ export function holdingsOf({ sightings, versions }: History, { name, sources }: 
       untilMs: next?.atMs,
       write: Math.max(0, ...writes),
       serials: Object.fromEntries(serials),
-      ofOneWrite: writes.length === 1 && data[writeKey(writes[0])] === data.password,
+      ofOneWrite: writes.length === 1 && (!sources.password || data[writeKey(writes[0])] === data.password),
       created: !seen[index - 1]?.data,
-      removed: next !== undefined && !next.data,
+      removed: next !== undefined && !next.data && !next.byAnotherTool,
     };
   });
 }
@@ -55,9 +56,9 @@ export function deletesAfter(history: History, resource: string, write: number):
   return requests.slice(first, end < 0 ? undefined : end);
 }
 
-/** Absence cannot be fenced, so a deleted resource's create may arrive late. */
-export const isLateCreate = (history: History, { resource }: Target, { created, write, atMs }: Holding) =>
-  created && wasDeletedBy(history, resource, write, atMs);
+/** Absence cannot be fenced, so a create may arrive after its resource has been deleted or has let go of the target. */
+export const isLateCreate = (history: History, target: Target, { created, write, atMs }: Holding) =>
+  created && (wasDeletedBy(history, target.resource, write, atMs) || mayBeReleased(history, target, atMs));
 
 export const wasDeletedBy = (history: History, resource: string, write: number, atMs: number) =>
   deletesAfter(history, resource, write).some(({ sentMs }) => sentMs <= atMs);

@@ -1,0 +1,26 @@
+export type Rule =
+  | "ended"
+  | "published"
+  | "older"
+  | "emptied"
+  | "stayed"
+  | "gate"
+  | "converged"
+  | "leak"
+  | "crash"
+  // Only the soak checks these,
+  | "memory"
+  | "idle"
+  // and only the simulator these.
+  | "unhealthy"
+  | "hasty"
+  | "upgrade";
+
+export interface Violation {
+  rule: Rule;
+  message: string;
+  /** Whose timeline explains it. */
+  resource?: string;
+  target?: string;
+  atMs?: number;
+}

@@ -1,0 +1,95 @@
+// The placements that a seed's operators write, and the objects that each spec asks for on each member.
+import { writeKey } from "../../promises/history.ts";
+import type { Random } from "../kernel/random.ts";
+import { VAULT } from "../world/outside.ts";
+import { jobspecOf, releaseName, type ObjectRef, type Thing } from "../world/sites.ts";
+import { FLEET_ID, STRATEGY_ID, type Member } from "./fleet.ts";
+
+export interface PlacementKind {
+  name: string;
+  thing: Thing;
+  /** Its specs differ in their selector and their namespaces too. */
+  changesReach?: boolean;
+}
+
+/** What one PUT chose. */
+export interface Spec {
+  write: number;
+  /** For Flux and for a job. A secret is bad by its value. */
+  isBad: boolean;
+  isGated: boolean;
+  isEdgeOnly: boolean;
+  hasSecondNamespace: boolean;
+  onFailure: "Rollback" | "Halt";
+  onUnreachable: "Defer" | "Fail";
+}
+
+export const NAMESPACES = ["shop", "second"];
+export const vaultSecretOf = ({ name }: PlacementKind) => `${name}-password`;
+export const workloadOf = ({ name }: PlacementKind) => `${name}-app`;
+export const sourcesOf = (kind: PlacementKind): Record<string, string> =>
+  kind.thing === "secret" ? { password: vaultSecretOf(kind) } : {};
+
+export function chooseSpec({ thing, changesReach = false }: PlacementKind, write: number, random: Random): Spec {
+  return {
+    write,
+    isBad: thing !== "secret" && write > 1 && random.chance(0.25),
+    isGated: random.chance(0.85),
+    isEdgeOnly: changesReach && random.chance(0.3),
+    hasSecondNamespace: changesReach && random.chance(0.4),
+    onFailure: random.chance(0.75) ? "Rollback" : "Halt",
+    onUnreachable: random.chance(0.75) ? "Defer" : "Fail",
+  };
+}
+
+export const suits = ({ thing }: PlacementKind, { site }: Member) =>
+  thing === "secret" || (thing === "job") === (site.platform === "nomad");
+
+export const selects = (spec: Spec, { isInFleet, labels }: Member) =>
+  isInFleet && labels.placed === "yes" && (!spec.isEdgeOnly || labels.tier === "edge");
+
+/** Every object that any spec of the kind can ask for on one member. */
+export const possibleObjects = ({ thing, name, changesReach }: PlacementKind): ObjectRef[] =>
+  NAMESPACES.slice(0, changesReach ? 2 : 1).map((namespace) => ({ thing, namespace, name }));
+
+export const asksFor = (spec: Spec, member: Member, { namespace }: ObjectRef) =>
+  selects(spec, member) && (namespace === NAMESPACES[0] || spec.hasSecondNamespace);
+
+export function bodyOf(kind: PlacementKind, spec: Spec) {
+  const { payload, forLarge } = payloadOf(kind, spec);
+  return {
+    location: "sim",
+    properties: {
+      ...{ fleetId: FLEET_ID, updateStrategyId: STRATEGY_ID, approvalBefore: spec.isGated ? ["prod"] : [] },
+      ...{ onFailure: spec.onFailure, onUnreachable: spec.onUnreachable, healthTimeoutSeconds: 90 },
+      selector: { placed: "yes", ...(spec.isEdgeOnly && { tier: "edge" }) },
+      namespaces: NAMESPACES.slice(0, spec.hasSecondNamespace ? 2 : 1),
+      overrides: [{ selector: { size: "large" }, patch: forLarge }],
+      ...payload,
+    },
+  };
+}
+
+function payloadOf(kind: PlacementKind, { write, isBad }: Spec) {
+  const release = releaseName(write, isBad);
+  switch (kind.thing) {
+    case "secret": {
+      const data = { password: vaultSecretOf(kind), [writeKey(write)]: vaultSecretOf(kind) };
+      const restart = ["Deployment", "Job"].map((workload) => ({ kind: workload, name: workloadOf(kind) }));
+      const forLarge = { secret: { secretLabels: { size: "large" } } };
+      return { payload: { secret: { vault: VAULT, data, restart } }, forLarge };
+    }
+    case "flux": {
+      const gitRepository = { url: "https://git.sim/shop", repositoryRef: { tag: release } };
+      const forLarge = { flux: { kustomizations: { apps: { path: "./large" } } } };
+      return { payload: { flux: { gitRepository, kustomizations: { apps: {} } } }, forLarge };
+    }
+    case "job": {
+      const forLarge = { nomadJob: { jobspec: { Priority: 70 } } };
+      return { payload: { nomadJob: { jobspec: jobspecOf(kind.name, release) } }, forLarge };
+    }
+  }
+}
+
+/** The number of the PUT that a stored spec came from. */
+export const writeOf = (properties: object) => Number(/write-(\d+)/.exec(JSON.stringify(properties))?.[1]);

@@ -1,0 +1,116 @@
+// One seed, from top to bottom: set an installation up, then storms of requests and faults, each followed by a lull in
+// which all must settle. At the end the whole history is checked.
+import { checkSafety } from "../promises/index.ts";
+import { checkOperations } from "../promises/operations.ts";
+import type { Violation } from "../promises/violation.ts";
+import { checkCanaryHealth, checkPatience } from "./checks/rollouts.ts";
+import { checkUpgrades } from "./checks/upgrades.ts";
+import { FAULTS, inject, LONGEST_AFTERMATH_MS, type FaultKind } from "./faults.ts";
+import { Random } from "./kernel/random.ts";
+import { MINUTE, SECOND } from "./kernel/scheduler.ts";
+import type { Operator } from "./operators/operator.ts";
+import { setUpInstallation, type Operators } from "./operators/set-up.ts";
+import { SWITCHED_OFF } from "./switched-off.ts";
+import { Simulation } from "./world/simulation.ts";
+
+const STORMS = 6;
+const BURSTS_PER_STORM = 3;
+/** Two sweeps, with the waits and the health timeouts of a whole rollout. It is far less than the longest clock step. */
+const SETTLING_MS = 25 * MINUTE;
+/** Long enough for a whole update run in which every upgrade fails once. */
+const FINAL_SETTLING_MS = 120 * MINUTE;
+
+export async function runSeed(seed: number, switchedOn: readonly string[] = []) {
+  const random = new Random(`seed ${seed}`);
+  const sim = new Simulation(String(seed), {
+    instances: random.pick([2, 3]),
+    operationTimeoutMs: random.pick([2, 10]) * MINUTE,
+  });
+  if (random.chance(0.5))
+    for (const { clock } of sim.installation.instances) clock.offsetMs = random.between(-45, 45) * SECOND;
+  const isOn = (kind: string) => !(kind in SWITCHED_OFF) || switchedOn.includes(kind);
+  const faultWeights = Object.fromEntries(
+    Object.entries(FAULTS).map(([kind, [weight]]) => [kind, isOn(kind) ? weight : 0]),
+  );
+
+  const unsettled = await sim.run(() => live(sim, random, faultWeights as Record<FaultKind, number>));
+  const violations = [
+    ...checkSafety(sim.history),
+    ...checkPatience(sim),
+    ...checkCanaryHealth(sim),
+    ...checkUpgrades(sim),
+    ...unsettled,
+  ];
+  return { sim, violations };
+}
+
+/** Resolves to what did not settle. A run ends at the first lull in which something does not. */
+async function live(sim: Simulation, random: Random, faultWeights: Record<FaultKind, number>): Promise<Violation[]> {
+  const operators = await setUpInstallation(sim, random.fork("set-up"));
+  const all: Operator[] = Object.values(operators).flat();
+  const approvers = approveGates(sim, random.fork("approvers"), operators);
+
+  for (let count = 0; count < STORMS; count++) {
+    const chance = random.fork(`storm ${count}`);
+    approvers.attention = chance.pick([0.6, 1, 1]);
+    const bursts = Array.from({ length: BURSTS_PER_STORM }, (_, index) => chance.fork(`burst ${index}`));
+    await Promise.all(bursts.map((each) => burst(sim, each, operators, faultWeights)));
+    await sim.sleep(LONGEST_AFTERMATH_MS);
+    const unsettled = await settle(sim, SETTLING_MS, () => all.map((operator) => operator.unsettled(false)));
+    if (unsettled.length > 0) return unsettled;
+  }
+
+  approvers.attention = 1;
+  await Promise.all(all.map((operator) => operator.mend()));
+  return settle(sim, FINAL_SETTLING_MS, () => [
+    ...all.map((operator) => operator.unsettled(true)),
+    Promise.resolve([...checkOperations(sim.history)]),
+  ]);
+}
+
+/**
+ * Requests about one resource, changes to the fleet and faults, all at about the same time. Spread evenly over hours
+ * they would seldom meet, and it is where they meet that faults in the product lie.
+ */
+async function burst(sim: Simulation, random: Random, operators: Operators, faultWeights: Record<FaultKind, number>) {
+  const focus = random.weighted({ placements: 7, syncs: 2, updateRuns: 1 });
+  const users: Operator[] = focus === "placements" ? [random.pick(operators.placements)] : [operators[focus]].flat();
+  const spanMs = random.anyScale(30, 5 * MINUTE);
+  const faults = random.between(0, 3);
+  const tasks = (count: number, afterMs: () => number, task: () => Promise<unknown>) =>
+    Array.from({ length: count }, () => sim.sleep(afterMs()).then(task));
+  const leadMs = random.anyScale(100, 30 * SECOND);
+  const inSpan = () => leadMs + random.between(0, spanMs);
+
+  await sim.sleep(random.between(MINUTE, 10 * MINUTE));
+  await Promise.all([
+    // Most faults are at work before the first request, and some begin among the requests or in what follows them.
+    ...tasks(
+      faults,
+      () => (random.chance(0.6) ? 0 : inSpan() + random.anyScale(1, MINUTE)),
+      () => inject(sim, random.fork(random.uuid()), random.weighted(faultWeights)),
+    ),
+    ...tasks(random.between(1, 5), inSpan, () => random.pick(users).act()),
+    ...tasks(focus === "placements" ? random.pick([0, 0, 1, 2, 3]) : 0, inSpan, () => operators.fleet.act()),
+  ]);
+}
+
+/** Approves each gate that is announced, after a while, with the chance `attention`. */
+function approveGates(sim: Simulation, random: Random, { placements }: Operators) {
+  const approvers = { attention: 1 };
+  sim.eventObservers.push(({ type, subject }) => {
+    const operator = type === "FleetSync.Rollout.AwaitingApproval" && placements.find(({ id }) => id === subject);
+    if (operator && random.chance(approvers.attention))
+      sim.scheduler.after(random.anyScale(10, 30 * SECOND), () => void operator.approve());
+  });
+  for (const operator of placements) sim.scheduler.after(MINUTE, () => void operator.approve());
+  return approvers;
+}
+
+async function settle(sim: Simulation, limitMs: number, look: () => Promise<Violation[]>[]): Promise<Violation[]> {
+  for (const deadlineMs = sim.nowMs + limitMs; ; await sim.sleep(2 * MINUTE)) {
+    const unsettled = (await Promise.all(look())).flat();
+    if (unsettled.length === 0) sim.history.calmAtMs.push(sim.nowMs);
+    if (unsettled.length === 0 || sim.nowMs >= deadlineMs) return unsettled;
+  }
+}

@@ -1,0 +1,3 @@
+import type { FaultKind } from "./faults.ts";
+
+export const SWITCHED_OFF: Partial<Record<FaultKind, string>> = {};

@@ -1,0 +1,87 @@
+import { asFleetsyncError, type FleetsyncError } from "../../../shared/common/errors.ts";
+import { parseResourceId } from "../../../shared/common/resource-id.ts";
+import type { Engine, ResourceRequest } from "../../../shared/engine/index.ts";
+import type { Random } from "../kernel/random.ts";
+import { SECOND } from "../kernel/scheduler.ts";
+import type { Installation } from "./installation.ts";
+import { LATEST_COMMIT_MS, type Outside } from "./outside.ts";
+
+const caller = { id: "operator", type: "User", may: () => true } as const;
+
+/** `unknown` may have taken effect: the instance crashed, or the store did not say. */
+export type Answer<Body = any> =
+  | { outcome: "accepted"; body: Body; error?: undefined }
+  | { outcome: "refused" | "unknown"; body?: undefined; error?: FleetsyncError };
+
+/** An Owner's requests, each sent to any running instance. It calls the engine as the API does, with no HTTP between. */
+export class Client {
+  constructor(
+    private readonly outside: Outside,
+    private readonly installation: Installation,
+    private readonly random: Random,
+  ) {}
+
+  put(id: string, body: object) {
+    return this.#send(id, (engine, request) => engine.write({ ...request, method: "PUT", body }));
+  }
+
+  patch(id: string, body: object) {
+    return this.#send(id, (engine, request) => engine.write({ ...request, method: "PATCH", body }));
+  }
+
+  delete(id: string, { force = false } = {}) {
+    return this.#send(id, (engine, request) => engine.delete({ ...request, force }));
+  }
+
+  post(id: string, action: string, body: object = {}): Promise<Answer> {
+    return this.#send(id, async (engine, request) => {
+      const result = await engine.invoke({ ...request, action, body });
+      return "reply" in result ? result.reply : engine.render(result.record, request.apiVersion);
+    });
+  }
+
+  /** The resource as a GET shows it, or nothing if there is none. It asks until it has an answer. */
+  get(id: string): Promise<any> {
+    return this.#read(id, async (engine, request) => engine.render(await engine.get(request), request.apiVersion));
+  }
+
+  /** Such as a placement's `revisions`. */
+  view(id: string, name: string): Promise<any> {
+    const query = new URLSearchParams();
+    return this.#read(id, async (engine, request) => (await engine.view({ ...request, path: [name], query }))?.body);
+  }
+
+  async #read(id: string, call: (engine: Engine, request: ResourceRequest) => Promise<unknown>) {
+    for (;;) {
+      const { outcome, body, error } = await this.#send(id, call);
+      if (outcome === "accepted") return JSON.parse(JSON.stringify(body));
+      if (error?.code === "ResourceNotFound") return undefined;
+      if (outcome === "refused") throw error;
+    }
+  }
+
+  async #send<Body>(
+    id: string,
+    call: (engine: Engine, request: ResourceRequest) => Promise<Body>,
+  ): Promise<Answer<Body>> {
+    const { scheduler, history } = this.outside;
+    while (this.installation.running().length === 0) await scheduler.sleep(SECOND);
+    const { engine, process } = this.random.pick(this.installation.running());
+    const parsed = parseResourceId(id);
+    const apiVersion = Object.keys(engine.types.find(parsed.type)!.api.versions).at(-1);
+    const answer = await Promise.race([
+      call(engine, { id: parsed, apiVersion, caller, correlationId: this.random.uuid() }).then(
+        (body): Answer<Body> => ({ outcome: "accepted", body }),
+        (thrown): Answer<Body> => {
+          const error = asFleetsyncError(thrown);
+          if (error.status === 500) history.crashes.push(`A request for ${id} got a 500: ${thrown.stack}`);
+          return { outcome: error.transient ? "unknown" : "refused", error };
+        },
+      ),
+      process.crashed.then((): Answer<Body> => ({ outcome: "unknown" })),
+    ]);
+    // A commit in doubt may yet be applied. Whoever sent a newer request meanwhile could not know which came last.
+    if (answer.outcome === "unknown") await scheduler.sleep(LATEST_COMMIT_MS);
+    return answer;
+  }
+}

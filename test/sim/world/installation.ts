@@ -1,0 +1,127 @@
+import { jsonLogger } from "../../../shared/common/log.ts";
+import { Engine } from "../../../shared/engine/index.ts";
+import { topicsOfVaultEvent } from "../../../shared/framework/topics.ts";
+import { connectPorts } from "../../../shared/providers/connect.ts";
+import { VaultAddresses } from "../../../shared/providers/key-vault/addresses.ts";
+import { resourceTypes } from "../../../shared/resources/index.ts";
+import { keepText } from "../../promises/history.ts";
+import { Process, type Clock } from "../kernel/process.ts";
+import type { Random } from "../kernel/random.ts";
+import { SECOND } from "../kernel/scheduler.ts";
+import { ARM_ORIGIN } from "../models/aks.ts";
+import { busClient, identities, keyring, networkOf, storeClient } from "./clients.ts";
+import type { Outside } from "./outside.ts";
+
+/** As on Azure Functions, where a timer trigger runs on one of the instances. */
+const TICK_MS = 30 * SECOND;
+
+export interface InstallationSettings {
+  instances: number;
+  sweepMs: number;
+  operationTimeoutMs: number;
+}
+
+/** A machine, and the process that runs on it now. */
+export interface Instance {
+  readonly name: string;
+  readonly clock: Clock;
+  process?: Process;
+  /** Absent while the process is down or starting. */
+  engine?: Engine;
+}
+
+/** Real engines, with the real resource types and the real clients, on one modelled store and bus. */
+export class Installation {
+  readonly instances: Instance[];
+  readonly #random: Random;
+  #starts = 0;
+
+  constructor(
+    private readonly outside: Outside,
+    readonly settings: InstallationSettings,
+  ) {
+    this.#random = outside.random.fork("installation");
+    this.instances = Array.from({ length: settings.instances }, (_, index) => ({
+      name: `instance-${index + 1}`,
+      clock: { offsetMs: 0 },
+    }));
+    outside.receivers = {
+      work: () =>
+        this.running().map(({ process, engine }) => ({
+          process,
+          handle: async (body, deliveryCount) => {
+            const settlement = await engine.work({ body, deliveryCount });
+            if (settlement.kind === "deadLetter") outside.note(`dead letter: ${settlement.reason}`);
+          },
+        })),
+      events: () =>
+        this.running().map(({ process, engine }) => ({
+          process,
+          handle(data) {
+            const event = { type: "Microsoft.KeyVault.SecretNewVersionCreated", data, field: "The event" };
+            return engine.signal(topicsOfVaultEvent(event), process.runtime.randomUuid());
+          },
+        })),
+    };
+  }
+
+  async start(): Promise<void> {
+    await Promise.all(this.instances.map((instance) => this.#boot(instance)));
+    this.#tick();
+  }
+
+  /** Those that can take work now. */
+  running(): Required<Instance>[] {
+    return this.instances.filter((each): each is Required<Instance> => !!each.engine && !each.process?.isPaused);
+  }
+
+  /** Its memory is lost. What it has sent still arrives. */
+  crash(instance: Instance, downForMs: number): void {
+    if (!instance.process?.isAlive) return;
+    instance.process.crash();
+    instance.engine = undefined;
+    this.outside.scheduler.after(downForMs, () => void this.#boot(instance));
+  }
+
+  async #boot(instance: Instance): Promise<void> {
+    const { outside, settings } = this;
+    const random = this.#random.fork(`start ${++this.#starts}`);
+    const process = new Process(instance.name, outside.scheduler, instance.clock, random);
+    const { runtime } = process;
+    const vaultAddresses = new VaultAddresses({}, "vault.sim");
+    instance.process = process;
+    try {
+      instance.engine = await Engine.open({
+        ...{ runtime, keyring, store: storeClient(process, outside), ...busClient(process, outside) },
+        types: resourceTypes,
+        ports: connectPorts(runtime, networkOf(process, outside), { identities, vaultAddresses, armUrl: ARM_ORIGIN }),
+        log: jsonLogger(runtime, (line) => this.#logged(instance, line)),
+        sweepMs: settings.sweepMs,
+        operationTimeoutMs: settings.operationTimeoutMs,
+      });
+    } catch {
+      // The store did not answer. The platform starts the process again.
+      this.crash(instance, 10 * SECOND);
+    }
+  }
+
+  #logged({ name }: Instance, line: string): void {
+    const { outside } = this;
+    // A stack has this machine's paths in it, which are no part of the history.
+    outside.note(`${name} ${line.replace(/"stack":\[.*?\]/g, "")}`);
+    keepText(outside.history, "the log", line);
+    const isUnexpected = line.includes('"code":"InternalServerError"') || line.includes('"stack":');
+    if (isUnexpected) outside.history.crashes.push(`${name} met an unexpected error: ${line}`);
+  }
+
+  #tick(): void {
+    const running = this.running();
+    // A failed tick is the host's to log, and the next one makes up for it.
+    if (running.length > 0)
+      this.#random
+        .pick(running)
+        .engine.tick(SECOND)
+        .catch(() => undefined);
+    this.outside.scheduler.after(TICK_MS, () => this.#tick());
+  }
+}

@@ -1,0 +1,167 @@
+// The clusters that things are delivered to, behind one interface for both platforms.
+import { writeKey } from "../../promises/history.ts";
+import type { Link } from "../kernel/link.ts";
+import { KubernetesModel } from "../models/kubernetes.ts";
+import { NomadModel } from "../models/nomad.ts";
+import type { ModelWorld } from "../models/wire.ts";
+
+export type Platform = "kubernetes" | "nomad";
+/** What is delivered: a Secret or a Variable, a Flux source, or a Nomad job. */
+export type Thing = "secret" | "flux" | "job";
+export type Data = Record<string, string>;
+
+/** A workload does not start with a value, a tag or a command that has this in it. */
+export const BAD = "crashes";
+const isGood = (data: Data | undefined) => !Object.values(data ?? {}).some((value) => value.includes(BAD));
+
+/** A Flux tag or a job's command, which shows the PUT that it came from. */
+export const releaseName = (write: number, isBad = false) => `${writeKey(write)}${isBad ? `.${BAD}` : ""}`;
+const releaseData = (release: string | undefined) => (release ? { [release.split(".")[0]]: release } : undefined);
+
+export interface ObjectRef {
+  thing: Thing;
+  namespace: string;
+  name: string;
+}
+
+export interface SiteParts {
+  name: string;
+  group: string;
+  link: Link;
+  world: ModelWorld;
+  onChange(site: Site, object: ObjectRef): void;
+}
+
+export abstract class Site {
+  abstract readonly platform: Platform;
+  abstract readonly model: KubernetesModel | NomadModel;
+  /** The id of its registration, and the properties that reach it. */
+  abstract readonly clusterId: string;
+  abstract readonly connection: object;
+  readonly name: string;
+  readonly url: string;
+  readonly token: string;
+  readonly link: Link;
+
+  constructor({ name, link, world }: SiteParts) {
+    this.name = name;
+    this.url = `https://${name}.sim`;
+    this.token = world.uuid();
+    this.link = link;
+  }
+
+  /** What an object holds now. A source or a job gives its release under the key of its write. */
+  abstract read(object: ObjectRef): Data | undefined;
+  /** A workload that reads the secret of this name when it starts. */
+  abstract addWorkload(namespace: string, name: string, secretName: string): void;
+  /** What a workload's newest instances read when they started. */
+  abstract startedWith(namespace: string, name: string): Data | undefined;
+  /** As another tool would. */
+  abstract editSecret(namespace: string, name: string, data: Data): void;
+  abstract remove(object: ObjectRef): void;
+}
+
+export class KubernetesSite extends Site {
+  readonly platform = "kubernetes";
+  readonly model: KubernetesModel;
+  readonly clusterId: string;
+  readonly connection: object;
+
+  constructor(parts: SiteParts) {
+    super(parts);
+    this.clusterId = `${parts.group}/providers/Microsoft.Kubernetes/connectedClusters/${this.name}`;
+    const kubeconfig = {
+      clusters: [{ name: "c", cluster: { server: this.url } }],
+      users: [{ name: "u", user: { token: this.token } }],
+      contexts: [{ name: "x", context: { cluster: "c", user: "u" } }],
+    };
+    this.connection = { kubeconfig: JSON.stringify(kubeconfig) };
+    this.model = new KubernetesModel(parts.world, {
+      token: this.token,
+      acceptsSecret: isGood,
+      acceptsRef: (tag) => !tag.includes(BAD),
+      onChange: ({ kind, namespace, name }) => {
+        if (kind === "Secret") parts.onChange(this, { thing: "secret", namespace, name });
+        if (kind === "GitRepository") parts.onChange(this, { thing: "flux", namespace, name });
+      },
+    });
+  }
+
+  read({ thing, namespace, name }: ObjectRef) {
+    if (thing === "secret") return this.model.secretData(namespace, name);
+    return releaseData(this.model.object("GitRepository", namespace, name)?.spec.ref?.tag);
+  }
+
+  addWorkload(namespace: string, name: string, secretName: string) {
+    this.model.addWorkload(namespace, "Deployment", name, secretName);
+  }
+
+  startedWith(namespace: string, name: string) {
+    return this.model.podsStartedWith("Deployment", namespace, name);
+  }
+
+  editSecret(namespace: string, name: string, data: Data) {
+    const encoded = Object.entries(data).map(([key, value]) => [key, Buffer.from(value).toString("base64")]);
+    this.model.edit("Secret", namespace, name, { data: Object.fromEntries(encoded) });
+  }
+
+  remove({ thing, namespace, name }: ObjectRef) {
+    this.model.delete(thing === "secret" ? "Secret" : "GitRepository", namespace, name);
+  }
+}
+
+export class NomadSite extends Site {
+  readonly platform = "nomad";
+  readonly model: NomadModel;
+  readonly clusterId: string;
+  readonly connection: object;
+  readonly #startedWith = new Map<string, Data | undefined>();
+
+  constructor(parts: SiteParts) {
+    super(parts);
+    this.clusterId = `${parts.group}/providers/FleetSync.Nomad/clusters/${this.name}`;
+    this.connection = { address: this.url, token: this.token };
+    this.model = new NomadModel(parts.world, {
+      token: this.token,
+      acceptsJob: (job, readVariable) => {
+        if (!job.Meta?.reads) return isGood(releaseData(commandOf(job)));
+        const items = readVariable(job.Meta.reads);
+        this.#startedWith.set(`${job.Namespace}/${job.ID}`, items);
+        return !!items && isGood(items);
+      },
+      onChange: ({ kind, namespace, name }) =>
+        parts.onChange(this, { thing: kind === "Job" ? "job" : "secret", namespace, name }),
+    });
+  }
+
+  read({ thing, namespace, name }: ObjectRef) {
+    if (thing === "secret") return this.model.variable(namespace, name)?.Items;
+    const job = this.model.job(namespace, name);
+    return job && !job.Stop ? releaseData(commandOf(job)) : undefined;
+  }
+
+  addWorkload(namespace: string, name: string, secretName: string) {
+    this.model.addJob(namespace, name, { Meta: { reads: secretName } });
+  }
+
+  startedWith(namespace: string, name: string) {
+    return this.#startedWith.get(`${namespace}/${name}`);
+  }
+
+  editSecret(namespace: string, name: string, data: Data) {
+    const items = this.model.variable(namespace, name)?.Items;
+    if (items) this.model.putVariable(namespace, name, { ...items, ...data });
+  }
+
+  remove({ thing, namespace, name }: ObjectRef) {
+    if (thing === "secret") this.model.deleteVariable(namespace, name);
+    else this.model.stopJob(namespace, name, { purge: true });
+  }
+}
+
+export const jobspecOf = (id: string, command: string) => ({
+  ID: id,
+  TaskGroups: [{ Name: "app", Tasks: [{ Name: "app", Driver: "raw_exec", Config: { command } }] }],
+});
+
+const commandOf = (job: any): string => job.TaskGroups[0].Tasks[0].Config.command;
