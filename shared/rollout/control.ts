@@ -42,31 +42,31 @@ export function confirmStage(control: RunControl, stage: string): RunControl {
  */
 export function skipTargets(run: Run, targets: readonly SkipTarget[]): { control: RunControl; skipped: string[] } {
   requireState(run.control, "skip", ["NotStarted", "Running", "Stopping", "Stopped", "Failed"]);
-  const members = new Map(progressIn(run, run.stages).map((seat) => [seat.name, seat]));
+  const byName = new Map(progressIn(run, run.stages).map((member) => [member.name, member]));
   const skipped = new Set<string>();
   let { control } = run;
   for (const [index, target] of targets.entries()) {
     const found =
-      target.type === "Member" ? skipMember(members, control, target) : skipPart({ ...run, control }, target);
+      target.type === "Member" ? skipMember(byName, control, target) : skipGroupOrStage({ ...run, control }, target);
     if (!found) {
       const kind = target.type === "AfterStageWait" ? "stage" : target.type.toLowerCase();
       throw invalidField(`targets[${index}].name`, `is '${target.name}', and the run has no ${kind} of that name`);
     }
     control = found.control;
-    for (const name of namesInState(found.seats, "NotStarted", "Failed", "Deferred")) skipped.add(name);
+    for (const name of namesInState(found.members, "NotStarted", "Failed", "Deferred")) skipped.add(name);
   }
   return { control, skipped: [...skipped] };
 }
 
-type Skip = { control: RunControl; seats: MemberProgress[] } | undefined;
+type Skip = { control: RunControl; members: MemberProgress[] } | undefined;
 
-function skipMember(members: ReadonlyMap<string, MemberProgress>, control: RunControl, target: SkipTarget): Skip {
-  const seat = members.get(target.name);
-  if (seat?.state === "Running" || seat?.state === "Completed") throw tooLate(target, `is ${seat.state}`);
-  return seat && { control, seats: [seat] };
+function skipMember(byName: ReadonlyMap<string, MemberProgress>, control: RunControl, target: SkipTarget): Skip {
+  const member = byName.get(target.name);
+  if (member?.state === "Running" || member?.state === "Completed") throw tooLate(target, `is ${member.state}`);
+  return member && { control, members: [member] };
 }
 
-function skipPart(run: Run, target: SkipTarget): Skip {
+function skipGroupOrStage(run: Run, target: SkipTarget): Skip {
   const { control } = run;
   const { type, name } = target;
   const stage = run.stages.find((each) =>
@@ -74,16 +74,16 @@ function skipPart(run: Run, target: SkipTarget): Skip {
   );
   if (!stage) return undefined;
   if (recordOf(control, stage.name).passedAtMs !== undefined) throw tooLate(target, "is already over");
-  if (type === "AfterStageWait") return { control: withRecord(control, name, { waitSkipped: true }), seats: [] };
+  if (type === "AfterStageWait") return { control: withRecord(control, name, { waitSkipped: true }), members: [] };
   if (type === "Stage") {
     return {
       control: withRecord(control, name, { skipped: true, waitSkipped: true }),
-      seats: progressIn(run, [stage]),
+      members: progressIn(run, [stage]),
     };
   }
   return {
     control: { ...control, skippedGroups: [...new Set([...control.skippedGroups, name])] },
-    seats: stage.groups.flatMap((group) => (group.name === name ? progressOfGroup(run, stage, group) : [])),
+    members: stage.groups.flatMap((group) => (group.name === name ? progressOfGroup(run, stage, group) : [])),
   };
 }
 

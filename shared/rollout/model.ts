@@ -97,6 +97,6 @@ export function progressIn(run: Run, stages: readonly Stage[]): MemberProgress[]
   return stages.flatMap((stage) => stage.groups.flatMap((group) => progressOfGroup(run, stage, group)));
 }
 
-export function namesInState(seats: readonly MemberProgress[], ...states: MemberState[]): string[] {
-  return seats.filter(({ state }) => states.includes(state)).map(({ name }) => name);
+export function namesInState(members: readonly MemberProgress[], ...states: MemberState[]): string[] {
+  return members.filter(({ state }) => states.includes(state)).map(({ name }) => name);
 }

@@ -44,8 +44,8 @@ export function plan(run: Run, nowMs: number, options: PlannerOptions = {}): Run
 function decide(run: Run, nowMs: number, options: PlannerOptions): Step {
   let { control } = run;
   if (control.state !== "Running" && control.state !== "Stopping") return { control };
-  const seats = progressIn(run, run.stages);
-  if (control.state === "Stopping" || namesInState(seats, "Failed").length > 0)
+  const members = progressIn(run, run.stages);
+  if (control.state === "Stopping" || namesInState(members, "Failed").length > 0)
     return { control: windDown(run, nowMs) };
 
   for (const stage of run.stages) {
@@ -54,13 +54,13 @@ function decide(run: Run, nowMs: number, options: PlannerOptions): Step {
     if (recordOf(step.control, stage.name).passedAtMs === undefined) return step;
     control = step.control;
   }
-  const state = namesInState(seats, "Skipped").length === seats.length ? "Skipped" : "Completed";
+  const state = namesInState(members, "Skipped").length === members.length ? "Skipped" : "Completed";
   return { control: { ...control, state, endedAtMs: nowMs } };
 }
 
 /** After a stop or a failure nothing new begins, and the run ends once the members at work have. */
 function windDown(run: Run, nowMs: number): RunControl {
-  const seats = progressIn(run, run.stages);
+  const members = progressIn(run, run.stages);
   let { control } = run;
   for (const stage of run.stages) {
     const { passedAtMs, waitingSinceMs } = recordOf(control, stage.name);
@@ -73,8 +73,8 @@ function windDown(run: Run, nowMs: number): RunControl {
       control = withRecord(control, stage.name, { waitingSinceMs: undefined, rechecked: undefined });
     }
   }
-  if (namesInState(seats, "Running").length > 0) return { ...control, state: "Stopping" };
-  return { ...control, state: namesInState(seats, "Failed").length > 0 ? "Failed" : "Stopped", endedAtMs: nowMs };
+  if (namesInState(members, "Running").length > 0) return { ...control, state: "Stopping" };
+  return { ...control, state: namesInState(members, "Failed").length > 0 ? "Failed" : "Stopped", endedAtMs: nowMs };
 }
 
 /** Takes the first stage that has not passed as far as it can go. */
@@ -85,8 +85,8 @@ function advance(run: Run, stage: Stage, nowMs: number, options: PlannerOptions)
     return { control: run.control, blocker: { kind: "approval", stage: name } };
   }
   const control = withRecord(run.control, name, { startedAtMs: record.startedAtMs ?? nowMs });
-  const seats = progressIn(run, [stage]);
-  if (namesInState(seats, "NotStarted", "Running").length > 0) {
+  const members = progressIn(run, [stage]);
+  if (namesInState(members, "NotStarted", "Running").length > 0) {
     const start = stage.groups.flatMap((group) => {
       const inGroup = progressOfGroup(run, stage, group);
       const waiting = namesInState(inGroup, "NotStarted");
@@ -95,27 +95,27 @@ function advance(run: Run, stage: Stage, nowMs: number, options: PlannerOptions)
     });
     return { control: withRecord(control, name, { rechecked: undefined }), start };
   }
-  if (namesInState(seats, "Deferred").length > 0 && namesInState(seats, "Completed").length === 0) {
-    const afresh = withRecord(control, name, { waitingSinceMs: undefined, rechecked: undefined });
-    return { control: afresh, blocker: { kind: "deferred", stage: name } };
+  if (namesInState(members, "Deferred").length > 0 && namesInState(members, "Completed").length === 0) {
+    const restarted = withRecord(control, name, { waitingSinceMs: undefined, rechecked: undefined });
+    return { control: restarted, blocker: { kind: "deferred", stage: name } };
   }
   return waitAndPass({ ...run, control }, stage, nowMs, options);
 }
 
 function waitAndPass(run: Run, stage: Stage, nowMs: number, options: PlannerOptions): Step {
   const { name, waitSeconds } = stage;
-  const seats = progressIn(run, [stage]);
+  const members = progressIn(run, [stage]);
   const { waitingSinceMs = nowMs, rechecked, waitSkipped } = recordOf(run.control, name);
   // A stage with no members has nothing to wait on.
-  if (waitSkipped || seats.length === 0) {
+  if (waitSkipped || members.length === 0) {
     return { control: withRecord(run.control, name, { waitSkipped: true, passedAtMs: nowMs }) };
   }
   const control = withRecord(run.control, name, { waitingSinceMs });
   const untilMs = waitingSinceMs + waitSeconds * 1000;
   if (nowMs < untilMs) return { control, blocker: { kind: "wait", stage: name, untilMs } };
-  const members = namesInState(seats, "Completed");
-  if (options.recheckAfterWait && waitSeconds > 0 && !rechecked && members.length > 0) {
-    return { control, blocker: { kind: "recheck", stage: name, members } };
+  const completed = namesInState(members, "Completed");
+  if (options.recheckAfterWait && waitSeconds > 0 && !rechecked && completed.length > 0) {
+    return { control, blocker: { kind: "recheck", stage: name, members: completed } };
   }
   return { control: withRecord(control, name, { passedAtMs: nowMs }) };
 }

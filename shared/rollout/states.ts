@@ -50,14 +50,15 @@ function stageStates(run: Run, stage: Stage): StageStates {
 }
 
 function stateOf(
-  seats: MemberProgress[],
+  members: MemberProgress[],
   { begun, over }: { begun: boolean; over: boolean },
   control: RunControl,
 ): RunState {
-  const failed = namesInState(seats, "Failed").length > 0;
-  if (namesInState(seats, "Running").length > 0) return failed || control.state === "Stopping" ? "Stopping" : "Running";
+  const failed = namesInState(members, "Failed").length > 0;
+  if (namesInState(members, "Running").length > 0)
+    return failed || control.state === "Stopping" ? "Stopping" : "Running";
   if (failed) return "Failed";
-  if (seats.every(({ state }) => state === "Skipped") && (seats.length > 0 || begun)) return "Skipped";
+  if (members.every(({ state }) => state === "Skipped") && (members.length > 0 || begun)) return "Skipped";
   if (over) return "Completed";
   return begun ? unfinished(control) : "NotStarted";
 }

@@ -1,4 +1,4 @@
-import type { HeldObject, InventoryTarget, TargetState } from "../../shared/resources/inventory/items.ts";
+import type { InventoryObject, InventoryTarget, TargetState } from "../../shared/resources/inventory/items.ts";
 import { byName, contains } from "./format.ts";
 
 const WORST_FIRST: readonly TargetState[] = ["Failed", "Stale", "Pending", "Held", "Current"];
@@ -6,7 +6,7 @@ const WORST_FIRST: readonly TargetState[] = ["Failed", "Stale", "Pending", "Held
 export interface Holding {
   target: InventoryTarget;
   /** None for a target that names no object yet. */
-  object?: HeldObject;
+  object?: InventoryObject;
 }
 
 export interface Row {

@@ -1,5 +1,4 @@
-import type { HostKind } from "../host/host.ts";
-import { clusterOf } from "../host/parent.ts";
+import { clusterOf, type HostKind } from "../host/host.ts";
 import { accessId, MANAGED_CLUSTERS, type ClusterAccess } from "./access-schema.ts";
 import { connectAt, findAddress } from "./connection.ts";
 import { probe } from "./probe.ts";

@@ -3,7 +3,7 @@ import { sameJson } from "../../common/json.ts";
 import type { Outcome } from "../../engine/index.ts";
 import type { ResourceContext } from "../../framework/define.ts";
 import { isoNow } from "../../runtime/runtime.ts";
-import { clusterOf } from "../host/parent.ts";
+import { clusterOf } from "../host/host.ts";
 import type { AccessState, ClusterAccess } from "./access-schema.ts";
 import { connectAt, findAddress } from "./connection.ts";
 
@@ -30,10 +30,11 @@ export async function probe(access: ClusterAccess, context: ResourceContext): Pr
     const deliveryError = asFleetsyncError(error).toBody();
     return { kind: "done", state: { ...state, address, deliveryError, connectivityStatus: "Offline" } };
   }
-  const isNews = before && (before.connectivityStatus !== "Connected" || !sameJson(before.address, state.address));
+  const concernsWatchers =
+    before && (before.connectivityStatus !== "Connected" || !sameJson(before.address, state.address));
   return {
     kind: "done",
     state: { ...state, lastConnectivityTime: isoNow(context.runtime) },
-    signals: isNews ? [access.id] : [],
+    signals: concernsWatchers ? [access.id] : [],
   };
 }

@@ -2,11 +2,11 @@ import { FleetsyncError } from "../../common/errors.ts";
 import type { ResourceContext } from "../../framework/define.ts";
 import type { SecretAddress } from "../../providers/key-vault/addresses.ts";
 import type { KubernetesApi } from "../../providers/kubernetes/api.ts";
-import { connectionOf, parseKubeconfig, type KubeConnection } from "../../providers/kubernetes/kubeconfig.ts";
+import { connectionOf, parseKubeconfig, type KubeconfigContext } from "../../providers/kubernetes/kubeconfig.ts";
 import type { ConnectedCluster } from "./schema.ts";
 
 export interface ClusterCredential {
-  connection: KubeConnection;
+  kubeconfigContext: KubeconfigContext;
   /** Of the vault secret, when it came from one. */
   version?: string;
 }
@@ -24,13 +24,15 @@ export async function readCredential(
   const address = credentialAddress(cluster, context);
   if (!address) {
     const { kubeconfig } = (await context.unseal(cluster)).spec.properties;
-    return kubeconfig === undefined ? undefined : { connection: parseKubeconfig(kubeconfig, "properties.kubeconfig") };
+    return kubeconfig === undefined
+      ? undefined
+      : { kubeconfigContext: parseKubeconfig(kubeconfig, "properties.kubeconfig") };
   }
   const { vaults, identities } = context.ports;
   const read = { ...address, type: "secret", identity: identities.service, freshAfter: context.freshAfter } as const;
   const { value, version } = await vaults.get(read, address.version);
   return {
-    connection: parseKubeconfig(value.reveal(), `The kubeconfig in the vault secret '${address.name}'`),
+    kubeconfigContext: parseKubeconfig(value.reveal(), `The kubeconfig in the vault secret '${address.name}'`),
     version,
   };
 }
@@ -43,14 +45,14 @@ export function connect(
 ): Promise<KubernetesApi> {
   const version = credential ? credential.version : cluster.state?.credentialVersion;
   return context.ports.clusters.kubernetes(`${cluster.uid} ${cluster.generation} ${version}`, async () => {
-    const { connection } = credential ?? (await readCredential(cluster, context)) ?? {};
-    if (!connection) {
+    const { kubeconfigContext } = credential ?? (await readCredential(cluster, context)) ?? {};
+    if (!kubeconfigContext) {
       throw new FleetsyncError("ClusterCredentialMissing", {
         problem: `The cluster '${cluster.name}' has no credential.`,
         remedy: "Set its properties.kubeconfig or properties.kubeconfigSecretUri.",
       });
     }
-    const proxyUrl = cluster.spec.properties.proxyUrl ?? connection.proxyUrl;
-    return connectionOf(cluster.name, { ...connection, proxyUrl });
+    const proxyUrl = cluster.spec.properties.proxyUrl ?? kubeconfigContext.proxyUrl;
+    return connectionOf(cluster.name, { ...kubeconfigContext, proxyUrl });
   });
 }

@@ -13,7 +13,11 @@ export async function probe(cluster: ConnectedCluster, context: ResourceContext)
     const credential = await readCredential(cluster, context);
     // Typed SDKs cannot send a credential when they create a cluster, so it may come with a later PATCH.
     if (!credential) return { kind: "done", state: { connectivityStatus: "Connecting" } };
-    state = { ...state, credentialVersion: credential.version, credentialExpiresOn: credential.connection.expiresOn };
+    state = {
+      ...state,
+      credentialVersion: credential.version,
+      credentialExpiresOn: credential.kubeconfigContext.expiresOn,
+    };
     const kubernetesVersion = await (await connect(cluster, context, credential)).version();
     state = {
       ...state,
@@ -21,7 +25,7 @@ export async function probe(cluster: ConnectedCluster, context: ResourceContext)
       connectivityStatus: "Connected",
       lastConnectivityTime: isoNow(context.runtime),
     };
-    return { kind: "done", state, signals: isNews(before, state) ? [cluster.id] : [] };
+    return { kind: "done", state, signals: concernsWatchers(before, state) ? [cluster.id] : [] };
   } catch (error) {
     const expired = Date.parse(state.credentialExpiresOn ?? "") <= context.runtime.nowMs();
     return {
@@ -33,7 +37,7 @@ export async function probe(cluster: ConnectedCluster, context: ResourceContext)
 }
 
 /** What uses the cluster should look again when it comes back, and when its kubeconfig rotates in the vault. */
-function isNews(before: ClusterState, now: ClusterState): boolean {
+function concernsWatchers(before: ClusterState, now: ClusterState): boolean {
   if (before.connectivityStatus === "Connecting") return false;
   return before.connectivityStatus !== "Connected" || before.credentialVersion !== now.credentialVersion;
 }

@@ -52,8 +52,6 @@ export interface ClusterState {
   credentialExpiresOn?: string;
   /** The version of the vault secret that holds the kubeconfig. */
   credentialVersion?: string;
-  /** The expiry of the credential for which a warning has been published. */
-  expiryAnnounced?: string;
 }
 
 export type ConnectedCluster = Resource<ConnectedClusterSpec, ClusterState>;

@@ -1,4 +1,5 @@
 import type { ErrorBody } from "../../common/errors.ts";
+import { parseResourceId } from "../../common/resource-id.ts";
 import type { Outcome, Resource } from "../../engine/index.ts";
 import type { ResourceContext } from "../../framework/define.ts";
 import type { KubernetesApi } from "../../providers/kubernetes/api.ts";
@@ -46,4 +47,9 @@ export interface HostKind<Registration extends Resource<unknown> = Resource<unkn
   /** Whether the cluster answers and accepts its credential. It changes nothing, so `doctor` can ask too. */
   probe(registration: Registration, context: ResourceContext): Promise<Outcome<Reachability>>;
   open(registration: Registration, context: ResourceContext): Promise<Host>;
+}
+
+/** The id of the cluster that a resource is a child or an extension of. */
+export function clusterOf({ id }: { id: string }): string {
+  return parseResourceId(id).parent?.id ?? id;
 }

@@ -21,8 +21,8 @@ export async function probe(cluster: NomadCluster, context: ResourceContext): Pr
       lastConnectivityTime: isoNow(context.runtime),
       credentialExpiresOn: expiries.filter(Boolean).sort()[0],
     };
-    const isBack = before && before.connectivityStatus !== "Connected";
-    return { kind: "done", state, signals: isBack ? [cluster.id] : [] };
+    const hasRecovered = before && before.connectivityStatus !== "Connected";
+    return { kind: "done", state, signals: hasRecovered ? [cluster.id] : [] };
   } catch (error) {
     const expired = Date.parse(before?.credentialExpiresOn ?? "") <= context.runtime.nowMs();
     const state = { ...before, connectivityStatus: expired ? "Expired" : "Offline" } as const;

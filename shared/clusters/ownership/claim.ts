@@ -1,10 +1,10 @@
-import { FleetsyncError } from "../../common/errors.ts";
+import { asFleetsyncError, FleetsyncError } from "../../common/errors.ts";
 import { sameText, tryResourceId } from "../../common/resource-id.ts";
 import type { ResourceContext } from "../../framework/define.ts";
 import type { Owner } from "./marks.ts";
 
 /** How errors speak of a remote object. */
-export interface Subject {
+export interface ObjectWording {
   /** Such as `Secret 'shop/db' in the cluster 'east'`. */
   description: string;
   /** Completes "or choose ...", such as `another nomadName`. */
@@ -12,7 +12,7 @@ export interface Subject {
 }
 
 /** One resource's wish to write a remote object that is not yet its own. */
-export interface Claim extends Subject {
+export interface Claim extends ObjectWording {
   owner: Owner;
   adopt: boolean;
   /** The object that is there, if any, as whom its marks name. */
@@ -24,8 +24,8 @@ export interface Claim extends Subject {
 /** The rule that an object has one owner. Throws unless the claim is good, and resolves to whether it adopts. */
 export async function checkClaim(claim: Claim, context: ResourceContext): Promise<boolean> {
   const { owner, found } = claim;
-  const rival = (await liveOwner(found, context)) ?? (await claim.recordedOwner());
-  if (rival) throw ownedByAnother(claim, rival.id);
+  const otherOwner = (await liveOwner(found, context)) ?? (await claim.recordedOwner());
+  if (otherOwner) throw ownedByAnother(claim, otherOwner.id);
   // What a deleted resource with the same id left behind is still ours.
   if (!found || sameText(found.id, owner.id)) return false;
   if (claim.adopt) return true;
@@ -42,15 +42,19 @@ export async function liveOwner(
 }
 
 /** `undecided`: two resources asked at the same moment, and the other may give way too. */
-export function ownedByAnother(subject: Subject, rivalId: string, { undecided = false } = {}): FleetsyncError {
+export function ownedByAnother(
+  wording: ObjectWording,
+  otherOwnerId: string,
+  { undecided = false } = {},
+): FleetsyncError {
   return new FleetsyncError("TargetOwnedByAnother", {
-    problem: `The ${subject.description} belongs to '${rivalId}'.`,
-    remedy: `Delete that resource, or choose ${subject.otherName}.`,
+    problem: `The ${wording.description} belongs to '${otherOwnerId}'.`,
+    remedy: `Delete that resource, or choose ${wording.otherName}.`,
     transient: undecided,
   });
 }
 
-export function notOwned({ description, otherName }: Subject): FleetsyncError {
+export function notOwned({ description, otherName }: ObjectWording): FleetsyncError {
   return new FleetsyncError("TargetNotOwned", {
     problem: `The ${description} exists already, and this resource did not make it.`,
     remedy: `Set adopt to take it over, or choose ${otherName}.`,
@@ -60,4 +64,9 @@ export function notOwned({ description, otherName }: Subject): FleetsyncError {
 /** Watched by every resource that wants this object, so that they can find each other. It is never signalled. */
 export function targetTopic(clusterId: string, namespace: string, name: string): string {
   return `target:${clusterId}/${namespace}/${name}`;
+}
+
+/** A refusal must not hold up the delete of what never worked. The tombstone covers a write that went unrecorded. */
+export function blocksDelete(error: unknown, state: { delivered?: unknown } | undefined): boolean {
+  return Boolean(state?.delivered) || asFleetsyncError(error).transient;
 }

@@ -1,10 +1,10 @@
 import type { Resource } from "../../engine/index.ts";
 import type { ResourceContext } from "../../framework/define.ts";
 import { NomadError } from "../../providers/nomad/errors.ts";
-import { ownedByAnother, type Subject } from "./claim.ts";
+import { ownedByAnother, type ObjectWording } from "./claim.ts";
 
 /** Longer than a write can be on its way. A look after this settles whether it arrived. */
-const LATE_MS = 10 * 60_000;
+const LONGEST_WRITE_MS = 10 * 60_000;
 const MAX_ATTEMPTS = 4;
 
 /** A write that was announced in the store, and whose result is not known. */
@@ -38,18 +38,18 @@ export async function findOtherOwner(
   context: ResourceContext,
 ): Promise<Resource<unknown, NomadOwnership> | undefined> {
   const watchers = await context.store.watchers<Resource<unknown, NomadOwnership>>(topic);
-  const rivals = watchers.filter(
+  const others = watchers.filter(
     ({ uid, state }) => uid !== ownerUid && (state?.identity === identity || (key && state?.delivered?.key === key)),
   );
-  return rivals.find(({ state }) => state?.delivered) ?? rivals.find(({ state }) => state?.attempts?.length);
+  return others.find(({ state }) => state?.delivered) ?? others.find(({ state }) => state?.attempts?.length);
 }
 
-export async function requireNoOtherOwner(stake: NomadClaim, context: ResourceContext): Promise<void> {
-  const rival = await findOtherOwner(stake, context);
-  if (rival) throw ownedByAnother(subjectOf(stake), rival.id, { undecided: !rival.state?.delivered });
+export async function requireNoOtherOwner(claim: NomadClaim, context: ResourceContext): Promise<void> {
+  const otherOwner = await findOtherOwner(claim, context);
+  if (otherOwner) throw ownedByAnother(wordingOf(claim), otherOwner.id, { undecided: !otherOwner.state?.delivered });
 }
 
-export function subjectOf({ description }: NomadClaim): Subject {
+export function wordingOf({ description }: NomadClaim): ObjectWording {
   return { description, otherName: "another nomadName" };
 }
 
@@ -63,7 +63,7 @@ export function unresolvedAttempts<Tried extends Attempt>(
   attempts: readonly Tried[] = [],
   lookedAtMs: number,
 ): Tried[] {
-  return attempts.filter(({ atMs }) => lookedAtMs - atMs < LATE_MS);
+  return attempts.filter(({ atMs }) => lookedAtMs - atMs < LONGEST_WRITE_MS);
 }
 
 /**
@@ -75,12 +75,12 @@ export async function withRecordedAttempt<State extends NomadOwnership, Result>(
   {
     state,
     attempt,
-    stake,
+    claim,
     save,
   }: {
     state: State;
     attempt: NonNullable<State["attempts"]>[number];
-    stake?: NomadClaim;
+    claim?: NomadClaim;
     save: (state: State) => Promise<void>;
   },
   write: () => Promise<Result>,
@@ -88,7 +88,7 @@ export async function withRecordedAttempt<State extends NomadOwnership, Result>(
   await save({ ...state, attempts: [...(state.attempts ?? []), attempt].slice(-MAX_ATTEMPTS) });
   let sent = false;
   try {
-    if (stake) await requireNoOtherOwner(stake, context);
+    if (claim) await requireNoOtherOwner(claim, context);
     sent = true;
     return await write();
   } catch (error) {

@@ -1,7 +1,7 @@
 import { asFleetsyncError, FleetsyncError } from "../../common/errors.ts";
 import type { AksApi } from "../../providers/aks/api.ts";
 import { AksRefusal, quote } from "../../providers/aks/errors.ts";
-import { hasFailed, isBusy, type AgentPool, type Complaint, type ManagedCluster } from "../../providers/aks/wire.ts";
+import { hasFailed, isBusy, type AgentPool, type AzureError, type ManagedCluster } from "../../providers/aks/wire.ts";
 import { CALL_TIMEOUT_MS } from "../../providers/net/transport.ts";
 import type { Runtime } from "../../runtime/runtime.ts";
 import { controlPlaneVersion, planUpgrade, poolsOf, type UpgradeTarget, type UpgradeWork } from "./upgrade-plan.ts";
@@ -46,7 +46,7 @@ export async function nextUpgradeStep(
   earlier: readonly UpgradeWrite[],
   runtime: Runtime,
 ): Promise<UpgradeStep> {
-  const writes = await Promise.all(earlier.map((write) => follow(aks, write)));
+  const writes = await Promise.all(earlier.map((write) => pollOperation(aks, write)));
   if (writes.some(({ operationUrl, ended }) => operationUrl && !ended)) {
     return { kind: "busy", writes, message: "AKS is upgrading the cluster." };
   }
@@ -66,12 +66,13 @@ export async function nextUpgradeStep(
   if (!work.body && work.pools.length === 0) {
     return { kind: "reached", message: `The cluster is at the target, and runs ${version}.` };
   }
-  const lost = writes.filter((write) => !applied.includes(write));
-  if (lost.some(({ answer, atMs }) => !answer && runtime.nowMs() < atMs + IN_FLIGHT_MS)) return { kind: "unsure" };
-  return prepare(aks, cluster, work, applied, runtime.nowMs());
+  const unconfirmed = writes.filter((write) => !applied.includes(write));
+  if (unconfirmed.some(({ answer, atMs }) => !answer && runtime.nowMs() < atMs + IN_FLIGHT_MS))
+    return { kind: "unsure" };
+  return prepareWrites(aks, cluster, work, applied, runtime.nowMs());
 }
 
-async function follow(aks: AksApi, write: UpgradeWrite): Promise<UpgradeWrite> {
+async function pollOperation(aks: AksApi, write: UpgradeWrite): Promise<UpgradeWrite> {
   if (!write.operationUrl || write.ended) return write;
   const operation = await aks.operation(write.operationUrl);
   if (hasFailed(operation?.status)) throw upgradeFailed(aks, write, operation?.error);
@@ -121,7 +122,7 @@ async function offeredImages(
   return new Map(await Promise.all(offers));
 }
 
-function prepare(
+function prepareWrites(
   aks: AksApi,
   cluster: ManagedCluster,
   { body, pools }: UpgradeWork,
@@ -163,9 +164,9 @@ async function sendOne(aks: AksApi, write: UpgradeWrite, body: ManagedCluster | 
   }
 }
 
-function upgradeFailed(aks: AksApi, { pool }: UpgradeWrite, complaint: Complaint | null | undefined): FleetsyncError {
+function upgradeFailed(aks: AksApi, { pool }: UpgradeWrite, azureError: AzureError | null | undefined): FleetsyncError {
   return new FleetsyncError("UpgradeFailed", {
-    problem: `AKS failed to upgrade ${pool ? `the pool '${pool}' of ` : ""}'${aks.name}'.${quote(complaint)}`,
+    problem: `AKS failed to upgrade ${pool ? `the pool '${pool}' of ` : ""}'${aks.name}'.${quote(azureError)}`,
     remedy: "Mend the cause and start the run again, or skip the member.",
   });
 }

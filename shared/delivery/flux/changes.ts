@@ -13,26 +13,26 @@ import type { FluxState } from "./status.ts";
 export type Patch = JsonObject & { metadata: JsonObject };
 
 /** What one wanted object needs. For a `Create`, `patch` is the whole object. */
-export type Step = { wanted: DesiredObject; patch: Patch; digest: string | undefined } & (
+export type ObjectStep = { wanted: DesiredObject; patch: Patch; digest: string | undefined } & (
   { action: "Create"; found?: undefined } | { action: "Change" | "Adopt" | "Keep"; found: LiveObject }
 );
 
 export interface Changes {
-  steps: Step[];
+  steps: ObjectStep[];
   /** Owned, and no longer wanted. */
   surplus: LiveObject[];
 }
 
 /** Reads the cluster and decides. It throws before anything is written if Flux is missing or an object is another's. */
 export async function findChanges(
-  space: FluxNamespace,
+  flux: FluxNamespace,
   { plan, wanted, written }: { plan: FluxPlan; wanted: readonly DesiredObject[]; written: readonly DeliveredObject[] },
   context: ResourceContext,
 ): Promise<Changes> {
-  const owned = new Map((await listOwned(space, written, wanted)).map((object) => [keyOf(object), object]));
-  await space.requireFlux(wanted.filter((object) => !owned.has(keyOf(object))).map(({ kind }) => kind));
+  const owned = new Map((await listOwned(flux, written, wanted)).map((object) => [keyOf(object), object]));
+  await flux.requireFlux(wanted.filter((object) => !owned.has(keyOf(object))).map(({ kind }) => kind));
 
-  async function stepFor(object: DesiredObject): Promise<Step> {
+  async function stepFor(object: DesiredObject): Promise<ObjectStep> {
     const listed = owned.get(keyOf(object));
     const last = written.find((each) => keyOf(each) === keyOf(object));
     const whole = isFluxKind(object.kind);
@@ -40,10 +40,10 @@ export async function findChanges(
     if (listed && !whole && sameJson(last?.held, { version: listed.metadata.resourceVersion, digest })) {
       return { action: "Keep", wanted: object, found: listed, patch: { metadata: {} }, digest };
     }
-    const found = listed && whole ? listed : await space.read(object);
+    const found = listed && whole ? listed : await flux.read(object);
     const isOurs = found ? found.metadata.uid === listed?.metadata.uid : !!last;
     const adopting =
-      !isOurs && (await checkOwnership(space, { named: object, found, adopt: plan.properties.adopt }, context));
+      !isOurs && (await checkOwnership(flux, { named: object, found, adopt: plan.properties.adopt }, context));
     const patch = patchFor(plan, object, found, adopting);
     if (!found) return { action: "Create", wanted: object, patch: mergePatch({}, patch) as Patch, digest };
     const change = sameJson(mergePatch(found, patch), mergePatch(found, {})) ? "Keep" : "Change";
@@ -97,13 +97,13 @@ export async function whatIfFlux(
   state: FluxState | undefined,
   context: ResourceContext,
 ): Promise<PlannedChange[]> {
-  const space = new FluxNamespace(await openHost(plan.clusterId, context), siteOf(plan), context);
+  const flux = new FluxNamespace(await openHost(plan.clusterId, context), siteOf(plan), context);
   const written = state?.delivered ?? [];
-  const { steps, surplus } = await findChanges(space, { plan, wanted: wantedObjects(plan), written }, context);
+  const { steps, surplus } = await findChanges(flux, { plan, wanted: wantedObjects(plan), written }, context);
   const { namespace } = plan.properties;
   const target = ({ kind, name }: DesiredObject | LiveObject): string => `${kind} ${namespace}/${name}`;
   return [
-    ...((await space.isMissing()) ? [{ target: `Namespace ${namespace}`, action: "Create" }] : []),
+    ...((await flux.isMissing()) ? [{ target: `Namespace ${namespace}`, action: "Create" }] : []),
     ...steps
       .filter(({ action }) => action !== "Keep")
       .map((step) => ({ target: target(step.wanted), action: step.action, keys: changedKeys(step) })),
@@ -112,6 +112,6 @@ export async function whatIfFlux(
 }
 
 /** Every key is named, changed or not, so that a dry run cannot be used to try guesses at one value. */
-function changedKeys({ patch }: Step): string[] | undefined {
+function changedKeys({ patch }: ObjectStep): string[] | undefined {
   return isObject(patch.data) ? Object.keys(patch.data).sort() : undefined;
 }

@@ -23,10 +23,10 @@ export async function detectFluxDrift<R extends Resource<unknown>>(
     const stale = await Promise.all(
       resources.map(async (resource) => {
         const { site, state } = describe(resource);
-        const space = new FluxNamespace(host, site, context);
-        const objects = await listMarked(space, state?.delivered ?? []);
+        const flux = new FluxNamespace(host, site, context);
+        const objects = await listMarked(flux, state?.delivered ?? []);
         if (resource.deleting) return objects.length > 0;
-        return fingerprint([...objects, ...(await helmReleasesOf(space, objects))]) !== state?.fingerprint;
+        return fingerprint([...objects, ...(await helmReleasesOf(flux, objects))]) !== state?.fingerprint;
       }),
     );
     return { stale: resources.filter((_, index) => stale[index]), verified: true };

@@ -12,12 +12,12 @@ export interface DeliveredObject extends ObjectName {
 }
 
 /** The objects that bear this owner's mark. An unused kind that the credential may not list is passed over. */
-export async function listMarked(space: FluxNamespace, inUse: readonly ObjectName[]): Promise<LiveObject[]> {
-  const { scope, owner } = space.site;
+export async function listMarked(flux: FluxNamespace, inUse: readonly ObjectName[]): Promise<LiveObject[]> {
+  const { scope, owner } = flux.site;
   const kinds: Kind[] = ["Secret", ...(scope === "namespace" ? APPLIER_KINDS : []), ...SOURCE_KINDS, "Kustomization"];
   const lists = await Promise.all(
     kinds.map((kind) =>
-      space.list(kind).catch((error: unknown) => {
+      flux.list(kind).catch((error: unknown) => {
         if (isReply(error, 403) && !inUse.some((named) => named.kind === kind)) return [];
         throw error;
       }),
@@ -28,27 +28,27 @@ export async function listMarked(space: FluxNamespace, inUse: readonly ObjectNam
 
 /** The same, and each of `written` that has lost its marks: it is known by its uid. */
 export async function listOwned(
-  space: FluxNamespace,
+  flux: FluxNamespace,
   written: readonly DeliveredObject[],
   wanted: readonly ObjectName[] = [],
 ): Promise<LiveObject[]> {
-  const marked = await listMarked(space, [...written, ...wanted]);
+  const marked = await listMarked(flux, [...written, ...wanted]);
   const listed = new Set(marked.map(keyOf));
   const unlisted = written.filter((each) => !listed.has(keyOf(each)));
-  const stripped = await Promise.all(
+  const unmarked = await Promise.all(
     unlisted.map(async (each) => {
-      const object = await space.read(each);
+      const object = await flux.read(each);
       const markedUid = object?.metadata.labels?.[OWNER_UID_LABEL];
-      const owned = markedUid ? markedUid === space.site.owner.uid : object?.metadata.uid === each.uid;
+      const owned = markedUid ? markedUid === flux.site.owner.uid : object?.metadata.uid === each.uid;
       return object && owned ? [object] : [];
     }),
   );
-  return [...marked, ...stripped.flat()];
+  return [...marked, ...unmarked.flat()];
 }
 
-export async function helmReleasesOf(space: FluxNamespace, objects: readonly LiveObject[]): Promise<LiveObject[]> {
+export async function helmReleasesOf(flux: FluxNamespace, objects: readonly LiveObject[]): Promise<LiveObject[]> {
   const names = new Set(objects.filter(({ kind }) => kind === "Kustomization").map(({ name }) => name));
-  const releases = names.size > 0 ? await space.helmReleases() : [];
+  const releases = names.size > 0 ? await flux.helmReleases() : [];
   return releases.filter(({ metadata }) => names.has(metadata.labels?.[APPLIED_BY_NAME] ?? ""));
 }
 

@@ -16,18 +16,18 @@ export function claimTopic({ clusterId, namespace }: FluxSite, named: ObjectName
 
 /** Throws unless the owner may make or take the object. Resolves to whether that adopts it. */
 export async function checkOwnership(
-  space: FluxNamespace,
+  flux: FluxNamespace,
   { named, found, adopt }: { named: ObjectName; found: LiveObject | undefined; adopt: boolean },
   context: ResourceContext,
 ): Promise<boolean> {
-  const { site } = space;
+  const { site } = flux;
   const marks = found && {
     id: found.metadata.annotations?.[OWNER_ANNOTATION],
     uid: found.metadata.labels?.[OWNER_UID_LABEL],
   };
   if (marks?.uid === site.owner.uid) return false;
   const claim = {
-    description: `${space.describe(named)} in the cluster '${space.clusterName}'`,
+    description: `${flux.describe(named)} in the cluster '${flux.clusterName}'`,
     otherName: "other names",
     owner: site.owner,
     adopt,

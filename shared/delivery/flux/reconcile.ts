@@ -5,7 +5,7 @@ import type { Outcome } from "../../engine/index.ts";
 import type { ResourcePass } from "../../framework/define.ts";
 import { backoffMs, type Backoff } from "../../runtime/backoff.ts";
 import { isoNow } from "../../runtime/runtime.ts";
-import { findChanges, type Changes, type Step } from "./changes.ts";
+import { findChanges, type Changes, type ObjectStep } from "./changes.ts";
 import { redactor, repositoryPublicKey } from "./credentials.ts";
 import { fingerprint, helmReleasesOf, listMarked, type DeliveredObject } from "./inventory.ts";
 import { FluxNamespace } from "./namespace.ts";
@@ -14,7 +14,7 @@ import { claimTopic } from "./ownership.ts";
 import { keyOf, siteOf, SOURCE_KINDS, type FluxPlan, type LiveObject } from "./plan.ts";
 import { deletableNow } from "./remove.ts";
 import { readStatus, type FluxState } from "./status.ts";
-import { withholding } from "./withheld.ts";
+import { withholdStaleMessages } from "./withheld.ts";
 
 /** For this long after a write the cluster is polled. From then on the sweep alone follows it. */
 const FOLLOW_MS = 300_000;
@@ -33,12 +33,12 @@ export async function reconcileFlux(plan: FluxPlan, last: FluxState | undefined,
     return await pass.apply<FluxOutcome>({
       watch: [registrationId(plan.clusterId), ...wanted.map((object) => claimTopic(site, object))],
       async read() {
-        const space = new FluxNamespace(await openHost(plan.clusterId, pass), site, pass);
-        const changes = await findChanges(space, { plan, wanted, written: last?.delivered ?? [] }, pass);
+        const flux = new FluxNamespace(await openHost(plan.clusterId, pass), site, pass);
+        const changes = await findChanges(flux, { plan, wanted, written: last?.delivered ?? [] }, pass);
         const replaced = replacesSecret(changes, known);
         const writes = writesFor(changes, isoNow(pass.runtime));
         const carryOut = async (): Promise<FluxOutcome> =>
-          report(space, plan, { applied: await writeAll(space, writes), last: known, replaced }, pass);
+          report(flux, plan, { applied: await writeAll(flux, writes), last: known, replaced }, pass);
         return writes.any ? { write: carryOut } : { result: await carryOut() };
       },
     });
@@ -66,7 +66,7 @@ function replacesSecret({ steps, surplus }: Changes, { delivered = [] }: FluxSta
 
 interface Applied {
   /** The wanted objects as they now are. */
-  held: { object: LiveObject; digest: string | undefined }[];
+  current: { object: LiveObject; digest: string | undefined }[];
   /** No longer wanted, and not yet gone. */
   leaving: LiveObject[];
   wrote: boolean;
@@ -74,7 +74,7 @@ interface Applied {
 
 interface Writes extends Changes {
   /** The surplus objects that can be deleted now. */
-  doomed: LiveObject[];
+  toDelete: LiveObject[];
   any: boolean;
 }
 
@@ -83,30 +83,30 @@ function writesFor({ steps: found, surplus }: Changes, now: string): Writes {
   const steps = found.map((step) =>
     newCredentials && SOURCE_KINDS.includes(step.wanted.kind) ? askingToReconcile(step, now) : step,
   );
-  const doomed = deletableNow(surplus);
-  return { steps, surplus, doomed, any: doomed.length > 0 || steps.some(needsWrite) };
+  const toDelete = deletableNow(surplus);
+  return { steps, surplus, toDelete, any: toDelete.length > 0 || steps.some(needsWrite) };
 }
 
-async function writeAll(space: FluxNamespace, { steps, surplus, doomed, any: wrote }: Writes): Promise<Applied> {
-  const held: Applied["held"] = [];
-  for (const step of steps) held.push({ object: await write(space, step), digest: step.digest });
-  for (const object of doomed) await space.delete(object);
-  if (doomed.length === 0) return { held, leaving: surplus, wrote };
+async function writeAll(flux: FluxNamespace, { steps, surplus, toDelete, any: wrote }: Writes): Promise<Applied> {
+  const current: Applied["current"] = [];
+  for (const step of steps) current.push({ object: await write(flux, step), digest: step.digest });
+  for (const object of toDelete) await flux.delete(object);
+  if (toDelete.length === 0) return { current, leaving: surplus, wrote };
   const keys = new Set(surplus.map(keyOf));
-  return { held, leaving: (await listMarked(space, [])).filter((object) => keys.has(keyOf(object))), wrote };
+  return { current, leaving: (await listMarked(flux, [])).filter((object) => keys.has(keyOf(object))), wrote };
 }
 
-function needsWrite({ action, found }: Step): boolean {
+function needsWrite({ action, found }: ObjectStep): boolean {
   return action !== "Keep" && !found?.metadata.deletionTimestamp;
 }
 
-async function write(space: FluxNamespace, step: Step): Promise<LiveObject> {
-  if (step.action === "Create") return space.create(step.wanted, step.patch);
-  return needsWrite(step) ? space.patch(step.found, step.patch) : step.found;
+async function write(flux: FluxNamespace, step: ObjectStep): Promise<LiveObject> {
+  if (step.action === "Create") return flux.create(step.wanted, step.patch);
+  return needsWrite(step) ? flux.patch(step.found, step.patch) : step.found;
 }
 
 /** Flux does not watch a source's Secret, and after many failures it would be long before it tried the new one. */
-function askingToReconcile(step: Step, now: string): Step {
+function askingToReconcile(step: ObjectStep, now: string): ObjectStep {
   if (step.action === "Create") return step;
   const { metadata } = step.patch;
   const request = { "reconcile.fluxcd.io/requestedAt": now };
@@ -115,22 +115,22 @@ function askingToReconcile(step: Step, now: string): Step {
 }
 
 async function report(
-  space: FluxNamespace,
+  flux: FluxNamespace,
   plan: FluxPlan,
-  { applied: { held, leaving, wrote }, last, replaced }: { applied: Applied; last: FluxState; replaced: boolean },
+  { applied: { current, leaving, wrote }, last, replaced }: { applied: Applied; last: FluxState; replaced: boolean },
   pass: Pass,
 ): Promise<FluxOutcome> {
   const nowMs = pass.runtime.nowMs();
-  const objects = [...held.map(({ object }) => object), ...leaving];
-  const releases = await helmReleasesOf(space, objects);
+  const objects = [...current.map(({ object }) => object), ...leaving];
+  const releases = await helmReleasesOf(flux, objects);
   const all = [...objects, ...releases];
-  const { withheld, redact } = await withholding(all, { last, replaced, redact: redactor(plan) }, pass);
+  const { withheld, redact } = await withholdStaleMessages(all, { last, replaced, redact: redactor(plan) }, pass);
   const status = readStatus({ objects, releases, suspend: plan.properties.suspend }, redact);
   // One that is on its way out may be another's, and what it holds has not been put right.
-  const staying = held.filter(({ object }) => !object.metadata.deletionTimestamp);
+  const staying = current.filter(({ object }) => !object.metadata.deletionTimestamp);
   const state: FluxState = {
     generation: plan.generation,
-    delivered: staying.map(({ object, digest }) => remember(object, digest)),
+    delivered: staying.map(({ object, digest }) => deliveredObjectOf(object, digest)),
     status,
     withheld,
     fingerprint: fingerprint(all),
@@ -140,15 +140,15 @@ async function report(
   };
   const { writtenAtMs = 0 } = state;
   const afterMs = nextPollMs(writtenAtMs, nowMs);
-  const dying = held.find((each) => !staying.includes(each))?.object;
-  if (dying) {
-    const waitingFor = `the ${space.describe(dying)}, which is being deleted, to go so that it can be made anew`;
+  const terminating = current.find((each) => !staying.includes(each))?.object;
+  if (terminating) {
+    const waitingFor = `the ${flux.describe(terminating)}, which is being deleted, to go so that it can be made anew`;
     return { kind: "again", afterMs: Math.min(afterMs, 2000), waitingFor, state };
   }
   const settled = leaving.length === 0 && ["Compliant", "Suspended"].includes(status.complianceState);
   return { kind: "done", state, againAfterMs: !settled && nowMs - writtenAtMs < FOLLOW_MS ? afterMs : undefined };
 }
 
-function remember({ kind, name, metadata }: LiveObject, digest: string | undefined): DeliveredObject {
+function deliveredObjectOf({ kind, name, metadata }: LiveObject, digest: string | undefined): DeliveredObject {
   return { kind, name, uid: metadata.uid, ...(digest && { held: { version: metadata.resourceVersion, digest } }) };
 }

@@ -1,5 +1,5 @@
 import { findHost } from "../../clusters/hosts.ts";
-import { holdsUpDelete } from "../../clusters/ownership/removal.ts";
+import { blocksDelete } from "../../clusters/ownership/claim.ts";
 import type { Decision, Outcome, Resource } from "../../engine/index.ts";
 import type { ResourcePass } from "../../framework/define.ts";
 import { listOwned, type DeliveredObject } from "./inventory.ts";
@@ -39,30 +39,30 @@ export async function removeFlux(
   try {
     const host = await findHost(site.clusterId, pass);
     if (!host) return { kind: "done" };
-    const space = new FluxNamespace(host, site, pass);
-    const waitingFor = await removeInOrder(space, { written, force: !!deleting?.force }, pass);
+    const flux = new FluxNamespace(host, site, pass);
+    const waitingFor = await removeInOrder(flux, { written, force: !!deleting?.force }, pass);
     return waitingFor ? { kind: "again", afterMs: POLL_MS, waitingFor } : { kind: "done" };
   } catch (thrown) {
-    if (holdsUpDelete(thrown, state)) throw thrown;
+    if (blocksDelete(thrown, state)) throw thrown;
     return { kind: "done" };
   }
 }
 
 /** Goes as far as it can without waiting. Resolves to what holds it up, if anything does. */
 async function removeInOrder(
-  space: FluxNamespace,
+  flux: FluxNamespace,
   { written, force }: { written: readonly DeliveredObject[]; force: boolean },
   pass: ResourcePass<unknown>,
 ): Promise<string | undefined> {
   const deleted = new Set<string>();
   async function read(): Promise<Decision<{ waitingFor: string | undefined } | "deleted some">> {
-    const owned = await listOwned(space, written);
-    const doomed = nextToDelete(owned, force).filter(({ metadata }) => !deleted.has(metadata.uid));
-    if (doomed.length === 0) return { result: { waitingFor: describeWait(space, owned) } };
+    const owned = await listOwned(flux, written);
+    const toDelete = nextToDelete(owned, force).filter(({ metadata }) => !deleted.has(metadata.uid));
+    if (toDelete.length === 0) return { result: { waitingFor: describeWait(flux, owned) } };
     return {
       async write() {
-        for (const object of doomed) {
-          await space.delete(object);
+        for (const object of toDelete) {
+          await flux.delete(object);
           deleted.add(object.metadata.uid);
         }
         return "deleted some";
@@ -82,11 +82,11 @@ function nextToDelete(owned: readonly LiveObject[], force: boolean): LiveObject[
   return owned.filter((object) => !isTerminating(object) && !APPLIER_KINDS.includes(object.kind)).reverse();
 }
 
-function describeWait(space: FluxNamespace, owned: readonly LiveObject[]): string | undefined {
+function describeWait(flux: FluxNamespace, owned: readonly LiveObject[]): string | undefined {
   const blocking = owned.filter(isTerminating);
   const [first = owned[0], ...others] = blocking.some(isKustomization) ? blocking.filter(isKustomization) : blocking;
   if (!first) return undefined;
   const finalizers = first.metadata.finalizers?.slice(0, 5).join(", ") ?? "none";
   const more = others.length > 0 ? ` and ${others.length} more` : "";
-  return `the ${space.describe(first)} (finalizers: ${finalizers})${more} to go; forceDelete=true ends the wait`;
+  return `the ${flux.describe(first)} (finalizers: ${finalizers})${more} to go; forceDelete=true ends the wait`;
 }

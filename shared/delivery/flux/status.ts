@@ -69,9 +69,10 @@ export function fluxHealthOf(state: FluxState | undefined, generation: number): 
   if (!culprit) return { kind: "progressing", reason: "its objects have not been written" };
   const subject = `the ${culprit.kind} '${culprit.namespace}/${culprit.name}'`;
   if (culprit.complianceState === "Pending") return { kind: "progressing", reason: `${subject} is not yet reconciled` };
-  const said = (type: string): FluxCondition | undefined => culprit.statusConditions.find((each) => each.type === type);
-  const reason = `${subject} is not ready: ${said("Ready")?.message ?? said("Stalled")?.message}`;
-  return { kind: "failing", reason, stalled: said("Stalled")?.status === "True" };
+  const condition = (type: string): FluxCondition | undefined =>
+    culprit.statusConditions.find((each) => each.type === type);
+  const reason = `${subject} is not ready: ${condition("Ready")?.message ?? condition("Stalled")?.message}`;
+  return { kind: "failing", reason, stalled: condition("Stalled")?.status === "True" };
 }
 
 /** `objects` are the configuration's own, and `releases` the HelmReleases that its Kustomizations applied. */
@@ -131,7 +132,7 @@ function conditionOf({ status }: LiveObject, type: string): FluxCondition | unde
 function objectStatus(object: LiveObject, complianceState: Compliance, redact: (text: string) => string): ObjectStatus {
   const { kind, name, metadata, status } = object;
   const applier = metadata.labels?.[APPLIED_BY_NAME];
-  const isVerdict = ({ type }: FluxCondition): number => Number(type === "Ready" || type === "Stalled");
+  const isDecisive = ({ type }: FluxCondition): number => Number(type === "Ready" || type === "Stalled");
   return {
     name,
     namespace: metadata.namespace,
@@ -139,7 +140,7 @@ function objectStatus(object: LiveObject, complianceState: Compliance, redact: (
     complianceState,
     appliedBy: applier ? { name: applier, namespace: metadata.labels?.[APPLIED_BY_NAMESPACE] } : null,
     statusConditions: [...(status?.conditions ?? [])]
-      .sort((a, b) => isVerdict(b) - isVerdict(a))
+      .sort((a, b) => isDecisive(b) - isDecisive(a))
       .slice(0, SHOWN_CONDITIONS)
       .map(({ type, status, reason = "", message = "", lastTransitionTime }) => ({
         type,

@@ -10,7 +10,7 @@ const DIGEST_LENGTH = 12;
  * A former credential is no longer known, so it cannot be redacted. The messages that stood when it was replaced are
  * therefore withheld whole, for as long as they stand. Resolves to their keyed digests, and to a redactor that does so.
  */
-export async function withholding(
+export async function withholdStaleMessages(
   objects: readonly LiveObject[],
   { last, replaced, redact }: { last: FluxState; replaced: boolean; redact: (text: string) => string },
   context: ResourceContext,

@@ -3,7 +3,7 @@ import type { NomadHost } from "../../clusters/host/host.ts";
 import type { NomadClaim } from "../../clusters/ownership/nomad-claim.ts";
 import type { ResourceContext } from "../../framework/define.ts";
 import { JobClient, type NomadJob, type JobDifference } from "../../providers/nomad/jobs.ts";
-import { readReversal } from "./health.ts";
+import { readAutoRevert } from "./health.ts";
 import { wantedJob, type JobDefinition, type WantedJob } from "./jobspec.ts";
 import { checkJobOwnership, jobClaimOf } from "./ownership.ts";
 import type { DeliveredJob, JobHealth, JobPlan, JobProperties, JobState } from "./schema.ts";
@@ -14,7 +14,7 @@ const KEPT_PREFIX = "fleetsync.";
 /** The job as it is in Nomad, beside the job as it is wanted. */
 export interface Comparison {
   client: JobClient;
-  stake: NomadClaim;
+  claim: NomadClaim;
   wanted: WantedJob;
   job: NomadJob | undefined;
   adopting: boolean;
@@ -22,7 +22,7 @@ export interface Comparison {
   changes: string[];
 }
 
-export function revisionOf({ jobspec, variables = {} }: JobProperties): string {
+export function jobspecHashOf({ jobspec, variables = {} }: JobProperties): string {
   return createHash("sha256")
     .update(JSON.stringify([jobspec, variables]))
     .digest("base64url")
@@ -42,22 +42,22 @@ export async function compare(
     namespace: last?.namespace ?? plan.properties.namespace,
   });
   const client = host.client.job(wanted.namespace, wanted.id);
-  const stake = jobClaimOf(plan, host, wanted.namespace);
+  const claim = jobClaimOf(plan, host, wanted.namespace);
   const job = await client.read();
-  const adopting = await checkJobOwnership(plan, { job, state, stake }, context);
-  const definition = overlay(wanted, job, last?.revision !== revisionOf(plan.properties));
+  const adopting = await checkJobOwnership(plan, { job, state, claim }, context);
+  const definition = overlay(wanted, job, last?.revision !== jobspecHashOf(plan.properties));
   const changes = job ? await changesTo(client, definition) : [];
-  return { client, stake, wanted, job, adopting, definition, changes };
+  return { client, claim, wanted, job, adopting, definition, changes };
 }
 
 /** With `auto_revert` Nomad goes back to an older version. To repair that as drift would fail again at each sweep. */
-export async function findReversal(
+export async function findAutoRevert(
   plan: JobPlan,
   last: DeliveredJob | undefined,
   { client, job }: Comparison,
 ): Promise<JobHealth | undefined> {
-  if (last?.revision !== revisionOf(plan.properties) || job?.CreateIndex !== last.createIndex) return undefined;
-  return readReversal(client, last.version);
+  if (last?.revision !== jobspecHashOf(plan.properties) || job?.CreateIndex !== last.createIndex) return undefined;
+  return readAutoRevert(client, last.version);
 }
 
 /**

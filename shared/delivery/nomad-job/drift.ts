@@ -3,7 +3,7 @@ import { mayOwnObject } from "../../clusters/ownership/nomad-claim.ts";
 import type { Resource, DriftReport } from "../../engine/index.ts";
 import type { ResourceContext } from "../../framework/define.ts";
 import type { JobStub } from "../../providers/nomad/jobs.ts";
-import { revisionOf } from "./comparison.ts";
+import { jobspecHashOf } from "./comparison.ts";
 import { hasRunToEnd } from "./health.ts";
 import type { JobPlan, JobState } from "./schema.ts";
 
@@ -20,7 +20,7 @@ export function detectJobDrift<R extends Resource<unknown, JobState>>(
     const listed = new Map(stubs.map((stub) => [`${stub.Namespace}/${stub.ID}`, stub]));
     return (resource) => {
       const last = resource.state?.delivered;
-      if (resource.deleting || last?.revision !== revisionOf(planOf(resource).properties)) return true;
+      if (resource.deleting || last?.revision !== jobspecHashOf(planOf(resource).properties)) return true;
       const stub = listed.get(last.key);
       return stub?.JobModifyIndex !== last.jobModifyIndex && !hasRunToEnd(last, stub);
     };

@@ -14,7 +14,7 @@ import type { DeliveredJob, JobHealth } from "./schema.ts";
 
 /** With no deployment to judge them, tasks count as healthy once they have run this long. */
 const SETTLE_MS = 5000;
-const TELLING_EVENT = /^(Terminated|Driver Failure|Setup Failure|Failed .*|Task hook failed|Template|Alloc Unhealthy)$/;
+const FAILURE_EVENT = /^(Terminated|Driver Failure|Setup Failure|Failed .*|Task hook failed|Template|Alloc Unhealthy)$/;
 
 interface JobFacts {
   job: NomadJob;
@@ -42,12 +42,12 @@ export async function readHealthOf(
   version: number,
   runtime: Runtime,
 ): Promise<JobHealth> {
-  const reversal = version === job.Version ? undefined : await readReversal(client, version);
-  return reversal ?? readHealth(client, job, runtime);
+  const autoRevert = version === job.Version ? undefined : await readAutoRevert(client, version);
+  return autoRevert ?? readHealth(client, job, runtime);
 }
 
 /** With `auto_revert`, a failure makes a new version of what ran before, and that one's success is not the change's. */
-export async function readReversal(client: JobClient, version: number): Promise<JobHealth | undefined> {
+export async function readAutoRevert(client: JobClient, version: number): Promise<JobHealth | undefined> {
   const deployment = latestDeployment(await client.deployments(), version);
   if (deployment?.Status !== "failed" || !/- rolling back to job version/.test(deployment.StatusDescription))
     return undefined;
@@ -71,7 +71,7 @@ function judgeJob({ job, ...facts }: JobFacts, nowMs: number): JobHealth {
   const current = wanted.filter(({ JobVersion }) => JobVersion === job.Version);
   const unplaced = placementFailure(job, evaluations, current);
   if (unplaced) return failed("JobNotPlaced", unplaced);
-  if (runsOnce(job)) return judgeRun(job, current);
+  if (runsOnce(job)) return judgeBatchRun(job, current);
 
   const crash = current.find(({ ClientStatus }) => ClientStatus === "failed");
   const deployment = latestDeployment(facts.deployments, job.Version);
@@ -79,7 +79,7 @@ function judgeJob({ job, ...facts }: JobFacts, nowMs: number): JobHealth {
     return deploymentFailure(deployment, facts.allocations);
   }
   // Nomad itself would fail the deployment only at its progress deadline.
-  if (crash) return failed("JobCrashed", whyUnwell(crash));
+  if (crash) return failed("JobCrashed", describeFailure(crash));
   if (deployment && deployment.Status !== "successful") {
     const needsPerson = deployment.Status === "paused" || /manual promotion/.test(deployment.StatusDescription);
     return { state: "Progressing", message: `${excerpt(deployment.StatusDescription)}.`, patient: !needsPerson };
@@ -104,10 +104,10 @@ function latestDeployment(deployments: readonly Deployment[], version: number): 
 
 function deploymentFailure(deployment: Deployment, allocations: readonly Allocation[]): JobHealth {
   const ofVersion = allocations.filter(({ JobVersion }) => JobVersion === deployment.JobVersion);
-  const unwell = ofVersion.find((allocation) => troubleOf(allocation));
-  const detail = unwell ? ` ${whyUnwell(unwell)}` : "";
+  const faulty = ofVersion.find((allocation) => failureEventOf(allocation));
+  const detail = faulty ? ` ${describeFailure(faulty)}` : "";
   // Whether the crash or the end of the deployment is seen first must not decide the code.
-  const crashed = unwell && (unwell.ClientStatus === "failed" || troubleOf(unwell)?.text.startsWith("Terminated"));
+  const crashed = faulty && (faulty.ClientStatus === "failed" || failureEventOf(faulty)?.text.startsWith("Terminated"));
   return failed(
     crashed ? "JobCrashed" : "JobDeploymentFailed",
     `Its deployment ended: ${excerpt(deployment.StatusDescription)}.${detail}`,
@@ -115,10 +115,10 @@ function deploymentFailure(deployment: Deployment, allocations: readonly Allocat
 }
 
 /** Nomad calls the job dead once nothing runs and no further try is planned. */
-function judgeRun(job: NomadJob, current: readonly Allocation[]): JobHealth {
+function judgeBatchRun(job: NomadJob, current: readonly Allocation[]): JobHealth {
   if (job.Status !== "dead") return { state: "Progressing", message: "It has not ended yet.", patient: true };
   const broken = current.find(({ ClientStatus }) => ClientStatus === "failed" || ClientStatus === "lost");
-  return broken ? failed("JobCrashed", whyUnwell(broken)) : healthy("It ran to its end.");
+  return broken ? failed("JobCrashed", describeFailure(broken)) : healthy("It ran to its end.");
 }
 
 /** A job that fits nowhere registers with a 200, and its deployment stays `running`. */
@@ -159,20 +159,20 @@ function isRunning({ ClientStatus, TaskStates }: Allocation, startedByMs: number
   return ClientStatus === "running" && Object.values(TaskStates ?? {}).every(isSteady);
 }
 
-function troubleOf({ TaskStates }: Allocation): { task: string; text: string } | undefined {
+function failureEventOf({ TaskStates }: Allocation): { task: string; text: string } | undefined {
   const tasks = Object.entries(TaskStates ?? {}).sort(([, a], [, b]) => Number(b.Failed) - Number(a.Failed));
   for (const [task, { Events }] of tasks) {
-    const telling = (Events ?? []).filter(({ Type }) => TELLING_EVENT.test(Type)).reverse();
-    const event = telling.find(({ Type }) => Type !== "Alloc Unhealthy") ?? telling[0];
+    const failures = (Events ?? []).filter(({ Type }) => FAILURE_EVENT.test(Type)).reverse();
+    const event = failures.find(({ Type }) => Type !== "Alloc Unhealthy") ?? failures[0];
     if (event) return { task, text: `${event.Type}: ${event.DisplayMessage}` };
   }
   return undefined;
 }
 
-function whyUnwell(allocation: Allocation): string {
-  const trouble = troubleOf(allocation);
-  const subject = trouble ? `The task '${trouble.task}' of its` : "An allocation of its";
-  return `${subject} group '${allocation.TaskGroup}' failed: ${excerpt(trouble?.text ?? allocation.ClientDescription)}.`;
+function describeFailure(allocation: Allocation): string {
+  const event = failureEventOf(allocation);
+  const subject = event ? `The task '${event.task}' of its` : "An allocation of its";
+  return `${subject} group '${allocation.TaskGroup}' failed: ${excerpt(event?.text ?? allocation.ClientDescription)}.`;
 }
 
 function healthy(message: string): JobHealth {

@@ -1,7 +1,7 @@
 import type { NomadHost } from "../../clusters/host/host.ts";
 import { liveOwner, notOwned, ownedByAnother } from "../../clusters/ownership/claim.ts";
 import type { Owner } from "../../clusters/ownership/marks.ts";
-import { requireNoOtherOwner, subjectOf, type NomadClaim } from "../../clusters/ownership/nomad-claim.ts";
+import { requireNoOtherOwner, wordingOf, type NomadClaim } from "../../clusters/ownership/nomad-claim.ts";
 import { sameText } from "../../common/resource-id.ts";
 import type { ResourceContext } from "../../framework/define.ts";
 import type { NomadJob } from "../../providers/nomad/jobs.ts";
@@ -33,18 +33,18 @@ export function isOurs(job: NomadJob, owner: Owner, state: JobState | undefined)
 /** Throws unless the plan's owner may register the job. Resolves to whether that adopts it. */
 export async function checkJobOwnership(
   { owner, properties }: JobPlan,
-  { job, state, stake }: { job: NomadJob | undefined; state: JobState | undefined; stake: NomadClaim },
+  { job, state, claim }: { job: NomadJob | undefined; state: JobState | undefined; claim: NomadClaim },
   context: ResourceContext,
 ): Promise<boolean> {
   if (job && isOurs(job, owner, state)) return false;
   const marks = { id: job?.Meta?.[OWNER_KEY], uid: job?.Meta?.[OWNER_UID_KEY] };
   const marked = await liveOwner(marks, context);
-  if (marked) throw ownedByAnother(subjectOf(stake), marked.id);
-  await requireNoOtherOwner(stake, context);
+  if (marked) throw ownedByAnother(wordingOf(claim), marked.id);
+  await requireNoOtherOwner(claim, context);
   // A delete leaves the stopped job in Nomad, which must not stand in the way of the next resource.
   if (!job || sameText(marks.id, owner.id) || (marks.id && job.Stop)) return false;
   if (properties.adopt) return true;
-  throw notOwned(subjectOf(stake));
+  throw notOwned(wordingOf(claim));
 }
 
 /** A change of Meta restarts every task, so the marks go on only with a registration that is due anyway. */

@@ -1,6 +1,6 @@
 import { openNomadHost } from "../../clusters/nomad/host.ts";
 import type { ResourceContext } from "../../framework/define.ts";
-import { revisionOf } from "./comparison.ts";
+import { jobspecHashOf } from "./comparison.ts";
 import { hasRunToEnd, finalHealth, readHealthOf } from "./health.ts";
 import type { JobHealth, JobPlan, JobState } from "./schema.ts";
 
@@ -11,7 +11,7 @@ export async function jobHealth(
   context: ResourceContext,
 ): Promise<JobHealth> {
   const last = state?.delivered;
-  if (last?.revision !== revisionOf(plan.properties))
+  if (last?.revision !== jobspecHashOf(plan.properties))
     return { state: "Progressing", message: "It is not registered yet." };
   const host = await openNomadHost(plan.clusterId, context);
   const client = host.client.job(last.namespace, plan.properties.nomadName);

@@ -7,7 +7,7 @@ import type { ResourcePass } from "../../framework/define.ts";
 import { nomadSays } from "../../providers/nomad/errors.ts";
 import type { NomadJob, JobClient } from "../../providers/nomad/jobs.ts";
 import { pollIntervalMs, type Polling } from "../../runtime/backoff.ts";
-import { compare, findReversal, revisionOf, type Comparison } from "./comparison.ts";
+import { compare, findAutoRevert, jobspecHashOf, type Comparison } from "./comparison.ts";
 import { hasRunToEnd, finalHealth, readHealth, runsOnce } from "./health.ts";
 import { isOurs, jobClaimOf, withMarks } from "./ownership.ts";
 import type { DeliveredJob, JobPlan, JobState } from "./schema.ts";
@@ -45,81 +45,81 @@ async function decide(work: JobPass, state: JobState | undefined): Promise<Decis
   const host = await openNomadHost(plan.clusterId, pass);
   const last = state?.delivered;
   if (last) {
-    const stake = jobClaimOf(plan, host, last.namespace);
-    await pass.watch([stake.topic]);
-    if (last.revision === revisionOf(plan.properties)) {
+    const claim = jobClaimOf(plan, host, last.namespace);
+    await pass.watch([claim.topic]);
+    if (last.revision === jobspecHashOf(plan.properties)) {
       const client = host.client.job(last.namespace, plan.properties.nomadName);
       const job = await client.read();
       if (job?.JobModifyIndex === last.jobModifyIndex)
-        return { result: await follow(work, state, { client, job, stake }) };
+        return { result: await checkHealth(work, state, { client, job, claim }) };
       if (hasRunToEnd(last, job))
-        return { result: conclude(work, { ...state, health: finalHealth(state.health) }, stake) };
+        return { result: outcomeOf(work, { ...state, health: finalHealth(state.health) }, claim) };
     }
   }
 
   const comparison = await compare(plan, state, host, pass);
-  const { stake, changes } = comparison;
-  const reversal = changes.length > 0 ? await findReversal(plan, last, comparison) : undefined;
-  if (reversal) return { result: conclude(work, { ...state, health: reversal }, stake) };
+  const { claim, changes } = comparison;
+  const autoRevert = changes.length > 0 ? await findAutoRevert(plan, last, comparison) : undefined;
+  if (autoRevert) return { result: outcomeOf(work, { ...state, health: autoRevert }, claim) };
   // Only now is the job's namespace known for certain, since the jobspec may give it.
-  await pass.watch([stake.topic]);
-  return { write: () => registerAndFollow(work, state, comparison) };
+  await pass.watch([claim.topic]);
+  return { write: () => registerAndCheckHealth(work, state, comparison) };
 }
 
-async function registerAndFollow(
+async function registerAndCheckHealth(
   work: JobPass,
   state: JobState | undefined,
   comparison: Comparison,
 ): Promise<Outcome<JobState>> {
   const { plan, pass, save } = work;
-  const { client, stake } = comparison;
+  const { client, claim } = comparison;
   const attempts = unresolvedAttempts(state?.attempts, pass.runtime.nowMs());
-  const job = await register(work, { ...state, identity: stake.identity, attempts }, comparison);
+  const job = await register(work, { ...state, identity: claim.identity, attempts }, comparison);
   const delivered: DeliveredJob = {
-    key: stake.identity,
+    key: claim.identity,
     namespace: job.Namespace,
     createIndex: job.CreateIndex,
     jobModifyIndex: job.JobModifyIndex,
     version: job.Version,
-    revision: revisionOf(plan.properties),
+    revision: jobspecHashOf(plan.properties),
     runsOnce: runsOnce(job),
     registeredAtMs: pass.runtime.nowMs(),
   };
   // A job that exists fences every create still on its way, but only until it is purged.
-  const registered = { identity: stake.identity, attempts, delivered };
+  const registered = { identity: claim.identity, attempts, delivered };
   await save(registered);
-  return follow(work, registered, { client, job, stake });
+  return checkHealth(work, registered, { client, job, claim });
 }
 
 /** Gives the job as it is afterwards. An unchanged one is left alone, since registering it makes an evaluation. */
 async function register({ plan, pass, save }: JobPass, state: JobState, comparison: Comparison): Promise<NomadJob> {
-  const { client, stake, job, wanted, definition, changes } = comparison;
+  const { client, claim, job, wanted, definition, changes } = comparison;
   const isDue = !job || changes.length > 0;
   const write = async (): Promise<void> => {
     if (isDue) await client.register(withMarks(definition, plan.owner), wanted.submission, job?.JobModifyIndex ?? 0);
   };
   try {
     if (job && isOurs(job, plan.owner, state)) await write();
-    else await withRecordedAttempt(pass, { state, stake, save, attempt: { atMs: pass.runtime.nowMs() } }, write);
+    else await withRecordedAttempt(pass, { state, claim, save, attempt: { atMs: pass.runtime.nowMs() } }, write);
   } catch (error) {
-    throw nomadSays(error, /Enforcing job modify index/) ? targetChanged(stake.description) : error;
+    throw nomadSays(error, /Enforcing job modify index/) ? targetChanged(claim.description) : error;
   }
   const after = isDue ? await client.read() : job;
   // Someone else's registration may have followed ours at once, and must not be recorded as ours.
-  if (!after || (isDue && after.Version > (job ? job.Version + 1 : 0))) throw targetChanged(stake.description);
+  if (!after || (isDue && after.Version > (job ? job.Version + 1 : 0))) throw targetChanged(claim.description);
   return after;
 }
 
-async function follow(
+async function checkHealth(
   work: JobPass,
   state: JobState,
-  { client, job, stake }: { client: JobClient; job: NomadJob; stake: NomadClaim },
+  { client, job, claim }: { client: JobClient; job: NomadJob; claim: NomadClaim },
 ): Promise<Outcome<JobState>> {
   const health = work.plan.properties.detach ? undefined : await readHealth(client, job, work.pass.runtime);
-  return conclude(work, { ...state, health }, stake);
+  return outcomeOf(work, { ...state, health }, claim);
 }
 
-function conclude(
+function outcomeOf(
   { plan: { properties }, pass }: JobPass,
   state: JobState,
   { description }: NomadClaim,

@@ -18,13 +18,13 @@ export async function removeJob(
   const host = deletionPolicy === "Delete" && mayOwnObject(state) && (await findNomadHost(plan.clusterId, pass));
   if (!host || !namespace) return { kind: "done", state: {} };
   const lookedAtMs = pass.runtime.nowMs();
-  const stake = jobClaimOf(plan, host, namespace);
+  const claim = jobClaimOf(plan, host, namespace);
   const client = host.client.job(namespace, nomadName);
   const wasOurs = await pass.apply({
     watch: [],
     async read() {
       const job = await client.read();
-      if (!job || !isOurs(job, plan.owner, state) || (await findOtherOwner(stake, pass))) return { result: false };
+      if (!job || !isOurs(job, plan.owner, state) || (await findOtherOwner(claim, pass))) return { result: false };
       if (job.Stop && !purgeOnDelete) return { result: true };
       return { write: () => client.stop({ purge: purgeOnDelete }).then(() => true) };
     },
@@ -32,11 +32,11 @@ export async function removeJob(
   if (!wasOurs)
     return {
       kind: "done",
-      state: { identity: stake.identity, attempts: unresolvedAttempts(state?.attempts, lookedAtMs) },
+      state: { identity: claim.identity, attempts: unresolvedAttempts(state?.attempts, lookedAtMs) },
     };
   // Its namespace cannot be deleted until Nomad calls the job dead.
   const after = await client.read();
   if (after && after.Status !== "dead")
-    return { kind: "again", afterMs: POLL_MS, waitingFor: `the ${stake.description} to stop` };
-  return { kind: "done", state: after ? {} : { identity: stake.identity, attempts: state?.attempts } };
+    return { kind: "again", afterMs: POLL_MS, waitingFor: `the ${claim.description} to stop` };
+  return { kind: "done", state: after ? {} : { identity: claim.identity, attempts: state?.attempts } };
 }

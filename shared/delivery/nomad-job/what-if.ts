@@ -1,7 +1,7 @@
 import { openNomadHost } from "../../clusters/nomad/host.ts";
 import type { PlannedChange } from "../../engine/index.ts";
 import type { ResourceContext } from "../../framework/define.ts";
-import { compare, findReversal, revisionOf } from "./comparison.ts";
+import { compare, findAutoRevert, jobspecHashOf } from "./comparison.ts";
 import { hasRunToEnd } from "./health.ts";
 import type { JobPlan, JobState } from "./schema.ts";
 
@@ -11,12 +11,14 @@ export async function whatIfJob(
   context: ResourceContext,
 ): Promise<PlannedChange[]> {
   const comparison = await compare(plan, state, await openNomadHost(plan.clusterId, context), context);
-  const { client, stake, job, adopting, definition, changes: keys } = comparison;
-  const target = stake.description;
+  const { client, claim, job, adopting, definition, changes: keys } = comparison;
+  const target = claim.description;
   const last = state?.delivered;
-  if (last?.revision === revisionOf(plan.properties) && hasRunToEnd(last, job)) return [];
+  if (last?.revision === jobspecHashOf(plan.properties) && hasRunToEnd(last, job)) return [];
   // Planning a new job shows whether Nomad would take it.
   if (!job) return client.plan(definition).then(() => [{ target, action: "Create" }]);
   if (adopting) return [{ target, action: "Adopt", keys }];
-  return keys.length === 0 || (await findReversal(plan, last, comparison)) ? [] : [{ target, action: "Change", keys }];
+  return keys.length === 0 || (await findAutoRevert(plan, last, comparison))
+    ? []
+    : [{ target, action: "Change", keys }];
 }

@@ -48,7 +48,7 @@ export interface ObjectKind {
   /** Default: a POST of the body to the object's path, or with no key yet to `path` itself. */
   write?(
     body: JsonObject,
-    held: NomadObject | undefined,
+    live: NomadObject | undefined,
     path: string,
   ): Pick<NomadCall, "path" | "method" | "query" | "body">;
   /** Finds the object in the reply to a read or a write, where it is wrapped. */
@@ -56,7 +56,7 @@ export interface ObjectKind {
   /** What follows the object's path in a DELETE. */
   removeSuffix?: string;
   /** What the operation should still wait for. */
-  awaits?(held: NomadObject): string | undefined;
+  awaits?(live: NomadObject): string | undefined;
   /** Fields that Nomad works out, for the status. */
   shows?: readonly string[];
 }

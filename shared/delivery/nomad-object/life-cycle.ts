@@ -1,5 +1,5 @@
 import { detectDriftByListing } from "../../clusters/drift.ts";
-import { clusterOf } from "../../clusters/host/parent.ts";
+import { clusterOf } from "../../clusters/host/host.ts";
 import { findNomadHost, openNomadHost } from "../../clusters/nomad/host.ts";
 import { targetChanged } from "../../clusters/ownership/fence.ts";
 import { withRecordedAttempt, findOtherOwner, mayOwnObject } from "../../clusters/ownership/nomad-claim.ts";
@@ -15,7 +15,7 @@ import { isBlank, wireName } from "./wire.ts";
 
 const POLL_MS = 500;
 /** By then another pass's create has been answered, or given up. */
-const CREATE_PATIENCE_MS = CALL_TIMEOUT_MS + 2000;
+const CREATE_IN_FLIGHT_MS = CALL_TIMEOUT_MS + 2000;
 
 type Pass = ResourcePass<ObjectState>;
 type Digests = Record<string, string>;
@@ -36,69 +36,69 @@ export async function reconcileObject(
 async function decide(
   kind: ObjectKind,
   resource: ObjectResource,
-  sighting: Observation,
+  observation: Observation,
   pass: Pass,
 ): Promise<Decision<Outcome<ObjectState>>> {
-  const { remote, stake, attempts, ours } = sighting;
-  const held = await claimObject(kind, resource, sighting, pass);
-  const isCreateUnderWay = attempts.some(({ atMs, key }) => !key && pass.runtime.nowMs() - atMs < CREATE_PATIENCE_MS);
-  if (!held && kind.generatedKey && isCreateUnderWay) {
+  const { remote, claim, attempts, ours } = observation;
+  const live = await claimObject(kind, resource, observation, pass);
+  const isCreateUnderWay = attempts.some(({ atMs, key }) => !key && pass.runtime.nowMs() - atMs < CREATE_IN_FLIGHT_MS);
+  if (!live && kind.generatedKey && isCreateUnderWay) {
     return {
-      result: { kind: "again", afterMs: POLL_MS, waitingFor: `the result of creating the ${stake.description}` },
+      result: { kind: "again", afterMs: POLL_MS, waitingFor: `the result of creating the ${claim.description}` },
     };
   }
 
-  const duplicates = await unclaimed(sighting.duplicates, sighting, pass);
+  const duplicates = await unclaimed(observation.duplicates, observation, pass);
   const { properties } = (await pass.unseal(resource)).spec;
   const digests = await digestsOf(kind, resource.uid, properties, pass);
-  const state = { ...resource.state, identity: stake.identity, attempts };
-  const mustWrite = !held || changesTo(kind, resource, { remote, held, digests }).length > 0;
+  const state = { ...resource.state, identity: claim.identity, attempts };
+  const mustWrite = !live || changesTo(kind, resource, { remote, live, digests }).length > 0;
   const outcomeFor = (now: NomadObject): Outcome<ObjectState> =>
-    conclude(kind, resource, now, { ...state, delivered: recordOf(kind, remote, now, digests) });
-  const isOursAndRight = held && ours && !mustWrite;
-  if (isOursAndRight && duplicates.length === 0) return { result: outcomeFor(held) };
+    outcomeOf(kind, resource, now, { ...state, delivered: deliveredOf(kind, remote, now, digests) });
+  const isOursAndRight = live && ours && !mustWrite;
+  if (isOursAndRight && duplicates.length === 0) return { result: outcomeFor(live) };
 
   async function write(): Promise<Outcome<ObjectState>> {
     for (const duplicate of duplicates) await remote.remove(duplicate);
-    if (isOursAndRight) return outcomeFor(held);
+    if (isOursAndRight) return outcomeFor(live);
     // What an earlier attempt made is recorded now, since that attempt is being forgotten.
-    const known = ours ? { ...state, delivered: recordOf(kind, remote, ours, state.delivered?.digests) } : state;
+    const known = ours ? { ...state, delivered: deliveredOf(kind, remote, ours, state.delivered?.digests) } : state;
     const attempt = {
       atMs: pass.runtime.nowMs(),
-      afterIndex: Math.max(held?.CreateIndex ?? 0, ...sighting.others.map((other) => other.CreateIndex)),
-      key: held && remote.keyOf(held),
+      afterIndex: Math.max(live?.CreateIndex ?? 0, ...observation.others.map((other) => other.CreateIndex)),
+      key: live && remote.keyOf(live),
       properties: resource.spec.properties,
     };
     const save = (next: ObjectState): Promise<void> => pass.save({ state: next });
     const key = await withRecordedAttempt(
       pass,
-      { state: known, attempt, stake: ours ? undefined : stake, save },
+      { state: known, attempt, claim: ours ? undefined : claim, save },
       async () =>
-        held && !mustWrite ? remote.keyOf(held) : remote.write(properties, held, { quote: isBlank(digests) }),
+        live && !mustWrite ? remote.keyOf(live) : remote.write(properties, live, { quote: isBlank(digests) }),
     );
     const written = await remote.read(key);
-    if (!written) throw targetChanged(stake.description);
+    if (!written) throw targetChanged(claim.description);
     return outcomeFor(written);
   }
   return { write };
 }
 
-function conclude(
+function outcomeOf(
   kind: ObjectKind,
   { spec }: ObjectResource,
-  held: NomadObject,
+  live: NomadObject,
   state: ObjectState,
 ): Outcome<ObjectState> {
   // Nomad passes over a field that it does not know, with no word.
   const ignored = Object.keys(kind.fields).filter(
-    (name) => !isBlank(spec.properties[name]) && !(wireName(name) in held),
+    (name) => !isBlank(spec.properties[name]) && !(wireName(name) in live),
   );
   if (ignored.length > 0) {
     const problem = `This version of Nomad does not keep ${ignored.map((name) => `properties.${name}`).join(", ")}.`;
     const error = new FleetsyncError("NomadFieldIgnored", { problem, remedy: "Leave that out, or upgrade Nomad." });
     return { kind: "failed", error, state };
   }
-  const waitingFor = kind.awaits?.(held);
+  const waitingFor = kind.awaits?.(live);
   return waitingFor ? { kind: "again", afterMs: POLL_MS, waitingFor, state } : { kind: "done", state };
 }
 
@@ -113,14 +113,14 @@ export async function removeObject(
   return pass.apply<Outcome<ObjectState>>({
     watch: [],
     async read() {
-      const sighting = await observeObject(kind, host, resource);
-      const doomed = await unclaimed([sighting.ours ?? [], sighting.duplicates].flat(), sighting, pass);
+      const observation = await observeObject(kind, host, resource);
+      const toDelete = await unclaimed([observation.ours ?? [], observation.duplicates].flat(), observation, pass);
       // The tombstone keeps only what could still arrive, so it has no way to touch a later object of the same name.
-      const result = { kind: "done", state: { attempts: sighting.attempts } } as const;
-      if (doomed.length === 0) return { result };
+      const result = { kind: "done", state: { attempts: observation.attempts } } as const;
+      if (toDelete.length === 0) return { result };
       return {
         async write() {
-          for (const held of doomed) await sighting.remote.remove(held);
+          for (const live of toDelete) await observation.remote.remove(live);
           return result;
         },
       };
@@ -131,13 +131,13 @@ export async function removeObject(
 /** Those of the objects that no other resource has taken since. */
 async function unclaimed(
   objects: readonly NomadObject[],
-  { remote, stake }: Observation,
+  { remote, claim }: Observation,
   pass: Pass,
 ): Promise<NomadObject[]> {
-  const rivals = await Promise.all(
-    objects.map((held) => remote.keyOf(held)).map((key) => findOtherOwner({ ...stake, identity: key, key }, pass)),
+  const otherOwners = await Promise.all(
+    objects.map((live) => remote.keyOf(live)).map((key) => findOtherOwner({ ...claim, identity: key, key }, pass)),
   );
-  return objects.filter((_, index) => !rivals[index]);
+  return objects.filter((_, index) => !otherOwners[index]);
 }
 
 export function detectObjectDrift(
@@ -163,13 +163,13 @@ export async function whatIfObject(
 ): Promise<PlannedChange[]> {
   const draft = { ...unsealed, spec: structuredClone(unsealed.spec) };
   for (const path of Object.keys(kind.writeOnly ?? {})) removePath(draft.spec.properties, path);
-  const sighting = await observeObject(kind, await openNomadHost(clusterOf(draft), context), draft);
-  const target = sighting.stake.description;
-  const held = await claimObject(kind, draft, sighting, context);
-  if (!held) return [{ target, action: "Create" }];
+  const observation = await observeObject(kind, await openNomadHost(clusterOf(draft), context), draft);
+  const target = observation.claim.description;
+  const live = await claimObject(kind, draft, observation, context);
+  if (!live) return [{ target, action: "Create" }];
   const digests = await digestsOf(kind, draft.uid, unsealed.spec.properties, context);
-  const keys = changesTo(kind, draft, { remote: sighting.remote, held, digests });
-  if (!sighting.ours && kind.list) return [{ target, action: "Adopt", keys }];
+  const keys = changesTo(kind, draft, { remote: observation.remote, live, digests });
+  if (!observation.ours && kind.list) return [{ target, action: "Adopt", keys }];
   return keys.length > 0 ? [{ target, action: "Change", keys }] : [];
 }
 
@@ -177,15 +177,15 @@ export async function whatIfObject(
 function changesTo(
   kind: ObjectKind,
   { spec, state }: ObjectResource,
-  { remote, held, digests }: { remote: RemoteObjects; held: NomadObject; digests: Digests },
+  { remote, live, digests }: { remote: RemoteObjects; live: NomadObject; digests: Digests },
 ): string[] {
   const { delivered } = state ?? {};
-  const isAsLeft =
-    held.CreateIndex === delivered?.createIndex && !(kind.hidesChanges && held.ModifyIndex !== delivered.modifyIndex);
+  const isAsLastWritten =
+    live.CreateIndex === delivered?.createIndex && !(kind.hidesChanges && live.ModifyIndex !== delivered.modifyIndex);
   const hidden = Object.keys({ ...digests, ...delivered?.digests }).filter(
-    (path) => !isAsLeft || digests[path] !== delivered?.digests[path],
+    (path) => !isAsLastWritten || digests[path] !== delivered?.digests[path],
   );
-  return [...remote.differences(spec.properties, held), ...hidden].sort();
+  return [...remote.differences(spec.properties, live), ...hidden].sort();
 }
 
 async function digestsOf(
@@ -202,12 +202,12 @@ async function digestsOf(
   return digests;
 }
 
-function recordOf(
+function deliveredOf(
   kind: ObjectKind,
   remote: RemoteObjects,
-  held: NomadObject,
+  live: NomadObject,
   digests: Digests = {},
 ): ObjectState["delivered"] {
-  const shown = Object.fromEntries((kind.shows ?? []).map((field) => [field, held[wireName(field)] ?? undefined]));
-  return { key: remote.keyOf(held), createIndex: held.CreateIndex, modifyIndex: held.ModifyIndex, digests, shown };
+  const shown = Object.fromEntries((kind.shows ?? []).map((field) => [field, live[wireName(field)] ?? undefined]));
+  return { key: remote.keyOf(live), createIndex: live.CreateIndex, modifyIndex: live.ModifyIndex, digests, shown };
 }

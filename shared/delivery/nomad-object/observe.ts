@@ -3,7 +3,7 @@ import { notOwned } from "../../clusters/ownership/claim.ts";
 import {
   requireNoOtherOwner,
   unresolvedAttempts,
-  subjectOf,
+  wordingOf,
   type NomadClaim,
 } from "../../clusters/ownership/nomad-claim.ts";
 import { FleetsyncError } from "../../common/errors.ts";
@@ -14,7 +14,7 @@ import { RemoteObjects } from "./remote.ts";
 /** What one look at Nomad shows of a resource's object. */
 export interface Observation {
   remote: RemoteObjects;
-  stake: NomadClaim;
+  claim: NomadClaim;
   /** The one that this resource made or adopted. */
   ours?: NomadObject;
   /** Further ones that its interrupted creates made. */
@@ -61,11 +61,11 @@ export async function observeObject(kind: ObjectKind, host: NomadHost, resource:
     // An update makes no object under a generated key. One sent to a name does, if it arrives after a delete.
     const candidates = attempt.key && kind.generatedKey ? [] : await remote.named(attempt.properties);
     const result = candidates.find(
-      (held) =>
-        held.CreateIndex > attempt.afterIndex &&
-        held.CreateIndex !== recorded?.CreateIndex &&
-        !made.has(remote.keyOf(held)) &&
-        remote.differences(attempt.properties, held).length === 0,
+      (live) =>
+        live.CreateIndex > attempt.afterIndex &&
+        live.CreateIndex !== recorded?.CreateIndex &&
+        !made.has(remote.keyOf(live)) &&
+        remote.differences(attempt.properties, live).length === 0,
     );
     if (result) made.set(remote.keyOf(result), result);
     else unanswered.push(attempt);
@@ -74,25 +74,25 @@ export async function observeObject(kind: ObjectKind, host: NomadHost, resource:
   const [ours, ...duplicates] = [recorded ?? [], ...made.values()].flat();
   const others = ours ? [] : await remote.named(properties);
   const found = ours ?? others[0];
-  const stake = { ...objectClaimOf(kind, host, resource), key: found && remote.keyOf(found) };
-  return { remote, stake, ours, duplicates, others, attempts: unresolvedAttempts(unanswered, lookedAtMs) };
+  const claim = { ...objectClaimOf(kind, host, resource), key: found && remote.keyOf(found) };
+  return { remote, claim, ours, duplicates, others, attempts: unresolvedAttempts(unanswered, lookedAtMs) };
 }
 
 /** Throws unless the resource may write. Gives the object to write to, if there is one. */
 export async function claimObject(
   kind: ObjectKind,
   { spec, state }: ObjectResource,
-  { stake, ours, others }: Observation,
+  { claim, ours, others }: Observation,
   context: ResourceContext,
 ): Promise<NomadObject | undefined> {
   if (ours && ours.CreateIndex === state?.delivered?.createIndex) return ours;
   // With a result of our own in hand, a rival's mere attempt must not make both give way for ever.
-  if (!ours) await requireNoOtherOwner(stake, context);
+  if (!ours) await requireNoOtherOwner(claim, context);
   if (ours || others.length === 0) return ours;
-  if (!spec.properties.adopt && kind.list) throw notOwned(subjectOf(stake));
+  if (!spec.properties.adopt && kind.list) throw notOwned(wordingOf(claim));
   if (others.length === 1) return others[0];
   throw new FleetsyncError("TargetAmbiguous", {
-    problem: `There is more than one ${stake.description}.`,
+    problem: `There is more than one ${claim.description}.`,
     remedy: "Give the id of the one to adopt as nomadName.",
   });
 }

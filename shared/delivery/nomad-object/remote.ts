@@ -23,8 +23,8 @@ export class RemoteObjects {
     return `${this.#kind.noun} '${name}' in ${namespace}the cluster '${this.#client.name}'`;
   }
 
-  keyOf(held: NomadObject): string {
-    return this.#kind.list ? String(held[this.#kind.keyField ?? "Name"]) : "default";
+  keyOf(live: NomadObject): string {
+    return this.#kind.list ? String(live[this.#kind.keyField ?? "Name"]) : "default";
   }
 
   /** With their keys, names and indexes, but not all their fields. */
@@ -45,43 +45,43 @@ export class RemoteObjects {
     const { generatedKey, identifiedBy, nameScope, fields } = this.#kind;
     const { nomadName } = properties;
     if (!generatedKey) return [(await this.read(nomadName)) ?? []].flat();
-    const telling = identifiedBy ?? (nameScope && properties[nameScope] ? [nameScope] : []);
-    const isIt = (held: NomadObject): boolean => {
-      if (this.keyOf(held) === nomadName) return true;
-      if (!identifiedBy && held.Name !== nomadName) return false;
+    const identifying = identifiedBy ?? (nameScope && properties[nameScope] ? [nameScope] : []);
+    const matches = (live: NomadObject): boolean => {
+      if (this.keyOf(live) === nomadName) return true;
+      if (!identifiedBy && live.Name !== nomadName) return false;
       // A stub in a list lacks some of the fields.
-      const differing = differingFields(fields, properties, held);
-      return !telling.some((field) => wireName(field) in held && differing.includes(field));
+      const differing = differingFields(fields, properties, live);
+      return !identifying.some((field) => wireName(field) in live && differing.includes(field));
     };
-    const read = await Promise.all((await this.list()).filter(isIt).map((stub) => this.read(this.keyOf(stub))));
+    const read = await Promise.all((await this.list()).filter(matches).map((stub) => this.read(this.keyOf(stub))));
     return read
-      .filter((held): held is NomadObject => !!held && isIt(held))
+      .filter((live): live is NomadObject => !!live && matches(live))
       .sort((a, b) => a.CreateIndex - b.CreateIndex);
   }
 
   /** The fields in which an object is not as the properties say. A write-only one never counts. */
-  differences(properties: ObjectProperties, held: NomadObject): string[] {
+  differences(properties: ObjectProperties, live: NomadObject): string[] {
     const { fields, generatedKey, identifiedBy } = this.#kind;
-    if (!generatedKey || identifiedBy) return differingFields(fields, properties, held);
-    const name = this.#nameFor(properties, held);
-    return differingFields({ ...fields, name: z.string() }, { ...properties, name }, held);
+    if (!generatedKey || identifiedBy) return differingFields(fields, properties, live);
+    const name = this.#nameFor(properties, live);
+    return differingFields({ ...fields, name: z.string() }, { ...properties, name }, live);
   }
 
   /** Takes the properties with their write-only fields. Gives the object's key. */
   async write(
     properties: ObjectProperties,
-    held: NomadObject | undefined,
+    live: NomadObject | undefined,
     { quote }: { quote: boolean },
   ): Promise<string> {
     const kind = this.#kind;
-    const key = held ? this.keyOf(held) : kind.generatedKey ? undefined : properties.nomadName;
+    const key = live ? this.keyOf(live) : kind.generatedKey ? undefined : properties.nomadName;
     const body = {
-      ...(!kind.identifiedBy && { Name: this.#nameFor(properties, held) }),
+      ...(!kind.identifiedBy && { Name: this.#nameFor(properties, live) }),
       ...toWire(kind.fields, properties),
       [kind.keyField ?? "Name"]: key,
     };
     const call = { ...this.#call("write", key, properties.nomadName), method: "POST" as const, body, quote };
-    const own = kind.write?.(body, held, call.path);
+    const own = kind.write?.(body, live, call.path);
     const reply = await this.#client.call<JsonObject | null>({
       ...call,
       ...own,
@@ -92,14 +92,14 @@ export class RemoteObjects {
     return key ?? this.keyOf(this.#unwrap(reply ?? {}));
   }
 
-  async remove(held: NomadObject): Promise<void> {
-    const call = this.#call("delete", this.keyOf(held));
+  async remove(live: NomadObject): Promise<void> {
+    const call = this.#call("delete", this.keyOf(live));
     await this.#client.find({ ...call, method: "DELETE", path: call.path + (this.#kind.removeSuffix ?? "") });
   }
 
   /** An object that was adopted by its key keeps its name. */
-  #nameFor({ nomadName }: ObjectProperties, held: NomadObject | undefined): unknown {
-    return held && this.#kind.generatedKey && this.keyOf(held) === nomadName ? held.Name : nomadName;
+  #nameFor({ nomadName }: ObjectProperties, live: NomadObject | undefined): unknown {
+    return live && this.#kind.generatedKey && this.keyOf(live) === nomadName ? live.Name : nomadName;
   }
 
   #unwrap(reply: JsonObject): NomadObject {

@@ -29,7 +29,7 @@ export const duration = marked(
 );
 
 /** Nomad writes 1h as 1h0m0s, or in nanoseconds. */
-function durationMs(value: unknown): number {
+function goDurationMs(value: unknown): number {
   if (typeof value !== "string") return Math.round(Number(value ?? 0) / 1e6);
   const parts = [...value.matchAll(/([\d.]+)(h|ms|m|s)/g)];
   return Math.round(parts.reduce((sum, [, count, unit = ""]) => sum + Number(count) * (UNIT_MS.get(unit) ?? 0), 0));
@@ -68,23 +68,23 @@ export function toWire(shape: z.ZodRawShape, fields: JsonObject): JsonObject {
 }
 
 /** The names of the fields in which Nomad's object is not as wanted. An omitted field is wanted empty. */
-export function differingFields(shape: z.ZodRawShape, wanted: unknown, held: unknown): string[] {
+export function differingFields(shape: z.ZodRawShape, wanted: unknown, live: unknown): string[] {
   const member = (parent: unknown, name: string): unknown => (isObject(parent) ? parent[name] : undefined);
   return Object.entries(shape)
-    .filter(([name, schema]) => !isSame(schema as z.ZodType, member(wanted, name), member(held, wireName(name))))
+    .filter(([name, schema]) => !isSame(schema as z.ZodType, member(wanted, name), member(live, wireName(name))))
     .map(([name]) => name);
 }
 
-function isSame(schema: z.ZodType, wanted: unknown, held: unknown): boolean {
+function isSame(schema: z.ZodType, wanted: unknown, live: unknown): boolean {
   const { inner, has } = unwrap(schema);
   if (has("unchecked") || (has("filledIn") && wanted === undefined)) return true;
-  if (has("duration")) return durationMs(wanted) === durationMs(held);
-  if (inner instanceof z.ZodObject) return differingFields(inner.shape, wanted, held).length === 0;
-  if (inner instanceof z.ZodArray && Array.isArray(wanted) && Array.isArray(held)) {
+  if (has("duration")) return goDurationMs(wanted) === goDurationMs(live);
+  if (inner instanceof z.ZodObject) return differingFields(inner.shape, wanted, live).length === 0;
+  if (inner instanceof z.ZodArray && Array.isArray(wanted) && Array.isArray(live)) {
     const element = inner.element as z.ZodType;
-    return wanted.length === held.length && wanted.every((item, index) => isSame(element, item, held[index]));
+    return wanted.length === live.length && wanted.every((item, index) => isSame(element, item, live[index]));
   }
-  return (isBlank(wanted) && isBlank(held)) || sameJson(wanted, held);
+  return (isBlank(wanted) && isBlank(live)) || sameJson(wanted, live);
 }
 
 /** Go gives back a zero value or a null for what was left out. */

@@ -30,8 +30,8 @@ export function warnOfExpiry(
   const before = new Set(warned);
   const near = origins.filter((origin) => !before.has(origin.version) && isNearExpiry(origin, nowMs));
   const due = [...new Map(near.map((origin) => [origin.version, origin])).values()].slice(0, WARNINGS_PER_PASS);
-  const held = new Set(origins.map(({ version }) => version));
-  const after = [...warned.filter((version) => held.has(version)), ...due.map(({ version }) => version)];
+  const deliveredVersions = new Set(origins.map(({ version }) => version));
+  const after = [...warned.filter((version) => deliveredVersions.has(version)), ...due.map(({ version }) => version)];
   return { warned: after.length > 0 ? after : undefined, events: due.map(nearExpiryEvent) };
 }
 

@@ -1,5 +1,5 @@
 import { findHost } from "../../clusters/hosts.ts";
-import { holdsUpDelete } from "../../clusters/ownership/removal.ts";
+import { blocksDelete } from "../../clusters/ownership/claim.ts";
 import { asFleetsyncError } from "../../common/errors.ts";
 import type { Outcome, Resource } from "../../engine/index.ts";
 import { placeOf, type ResourcePass } from "../../framework/define.ts";
@@ -13,18 +13,18 @@ import { isReady, reportDelivery, reportFailure } from "./status.ts";
 import { deliver, removeOrRelease, type DeliveryResult } from "./write/deliver.ts";
 import { workloadsOf, type DeliveryPlan } from "./write/plan.ts";
 
-type Subject = Resource<unknown, SyncState>;
+type Sync = Resource<unknown, SyncState>;
 type Pass = ResourcePass<SyncState>;
 type Result = Outcome<SyncState> & { state: SyncState };
 
 /** One pass for any resource that keeps a Secret in step with a vault. */
 export async function reconcileSecret(
-  subject: Subject,
+  sync: Sync,
   pass: Pass,
   makePlan: () => Promise<DeliveryPlan>,
 ): Promise<Outcome<SyncState>> {
   // The state as last saved, on which a failure's report must build.
-  let { state } = subject;
+  let { state } = sync;
   const save = async (report: Pick<Result, "state" | "events">): Promise<void> => {
     await pass.save({ state: report.state, events: report.events });
     state = report.state;
@@ -36,16 +36,16 @@ export async function reconcileSecret(
     const willOverwrite = async (): Promise<void> => {
       if (workloadsOf(plan).length > 0) await save({ state: { conditions: [], ...state, overwriting: true } });
     };
-    const past = { last: state?.delivered, overwriting: state?.overwriting, willOverwrite };
-    const delivery = await deliver(plan, past, pass);
+    const history = { last: state?.delivered, overwriting: state?.overwriting, willOverwrite };
+    const delivery = await deliver(plan, history, pass);
     // A repeated event changes nothing, not even a time.
     const isRepeat = state && delivery.delivered === state.delivered && isReady(state);
-    result = state && isRepeat ? { kind: "done", state } : outcomeOf(subject, delivery, plan, pass);
+    result = state && isRepeat ? { kind: "done", state } : outcomeOf(sync, delivery, plan, pass);
     result = await restartWorkloads(result, { plan, changed: delivery.changed, save }, pass);
   } catch (thrown) {
     const error = asFleetsyncError(thrown);
     const failure = { error, final: pass.givesUp(error) };
-    result = { kind: "failed", error, ...reportFailure({ ...subject, state }, failure, isoNow(pass.runtime)) };
+    result = { kind: "failed", error, ...reportFailure({ ...sync, state }, failure, isoNow(pass.runtime)) };
   }
   const { warned, events } = warnOfExpiry(result.state, pass.runtime.nowMs());
   return { ...result, state: { ...result.state, warned }, events: [...(result.events ?? []), ...events] };
@@ -69,12 +69,12 @@ async function restartWorkloads(
   return retry && result.kind === "done" ? { kind: "failed", error: retry, ...report } : { ...result, ...report };
 }
 
-function outcomeOf(subject: Subject, delivery: DeliveryResult, { partialSync }: DeliveryPlan, pass: Pass): Result {
+function outcomeOf(sync: Sync, delivery: DeliveryResult, { partialSync }: DeliveryPlan, pass: Pass): Result {
   const now = isoNow(pass.runtime);
-  const written = reportDelivery(subject, delivery, now);
+  const written = reportDelivery(sync, delivery, now);
   const error = delivery.shortfall;
   if (!error) return { kind: "done", ...written };
-  const failed = reportFailure(subject, { error, final: pass.givesUp(error), partial: partialSync }, now);
+  const failed = reportFailure(sync, { error, final: pass.givesUp(error), partial: partialSync }, now);
   const report = {
     state: { ...failed.state, delivered: delivery.delivered, deliveredAt: written.state.deliveredAt },
     events: [written.events ?? [], failed.events ?? []].flat(),
@@ -84,19 +84,19 @@ function outcomeOf(subject: Subject, delivery: DeliveryResult, { partialSync }: 
 }
 
 export async function removeSecret(
-  subject: Subject,
+  sync: Sync,
   pass: Pass,
   { name, retain }: { name: string; retain: boolean },
 ): Promise<Outcome<SyncState>> {
-  const { lane, group } = placeOf(subject);
+  const { lane, group } = placeOf(sync);
   // A retained Secret that has been let go is known by its marks alone: it may have a new owner by now.
-  const lastWrite = subject.goneAtMs === undefined ? subject.state?.delivered?.fence : undefined;
+  const lastWrite = sync.goneAtMs === undefined ? sync.state?.delivered?.fence : undefined;
   try {
     const host = await findHost(lane, pass);
     if (host)
-      await removeOrRelease(secretNamespace(host, group).target(name), { uid: subject.uid, lastWrite, retain }, pass);
+      await removeOrRelease(secretNamespace(host, group).target(name), { uid: sync.uid, lastWrite, retain }, pass);
   } catch (thrown) {
-    if (holdsUpDelete(thrown, subject.state)) throw thrown;
+    if (blocksDelete(thrown, sync.state)) throw thrown;
   }
   return { kind: "done" };
 }

@@ -35,7 +35,9 @@ export async function restartOwedWorkloads(
   pass: ResourcePass<unknown>,
 ): Promise<{ restarts: Restarts; events: DomainEvent[]; retry?: FleetsyncError }> {
   if (workloads.length === 0) return { restarts: due, events: [] };
-  const attend = async (workload: Workload): Promise<{ label: string; error: FleetsyncError; owed: boolean }[]> => {
+  const restartOrLookUp = async (
+    workload: Workload,
+  ): Promise<{ label: string; error: FleetsyncError; owed: boolean }[]> => {
     const label = labelOf(workload.ref);
     const owed = due.owed.includes(label);
     try {
@@ -48,20 +50,20 @@ export async function restartOwedWorkloads(
       return [{ label, error: asFleetsyncError(error), owed }];
     }
   };
-  const failed = (await Promise.all(workloads.map(attend))).flat();
-  const undone = failed.filter(({ owed }) => owed);
+  const failed = (await Promise.all(workloads.map(restartOrLookUp))).flat();
+  const stillOwed = failed.filter(({ owed }) => owed);
   const wasAnnounced = (label: string, { code }: FleetsyncError): boolean =>
     due.faults?.some((fault) => fault.announced && fault.workload === label && fault.code === code) ?? false;
-  const news = undone.filter(({ label, error }) => pass.givesUp(error) && !wasAnnounced(label, error));
+  const toAnnounce = stillOwed.filter(({ label, error }) => pass.givesUp(error) && !wasAnnounced(label, error));
   const faults = failed.map((failure) => {
     const { label, error } = failure;
-    const announced = news.includes(failure) || wasAnnounced(label, error);
+    const announced = toAnnounce.includes(failure) || wasAnnounced(label, error);
     return { workload: label, code: error.code, message: error.message, announced };
   });
   return {
-    restarts: { serial: due.serial, owed: undone.map(({ label }) => label), faults },
-    events: news.map(({ error }) => ({ type: "FleetSync.Secret.Failed", data: { error: error.toBody() } })),
-    retry: undone.find(({ error }) => error.transient)?.error,
+    restarts: { serial: due.serial, owed: stillOwed.map(({ label }) => label), faults },
+    events: toAnnounce.map(({ error }) => ({ type: "FleetSync.Secret.Failed", data: { error: error.toBody() } })),
+    retry: stillOwed.find(({ error }) => error.transient)?.error,
   };
 }
 

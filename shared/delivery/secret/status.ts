@@ -14,7 +14,7 @@ const MAX_OBJECTS_IN_STATUS = 500;
 const MAX_OBJECTS_IN_EVENT = 100;
 
 /** The sync as it was when the pass began. */
-interface Subject {
+interface Sync {
   generation: number;
   state?: SyncState;
 }
@@ -31,11 +31,11 @@ const AZURE_REASONS: [RegExp, string][] = [
 ];
 
 export function reportDelivery(
-  subject: Subject,
+  sync: Sync,
   { delivered, repaired }: DeliveryResult,
   now: string,
 ): Report<SyncState> & { state: SyncState } {
-  const last = subject.state?.delivered;
+  const last = sync.state?.delivered;
   const changed = repaired || delivered.digest !== last?.digest || delivered.specRevision !== last.specRevision;
   const azure = !last
     ? { type: "Create" as const, reason: "CreateSucceeded", message: "The Secret was delivered." }
@@ -52,25 +52,25 @@ export function reportDelivery(
     reason: "Synced",
     message: "The Secret is in step with the vault.",
   } as const;
-  const conditions = withConditions(subject, [{ ...azure, status: "True" }, ready], now);
+  const conditions = withConditions(sync, [{ ...azure, status: "True" }, ready], now);
 
   const rotated = last ? rotatedOrigins(last, delivered) : [];
   const data = listObjects([...rotated, ...delivered.origins], MAX_OBJECTS_IN_EVENT);
   const events: DomainEvent[] = [];
   if (rotated.length > 0) events.push({ type: "FleetSync.Secret.Rotated", data });
   if (repaired) events.push({ type: "FleetSync.Secret.DriftRepaired", data });
-  const { restarts, warned } = subject.state ?? {};
-  const deliveredAt = repaired || delivered.digest !== last?.digest ? now : subject.state?.deliveredAt;
+  const { restarts, warned } = sync.state ?? {};
+  const deliveredAt = repaired || delivered.digest !== last?.digest ? now : sync.state?.deliveredAt;
   return { state: { delivered, deliveredAt, conditions, lastSuccessfulSyncTime: now, restarts, warned }, events };
 }
 
 /** `final` says that retrying has ended, which is when the failure is published. */
 export function reportFailure(
-  subject: Subject,
+  sync: Sync,
   { error, final, partial }: { error: FleetsyncError; final: boolean; partial?: boolean },
   now: string,
 ): Report<SyncState> & { state: SyncState } {
-  const { state } = subject;
+  const { state } = sync;
   const { code, message } = error;
   const reason = partial
     ? "PartialSync"
@@ -80,14 +80,14 @@ export function reportFailure(
     { type: state?.delivered ? "Update" : "Create", status, reason, message },
     { type: "Ready", status: "False", reason: partial ? reason : code, message },
   ];
-  const isNews = final && state?.announced?.message !== message;
+  const isUnannounced = final && state?.announced?.message !== message;
   return {
     state: {
       ...state,
-      conditions: withConditions(subject, updates, now),
-      announced: isNews ? { code, message } : state?.announced,
+      conditions: withConditions(sync, updates, now),
+      announced: isUnannounced ? { code, message } : state?.announced,
     },
-    events: isNews ? [{ type: "FleetSync.Secret.Failed", data: { error: error.toBody() } }] : [],
+    events: isUnannounced ? [{ type: "FleetSync.Secret.Failed", data: { error: error.toBody() } }] : [],
   };
 }
 
@@ -117,7 +117,7 @@ export function presentStatus(state: SyncState | undefined, sweptAt: string | un
   };
 }
 
-function withConditions({ state, generation }: Subject, updates: readonly Condition[], now: string): Condition[] {
+function withConditions({ state, generation }: Sync, updates: readonly Condition[], now: string): Condition[] {
   const byType = new Map(state?.conditions.map((condition) => [condition.type, condition]));
   for (const update of updates) {
     const before = byType.get(update.type);

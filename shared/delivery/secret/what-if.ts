@@ -48,12 +48,12 @@ export async function whatIfDelivered(
 
 /** What `removeSecret` would do for a resource that does not retain its Secret. */
 export async function whatIfRemoved(
-  target: SecretObject,
+  secret: SecretObject,
   { uid, state }: { uid: string; state?: SyncState },
 ): Promise<PlannedChange[]> {
-  const observed = await target.read();
+  const observed = await secret.read();
   if (!observed || !isOwnedBy(observed, uid, state?.delivered?.fence)) return [];
-  return [{ target: target.description, action: "Remove", keys: [...observed.data.keys()].sort() }];
+  return [{ target: secret.description, action: "Remove", keys: [...observed.data.keys()].sort() }];
 }
 
 function changesMetadata(observed: Observed, { metadataKeys }: OwnedFields, contents: Contents): boolean {

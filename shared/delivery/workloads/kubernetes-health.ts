@@ -51,7 +51,7 @@ export function judgeRollout(kind: KubeKind, workload: KubeWorkload, description
   };
 }
 
-function short(have: number | undefined, want: number, what: string): string | undefined {
+function tooFew(have: number | undefined, want: number, what: string): string | undefined {
   return (have ?? 0) < want ? `to have ${want} ${what} (it has ${have ?? 0})` : undefined;
 }
 
@@ -59,27 +59,27 @@ function awaitedByDeployment({ spec, status = {} }: KubeWorkload): string | unde
   const { replicas = 0, updatedReplicas = 0, availableReplicas } = status;
   // The count of available pods includes old ones, so it means something only once those are gone.
   return (
-    short(updatedReplicas, spec.replicas ?? 1, "updated pods") ??
+    tooFew(updatedReplicas, spec.replicas ?? 1, "updated pods") ??
     (replicas > updatedReplicas ? `to end its old pods (it has ${replicas - updatedReplicas})` : undefined) ??
-    short(availableReplicas, updatedReplicas, "available pods")
+    tooFew(availableReplicas, updatedReplicas, "available pods")
   );
 }
 
 function awaitedByStatefulSet({ spec, status = {} }: KubeWorkload): string | undefined {
   const { replicas = 1, updateStrategy } = spec;
-  const unready = short(status.readyReplicas, replicas, "ready pods");
+  const unready = tooFew(status.readyReplicas, replicas, "ready pods");
   if (unready) return unready;
   if (replicas === 0 && status.updatedReplicas) return "to end its pods";
   const rolling = updateStrategy?.rollingUpdate;
   // Pods below the partition keep their version, so the two revisions need never meet.
-  if (rolling) return short(status.updatedReplicas, replicas - (rolling.partition ?? 0), "updated pods");
+  if (rolling) return tooFew(status.updatedReplicas, replicas - (rolling.partition ?? 0), "updated pods");
   return status.currentRevision === status.updateRevision ? undefined : "to move every pod to its newest revision";
 }
 
 function awaitedByDaemonSet({ status = {} }: KubeWorkload): string | undefined {
   const wanted = status.desiredNumberScheduled ?? 0;
   return (
-    short(status.updatedNumberScheduled, wanted, "updated pods") ??
-    short(status.numberAvailable, wanted, "available pods")
+    tooFew(status.updatedNumberScheduled, wanted, "updated pods") ??
+    tooFew(status.numberAvailable, wanted, "available pods")
   );
 }

@@ -2,7 +2,7 @@ import { z } from "zod";
 import type { ProviderCode } from "../../common/error-codes.ts";
 import { FleetsyncError, type ErrorDetail } from "../../common/errors.ts";
 import { excerpt } from "../../common/text.ts";
-import { Complaint } from "./wire.ts";
+import { AzureError } from "./wire.ts";
 
 /** An answer from ARM or AKS that is not a success. */
 export class AksRefusal extends FleetsyncError {
@@ -15,15 +15,15 @@ export class AksRefusal extends FleetsyncError {
 }
 
 /** Nothing secret is ever sent to AKS, so its own words are safe to repeat. */
-export function quote(complaint: Complaint | null | undefined): string {
-  const said = [complaint?.code, complaint?.message].filter(Boolean).join(": ");
+export function quote(azureError: AzureError | null | undefined): string {
+  const said = [azureError?.code, azureError?.message].filter(Boolean).join(": ");
   return said ? ` It said: ${excerpt(said)}` : "";
 }
 
 export function refusal(reply: { status: number; body: unknown; retryAfterMs?: number }, what: string): AksRefusal {
   const { status, body, retryAfterMs } = reply;
-  const complaint = z.object({ error: Complaint }).safeParse(body).data?.error ?? Complaint.safeParse(body).data;
-  const problem = `Azure refused to ${what} (${status}).${quote(complaint)}`;
+  const azureError = z.object({ error: AzureError }).safeParse(body).data?.error ?? AzureError.safeParse(body).data;
+  const problem = `Azure refused to ${what} (${status}).${quote(azureError)}`;
   const [code, detail] = classify(status);
   return new AksRefusal(code, status, { problem, retryAfterMs, ...detail });
 }

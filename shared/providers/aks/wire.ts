@@ -15,8 +15,8 @@ const AgentPool = z.looseObject({
 export type AgentPool = z.output<typeof AgentPool>;
 
 /** AKS's own errors come bare, and ARM's inside `error`. */
-export const Complaint = z.object({ code: text, message: text });
-export type Complaint = z.output<typeof Complaint>;
+export const AzureError = z.object({ code: text, message: text });
+export type AzureError = z.output<typeof AzureError>;
 
 export const ManagedCluster = z.looseObject({
   location: z.string(),
@@ -28,14 +28,14 @@ export const ManagedCluster = z.looseObject({
     currentKubernetesVersion: text,
     agentPoolProfiles: z.array(AgentPool).nullish(),
     aadProfile: z.looseObject({}).nullish(),
-    status: z.looseObject({ provisioningError: Complaint.loose().nullish() }).nullish(),
+    status: z.looseObject({ provisioningError: AzureError.loose().nullish() }).nullish(),
   }),
 });
 export type ManagedCluster = z.output<typeof ManagedCluster>;
 
 export const PoolUpgradeProfile = z.object({ properties: z.object({ latestNodeImageVersion: z.string() }) });
 
-export const OperationStatus = z.object({ status: z.string(), error: Complaint.nullish() });
+export const OperationStatus = z.object({ status: z.string(), error: AzureError.nullish() });
 export type OperationStatus = z.output<typeof OperationStatus>;
 
 export const Credentials = z.object({ kubeconfigs: z.array(z.object({ value: z.string() })).min(1) });

@@ -15,7 +15,7 @@ import type { Federation, Identity, IdentityProvider } from "./api.ts";
 
 const RENEW_BEFORE_MS = 5 * 60_000;
 /** Entra's own numbers for "try again later". */
-const PASSING_REFUSALS = ["90033", "90055", "50196"];
+const TRANSIENT_REFUSALS = ["90033", "90055", "50196"];
 
 export interface IdentitySettings {
   /** Chosen from the settings alone: no credential here probes for an identity. */
@@ -35,7 +35,7 @@ export class Identities implements IdentityProvider {
   readonly #runtime: Runtime;
   readonly #settings: IdentitySettings;
   readonly #tokens = new LRUCache<string, AccessToken>({ max: 20_000 });
-  readonly #underWay = new Map<string, Promise<AccessToken>>();
+  readonly #inFlight = new Map<string, Promise<AccessToken>>();
 
   constructor(runtime: Runtime, settings: IdentitySettings) {
     this.#runtime = runtime;
@@ -78,14 +78,14 @@ export class Identities implements IdentityProvider {
       const cached = this.#tokens.get(key);
       if (cached && cached.expiresOnTimestamp - RENEW_BEFORE_MS > this.#runtime.nowMs()) return Promise.resolve(cached);
       const fetching =
-        this.#underWay.get(key) ??
+        this.#inFlight.get(key) ??
         fetch(scope)
           .then((fresh) => {
             this.#tokens.set(key, fresh);
             return fresh;
           })
-          .finally(() => this.#underWay.delete(key));
-      this.#underWay.set(key, fetching);
+          .finally(() => this.#inFlight.delete(key));
+      this.#inFlight.set(key, fetching);
       return fetching;
     };
     return { principal, id, token };
@@ -129,7 +129,7 @@ async function signIn(
   if (token) return token;
   const number = /AADSTS(\d+)/.exec(failure?.message ?? "")?.[1];
   const unavailable = failure?.name === "CredentialUnavailableError" && credential instanceof AzureCliCredential;
-  if (unavailable || (number && !PASSING_REFUSALS.includes(number))) {
+  if (unavailable || (number && !TRANSIENT_REFUSALS.includes(number))) {
     const why = number ? `AADSTS${number}` : "none is configured, and the Azure CLI is not signed in";
     throw new FleetsyncError("SignInRefused", {
       problem: `Signing in ${about.who} failed (${why}).`,

@@ -9,7 +9,7 @@ import { checkAddress } from "../net/address.ts";
 import type { KubernetesConnection } from "./api.ts";
 
 /** All that is needed to call a cluster. Certificates and keys are PEM. */
-export interface KubeConnection {
+export interface KubeconfigContext {
   /** With any path prefix, and no final slash. */
   server: string;
   ca?: string;
@@ -21,7 +21,7 @@ export interface KubeConnection {
 }
 
 type Section = Record<string, unknown>;
-type Login = Pick<KubeConnection, "credential" | "expiresOn">;
+type Login = Pick<KubeconfigContext, "credential" | "expiresOn">;
 
 const USE_INLINE = "Use a ServiceAccount token or a client certificate, written into the kubeconfig";
 const EXPORT = "`kubectl config view --minify --flatten`";
@@ -50,7 +50,7 @@ const REFUSALS = [
 ];
 
 /** Reads the chosen context, and nothing else. No error quotes the text. */
-export function parseKubeconfig(text: string, field: string): KubeConnection {
+export function parseKubeconfig(text: string, field: string): KubeconfigContext {
   const fault: Fault = (problem) => invalidField(field, problem);
   const config = parseYamlDocument(text, field, { scalarsAsText: true });
   if (!isObject(config)) throw fault(`must be a kubeconfig as YAML or JSON text, such as ${EXPORT} prints`);
@@ -79,8 +79,8 @@ function chooseContext(config: Section, fault: Fault): Section {
 
 function findNamed(config: Section, kind: "context" | "cluster" | "user", name: unknown, fault: Fault): Section {
   const referrer = kind === "context" ? "current-context" : "the chosen context";
-  const [entry, twin] = entriesOf(config, kind).filter((each) => each.name === name);
-  if (twin) throw fault(`has two ${kind}s with the name that ${referrer} gives. Remove one`);
+  const [entry, duplicate] = entriesOf(config, kind).filter((each) => each.name === name);
+  if (duplicate) throw fault(`has two ${kind}s with the name that ${referrer} gives. Remove one`);
   const section = entry?.[kind];
   if (!isObject(section)) throw fault(`lacks the ${kind} that ${referrer} names. Export it whole with ${EXPORT}`);
   return section;
@@ -122,7 +122,7 @@ function readData(section: Section, key: string, fault: Fault): KeyMaterial | un
   return material;
 }
 
-function readCluster(cluster: Section, field: string, fault: Fault): Omit<KubeConnection, keyof Login> {
+function readCluster(cluster: Section, field: string, fault: Fault): Omit<KubeconfigContext, keyof Login> {
   const readUrl = (key: string, protocols: string[]): URL | undefined => {
     const url = readText(cluster, key, fault);
     try {
@@ -190,7 +190,7 @@ function expiry(atMs: number): { expiresOn?: string } {
 
 export function connectionOf(
   name: string,
-  { server, ca, serverName, proxyUrl, credential }: KubeConnection,
+  { server, ca, serverName, proxyUrl, credential }: KubeconfigContext,
 ): KubernetesConnection {
   const secret = credential.reveal();
   const identity = "token" in secret ? {} : { cert: secret.certificate, key: secret.key };

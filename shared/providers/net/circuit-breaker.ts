@@ -3,7 +3,7 @@ import { FleetsyncError } from "../../common/errors.ts";
 import type { Runtime } from "../../runtime/runtime.ts";
 import { endedOrAfter } from "../../runtime/waiting.ts";
 
-const PROBE_PATIENCE_MS = 1000;
+const PROBE_WAIT_MS = 1000;
 
 /**
  * Bounds the calls to one server. After a transient failure it lets one call through at a time and fails the rest
@@ -26,12 +26,12 @@ export class CircuitBreaker {
   run<Result>(call: () => Promise<Result>): Promise<Result> {
     return this.#limit(async () => {
       if (this.#outage && this.#probe) {
-        const patienceMs = this.#probe.startedAt + PROBE_PATIENCE_MS - this.#runtime.monotonicMs();
-        if (patienceMs > 0) await endedOrAfter(this.#runtime, this.#probe.ended, patienceMs);
-        if (this.#outage) throw this.#refusal(this.#outage);
+        const waitMs = this.#probe.startedAt + PROBE_WAIT_MS - this.#runtime.monotonicMs();
+        if (waitMs > 0) await endedOrAfter(this.#runtime, this.#probe.ended, waitMs);
+        if (this.#outage) throw this.#failFast(this.#outage);
       }
       if (!this.#outage) return this.#observe(call);
-      if (this.#runtime.monotonicMs() < this.#throttledUntil) throw this.#refusal(this.#outage);
+      if (this.#runtime.monotonicMs() < this.#throttledUntil) throw this.#failFast(this.#outage);
       const ended = this.#observe(call).finally(() => (this.#probe = undefined));
       this.#probe = { ended, startedAt: this.#runtime.monotonicMs() };
       return ended;
@@ -52,7 +52,7 @@ export class CircuitBreaker {
     }
   }
 
-  #refusal(outage: FleetsyncError): FleetsyncError {
+  #failFast(outage: FleetsyncError): FleetsyncError {
     const retryAfterMs = Math.max(Math.ceil(this.#throttledUntil - this.#runtime.monotonicMs()), 0);
     return new FleetsyncError(outage.code, { problem: outage.message, transient: true, retryAfterMs });
   }

@@ -4,23 +4,23 @@ import { excerpt } from "../../common/text.ts";
 import type { HttpReply } from "../net/transport.ts";
 
 /** Nomad gives a plain-text 500 for most bad input too, so only these mean that it is unwell. */
-const PASSING_FAULT =
+const TRANSIENT_FAULT =
   /no cluster leader|no (known )?servers|not the leader|leadership (lost|transfer)|not ready|has not been initialized|raft is already shutdown|timed out|timeout|deadline (exceeded|reached)|connection (refused|reset)|broken pipe|\bEOF\b|failed to get conn|no path to node|session shutdown/i;
 
 /** A refusal by Nomad. */
 export class NomadError extends FleetsyncError {
   readonly replyStatus: number;
   /** It may hold a secret value, so it can only be asked about. */
-  readonly #said: string;
+  readonly #replyText: string;
 
   constructor(code: ProviderCode, reply: Pick<HttpReply, "status" | "text">, detail: ErrorDetail) {
     super(code, detail);
     this.replyStatus = reply.status;
-    this.#said = reply.text.slice(0, 2000);
+    this.#replyText = reply.text.slice(0, 2000);
   }
 
   says(pattern: RegExp): boolean {
-    return pattern.test(this.#said);
+    return pattern.test(this.#replyText);
   }
 }
 
@@ -68,7 +68,7 @@ function classify(reply: HttpReply, { cluster, what }: { cluster: string; what: 
   if (/no CSI plugin named|plugin \S+ (not found|does not exist)/i.test(text)) {
     return ["NomadPluginNotFound", { problem: `${refused}: its plugin is not running.`, remedy: "Run the plugin." }];
   }
-  const transient = status === 408 || status === 409 || (status >= 500 && PASSING_FAULT.test(text));
+  const transient = status === 408 || status === 409 || (status >= 500 && TRANSIENT_FAULT.test(text));
   return [transient ? "ClusterRequestFailed" : "NomadRefused", { problem: `${refused} (${status}).`, transient }];
 }
 

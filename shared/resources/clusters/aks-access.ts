@@ -1,5 +1,5 @@
 import { z } from "zod";
-import { clusterOf } from "../../clusters/host/parent.ts";
+import { clusterOf } from "../../clusters/host/host.ts";
 import { listClusterUserCredential } from "../../clusters/user-credentials.ts";
 import { defineResourceType, OWN_API_VERSION } from "../../framework/define.ts";
 import { inProperties } from "../../framework/fields.ts";

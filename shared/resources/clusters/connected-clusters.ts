@@ -32,7 +32,7 @@ export const connectedClusters = defineResourceType({
     writeRight: "own",
     actions: { listClusterUserCredential: listClusterUserCredential((cluster: ConnectedCluster) => cluster.id) },
     present({ state, problem }) {
-      const { credentialVersion, expiryAnnounced, ...shown } = state ?? { connectivityStatus: "Connecting" };
+      const { credentialVersion, ...shown } = state ?? { connectivityStatus: "Connecting" };
       return { ...shown, lastError: problem };
     },
   },

@@ -74,7 +74,7 @@ export const fleetMembers = defineResourceType<FleetMember["spec"], MemberRecord
       },
     ],
     async check(draft, context, previous) {
-      if (!previous) await checkRoom(draft, context);
+      if (!previous) await checkMayJoin(draft, context);
     },
   },
   controller: {
@@ -92,16 +92,16 @@ export const fleetMembers = defineResourceType<FleetMember["spec"], MemberRecord
   },
 });
 
-async function checkRoom({ id, spec }: FleetMember, context: ResourceContext): Promise<void> {
+async function checkMayJoin({ id, spec }: FleetMember, context: ResourceContext): Promise<void> {
   const fleetId = fleetIdOf(id);
   const membersUsing = async (used: string): Promise<string[]> =>
     (await context.store.referrers(used)).filter((referrer) => isWithin(referrer, `${fleetId}/members`));
-  const [[twin], all] = await Promise.all([
+  const [[duplicate], all] = await Promise.all([
     membersUsing(registrationId(parseResourceId(spec.properties.clusterResourceId).id)),
     membersUsing(fleetId),
   ]);
-  if (twin) {
-    const problem = `The cluster is already in this fleet, as '${twin}'.`;
+  if (duplicate) {
+    const problem = `The cluster is already in this fleet, as '${duplicate}'.`;
     throw new FleetsyncError("ClusterAlreadyMember", { problem, status: 409, target: "properties.clusterResourceId" });
   }
   if (all.length >= MAX_MEMBERS) {

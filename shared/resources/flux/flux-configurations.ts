@@ -1,5 +1,5 @@
 import { z } from "zod";
-import { clusterOf } from "../../clusters/host/parent.ts";
+import { clusterOf } from "../../clusters/host/host.ts";
 import { hostKind, isHostType, registrationId } from "../../clusters/hosts.ts";
 import { FleetsyncError } from "../../common/errors.ts";
 import type { JsonObject } from "../../common/json.ts";

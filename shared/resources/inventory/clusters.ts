@@ -2,13 +2,13 @@ import { hostKind } from "../../clusters/hosts.ts";
 import type { ErrorBody } from "../../common/errors.ts";
 import type { Resource } from "../../engine/index.ts";
 import type { InventoryCluster } from "./items.ts";
-import { clusterOf, type Lookups } from "./lookups.ts";
+import { clusterOfRegistration, type Lookups } from "./lookups.ts";
 import { reasonOf } from "./target-status.ts";
 
 type Shown = Omit<InventoryCluster, "kind" | "id" | "name" | "platform" | "reason"> & { lastError?: ErrorBody };
 
 export async function describeCluster(registration: Resource, lookups: Lookups): Promise<InventoryCluster[]> {
-  const { id, name } = clusterOf(registration.id);
+  const { id, name } = clusterOfRegistration(registration.id);
   const shown = await lookups.shown<Shown>(registration);
   const { connectivityStatus, kubernetesVersion, lastConnectivityTime, credentialExpiresOn } = shown;
   const facts = { connectivityStatus, kubernetesVersion, lastConnectivityTime, credentialExpiresOn };

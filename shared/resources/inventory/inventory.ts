@@ -28,13 +28,13 @@ import { describeSync } from "./targets.ts";
 /** Keeps a page to a few megabytes when single targets hold hundreds of objects. */
 const OBJECTS_PER_PAGE = 20_000;
 
-interface Source {
+interface ItemSource {
   kind: InventoryItem["kind"];
   type: string;
   describe(record: ResourceRecord, lookups: Lookups): Promise<InventoryItem[]>;
 }
 
-const SOURCES: readonly Source[] = [
+const SOURCES: readonly ItemSource[] = [
   { kind: "cluster", type: CONNECTED_CLUSTERS, describe: describeCluster },
   { kind: "cluster", type: CLUSTER_ACCESS, describe: describeCluster },
   { kind: "cluster", type: NOMAD_CLUSTERS, describe: describeCluster },

@@ -40,12 +40,12 @@ export type InventoryRollout = z.output<typeof InventoryRollout>;
 export const TARGET_STATES = ["Current", "Pending", "Held", "Stale", "Failed"] as const;
 export type TargetState = (typeof TARGET_STATES)[number];
 
-const HeldObject = z.object({
+const InventoryObject = z.object({
   name: z.string(),
   version: z.string().optional().describe("Omitted when the object is wanted but has not been delivered."),
   expiresOn: time.optional(),
 });
-export type HeldObject = z.output<typeof HeldObject>;
+export type InventoryObject = z.output<typeof InventoryObject>;
 
 const InventoryTarget = z.object({
   kind: z.literal("target"),
@@ -55,7 +55,7 @@ const InventoryTarget = z.object({
   namespace: z.string(),
   name: z.string().describe("The Secret's name, or the Variable's path."),
   vault: z.string().optional(),
-  objects: z.array(HeldObject),
+  objects: z.array(InventoryObject),
   revision: z.int().optional().describe("The placement's revision to which it is pinned."),
   stage: z.string().optional(),
   state: z.enum(TARGET_STATES),

@@ -41,14 +41,14 @@ export class Lookups {
   cluster(lane: string): Promise<Pick<InventoryTarget, "clusterId" | "clusterName">> {
     return this.once(`cluster ${lane.toLowerCase()}`, async () => {
       const registration = await this.context.store.get(registrationId(lane));
-      const { id, name } = clusterOf(registration?.id ?? lane);
+      const { id, name } = clusterOfRegistration(registration?.id ?? lane);
       return { clusterId: id, clusterName: name };
     });
   }
 }
 
 /** An AKS cluster's registration hangs on it. Every other is the cluster itself. */
-export function clusterOf(registration: string): { id: string; name: string } {
+export function clusterOfRegistration(registration: string): { id: string; name: string } {
   const parsed = parseResourceId(registration);
   return parsed.parent ?? parsed;
 }

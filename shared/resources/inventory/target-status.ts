@@ -30,8 +30,8 @@ export function targetStatusOf(progress: Progress, state: SyncState | undefined)
     progress.systemData.lastModifiedAt;
   if (problem) {
     // The engine keeps a struggle only for a fault that may pass by itself.
-    const mayPass = state?.delivered ? "Stale" : wakeAtMs ? "Pending" : "Failed";
-    return { state: struggle ? mayPass : "Failed", reason: reasonOf(problem), behindSince };
+    const whileRetrying = state?.delivered ? "Stale" : wakeAtMs ? "Pending" : "Failed";
+    return { state: struggle ? whileRetrying : "Failed", reason: reasonOf(problem), behindSince };
   }
   if (deleting) return { state: "Pending", reason: { code: "Deleting", message: "It is being removed." }, behindSince };
   if (operation || !state?.delivered) {

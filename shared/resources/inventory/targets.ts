@@ -8,13 +8,13 @@ import { placeOf } from "../../framework/define.ts";
 import { classId } from "../secret-syncs/plan.ts";
 import { objectsOf, type ProviderClass } from "../secret-syncs/provider-classes.ts";
 import type { SecretSync } from "../secret-syncs/schema.ts";
-import type { HeldObject, InventoryTarget } from "./items.ts";
+import type { InventoryObject, InventoryTarget } from "./items.ts";
 import type { Lookups } from "./lookups.ts";
 import { targetStatusOf, type TargetStatus } from "./target-status.ts";
 
-interface Particulars extends Pick<InventoryTarget, "resourceId" | "name" | "vault"> {
+interface TargetDetails extends Pick<InventoryTarget, "resourceId" | "name" | "vault"> {
   state: SyncState | undefined;
-  standing: TargetStatus;
+  status: TargetStatus;
   /** The names of the vault objects that it should hold. */
   wanted: () => string[];
 }
@@ -23,7 +23,7 @@ interface Particulars extends Pick<InventoryTarget, "resourceId" | "name" | "vau
 export async function describeTarget(
   record: ResourceRecord,
   lookups: Lookups,
-  { resourceId, name, vault, state, standing, wanted }: Particulars,
+  { resourceId, name, vault, state, status, wanted }: TargetDetails,
 ): Promise<InventoryTarget> {
   const { lane, group: namespace } = placeOf(record);
   const [cluster, sweptAt] = await Promise.all([lookups.cluster(lane), lookups.verifiedAt(record)]);
@@ -34,34 +34,36 @@ export async function describeTarget(
     namespace,
     name,
     vault,
-    objects: heldObjects(state, standing.state === "Current" ? [] : wanted()),
-    ...standing,
+    objects: inventoryObjectsOf(state, status.state === "Current" ? [] : wanted()),
+    ...status,
     deliveredAt: state?.deliveredAt,
     verifiedAt: [state?.lastSuccessfulSyncTime, isReady(state) ? sweptAt : undefined].filter(Boolean).sort().at(-1),
   };
 }
 
 /** What is wanted and missing is listed too, so that a search for a secret finds the targets that failed to get it. */
-export function heldObjects(state: SyncState | undefined, wanted: readonly string[]): HeldObject[] {
+export function inventoryObjectsOf(state: SyncState | undefined, wanted: readonly string[]): InventoryObject[] {
   const origins = state?.delivered?.origins ?? [];
-  const held = new Map(origins.map(({ name, version, expiresOn }) => [name + version, { name, version, expiresOn }]));
-  const heldNames = new Set(origins.map(({ name }) => name.toLowerCase()));
-  const missing = new Set(wanted.filter((name) => !heldNames.has(name.toLowerCase())));
-  return [...held.values(), ...[...missing].map((name) => ({ name }))];
+  const delivered = new Map(
+    origins.map(({ name, version, expiresOn }) => [name + version, { name, version, expiresOn }]),
+  );
+  const deliveredNames = new Set(origins.map(({ name }) => name.toLowerCase()));
+  const missing = new Set(wanted.filter((name) => !deliveredNames.has(name.toLowerCase())));
+  return [...delivered.values(), ...[...missing].map((name) => ({ name }))];
 }
 
 export async function describeSync(record: ResourceRecord, lookups: Lookups): Promise<InventoryTarget[]> {
   const sync = record as unknown as SecretSync;
   const providerClass = await lookups.get<ProviderClass>(classId(sync.id, sync.spec));
-  const particulars = {
+  const details = {
     state: sync.state,
-    standing: targetStatusOf(record, sync.state),
+    status: targetStatusOf(record, sync.state),
     resourceId: sync.id,
     name: sync.spec.properties.targetName,
     vault: providerClass?.spec.properties.keyvaultName,
     wanted: () => (providerClass ? wantedBy(sync, providerClass) : []),
   };
-  return [await describeTarget(record, lookups, particulars)];
+  return [await describeTarget(record, lookups, details)];
 }
 
 function wantedBy({ spec: { properties } }: SecretSync, providerClass: ProviderClass): string[] {

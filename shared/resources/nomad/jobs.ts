@@ -1,5 +1,5 @@
 import { z } from "zod";
-import { clusterOf } from "../../clusters/host/parent.ts";
+import { clusterOf } from "../../clusters/host/host.ts";
 import { NOMAD_CLUSTERS } from "../../clusters/nomad/names.ts";
 import { detectJobDrift } from "../../delivery/nomad-job/drift.ts";
 import { checkIdentity, readJsonJob } from "../../delivery/nomad-job/jobspec.ts";

@@ -1,11 +1,10 @@
 import { z } from "zod";
 import { detectDriftByListing } from "../../clusters/drift.ts";
-import { clusterOf } from "../../clusters/host/parent.ts";
+import { clusterOf } from "../../clusters/host/host.ts";
 import { findNomadHost, openNomadHost } from "../../clusters/nomad/host.ts";
 import { namespaceField, NOMAD_CLUSTERS, nomadNameField, variablePath } from "../../clusters/nomad/names.ts";
-import { targetTopic } from "../../clusters/ownership/claim.ts";
+import { blocksDelete, targetTopic } from "../../clusters/ownership/claim.ts";
 import { sameFence, type Fence } from "../../clusters/ownership/fence.ts";
-import { holdsUpDelete } from "../../clusters/ownership/removal.ts";
 import { validate } from "../../common/validate.ts";
 import { nomadVariables, NomadVariable } from "../../delivery/secret/objects/nomad-variable.ts";
 import type { Observed } from "../../delivery/secret/objects/secret-object.ts";
@@ -74,7 +73,7 @@ function topicOf(resource: VariableResource): string {
 }
 
 interface Comparison {
-  target: NomadVariable;
+  variable: NomadVariable;
   observed: Observed | undefined;
   adopting: boolean;
   data: Map<string, Buffer>;
@@ -86,16 +85,16 @@ interface Comparison {
 async function compare(resource: VariableResource, context: ResourceContext): Promise<Comparison> {
   const { namespace, adopt, items } = resource.spec.properties;
   const last = resource.state?.delivered;
-  const target = new NomadVariable(await openNomadHost(clusterOf(resource), context), namespace, pathOf(resource));
-  const observed = await target.read();
-  const { description } = target;
+  const variable = new NomadVariable(await openNomadHost(clusterOf(resource), context), namespace, pathOf(resource));
+  const observed = await variable.read();
+  const { description } = variable;
   const claim = { owner: resource, adopt, topic: topicOf(resource), description, lastWrite: last?.fence };
   const adopting = await checkOwnership(claim, observed, context);
   const data = new Map(Object.entries(items).map(([key, text]) => [key, Buffer.from(text)]));
   const changed = [...data].filter(([key, value]) => !observed?.data.get(key)?.equals(value)).map(([key]) => key);
   const written = new Set([...(last?.keys ?? []), ...(adopting ? [] : (observed?.keys ?? []))]);
   const dropped = [...written].filter((key) => observed?.data.has(key) && !data.has(key));
-  return { target, observed, adopting, data, changed: changed.sort(), dropped: dropped.sort() };
+  return { variable, observed, adopting, data, changed: changed.sort(), dropped: dropped.sort() };
 }
 
 function reconcile(resource: VariableResource, pass: Pass): Promise<Outcome<VariableState>> {
@@ -103,16 +102,16 @@ function reconcile(resource: VariableResource, pass: Pass): Promise<Outcome<Vari
     watch: [clusterOf(resource), topicOf(resource)],
     async read() {
       const { spec } = await pass.unseal(resource);
-      const { target, observed, data, changed, dropped } = await compare({ ...resource, spec }, pass);
+      const { variable, observed, data, changed, dropped } = await compare({ ...resource, spec }, pass);
       const contents = { owner: { id: resource.id, uid: resource.uid }, data };
       const done = (fence: Fence): Outcome<VariableState> => ({
         kind: "done",
         state: { delivered: { fence, keys: [...data.keys()] } },
       });
-      if (!observed) return { write: async () => done(await target.create(contents)) };
+      if (!observed) return { write: async () => done(await variable.create(contents)) };
       const { fence, owner } = observed;
       if (owner?.uid === resource.uid && changed.length + dropped.length === 0) return { result: done(fence) };
-      return { write: async () => done(await target.update(contents, { fence, keys: dropped })) };
+      return { write: async () => done(await variable.update(contents, { fence, keys: dropped })) };
     },
   });
 }
@@ -126,7 +125,7 @@ async function remove(resource: VariableResource, pass: Pass): Promise<Outcome<V
     const how = { uid: resource.uid, lastWrite, retain: deletionPolicy === "Retain" };
     if (host) await removeOrRelease(new NomadVariable(host, namespace, pathOf(resource)), how, pass);
   } catch (error) {
-    if (holdsUpDelete(error, resource.state)) throw error;
+    if (blocksDelete(error, resource.state)) throw error;
   }
   return { kind: "done" };
 }
@@ -147,10 +146,10 @@ function detectDrift(
 }
 
 async function whatIf(draft: VariableResource, context: ResourceContext): Promise<PlannedChange[]> {
-  const { target, observed, adopting, changed, dropped } = await compare(draft, context);
+  const { variable, observed, adopting, changed, dropped } = await compare(draft, context);
   const action = !observed ? "Create" : adopting ? "Adopt" : "Change";
   return [
-    { target: target.description, action, keys: changed },
-    { target: target.description, action: "Remove", keys: dropped },
+    { target: variable.description, action, keys: changed },
+    { target: variable.description, action: "Remove", keys: dropped },
   ].filter((change) => change.keys.length > 0 || change.action === "Adopt");
 }

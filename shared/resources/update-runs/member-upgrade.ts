@@ -43,26 +43,26 @@ function backToNotStarted({ name, clusterResourceId, wroteBefore }: MemberRow): 
 }
 
 /** Takes one look at a member, and sends what it needs. It throws only when fleetsync's own store does. */
-export async function workOn(row: MemberRow, work: MemberWork): Promise<MemberStep> {
+export async function advanceMember(row: MemberRow, work: MemberWork): Promise<MemberStep> {
   const { context } = work;
   if (mustYieldToStop(row, work)) return backToNotStarted(row);
-  const excuse = row.writes?.length ? undefined : await whyNot(row, work);
-  if (excuse) return excuse;
+  const refused = row.writes?.length ? undefined : await checkEligible(row, work);
+  if (refused) return refused;
   const aks = context.ports.clusters.aks(row.clusterResourceId);
   const step = await nextUpgradeStep(aks, work.target, row.writes ?? [], context.runtime).catch(asFleetsyncError);
   if (step instanceof FleetsyncError) return afterFault(row, step, context);
   switch (step.kind) {
     case "reached":
       return row.wroteBefore || row.writes?.length
-        ? end(context, "Completed", row, step.message)
-        : end(context, "Skipped", row, `${step.message} There was nothing to do.`);
+        ? complete(row, step.message, context)
+        : skip(row, `${step.message} There was nothing to do.`, context);
     case "busy":
-      return lookAgain(context, { ...row, writes: step.writes, message: step.message, faultySinceMs: undefined });
+      return pollAgain({ ...row, writes: step.writes, message: step.message, faultySinceMs: undefined }, context);
     case "unsure":
-      return lookAgain(context, row);
+      return pollAgain(row, context);
     case "send": {
-      const excuse = row.writes?.length ? await whyNotOpen(row, context) : undefined;
-      if (excuse) return excuse;
+      const refused = row.writes?.length ? await checkRegistered(row, context) : undefined;
+      if (refused) return refused;
       // Another member may have failed while this one's cluster was being read.
       if (mustYieldToStop(row, work)) return backToNotStarted(row);
       await work.checkpoint({ ...row, writes: step.writes });
@@ -71,22 +71,23 @@ export async function workOn(row: MemberRow, work: MemberWork): Promise<MemberSt
   }
 }
 
-async function whyNot(row: MemberRow, { fleetId, context }: MemberWork): Promise<MemberStep | undefined> {
+async function checkEligible(row: MemberRow, { fleetId, context }: MemberWork): Promise<MemberStep | undefined> {
   const { name, clusterResourceId } = row;
   if (!isAksCluster(clusterResourceId)) {
     const { type } = parseResourceId(clusterResourceId);
-    return end(context, "Skipped", row, `Only AKS clusters can be upgraded, and this is a ${type} resource.`);
+    return skip(row, `Only AKS clusters can be upgraded, and this is a ${type} resource.`, context);
   }
-  const [member, closed] = await Promise.all([
+  const [member, unregistered] = await Promise.all([
     context.store.get<FleetMember>(`${fleetId}/members/${name}`),
-    whyNotOpen(row, context),
+    checkRegistered(row, context),
   ]);
-  const stays = member && !member.deleting && sameText(member.spec.properties.clusterResourceId, clusterResourceId);
-  return stays ? closed : end(context, "Skipped", row, "The member has left the fleet.");
+  const isStillMember =
+    member && !member.deleting && sameText(member.spec.properties.clusterResourceId, clusterResourceId);
+  return isStillMember ? unregistered : skip(row, "The member has left the fleet.", context);
 }
 
-async function whyNotOpen(row: MemberRow, context: ResourceContext): Promise<MemberStep | undefined> {
-  if (await isOpen(row.clusterResourceId, context)) return undefined;
+async function checkRegistered(row: MemberRow, context: ResourceContext): Promise<MemberStep | undefined> {
+  if (await isRegistered(row.clusterResourceId, context)) return undefined;
   const error = new FleetsyncError("ClusterNotRegistered", {
     problem: "The AKS cluster has not been opened to fleetsync.",
     remedy: `Create '${accessId(row.clusterResourceId)}' and start the run again, or skip the member.`,
@@ -94,7 +95,7 @@ async function whyNotOpen(row: MemberRow, context: ResourceContext): Promise<Mem
   return afterFault(row, error, context);
 }
 
-export async function isOpen(clusterId: string, context: ResourceContext): Promise<boolean> {
+export async function isRegistered(clusterId: string, context: ResourceContext): Promise<boolean> {
   const access = isAksCluster(clusterId) ? await context.store.get(accessId(clusterId)) : undefined;
   return !!access && !access.deleting;
 }
@@ -103,37 +104,44 @@ function afterSend(before: MemberRow, { writes, error, retryAfterMs }: Sent, con
   const operationUrl = writes.findLast((write) => write.operationUrl)?.operationUrl;
   const row = { ...before, writes, operationId: operationUrl ? new URL(operationUrl).pathname : before.operationId };
   if (error) return afterFault(row, error, context);
-  return lookAgain(
-    context,
-    { ...row, message: "AKS is upgrading the cluster.", faultySinceMs: undefined },
-    retryAfterMs,
-  );
+  const upgrading = { ...row, message: "AKS is upgrading the cluster.", faultySinceMs: undefined };
+  return pollAgain(upgrading, context, { atLeastMs: retryAfterMs });
 }
 
-/** The timeout counts only unbroken faults, so it never ends an upgrade that AKS reports as running. */
+/**
+ * The operation timeout counts from the first of an unbroken series of transient errors, not from the start of the
+ * upgrade. So it never fails a member that AKS still reports as upgrading, however long that takes.
+ */
 function afterFault(row: MemberRow, error: FleetsyncError, context: ResourceContext): MemberStep {
-  const { faultySinceMs = context.runtime.nowMs() } = row;
-  const leftMs = faultySinceMs + context.operationTimeoutMs - context.runtime.nowMs();
-  if (!error.transient || leftMs <= 0) return end(context, "Failed", { ...row, error: error.toBody() }, error.message);
-  const waitMs = Math.max(
-    Math.min(pollIntervalMs(POLLING, context.runtime.nowMs() - faultySinceMs), leftMs),
-    error.retryAfterMs ?? 0,
-  );
+  const nowMs = context.runtime.nowMs();
+  const { faultySinceMs = nowMs } = row;
+  const leftMs = faultySinceMs + context.operationTimeoutMs - nowMs;
+  if (!error.transient || leftMs <= 0) return fail(row, error, context);
+  const waitMs = Math.max(Math.min(pollIntervalMs(POLLING, nowMs - faultySinceMs), leftMs), error.retryAfterMs ?? 0);
   const message = `Trying again after: ${error.message}`;
-  return { state: "Running", row: { ...row, faultySinceMs, message, dueAtMs: context.runtime.nowMs() + waitMs } };
+  return { state: "Running", row: { ...row, faultySinceMs, message, dueAtMs: nowMs + waitMs } };
 }
 
-function lookAgain(context: ResourceContext, row: MemberRow, atLeastMs = 0): MemberStep {
+function pollAgain(row: MemberRow, context: ResourceContext, { atLeastMs = 0 } = {}): MemberStep {
+  const nowMs = context.runtime.nowMs();
   const sinceMs = row.writes?.at(-1)?.atMs ?? row.startedAtMs ?? 0;
-  // On shared ticks, so that one pass serves all the members that are due at about the same time.
-  const dueAtMs =
-    Math.ceil(
-      (context.runtime.nowMs() + Math.max(pollIntervalMs(POLLING, context.runtime.nowMs() - sinceMs), atLeastMs)) /
-        TICK_MS,
-    ) * TICK_MS;
-  return { state: "Running", row: { ...row, dueAtMs } };
+  const waitMs = Math.max(pollIntervalMs(POLLING, nowMs - sinceMs), atLeastMs);
+  // Rounded up to a tick, so that one pass serves all the members that are due at about the same time.
+  return { state: "Running", row: { ...row, dueAtMs: Math.ceil((nowMs + waitMs) / TICK_MS) * TICK_MS } };
 }
 
-function end(context: ResourceContext, state: MemberState, row: MemberRow, message: string): MemberStep {
-  return { state, row: { ...row, message, endedAtMs: context.runtime.nowMs(), dueAtMs: undefined } };
+function complete(row: MemberRow, message: string, context: ResourceContext): MemberStep {
+  return { state: "Completed", row: ended(row, message, context) };
+}
+
+function skip(row: MemberRow, message: string, context: ResourceContext): MemberStep {
+  return { state: "Skipped", row: ended(row, message, context) };
+}
+
+function fail(row: MemberRow, error: FleetsyncError, context: ResourceContext): MemberStep {
+  return { state: "Failed", row: ended({ ...row, error: error.toBody() }, error.message, context) };
+}
+
+function ended(row: MemberRow, message: string, { runtime }: ResourceContext): MemberRow {
+  return { ...row, message, endedAtMs: runtime.nowMs(), dueAtMs: undefined };
 }

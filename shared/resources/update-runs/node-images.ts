@@ -2,7 +2,7 @@ import { poolsOf, type UpgradeTarget } from "../../delivery/aks-upgrade/upgrade-
 import { imageFamilyOf, imageInFamily, oldestOfEachFamily } from "../../delivery/aks-upgrade/versions.ts";
 import type { ResourceContext } from "../../framework/define.ts";
 import { namesInState, progressIn } from "../../rollout/model.ts";
-import { isOpen } from "./member-upgrade.ts";
+import { isRegistered } from "./member-upgrade.ts";
 import type { UpdateRunState, UpdateRun } from "./schema.ts";
 import { readRows, type LoadedRun } from "./stored-run.ts";
 
@@ -31,23 +31,25 @@ export async function collectOfferedImages(
   loaded: LoadedRun,
   context: ResourceContext,
 ): Promise<{ state: UpdateRunState; againAfterMs: number } | undefined> {
-  const seats = progressIn(loaded, loaded.stages);
+  const members = progressIn(loaded, loaded.stages);
   const { images = [], surveyed = 0, control } = loaded.state;
   const consistent = run.spec.properties.managedClusterUpdate.nodeImageSelection?.type === "Consistent";
-  if (!consistent || control.state !== "Running" || surveyed >= seats.length) return undefined;
+  if (!consistent || control.state !== "Running" || surveyed >= members.length) return undefined;
 
   const next = surveyed + MEMBERS_PER_PAGE;
-  const rows = await readRows(run, namesInState(seats.slice(surveyed, next), "NotStarted"), context);
+  const rows = await readRows(run, namesInState(members.slice(surveyed, next), "NotStarted"), context);
   const offers = new Map<string, Promise<string>>();
   const found = await Promise.all(
     rows.map(async ({ clusterResourceId }) =>
       // A member that cannot be asked now is checked against the choice when its turn comes.
-      (await isOpen(clusterResourceId, context)) ? offeredTo(clusterResourceId, offers, context).catch(() => []) : [],
+      (await isRegistered(clusterResourceId, context))
+        ? offeredTo(clusterResourceId, offers, context).catch(() => [])
+        : [],
     ),
   );
   return {
     state: { ...loaded.state, surveyed: next, images: oldestOfEachFamily([...images, ...found.flat()]) },
-    againAfterMs: next < seats.length ? PAGE_PAUSE_MS : 0,
+    againAfterMs: next < members.length ? PAGE_PAUSE_MS : 0,
   };
 }
 

@@ -3,10 +3,18 @@ import type { ResourcePass } from "../../framework/define.ts";
 import { plan } from "../../rollout/planner.ts";
 import { endedOrAfter, sleep } from "../../runtime/waiting.ts";
 import { fleetIdOf } from "../fleets/names.ts";
-import { beginUpgrade, mustYieldToStop, workOn, type MemberWork, type MemberStep } from "./member-upgrade.ts";
+import { beginUpgrade, mustYieldToStop, advanceMember, type MemberWork, type MemberStep } from "./member-upgrade.ts";
 import { collectOfferedImages, upgradeTarget } from "./node-images.ts";
 import type { MemberRow, UpdateRunState, UpdateRun } from "./schema.ts";
-import { hasStarted, loadRun, memberPart, readRows, storedState, withCopy, type LoadedRun } from "./stored-run.ts";
+import {
+  hasStarted,
+  loadRun,
+  memberPart,
+  readRows,
+  storedState,
+  withStrategyCopy,
+  type LoadedRun,
+} from "./stored-run.ts";
 
 /** After this a pass begins no further call, and leaves the rest to the next. It outlasts a call that times out. */
 const PASS_MS = 15_000;
@@ -19,11 +27,11 @@ export async function reconcileRun(
   run: UpdateRun,
   pass: ResourcePass<UpdateRunState>,
 ): Promise<Outcome<UpdateRunState>> {
-  if (!hasStarted(run)) return { kind: "done", state: await withCopy(run, pass) };
+  if (!hasStarted(run)) return { kind: "done", state: await withStrategyCopy(run, pass) };
   if (run.state?.control.endedAtMs !== undefined) return { kind: "done" };
   const loaded = await loadRun(run, pass);
-  const survey = await collectOfferedImages(run, loaded, pass);
-  return survey ? { kind: "done", ...survey } : new RunPass(run, loaded, pass).drive();
+  const imageProgress = await collectOfferedImages(run, loaded, pass);
+  return imageProgress ? { kind: "done", ...imageProgress } : new RunPass(run, loaded, pass).drive();
 }
 
 /**
@@ -68,8 +76,8 @@ class RunPass {
           const againAfterMs = dueAtMs === Infinity ? undefined : dueAtMs - this.#nowMs();
           return { kind: "done", ...this.#takeReport(), againAfterMs };
         }
-        const patienceMs = Math.min(open ? dueAtMs - this.#nowMs() : Infinity, SAVE_EVERY_MS);
-        await endedOrAfter(this.#pass.runtime, Promise.race(calls), Math.max(patienceMs, 0));
+        const waitMs = Math.min(open ? dueAtMs - this.#nowMs() : Infinity, SAVE_EVERY_MS);
+        await endedOrAfter(this.#pass.runtime, Promise.race(calls), Math.max(waitMs, 0));
         if (this.#unsaved.size > 0 && this.#nowMs() >= this.#savedAtMs + SAVE_EVERY_MS) await this.#save();
       }
     } catch (error) {
@@ -82,7 +90,7 @@ class RunPass {
   /** Begins what is due. Resolves to the calls now under way, and to when anything else is next due. */
   async #advance(open: boolean): Promise<{ calls: Promise<void>[]; dueAtMs: number }> {
     if (this.#failure) throw this.#failure.error;
-    const { control, start, running, blocker: hold } = plan(this.#loaded, this.#nowMs());
+    const { control, start, running, blocker } = plan(this.#loaded, this.#nowMs());
     const unread = [...start, ...running].filter((name) => !this.#rows.has(name));
     const read = unread.length > 0 ? await readRows(this.#run, unread, this.#pass) : [];
     for (const row of read) this.#rows.set(row.name, row);
@@ -97,7 +105,7 @@ class RunPass {
     const due = open ? idle.filter((row) => dueAt(row) <= this.#nowMs()) : [];
     for (const row of due) this.#call(row);
     const later = idle.filter((row) => !due.includes(row)).map(dueAt);
-    const dueAtMs = Math.min(hold?.kind === "wait" ? hold.untilMs : Infinity, ...later);
+    const dueAtMs = Math.min(blocker?.kind === "wait" ? blocker.untilMs : Infinity, ...later);
     return { calls: [...this.#calls.values()], dueAtMs };
   }
 
@@ -112,7 +120,7 @@ class RunPass {
   #call(row: MemberRow): void {
     const call = async (): Promise<void> => {
       try {
-        this.#record(await workOn(row, this.#work));
+        this.#record(await advanceMember(row, this.#work));
       } catch (error) {
         this.#failure ??= { error };
       }

@@ -28,10 +28,10 @@ export async function presentRun(run: UpdateRun, context: ResourceContext): Prom
     if (!hasCode(error, "ReferencedResourceNotFound")) throw error;
     return { status: { status: status({ state: "NotStarted", error: error.toBody() }) } };
   }
-  const rows = new Map((loaded.rowsToBe ?? (await readAllRows(run, context))).map((row) => [row.name, row]));
+  const rows = new Map((loaded.unstoredRows ?? (await readAllRows(run, context))).map((row) => [row.name, row]));
   const { state, stages } = rollUp(loaded);
   const membersIn = (groups: GroupStates[]): Member[] =>
-    groups.flatMap(({ members }) => members.map((seat) => asShown(seat, rows.get(seat.name))));
+    groups.flatMap(({ members }) => members.map((member) => asShown(member, rows.get(member.name))));
   const { nodeImageSelection } = run.spec.properties.managedClusterUpdate;
   const selectedNodeImageVersions =
     nodeImageSelection?.customNodeImageVersions ?? loaded.state.images?.map((version) => ({ version }));

@@ -9,7 +9,7 @@ import type { UpdateStrategy } from "../fleets/strategies.ts";
 import type { MemberRow, UpdateRun, UpdateRunState } from "./schema.ts";
 
 const MEMBER = "member";
-const ROSTER = { kind: "roster", name: "stages" };
+const STAGES_PART = { kind: "roster", name: "stages" };
 
 const STATES = new Map<string, MemberState>(
   (["NotStarted", "Running", "Completed", "Skipped", "Failed"] as const).map((state) => [state.charAt(0), state]),
@@ -20,7 +20,7 @@ export interface LoadedRun extends Run {
   progress: Map<string, { state: MemberState }>;
   state: UpdateRunState;
   /** Until the start, the run follows the fleet: these are the rows that a start would store. */
-  rowsToBe?: MemberRow[];
+  unstoredRows?: MemberRow[];
 }
 
 export function hasStarted({ state }: UpdateRun): boolean {
@@ -28,7 +28,7 @@ export function hasStarted({ state }: UpdateRun): boolean {
 }
 
 /** The run's state, with its copy of the strategy that `updateStrategyId` names. */
-export async function withCopy({ spec, state }: UpdateRun, context: ResourceContext): Promise<UpdateRunState> {
+export async function withStrategyCopy({ spec, state }: UpdateRun, context: ResourceContext): Promise<UpdateRunState> {
   const base = state ?? { control: NEW_CONTROL };
   const id = spec.properties.updateStrategyId;
   if (sameText(id, base.copy?.id)) return base;
@@ -41,7 +41,7 @@ export async function withCopy({ spec, state }: UpdateRun, context: ResourceCont
 export async function loadRun(run: UpdateRun, context: ResourceContext): Promise<LoadedRun> {
   if (run.state?.marks === undefined) return loadUnstarted(run, context);
   const { control, marks } = run.state;
-  const stages = (await context.store.part<Stage[]>(run, ROSTER.kind, ROSTER.name)) ?? [];
+  const stages = (await context.store.part<Stage[]>(run, STAGES_PART.kind, STAGES_PART.name)) ?? [];
   const states = stages
     .flatMap(membersOf)
     .map((name, index) => [name, { state: STATES.get(marks.charAt(index)) ?? "NotStarted" }] as const);
@@ -49,16 +49,18 @@ export async function loadRun(run: UpdateRun, context: ResourceContext): Promise
 }
 
 async function loadUnstarted(run: UpdateRun, context: ResourceContext): Promise<LoadedRun> {
-  const [state, listed] = await Promise.all([withCopy(run, context), listMembers(fleetIdOf(run.id), context)]);
+  const [state, listed] = await Promise.all([withStrategyCopy(run, context), listMembers(fleetIdOf(run.id), context)]);
   const members = listed.map(({ name, spec }) => ({ name, ...spec.properties }));
   const stages = assignStages(state.copy?.strategy ?? run.spec.properties.strategy, members);
-  const seated = new Set(stages.flatMap(membersOf));
+  const inSomeStage = new Set(stages.flatMap(membersOf));
   return {
     stages,
     state,
     control: state.control,
     progress: new Map(state.skippedEarly?.map((name) => [name, { state: "Skipped" }])),
-    rowsToBe: members.flatMap(({ name, clusterResourceId }) => (seated.has(name) ? { name, clusterResourceId } : [])),
+    unstoredRows: members.flatMap(({ name, clusterResourceId }) =>
+      inSomeStage.has(name) ? { name, clusterResourceId } : [],
+    ),
   };
 }
 
@@ -69,8 +71,8 @@ export function storedState({ stages, progress, control, state }: LoadedRun): Up
 }
 
 /** What a first start stores. From then on the run has these members, whoever joins the fleet. */
-export function rosterParts({ stages, rowsToBe }: LoadedRun): Part[] {
-  return rowsToBe ? [...rowsToBe.map(memberPart), { ...ROSTER, value: stages }] : [];
+export function membershipParts({ stages, unstoredRows }: LoadedRun): Part[] {
+  return unstoredRows ? [...unstoredRows.map(memberPart), { ...STAGES_PART, value: stages }] : [];
 }
 
 export function memberPart(row: MemberRow): Part {

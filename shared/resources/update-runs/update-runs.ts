@@ -10,7 +10,7 @@ import { fleetIdOf, UPDATE_RUNS } from "../fleets/names.ts";
 import { reconcileRun } from "./reconcile.ts";
 import { RUN_API_VERSIONS, UpdateRunSpec, type UpdateRunState, type UpdateRun } from "./schema.ts";
 import { presentRun } from "./status.ts";
-import { hasStarted, loadRun, rosterParts, storedState, withCopy } from "./stored-run.ts";
+import { hasStarted, loadRun, membershipParts, storedState, withStrategyCopy } from "./stored-run.ts";
 
 const start = defineAction({
   right: "write",
@@ -19,7 +19,7 @@ const start = defineAction({
     const loaded = await loadRun(run, context);
     const { control, retry } = startRun(loaded, context.runtime.nowMs());
     for (const name of retry) loaded.progress.set(name, { state: "NotStarted" });
-    return { change: { state: storedState({ ...loaded, control }), parts: rosterParts(loaded) } };
+    return { change: { state: storedState({ ...loaded, control }), parts: membershipParts(loaded) } };
   },
 });
 
@@ -81,15 +81,15 @@ async function checkStrategy(draft: UpdateRun, context: ResourceContext): Promis
   if (!sameText(fleetIdOf(updateStrategyId), fleetIdOf(draft.id))) {
     throw invalidField("properties.updateStrategyId", "must name a strategy of the run's own fleet");
   }
-  await withCopy(draft, context);
+  await withStrategyCopy(draft, context);
 }
 
 function checkUnchanged(draft: UpdateRun, previous: UpdateRun): void {
-  const essence = ({ spec: { properties } }: UpdateRun): unknown => [
+  const fixedFields = ({ spec: { properties } }: UpdateRun): unknown => [
     properties.managedClusterUpdate,
     properties.updateStrategyId?.toLowerCase() ?? properties.strategy,
   ];
-  if (sameJson(essence(draft), essence(previous))) return;
+  if (sameJson(fixedFields(draft), fixedFields(previous))) return;
   throw new FleetsyncError("InvalidRunState", {
     problem: "The run has been started, so its strategy and its managedClusterUpdate cannot change.",
     remedy: "Create another run.",

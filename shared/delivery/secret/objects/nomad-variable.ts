@@ -16,9 +16,9 @@ interface VariableFence extends Fence {
 type Written = Pick<Contents, "owner" | "data">;
 
 export function nomadVariables(host: NomadHost, namespace: string): SecretNamespace {
-  const target = (path: string): SecretObject => new NomadVariable(host, namespace, path);
+  const variableAt = (path: string): SecretObject => new NomadVariable(host, namespace, path);
   return {
-    target,
+    target: variableAt,
     async list() {
       const stubs = await host.client.variables(namespace).list();
       const claims = groupBy(
@@ -28,7 +28,7 @@ export function nomadVariables(host: NomadHost, namespace: string): SecretNamesp
       const listed: Awaited<ReturnType<SecretNamespace["list"]>> = new Map();
       for (const stub of stubs.filter(({ Path }) => !parseClaimPath(Path))) {
         const [first, ...more] = new Set(claims.get(claimFolder(stub.Path))?.map((claim) => claim.ownerUid));
-        const ownerUid = more.length > 0 ? (await target(stub.Path).read())?.owner?.uid : first;
+        const ownerUid = more.length > 0 ? (await variableAt(stub.Path).read())?.owner?.uid : first;
         listed.set(stub.Path, { fence: fenceOf(stub), ownerUid });
       }
       return listed;
@@ -77,9 +77,9 @@ export class NomadVariable implements SecretObject {
   async create({ owner, data }: Written): Promise<Fence> {
     const items = itemsOf(this.description, data);
     await this.#variables.client.requireNamespace(this.#variables.namespace);
-    const claimPath = await this.#claims.announce(owner, items);
+    const claimPath = await this.#claims.claimBeforeCreate(owner, items);
     const created = await this.#write(items, 0, claimPath);
-    await this.#claims.settle(owner, created.CreateIndex, Object.keys(items), { Path: claimPath });
+    await this.#claims.bind(owner, created.CreateIndex, Object.keys(items), { Path: claimPath });
     await this.#claims.prune(this.#seen?.claims ?? [], created, claimPath);
     return fenceOf(created, items);
   }
@@ -95,11 +95,11 @@ export class NomadVariable implements SecretObject {
     const oldAndNew = [...new Set([...known.keys, ...keys])];
     // Before the write, which would leave an announced claim with nothing to match.
     const claim = mustClaim
-      ? await this.#claims.settle(owner, known.fence.uid, oldAndNew, ours).catch((error) => this.#failed(error))
+      ? await this.#claims.bind(owner, known.fence.uid, oldAndNew, ours).catch((error) => this.#failed(error))
       : undefined;
     const written = await this.#write(items, known.fence.version, ours ? undefined : claim?.Path);
     if (claim && oldAndNew.length > keys.length) {
-      await this.#claims.settle(owner, known.fence.uid, keys, claim).catch((error: unknown) => {
+      await this.#claims.bind(owner, known.fence.uid, keys, claim).catch((error: unknown) => {
         // A newer pass has listed its own keys.
         if (!isNomadReply(error, 409)) throw error;
       });
@@ -119,14 +119,14 @@ export class NomadVariable implements SecretObject {
 
   async release(): Promise<void> {
     const { claims = [], match } = this.#seen ?? {};
-    const spent = claims.filter((claim) => claim === match || claim.Items.createIndex);
-    await this.#claims.drop(spent.map(({ Path }) => Path));
+    const obsolete = claims.filter((claim) => claim === match || claim.Items.createIndex);
+    await this.#claims.drop(obsolete.map(({ Path }) => Path));
   }
 
   /** The Variable is gone or someone else's. A claim whose create may yet arrive stays, for the tombstone. */
   async abandon(ownerUid: string): Promise<void> {
-    const spent = this.#seen?.claims.filter(({ Items }) => Items.ownerUid === ownerUid && Items.createIndex) ?? [];
-    await this.#claims.drop(spent.map(({ Path }) => Path));
+    const obsolete = this.#seen?.claims.filter(({ Items }) => Items.ownerUid === ownerUid && Items.createIndex) ?? [];
+    await this.#claims.drop(obsolete.map(({ Path }) => Path));
   }
 
   async #itemsOfOthers(data: Written["data"], { fence, keys }: OwnedFields): Promise<[string, string][]> {

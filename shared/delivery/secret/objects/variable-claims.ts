@@ -71,10 +71,10 @@ export class VariableClaims {
   }
 
   async matching(claims: readonly VariableClaim[], variable: Variable): Promise<VariableClaim | undefined> {
-    const settled = claims.find(({ Items }) => Items.createIndex === String(variable.CreateIndex));
-    if (settled) return settled;
+    const bound = claims.find(({ Items }) => Items.createIndex === String(variable.CreateIndex));
+    if (bound) return bound;
     for (const claim of claims) {
-      const follows = claim.CreateIndex < variable.CreateIndex && !isOutlived(claim, variable);
+      const follows = claim.CreateIndex < variable.CreateIndex && !isTooOldFor(claim, variable);
       const { digest, ownerUid } = claim.Items;
       if (follows && digest === (await this.#digestOf(ownerUid, claimedKeys(claim), variable.Items))) return claim;
     }
@@ -82,14 +82,14 @@ export class VariableClaims {
   }
 
   /** Comes before a create, so that its result is known as ours even if its reply is lost. Gives the claim's path. */
-  async announce(owner: Owner, items: Record<string, string>): Promise<string> {
+  async claimBeforeCreate(owner: Owner, items: Record<string, string>): Promise<string> {
     const keys = Object.keys(items);
     const digest = await this.#digestOf(owner.uid, keys, items);
     return (await this.#write(owner, { keys: JSON.stringify(keys), digest })).Path;
   }
 
   /** Ties a claim, or a new one, to one Variable for good. It throws a 409 if the claim is not as given. */
-  settle(owner: Owner, createIndex: number | string, keys: readonly string[], claim?: ClaimAt): Promise<ClaimAt> {
+  bind(owner: Owner, createIndex: number | string, keys: readonly string[], claim?: ClaimAt): Promise<ClaimAt> {
     const list = JSON.stringify(keys);
     // A list too long for a claim must not hold the write up. The owner's own record then has to do.
     const listed = Buffer.byteLength(list) <= MAX_LIST_BYTES && { keys: list };
@@ -102,8 +102,8 @@ export class VariableClaims {
 
   /** Drops those that were there before this Variable was claimed, but not one whose create may yet arrive. */
   prune(earlier: readonly VariableClaim[], variable: VariableStub, keptPath: string): Promise<void> {
-    const spent = earlier.filter((claim) => claim.Items.createIndex ?? isOutlived(claim, variable));
-    return this.drop(spent.map(({ Path }) => Path).filter((path) => path !== keptPath));
+    const obsolete = earlier.filter((claim) => claim.Items.createIndex ?? isTooOldFor(claim, variable));
+    return this.drop(obsolete.map(({ Path }) => Path).filter((path) => path !== keptPath));
   }
 
   async #write(owner: Owner, proof: Record<string, string>, at?: ClaimAt): Promise<ClaimAt> {
@@ -119,6 +119,6 @@ export class VariableClaims {
   }
 }
 
-function isOutlived(claim: VariableClaim, variable: VariableStub): boolean {
+function isTooOldFor(claim: VariableClaim, variable: VariableStub): boolean {
   return variable.CreateTime - claim.CreateTime > LONGEST_CREATE_NS;
 }

@@ -69,10 +69,10 @@ function attempt(key: string, reading: Promise<KeyValue | undefined>): Promise<R
 export function keepFailedKeys(
   desired: Desired,
   delivered: readonly Origin[],
-  held: ReadonlyMap<string, Buffer> | undefined,
+  existing: ReadonlyMap<string, Buffer> | undefined,
 ): Desired {
   const failed = new Set(desired.failures.map(({ key }) => key));
-  const kept = new Map([...(held ?? [])].filter(([key]) => failed.has(key)));
+  const kept = new Map([...(existing ?? [])].filter(([key]) => failed.has(key)));
   return {
     ...desired,
     data: new Map([...desired.data, ...kept]),

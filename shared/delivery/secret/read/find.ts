@@ -19,7 +19,7 @@ const NOT_A_MATCH: readonly ErrorCode[] = [
 ];
 
 /** A recipe with `find` hears of every object in its vault, and most are none of its business. */
-export function concerns(recipe: Recipe, name: string): boolean {
+export function mayUseObject(recipe: Recipe, name: string): boolean {
   const { find } = recipe;
   return !find || hasPrefix(find, name) || namedObjects(recipe).some((object) => sameText(object.name, name));
 }

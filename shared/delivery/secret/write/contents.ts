@@ -21,13 +21,13 @@ export function hasData(observed: Observed, contents: Contents): boolean {
   return differingKeys(observed, contents).length === 0;
 }
 
-export function hasMetadata({ metadata: held }: Observed, { metadata }: Contents): boolean {
+export function hasMetadata({ metadata: live }: Observed, { metadata }: Contents): boolean {
   return METADATA_KINDS.every(
-    (kind) => !held || Object.entries(metadata?.[kind] ?? {}).every(([key, value]) => held[kind][key] === value),
+    (kind) => !live || Object.entries(metadata?.[kind] ?? {}).every(([key, value]) => live[kind][key] === value),
   );
 }
 
-export function holds(observed: Observed, contents: Contents): boolean {
+export function isUpToDate(observed: Observed, contents: Contents): boolean {
   return (
     observed.owner?.uid === contents.owner.uid &&
     observed.revision === contents.revision &&
@@ -38,10 +38,10 @@ export function holds(observed: Observed, contents: Contents): boolean {
 }
 
 /** All that is fleetsync's in an object, by its own marks and by our record. Either may have been left behind. */
-export function ownedFieldsOf(fence: Fence, accounts: readonly (OwnedFields | Delivered | undefined)[]): OwnedFields {
-  const given = accounts.filter((account) => account !== undefined);
-  const keys = given.flatMap((account) =>
-    "keys" in account ? account.keys : [...account.origins.map(({ key }) => key), ...(account.otherKeys ?? [])],
+export function ownedFieldsOf(fence: Fence, records: readonly (OwnedFields | Delivered | undefined)[]): OwnedFields {
+  const given = records.filter((record) => record !== undefined);
+  const keys = given.flatMap((record) =>
+    "keys" in record ? record.keys : [...record.origins.map(({ key }) => key), ...(record.otherKeys ?? [])],
   );
   const named = (kind: keyof MetadataKeys): string[] => given.flatMap(({ metadataKeys }) => metadataKeys?.[kind] ?? []);
   return {
@@ -57,7 +57,7 @@ export function digestOf({ owner, data }: Contents, context: ResourceContext): P
   return context.digest([owner.uid, ...entries].join("\n"));
 }
 
-export function remember(
+export function deliveredRecordOf(
   { recipe: { specRevision } }: DeliveryPlan,
   written: { fence: Fence; contents: Contents; desired: Desired; digest: string },
 ): Delivered {

@@ -5,9 +5,9 @@ import type { ResourcePass } from "../../../framework/define.ts";
 import { signalledObject, vaultTopic, wholeVaultTopic } from "../../../framework/topics.ts";
 import type { Observed, SecretObject } from "../objects/secret-object.ts";
 import { failureOf, keepFailedKeys, readDesired, type Desired } from "../read/desired.ts";
-import { concerns } from "../read/find.ts";
+import { mayUseObject } from "../read/find.ts";
 import { namedObjects, revisionOf, sameDates, type Recipe } from "../read/recipe.ts";
-import { contentsOf, digestOf, hasData, holds, ownedFieldsOf, remember } from "./contents.ts";
+import { contentsOf, digestOf, hasData, isUpToDate, ownedFieldsOf, deliveredRecordOf } from "./contents.ts";
 import { checkOwnership, isOwnedBy } from "./ownership.ts";
 import type { Delivered, DeliveryPlan } from "./plan.ts";
 
@@ -38,31 +38,31 @@ interface ChosenData {
 type Pass = ResourcePass<unknown>;
 
 /** Brings one Secret in step with the vault, never emptying it and never taking it back to an older value. */
-export function deliver(plan: DeliveryPlan, past: DeliveryHistory, pass: Pass): Promise<DeliveryResult> {
-  const { last } = past;
-  let mayTrustRecord = !!last && isRotation(plan, last, pass);
+export function deliver(plan: DeliveryPlan, history: DeliveryHistory, pass: Pass): Promise<DeliveryResult> {
+  const { last } = history;
+  let mayTrustLastWrite = !!last && isRotation(plan, last, pass);
   return pass.apply({
     watch: [plan.topic, ...vaultTopicsOf(plan.recipe)],
     async read() {
-      const byRecord = last && mayTrustRecord ? await decideByRecord(plan, last, pass) : undefined;
-      mayTrustRecord = false;
-      return byRecord ?? decideByLooking(plan, past, pass);
+      const fromLastWrite = last && mayTrustLastWrite ? await decideFromLastWrite(plan, last, pass) : undefined;
+      mayTrustLastWrite = false;
+      return fromLastWrite ?? decideFromLiveObject(plan, history, pass);
     },
   });
 }
 
 /** Removes or releases the Secret, if it is this resource's. */
 export function removeOrRelease(
-  target: SecretObject,
+  secret: SecretObject,
   { uid, lastWrite, retain }: { uid: string; lastWrite: Fence | undefined; retain: boolean },
   pass: Pick<Pass, "apply">,
 ): Promise<void> {
   return pass.apply({
     watch: [],
     async read() {
-      const observed = await target.read();
-      if (!observed || !isOwnedBy(observed, uid, lastWrite)) return { result: await target.abandon?.(uid) };
-      return { write: () => (retain ? target.release(observed) : target.remove(observed.fence)) };
+      const observed = await secret.read();
+      if (!observed || !isOwnedBy(observed, uid, lastWrite)) return { result: await secret.abandon?.(uid) };
+      return { write: () => (retain ? secret.release(observed) : secret.remove(observed.fence)) };
     },
   });
 }
@@ -75,7 +75,7 @@ function isRotation({ recipe }: DeliveryPlan, last: Delivered, pass: Pass): bool
 }
 
 /** The usual case costs one request: a write fenced by our last one. Gives nothing when the object must be looked at. */
-async function decideByRecord(
+async function decideFromLastWrite(
   plan: DeliveryPlan,
   last: Delivered,
   pass: Pass,
@@ -84,7 +84,7 @@ async function decideByRecord(
     result: { delivered, repaired: false, changed: false },
   });
   const signalled = signalledObject(pass.trigger);
-  if (signalled && !concerns(plan.recipe, signalled)) return unchanged(last);
+  if (signalled && !mayUseObject(plan.recipe, signalled)) return unchanged(last);
   const desired = await readDesired(plan.recipe, pass, last.origins, { onlyFound: signalled });
   const { origins, failures } = desired;
   if (failures.length > 0) return undefined;
@@ -98,17 +98,17 @@ async function decideByRecord(
       // Only a look can tell why a write was refused, as by an object that has been made immutable.
       throw hasCode(error, "ClusterRequestFailed") && !error.transient ? targetChanged(plan.target.description) : error;
     });
-    const delivered = remember(plan, { fence, contents, desired, digest: await digestOf(contents, pass) });
+    const delivered = deliveredRecordOf(plan, { fence, contents, desired, digest: await digestOf(contents, pass) });
     return { delivered, repaired: false, changed: delivered.digest !== last.digest };
   }
   return { write, isFenceOnRecord: true };
 }
 
 /** Takes the found keys that were not read from the object itself, provided that it is still as we wrote it. */
-async function fillUnread({ data, origins }: Desired, target: SecretObject, last: Delivered): Promise<boolean> {
+async function fillUnread({ data, origins }: Desired, secret: SecretObject, last: Delivered): Promise<boolean> {
   const unread = origins.filter(({ key }) => !data.has(key));
   if (unread.length === 0) return true;
-  const observed = await target.read();
+  const observed = await secret.read();
   if (!sameFence(observed?.fence, last.fence)) return false;
   for (const { key } of unread) {
     const value = observed?.data.get(key);
@@ -118,19 +118,19 @@ async function fillUnread({ data, origins }: Desired, target: SecretObject, last
   return true;
 }
 
-async function decideByLooking(
+async function decideFromLiveObject(
   plan: DeliveryPlan,
-  past: DeliveryHistory,
+  history: DeliveryHistory,
   pass: Pass,
 ): Promise<Decision<DeliveryResult>> {
-  const { last } = past;
+  const { last } = history;
   const observed = await observe(plan, last);
   const claim = { ...plan, description: plan.target.description, lastWrite: last?.fence };
   const adopting = await checkOwnership(claim, observed, pass);
   const chosen = await chooseData(plan, last, observed, pass);
-  const isRight = observed && holds(observed, contentsOf(plan, chosen.desired));
+  const isRight = observed && isUpToDate(observed, contentsOf(plan, chosen.desired));
   const bringInLine = (data: ChosenData): Promise<DeliveryResult> =>
-    writeIfDifferent(plan, { past, observed, adopting, ...data }, pass);
+    writeIfDifferent(plan, { history, observed, adopting, ...data }, pass);
 
   if (isRight) return { result: await bringInLine(chosen) };
   // Absence cannot be fenced. The confirmation narrows the window, and the tombstone covers what is left of it.
@@ -143,29 +143,29 @@ async function decideByLooking(
 async function writeIfDifferent(
   plan: DeliveryPlan,
   {
-    past,
+    history,
     observed,
     adopting,
     desired,
     shortfall,
-  }: ChosenData & { past: DeliveryHistory; observed?: Observed; adopting: boolean },
+  }: ChosenData & { history: DeliveryHistory; observed?: Observed; adopting: boolean },
   pass: Pass,
 ): Promise<DeliveryResult> {
-  const { target } = plan;
-  const { last } = past;
+  const { target: secret } = plan;
+  const { last } = history;
   const contents = contentsOf(plan, desired);
   const digest = await digestOf(contents, pass);
   const overwrites = observed !== undefined && !hasData(observed, contents);
 
   let fence: Fence;
   if (!observed) {
-    fence = await target.create(contents);
-  } else if (holds(observed, contents)) {
+    fence = await secret.create(contents);
+  } else if (isUpToDate(observed, contents)) {
     fence = observed.fence;
   } else {
     observed.checkWritable(contents);
-    if (overwrites && !last) await past.willOverwrite();
-    fence = await target.update(contents, ownedFieldsOf(observed.fence, [adopting ? undefined : observed, last]), {
+    if (overwrites && !last) await history.willOverwrite();
+    fence = await secret.update(contents, ownedFieldsOf(observed.fence, [adopting ? undefined : observed, last]), {
       adopting,
     });
   }
@@ -174,22 +174,22 @@ async function writeIfDifferent(
   const unrecorded =
     observed?.owner?.uid === plan.owner.uid && ![undefined, last?.revision].includes(observed.revision);
   return {
-    delivered: { ...remember(plan, { fence, contents, desired, digest }), partial: shortfall && true },
+    delivered: { ...deliveredRecordOf(plan, { fence, contents, desired, digest }), partial: shortfall && true },
     repaired: last?.revision === contents.revision && (!observed || overwrites),
     changed: last
       ? digest !== last.digest || (overwrites && unrecorded)
-      : overwrites || (!adopting && past.overwriting === true),
+      : overwrites || (!adopting && history.overwriting === true),
     shortfall,
   };
 }
 
 /** Where the platform has no room for marks, our own record of the same object stands in for them. */
 export async function observe(
-  { target, owner }: DeliveryPlan,
+  { target: secret, owner }: DeliveryPlan,
   last: Delivered | undefined,
 ): Promise<Observed | undefined> {
-  const observed = await target.read();
-  if (!observed || target.holdsMarks || observed.fence.uid !== last?.fence.uid) return observed;
+  const observed = await secret.read();
+  if (!observed || secret.holdsMarks || observed.fence.uid !== last?.fence.uid) return observed;
   return { ...observed, owner: observed.owner ?? owner, revision: last.revision };
 }
 

@@ -1,4 +1,4 @@
-import { clusterOf } from "../../../clusters/host/parent.ts";
+import { clusterOf } from "../../../clusters/host/host.ts";
 import type { ResourceId } from "../../../common/resource-id.ts";
 import type { Place, Resource } from "../../../engine/index.ts";
 import { OWN_API_VERSION } from "../../../framework/define.ts";

@@ -1,5 +1,5 @@
 import { z } from "zod";
-import { clusterOf } from "../../../clusters/host/parent.ts";
+import { clusterOf } from "../../../clusters/host/host.ts";
 import { openNomadHost } from "../../../clusters/nomad/host.ts";
 import { plainName } from "../../../clusters/nomad/names.ts";
 import { FleetsyncError } from "../../../common/errors.ts";
@@ -83,9 +83,9 @@ export const aclTokens = defineNomadObject(
     keyField: "AccessorID",
     generatedKey: true,
     // An update must repeat the expiry exactly as Nomad has it.
-    write: (body, held, path) => ({
+    write: (body, live, path) => ({
       path,
-      body: held ? { ...body, ExpirationTTL: held.ExpirationTTL, ExpirationTime: held.ExpirationTime } : body,
+      body: live ? { ...body, ExpirationTTL: live.ExpirationTTL, ExpirationTime: live.ExpirationTime } : body,
     }),
     shows: ["accessorId", "createTime", "expirationTime"],
   },

@@ -78,5 +78,5 @@ export const schedulerConfigs = defineNomadObject({
   path: "/v1/operator/scheduler/configuration",
   unwrap: (reply) => reply.SchedulerConfig,
   // Nomad replaces the whole configuration, which would turn off every setting that was left out.
-  write: ({ Name, ...body }, held, path) => ({ path, query: { cas: held?.ModifyIndex }, body: mergePatch(held, body) }),
+  write: ({ Name, ...body }, live, path) => ({ path, query: { cas: live?.ModifyIndex }, body: mergePatch(live, body) }),
 });

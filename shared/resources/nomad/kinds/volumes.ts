@@ -55,10 +55,10 @@ export const csiVolumes = defineNomadObject({
   collection: "csiVolumes",
   fields: { ...csiFields, cloneId: filledIn(word), snapshotId: filledIn(word) },
   createOnly: [...CSI_CREATE_ONLY, "cloneId", "snapshotId"],
-  write: (body, held, path) => ({
+  write: (body, live, path) => ({
     method: "PUT",
     path: `${path}/create`,
-    body: { Volumes: [{ ...body, Name: held?.Name ?? body.Name }] },
+    body: { Volumes: [{ ...body, Name: live?.Name ?? body.Name }] },
   }),
   removeSuffix: "/delete",
 });
@@ -68,10 +68,10 @@ export const csiVolumeRegistrations = defineNomadObject({
   collection: "csiVolumeRegistrations",
   fields: { ...csiFields, externalId: word, context: filledIn(textMap) },
   createOnly: [...CSI_CREATE_ONLY, "externalId"],
-  write: (body, held, path) => ({
+  write: (body, live, path) => ({
     method: "PUT",
     path,
-    body: { Volumes: [{ ...body, Name: held?.Name ?? body.Name }] },
+    body: { Volumes: [{ ...body, Name: live?.Name ?? body.Name }] },
   }),
 });
 
@@ -109,6 +109,6 @@ export const hostVolumes = defineNomadObject({
     body: { Volume: body },
   }),
   unwrap: (reply) => reply.Volume,
-  awaits: (held) => (held.State === "ready" ? undefined : "the volume's node to report it ready"),
+  awaits: (live) => (live.State === "ready" ? undefined : "the volume's node to report it ready"),
   shows: ["id", "nodeId", "hostPath", "capacityBytes", "state"],
 });
