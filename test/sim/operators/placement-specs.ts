@@ -61,7 +61,7 @@ export function bodyOf(kind: PlacementKind, spec: Spec) {
     location: "sim",
     properties: {
       ...{ fleetId: FLEET_ID, updateStrategyId: STRATEGY_ID, approvalBefore: spec.isGated ? ["prod"] : [] },
-      ...{ onFailure: spec.onFailure, onUnreachable: spec.onUnreachable, healthTimeoutSeconds: 90 },
+      ...{ onFailure: spec.onFailure, onUnreachable: spec.onUnreachable, healthTimeoutSeconds: 20 },
       selector: { placed: "yes", ...(spec.isEdgeOnly && { tier: "edge" }) },
       namespaces: NAMESPACES.slice(0, spec.hasSecondNamespace ? 2 : 1),
       overrides: [{ selector: { size: "large" }, patch: forLarge }],

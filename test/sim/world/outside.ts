@@ -88,7 +88,9 @@ export class Outside {
   addSite(name: string, platform: Platform, namespaces: readonly string[]): Site {
     const link = this.#link(name, 20, LATEST_WRITE_MS);
     const onChange = (site: Site, object: ObjectRef) => this.#noteChange(site, object);
-    const parts = { name, group: GROUP, link, world: this.#world, onChange };
+    // fleetsync polls a workload four times a second at first, so pods that start fast save most of a seed's work.
+    const world = { ...this.#world, after: (delayMs: number, run: () => void) => this.#world.after(delayMs / 4, run) };
+    const parts = { name, group: GROUP, link, world, onChange };
     const site = platform === "nomad" ? new NomadSite(parts) : new KubernetesSite(parts);
     for (const namespace of namespaces) site.model.addNamespace(namespace);
     this.sites.set(name, site);
