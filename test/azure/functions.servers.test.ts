@@ -2,6 +2,7 @@ import { expect, inject, onTestFinished, test, vi } from "vitest";
 import { keys } from "../../shared/engine/store/keys.ts";
 import { assign, AUDIENCE, ENTRA_SETTINGS, OWNER } from "../authorization/support.ts";
 import { ApiClient } from "../support/api-client.ts";
+import { vaultCertificates } from "../support/certificates.ts";
 import { addSite, ids } from "../support/sites.ts";
 import { startWorld } from "../support/use-world.ts";
 import { CLASS_VERSION, published, startFunctions, storeOf, unsettled } from "./support.ts";
@@ -106,4 +107,12 @@ test("the timer sends work again whose message was dropped, by the first tick af
   vi.spyOn(Date, "now").mockImplementation(() => realNow() + 21_000);
   await host.tick();
   expect((await world.api.ended(reply)).status).toBe("Succeeded");
+});
+
+test("the single-file bundle opens a PFX, though it loads its reader only then", async () => {
+  const { world } = await startApp();
+  const { value, contentType, key, chain } = vaultCertificates.pfxAes;
+  world.vault.setSecret("shop", value, { contentType });
+  const sync = await (await addSite(world, east)).sync({ mapping: { pem: "shop" } });
+  expect(await sync.data()).toEqual({ pem: key + chain });
 });
