@@ -1,4 +1,5 @@
 import { Hono, type Context } from "hono";
+import { compress } from "hono/compress";
 import { asFleetsyncError } from "../common/errors.ts";
 import type { Logger } from "../common/log.ts";
 import type { Engine } from "../engine/index.ts";
@@ -80,6 +81,8 @@ export function createApi({ engine, authenticators, topicsOf, log, operations }:
     let description: object | undefined;
     app.get(
       "/inventory",
+      // Ids repeat from item to item, so a page shrinks to a small part of its size.
+      compress({ encoding: "gzip" }),
       signedIn((exchange) => routeInventory(exchange, inventory)),
     );
     app.get("/metrics", signedIn(metricsRoute(runtime, metrics)));

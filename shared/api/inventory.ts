@@ -1,5 +1,3 @@
-import { promisify } from "node:util";
-import { gzip } from "node:zlib";
 import { z } from "zod";
 import { sameText } from "../common/resource-id.ts";
 import type { Caller, Page, PageRequest } from "../engine/index.ts";
@@ -17,7 +15,7 @@ export interface InventorySource {
 }
 
 /** `GET /inventory`. */
-export async function routeInventory({ url, caller, request }: Exchange, source: InventorySource): Promise<Response> {
+export async function routeInventory({ url, caller }: Exchange, source: InventorySource): Promise<Response> {
   const { top, skipToken } = pageRequest(url);
   const page = await source.page({
     caller,
@@ -25,7 +23,7 @@ export async function routeInventory({ url, caller, request }: Exchange, source:
     top: queryParameter(url, "$top") === undefined ? PAGE_SIZE : top,
     skipToken,
   });
-  return compressed(pageResponse(url, page), request);
+  return pageResponse(url, page);
 }
 
 function readFilter(url: URL, schema: z.ZodObject): Record<string, unknown> {
@@ -48,14 +46,4 @@ function readField(name: string, field: z.ZodOptional, text: string | undefined)
     if (choice) return choice;
     throw invalidParameter(name, `must be one or more of ${choices.join(", ")}`);
   });
-}
-
-/** Ids repeat from item to item, so a page shrinks to a small part of its size. */
-async function compressed(response: Response, request: Request): Promise<Response> {
-  response.headers.set("vary", "accept-encoding");
-  if (!/\bgzip\b(?!\s*;\s*q=0(\.0*)?\s*(,|$))/i.test(request.headers.get("accept-encoding") ?? "")) return response;
-  const body = await promisify(gzip)(await response.arrayBuffer(), { level: 3 });
-  const headers = new Headers(response.headers);
-  headers.set("content-encoding", "gzip");
-  return new Response(body, { status: response.status, headers });
 }
