@@ -91,7 +91,10 @@ interface Anchored {
   height: number;
 }
 
-/** Turns nodes into plain values, and charges each alias the size and depth of what it stands for. */
+/**
+ * Turns nodes into plain values, and charges each alias the size and depth of what it stands for. The library's own
+ * `maxAliasCount` counts uses and not size, so it lets 500 kB expand to 50 MB, and it lets a value contain itself.
+ */
 class ValueBuilder {
   readonly #anchors = new Map<string, Anchored>();
   readonly #refuse: Refuse;
