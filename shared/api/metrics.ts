@@ -1,4 +1,4 @@
-import { exposition, type Metric } from "../common/metrics.ts";
+import type { Metric } from "../common/metrics.ts";
 import type { Runtime } from "../runtime/runtime.ts";
 
 /** Reading the store for metrics takes at most about a tenth of an instance's time, however often it is asked. */
@@ -33,7 +33,8 @@ export function metricsRoute(runtime: Runtime, sources: MetricSources): () => Pr
 
   return async () => {
     if (!latest || runtime.monotonicMs() >= goodUntil) latest = walk();
-    const body = exposition([...(await latest), ...sources.live()]);
-    return new Response(body, { headers: { "content-type": "text/plain; version=0.0.4; charset=utf-8" } });
+    const metrics = [...(await latest), ...sources.live()];
+    // Loaded by the first scrape, since prom-client would lengthen every cold start.
+    return (await import("./exposition.ts")).exposition(metrics);
   };
 }

@@ -44,18 +44,3 @@ export function gauge(name: string, help: string, value: Tally | number | undefi
 export function counter(name: string, help: string, { samples }: Tally): Metric {
   return { name, type: "counter", help, samples };
 }
-
-/** Prometheus's text format, version 0.0.4. */
-export function exposition(metrics: readonly Metric[]): string {
-  const lines = metrics.flatMap(({ name, type, help, samples }) => [
-    `# HELP fleetsync_${name} ${help}`,
-    `# TYPE fleetsync_${name} ${type}`,
-    ...samples.map(({ labels, value }) => `fleetsync_${name}${labelText(labels)} ${value}`),
-  ]);
-  return `${lines.join("\n")}\n`;
-}
-
-function labelText(labels: Sample["labels"]): string {
-  const pairs = Object.entries(labels ?? {}).map(([name, value]) => `${name}="${value.replace(/\W/g, "_")}"`);
-  return pairs.length > 0 ? `{${pairs.join(",")}}` : "";
-}
