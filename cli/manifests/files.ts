@@ -3,7 +3,7 @@ import { readdir, stat } from "node:fs/promises";
 import { join } from "node:path";
 import { FleetsyncError } from "../../shared/common/errors.ts";
 import { isObject } from "../../shared/common/json.ts";
-import { decodeText } from "../../shared/common/text.ts";
+import { decodeTextFile } from "../../shared/common/text.ts";
 import { parseYamlDocument, type YamlOptions } from "../../shared/common/yaml.ts";
 import { plain } from "../client/text.ts";
 import { lineFinder, type FieldPath } from "./lines.ts";
@@ -60,7 +60,7 @@ export async function readText(file: string): Promise<string> {
     throw unreadable(file, error);
   }
   if (size > MAX_FILE_BYTES) throw invalidInput([`${nameOf(file)} is larger than the limit of 16 MiB.`]);
-  const text = decodeText(Buffer.concat(chunks));
+  const text = decodeTextFile(Buffer.concat(chunks));
   if (text === undefined || text.includes("\0")) throw invalidInput([`${nameOf(file)} is not text. Save it as UTF-8.`]);
   return text.replace(/\r\n?/g, "\n").replace(BYTE_ORDER_MARKS, "");
 }

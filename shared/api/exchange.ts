@@ -1,6 +1,6 @@
 import { FleetsyncError } from "../common/errors.ts";
 import { parseJson } from "../common/json.ts";
-import { decodeText } from "../common/text.ts";
+import { decodeUtf8 } from "../common/text.ts";
 import { tooLarge, type Caller, type Engine, type Page, type PageRequest } from "../engine/index.ts";
 
 const DEFAULT_PAGE = 100;
@@ -31,7 +31,10 @@ export function invalidParameter(target: string, problem: string): FleetsyncErro
   return new FleetsyncError("InvalidQueryParameter", { problem: `${target} ${problem}.`, target });
 }
 
-/** Stops reading as soon as the limit is passed. An empty body gives nothing. */
+/**
+ * Stops reading as soon as the limit is passed. An empty body gives nothing. Hono's `bodyLimit` is no substitute: it
+ * believes Content-Length, and it fails on a chunked body unless the Node adapter may replace the global `Request`.
+ */
 export async function readJsonBody(request: Request, limitBytes: number): Promise<unknown> {
   if (Number(request.headers.get("content-length")) > limitBytes) throw tooLarge("The body", limitBytes);
   const parts: Uint8Array[] = [];
@@ -41,7 +44,7 @@ export async function readJsonBody(request: Request, limitBytes: number): Promis
     if ((size += part.value.length) > limitBytes) throw tooLarge("The body", limitBytes);
     parts.push(part.value);
   }
-  const text = decodeText(Buffer.concat(parts));
+  const text = decodeUtf8(Buffer.concat(parts));
   if (text === undefined) throw new FleetsyncError("InvalidRequestContent", { problem: "The body is not UTF-8 text." });
   return text.trim() === "" ? undefined : parseJson(text);
 }

@@ -1,7 +1,15 @@
-/** Text as editors and shells save it: UTF-8, or UTF-16 with its mark. Gives nothing for other bytes. */
-export function decodeText(bytes: Uint8Array): string | undefined {
+/** For HTTP and queue bodies. It drops a byte order mark, and gives nothing for bytes that are not UTF-8. */
+export function decodeUtf8(bytes: Uint8Array): string | undefined {
+  return decode("utf-8", bytes);
+}
+
+/** For files, as editors and shells save them: UTF-8, or UTF-16 with its mark. Gives nothing for other bytes. */
+export function decodeTextFile(bytes: Uint8Array): string | undefined {
   const mark = Buffer.from(bytes.subarray(0, 2)).toString("hex");
-  const encoding = { fffe: "utf-16le", feff: "utf-16be" }[mark] ?? "utf-8";
+  return decode({ fffe: "utf-16le", feff: "utf-16be" }[mark] ?? "utf-8", bytes);
+}
+
+function decode(encoding: string, bytes: Uint8Array): string | undefined {
   try {
     return new TextDecoder(encoding, { fatal: true }).decode(bytes);
   } catch {

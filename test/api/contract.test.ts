@@ -239,11 +239,14 @@ describe("routing", () => {
 
 describe("bodies as people save them", () => {
   const text = () => JSON.stringify(body({ tags: { city: "Zürich" } }), null, 2).replaceAll("\n", "\r\n");
-  test.each([
-    ["UTF-8 with a BOM", () => Buffer.from(`\uFEFF${text()}`)],
-    ["UTF-16", () => Buffer.from(`\uFEFF${text()}`, "utf16le")],
-  ])("%s", async (_, bytes) => {
-    const id = await world.api.put(newClass(), bytes(), { apiVersion: VERSION });
+  test("UTF-8 with a BOM", async () => {
+    const id = await world.api.put(newClass(), Buffer.from(`\uFEFF${text()}`), { apiVersion: VERSION });
     expect((await world.api.get(id)).tags).toEqual({ city: "Zürich" });
+  });
+
+  test("UTF-16 is refused as not UTF-8", async () => {
+    const bytes = Buffer.from(`\uFEFF${text()}`, "utf16le");
+    const reply = await world.api.call("PUT", newClass(), bytes, { apiVersion: VERSION });
+    expect([reply.status, reply.body.error.message]).toEqual([400, "The body is not UTF-8 text."]);
   });
 });

@@ -76,9 +76,9 @@ test("an outage of the store is retried, and is not remembered as a refusal", as
   expect(world.log()).toContain("A message will be delivered again.");
 });
 
-test.each(["utf8", "utf16le"] as const)("a message saved as %s with a byte order mark works", async (encoding) => {
+test("a message saved as UTF-8 with a byte order mark works", async () => {
   const put = write();
-  expect((await outcome(put, Buffer.from(`\uFEFF${JSON.stringify(put)}\r\n`, encoding))).data.status).toBe("Succeeded");
+  expect((await outcome(put, Buffer.from(`\uFEFF${JSON.stringify(put)}\r\n`))).data.status).toBe("Succeeded");
 });
 
 const nested = (depth: number): object => (depth ? { a: nested(depth - 1) } : {});

@@ -89,10 +89,11 @@ describe("receiving", () => {
 
   test("a body is JSON where it can be, and otherwise text or bytes", async () => {
     const { standIn, seen, listen, emptied } = await open();
-    for (const body of ['\uFEFF{"a":1}\r\n', "{oops", Buffer.from([0xff, 0x00])]) standIn.enqueue("work", body);
+    const utf16 = Buffer.from('\uFEFF{"a":1}', "utf16le");
+    for (const body of ['\uFEFF{"a":1}\r\n', "{oops", Buffer.from([0xff, 0x00]), utf16]) standIn.enqueue("work", body);
     listen();
     await emptied();
-    expect(seen.map(({ body }) => body)).toEqual([{ a: 1 }, "{oops", Buffer.from([0xff, 0x00])]);
+    expect(seen.map(({ body }) => body)).toEqual([{ a: 1 }, "{oops", Buffer.from([0xff, 0x00]), utf16]);
   });
 
   test("a handler that outlasts its lock keeps it", async () => {

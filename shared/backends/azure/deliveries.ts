@@ -1,11 +1,11 @@
-import { decodeText } from "../../common/text.ts";
+import { decodeUtf8 } from "../../common/text.ts";
 import { backoffMs, type Backoff } from "../../runtime/backoff.ts";
 
 const REDELIVERY: Backoff = { firstMs: 100, factor: 3, longestMs: 60_000 };
 
-/** Parsed JSON when the body holds that. Senders use bytes or an AMQP string, and some begin with a byte order mark. */
+/** Parsed JSON when the body holds that. Senders use UTF-8 bytes, or an AMQP string, which keeps a byte order mark. */
 export function decodeBody(body: unknown): unknown {
-  const text = Buffer.isBuffer(body) ? decodeText(body) : body;
+  const text = Buffer.isBuffer(body) ? decodeUtf8(body) : body;
   if (typeof text !== "string") return body;
   try {
     return JSON.parse(text.replace(/^\uFEFF/, ""));

@@ -58,7 +58,7 @@ function parseLine(file: string, line: string, lineNumber: number): SealingKey[]
 
 /**
  * Windows PowerShell saves text as UTF-16. Both decoders drop the byte order mark. This is part of the stored format,
- * and so is not `decodeText`: any other reading of the same bytes would give another key.
+ * and so is not `decodeTextFile`: any other reading of the same bytes would give another key.
  */
 function decode(bytes: Buffer): string {
   return new TextDecoder(bytes[0] === 0xff && bytes[1] === 0xfe ? "utf-16le" : "utf-8").decode(bytes);
