@@ -1,17 +1,18 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
-import { approveStage, startRun, stopRun } from "../../shared/rollout/control.ts";
-import { recordOf } from "../../shared/rollout/model.ts";
 import { advance } from "../../shared/resources/placements/progress/advance.ts";
+import { nextRound, runOf, withVerdict } from "../../shared/resources/placements/progress/members.ts";
+import { assignPins } from "../../shared/resources/placements/progress/pins.ts";
+import { beginRevision, beginRollback } from "../../shared/resources/placements/progress/transitions.ts";
 import type {
+  HealthVerdict,
+  MemberStatus,
   PlacementState,
   Revision,
-  MemberStatus,
-  HealthVerdict,
 } from "../../shared/resources/placements/records/model.ts";
-import { nextRound, runOf, assignPins, withVerdict } from "../../shared/resources/placements/progress/pins.ts";
 import { statusOf } from "../../shared/resources/placements/status.ts";
-import { beginRevision, beginRollback } from "../../shared/resources/placements/progress/transitions.ts";
+import { approveStage, startRun, stopRun } from "../../shared/rollout/control.ts";
+import { recordOf } from "../../shared/rollout/model.ts";
 
 const STAGES = ["canary", "early", "prod"];
 const error = { code: "Fault", message: "It failed." };
@@ -27,7 +28,7 @@ const command = fc.oneof(
   { weight: 3, arbitrary: fc.record({ do: fc.constantFrom("rotate", "rotate", "push", "rollback", "stop", "start") }) },
   {
     weight: 3,
-    arbitrary: fc.record({ do: fc.constant("seat"), name, group: fc.constantFrom(...STAGES, "none", undefined) }),
+    arbitrary: fc.record({ do: fc.constant("regroup"), name, group: fc.constantFrom(...STAGES, "none", undefined) }),
   },
   {
     weight: 2,
@@ -44,7 +45,7 @@ class Simulation {
   nowMs = 1;
   revisions: Revision[] = [];
   state!: PlacementState;
-  seats: MemberStatus[] = [];
+  members: MemberStatus[] = [];
   groups = new Map([
     ["a", "canary"],
     ["b", "prod"],
@@ -89,16 +90,16 @@ class Simulation {
       labels: {},
       suits: true,
     }));
-    const stored = new Map(this.seats.map((seat) => [seat.name, seat]));
-    const heard = assignPins(this.state, this.revision, chosen, stored, ++this.nowMs).map((seat) => {
+    const stored = new Map(this.members.map((member) => [member.name, member]));
+    const heard = assignPins(this.state, this.revision, chosen, stored, ++this.nowMs).map((member) => {
       const feeling =
-        seat.round === stored.get(seat.name)?.round ? (this.feelings.get(seat.name) ?? "healthy") : "slow";
-      return seat.pin ? withVerdict(seat, VERDICTS[feeling], this.state.rollout, this.revision) : seat;
+        member.round === stored.get(member.name)?.round ? (this.feelings.get(member.name) ?? "healthy") : "slow";
+      return member.pin ? withVerdict(member, VERDICTS[feeling], this.state.rollout, this.revision) : member;
     });
     const { rollout } = this.state;
     const step = advance(this.state, this.revision, heard, this.nowMs);
-    ({ state: this.state, seats: this.seats } = JSON.parse(JSON.stringify(step)));
-    for (const { name: member, pin, stage } of this.seats) {
+    ({ state: this.state, members: this.members } = JSON.parse(JSON.stringify(step)));
+    for (const { name: member, pin, stage } of this.members) {
       if (!pin || pin.atMs === stored.get(member)?.pin?.atMs) continue;
       expect(pin.revision).toBeGreaterThanOrEqual(this.state.barredBelow);
       if (stage === "prod" || stage === "(others)") expect(this.cleared).toContain(pin.revision);
@@ -116,20 +117,20 @@ class Simulation {
     const { rollout, completed } = this.state;
     if (next.do === "rotate" || next.do === "push") this.revise(next.do === "push" ? "PushNow" : "Rotation");
     if (next.do === "wait") this.nowMs += 10_000;
-    if (next.do === "seat" && next.group) this.groups.set(next.name, next.group);
-    if (next.do === "seat" && !next.group) this.groups.delete(next.name);
+    if (next.do === "regroup" && next.group) this.groups.set(next.name, next.group);
+    if (next.do === "regroup" && !next.group) this.groups.delete(next.name);
     if (next.do === "feel") this.feelings.set(next.name, next.as);
     if (next.do === "rollback" && completed && completed !== rollout.revision)
       this.state = beginRollback(this.state, completed, undefined, this.nowMs);
     if (next.do === "stop" && rollout.control.state === "Running") this.steer(stopRun(rollout.control));
     if (next.do === "start" && ["Stopped", "Failed"].includes(rollout.control.state)) {
-      const { control, retry } = startRun(runOf(rollout, this.revision, this.seats), this.nowMs);
-      this.seats = this.seats.map((seat) =>
-        retry.includes(seat.name) ? { ...nextRound(seat, this.nowMs), state: "Running" } : seat,
+      const { control, retry } = startRun(runOf(rollout, this.revision, this.members), this.nowMs);
+      this.members = this.members.map((member) =>
+        retry.includes(member.name) ? { ...nextRound(member, this.nowMs), state: "Running" } : member,
       );
       this.steer(control);
     }
-    if (next.do === "approve" && statusOf(this.state, this.revision, this.seats).awaitingApproval) {
+    if (next.do === "approve" && statusOf(this.state, this.revision, this.members).awaitingApproval) {
       this.cleared.add(rollout.revision);
       this.steer(approveStage(rollout.control, "prod"));
     }
@@ -146,9 +147,9 @@ test("no pin passes a gate or returns to a barred revision, and a healthy fleet 
       simulation.feelings.clear();
       for (let round = 0; round < 12; round++)
         for (const step of ["start", "wait", "approve"]) simulation.apply({ do: step });
-      const { state, seats } = simulation;
+      const { state, members } = simulation;
       expect(state.rollout.control.state).toBe("Completed");
-      expect(seats.map(({ pin }) => pin?.revision)).toEqual(seats.map(() => state.rollout.revision));
+      expect(members.map(({ pin }) => pin?.revision)).toEqual(members.map(() => state.rollout.revision));
     }),
     { seed: 8, numRuns: 400 },
   );
@@ -156,7 +157,7 @@ test("no pin passes a gate or returns to a barred revision, and a healthy fleet 
 
 test("a rollback takes a stage that is behind no further back than asked, also when a newer revision overtakes it", () => {
   const fleet = new Simulation();
-  const pins = () => fleet.seats.map(({ pin }) => pin?.revision);
+  const pins = () => fleet.members.map(({ pin }) => pin?.revision);
   const rollBack = (to: number) => (fleet.state = beginRollback(fleet.state, to, undefined, fleet.nowMs));
   function runUntil(isReached: () => boolean) {
     for (let step = 0; step < 30 && !isReached(); step++) {

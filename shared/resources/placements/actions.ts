@@ -5,10 +5,10 @@ import { defineAction, type ResourceContext } from "../../framework/define.ts";
 import { approveStage, SkipRequest, skipTargets, startRun, stopRun } from "../../rollout/control.ts";
 import { isoNow } from "../../runtime/runtime.ts";
 import { listMembers } from "../fleets/members.ts";
-import { nextRound, runOf } from "./progress/pins.ts";
+import { nextRound, runOf } from "./progress/members.ts";
 import { beginRollback, withRollout } from "./progress/transitions.ts";
-import { readMembers, memberParts } from "./reconcile.ts";
-import type { Placement, PlacementState, Revision, MemberStatus } from "./records/model.ts";
+import { memberParts, readMembers } from "./reconcile.ts";
+import type { MemberStatus, Placement, PlacementState, Revision } from "./records/model.ts";
 import { readRevision } from "./records/revisions.ts";
 import { withRevision } from "./revise.ts";
 import { selectMembers } from "./selection/members.ts";
@@ -16,11 +16,11 @@ import { followedObjects, readNewest } from "./selection/vault-versions.ts";
 import type { PlacementSpec } from "./spec/schema.ts";
 import { statusOf } from "./status.ts";
 
-interface ActionContext {
+interface LoadedPlacement {
   placement: Placement;
   state: PlacementState;
   revision: Revision;
-  seats: MemberStatus[];
+  members: MemberStatus[];
   by: string;
   context: ResourceContext;
 }
@@ -44,7 +44,7 @@ export const placementActions = {
 function action<Input>(
   right: "approve" | "write",
   input: z.ZodType<Input>,
-  change: (standing: ActionContext, input: Input) => Change | Promise<Change>,
+  change: (loaded: LoadedPlacement, input: Input) => Change | Promise<Change>,
 ): ReturnType<typeof defineAction<PlacementSpec, PlacementState, Input>> {
   return defineAction<PlacementSpec, PlacementState, Input>({
     right,
@@ -52,13 +52,13 @@ function action<Input>(
     async run(placement, request, context) {
       const { state } = placement;
       if (!state) throw wrongState("The placement has no revision yet.");
-      const [revision, seats] = await Promise.all([
+      const [revision, members] = await Promise.all([
         readRevision(placement, state.rollout.revision, context),
         readMembers(placement, context),
       ]);
       return {
         change: await change(
-          { placement, state, revision, seats: [...seats.values()], by: request.caller.id, context },
+          { placement, state, revision, members: [...members.values()], by: request.caller.id, context },
           request.input,
         ),
       };
@@ -68,7 +68,7 @@ function action<Input>(
 
 /** Only at the gate, so that whoever approves has seen how the stages before it went. */
 function approve(
-  { state, revision, seats, by, context }: ActionContext,
+  { state, revision, members, by, context }: LoadedPlacement,
   asked: { stage: string; revision: number },
 ): Change {
   const { rollout } = state;
@@ -82,7 +82,7 @@ function approve(
     });
   }
   if (rollout.approvals.some(({ stage }) => stage === asked.stage)) return {};
-  const { awaitingApproval } = statusOf(state, revision, seats);
+  const { awaitingApproval } = statusOf(state, revision, members);
   if (awaitingApproval !== asked.stage) {
     throw wrongState(
       `The stage '${asked.stage}' is not awaiting approval${awaitingApproval ? `; '${awaitingApproval}' is` : ""}.`,
@@ -92,25 +92,28 @@ function approve(
   return { state: withRollout(state, { control: approveStage(rollout.control, asked.stage), approvals }) };
 }
 
-function start(standing: ActionContext): Change {
-  const { state, revision, seats, context } = standing;
-  const { control, retry } = startRun(runOf(state.rollout, revision, seats), context.runtime.nowMs());
+function start(loaded: LoadedPlacement): Change {
+  const { state, revision, members, context } = loaded;
+  const { control, retry } = startRun(runOf(state.rollout, revision, members), context.runtime.nowMs());
   return {
     state: withRollout(state, { control, error: undefined }),
-    parts: changing(standing, retry, (seat) => ({ ...nextRound(seat, context.runtime.nowMs()), state: "Running" })),
+    parts: changeMembers(loaded, retry, (member) => ({
+      ...nextRound(member, context.runtime.nowMs()),
+      state: "Running",
+    })),
   };
 }
 
-function skip(standing: ActionContext, { targets }: z.output<typeof SkipRequest>): Change {
-  const { state, revision, seats } = standing;
-  const { control, skipped } = skipTargets(runOf(state.rollout, revision, seats), targets);
+function skip(loaded: LoadedPlacement, { targets }: z.output<typeof SkipRequest>): Change {
+  const { state, revision, members } = loaded;
+  const { control, skipped } = skipTargets(runOf(state.rollout, revision, members), targets);
   return {
     state: withRollout(state, { control }),
-    parts: changing(standing, skipped, (seat) => ({ ...seat, rollout: state.rollout.serial, state: "Skipped" })),
+    parts: changeMembers(loaded, skipped, (member) => ({ ...member, rollout: state.rollout.serial, state: "Skipped" })),
   };
 }
 
-async function rollback({ placement, state, context }: ActionContext, asked: { revision?: number }): Promise<Change> {
+async function rollback({ placement, state, context }: LoadedPlacement, asked: { revision?: number }): Promise<Change> {
   const { rollout, fates, barredBelow, completed } = state;
   // Otherwise a repeated call, or one just after an automatic rollback, would go back a further revision.
   if (rollout.kind === "rollback" && asked.revision === undefined) {
@@ -118,13 +121,13 @@ async function rollback({ placement, state, context }: ActionContext, asked: { r
       `It has already been rolled back, to revision ${rollout.revision}. Name a revision to go further.`,
     );
   }
-  const proven = fates.filter((fate) => fate.proven).map((fate) => fate.revision);
+  const proven = fates.filter((outcome) => outcome.proven).map((outcome) => outcome.revision);
   const earlier = fates.filter(
-    (fate) => fate.proven && fate.state !== "RolledBack" && fate.revision < rollout.revision,
+    (outcome) => outcome.proven && outcome.state !== "RolledBack" && outcome.revision < rollout.revision,
   );
   const to =
     asked.revision ??
-    (completed === rollout.revision ? Math.max(0, ...earlier.map((fate) => fate.revision)) : completed);
+    (completed === rollout.revision ? Math.max(0, ...earlier.map((outcome) => outcome.revision)) : completed);
   if (!to) throw wrongState("No earlier revision has reached the whole fleet, so there is nothing to go back to.");
   if (to < barredBelow) {
     const problem = `Revision ${to} is barred: pushNow replaced it with revision ${barredBelow}.`;
@@ -138,11 +141,11 @@ async function rollback({ placement, state, context }: ActionContext, asked: { r
 }
 
 /** The vault is read here, so that the caller learns at once if there is nothing good to push. */
-async function pushNow({ placement, state, revision: active, context }: ActionContext): Promise<Change> {
+async function pushNow({ placement, state, revision: active, context }: LoadedPlacement): Promise<Change> {
   const { properties } = active;
-  const chosen = selectMembers(properties, await listMembers(properties.fleetId, context));
+  const selected = selectMembers(properties, await listMembers(properties.fleetId, context));
   const { objects, failures } = await readNewest(
-    await followedObjects(properties, chosen, context),
+    await followedObjects(properties, selected, context),
     active.objects,
     context,
   );
@@ -158,14 +161,14 @@ async function pushNow({ placement, state, revision: active, context }: ActionCo
   return withRevision(placement, revision, context);
 }
 
-function changing(
-  { placement, seats }: ActionContext,
+function changeMembers(
+  { placement, members }: LoadedPlacement,
   names: readonly string[],
-  change: (seat: MemberStatus) => MemberStatus,
+  change: (member: MemberStatus) => MemberStatus,
 ): Change["parts"] {
-  const chosen = new Set(names);
-  const after = seats.map((seat) => (chosen.has(seat.name) ? change(seat) : seat));
-  return memberParts(placement, after, new Map(seats.map((seat) => [seat.name, seat])));
+  const named = new Set(names);
+  const after = members.map((member) => (named.has(member.name) ? change(member) : member));
+  return memberParts(placement, after, new Map(members.map((member) => [member.name, member])));
 }
 
 function wrongState(problem: string): FleetsyncError {

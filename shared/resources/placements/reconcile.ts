@@ -6,28 +6,29 @@ import type { Outcome, OwnedChange, Part, Report } from "../../engine/index.ts";
 import type { ResourceContext, ResourcePass } from "../../framework/define.ts";
 import { listMembers, membersTopic, type FleetMember } from "../fleets/members.ts";
 import { advance } from "./progress/advance.ts";
-import { assignPins, withVerdict } from "./progress/pins.ts";
+import { withVerdict } from "./progress/members.ts";
+import { assignPins } from "./progress/pins.ts";
 import {
   MEMBER,
   pinTopic,
   progressTopic,
+  type MemberStatus,
   type Placement,
   type PlacementState,
-  type MemberStatus,
 } from "./records/model.ts";
 import { readRevision, unsealRevision } from "./records/revisions.ts";
 import { revise } from "./revise.ts";
-import { selectMembers, resolveFor } from "./selection/members.ts";
+import { resolveFor, selectMembers } from "./selection/members.ts";
 import type { PlacementProperties, Variant } from "./spec/schema.ts";
 import { selects } from "./spec/variants.ts";
 import { creation, deletion, Targets, wantedTargets, type WantedTarget } from "./targets/targets.ts";
 
 /** A report with more rows than this may take several commits. */
 const ROWS_AT_ONCE = 25;
-/** While the vault fails, the sweep leaves the placement to its own timer, so that must not be set far off. */
+/** The sweep passes over a failing resource that has a timer, so a stage's long wait must not hold up the next try at the vault. */
 const LONGEST_WAIT_IN_FAILURE_MS = 60_000;
-/** Each pass reads every target, and so may take only a small share of the time while they report. */
-const PAUSE_PER_TARGET_MS = 1;
+/** Each pass reads every target. So the more there are, the longer their signals are gathered between two passes. */
+const DEBOUNCE_PER_TARGET_MS = 1;
 
 type Pass = ResourcePass<PlacementState>;
 
@@ -40,7 +41,9 @@ export async function reconcilePlacement(placement: Placement, pass: Pass): Prom
   ]);
   const fleet = await listMembers(fleetId, pass);
   const { state, error } = await revise(placement, fleet, pass);
-  const { againAfterMs, ...report } = state ? await roll(placement, state, fleet, pass) : { againAfterMs: undefined };
+  const { againAfterMs, ...report } = state
+    ? await moveRolloutOn(placement, state, fleet, pass)
+    : { againAfterMs: undefined };
   if (!error) return { kind: "done", againAfterMs, ...report };
   return {
     kind: "failed",
@@ -50,8 +53,8 @@ export async function reconcilePlacement(placement: Placement, pass: Pass): Prom
   };
 }
 
-/** Moves the rollout on: hears the targets, decides the pins, and makes and deletes targets to suit them. */
-async function roll(
+/** Takes the targets' verdicts, decides the pins, and makes and deletes targets to suit them. */
+async function moveRolloutOn(
   placement: Placement,
   state: PlacementState,
   fleet: readonly FleetMember[],
@@ -66,35 +69,35 @@ async function roll(
   const inUse = [revision.revision, state.completed, ...state.stageRevisions.map((each) => each.revision), ...pins];
   const specs = await specsOf(placement, inUse, pass);
   const nowMs = pass.runtime.nowMs();
-  const chosen = selectMembers(revision.properties, fleet, (member) =>
+  const selected = selectMembers(revision.properties, fleet, (member) =>
     specs.get(stored.get(member)?.pin?.revision ?? 0),
   );
   const desiredOf = desiredTargetsOf(placement, specs);
-  const heard = assignPins(state, revision, chosen, stored, nowMs).map((seat) => {
-    const { wanted, error } = desiredOf(seat);
-    const verdict = wanted ? targets.verdictOn(seat, wanted) : error && ({ kind: "failed", error } as const);
-    return verdict ? withVerdict(seat, verdict, state.rollout, revision) : seat;
+  const judged = assignPins(state, revision, selected, stored, nowMs).map((member) => {
+    const { wanted, error } = desiredOf(member);
+    const verdict = wanted ? targets.verdictOn(member, wanted) : error && ({ kind: "failed", error } as const);
+    return verdict ? withVerdict(member, verdict, state.rollout, revision) : member;
   });
-  const step = advance(state, revision, heard, nowMs);
+  const step = advance(state, revision, judged, nowMs);
 
   const owned = [
-    ...step.seats.flatMap((seat): OwnedChange[] => {
-      const { variant, wanted } = desiredOf(seat);
+    ...step.members.flatMap((member): OwnedChange[] => {
+      const { variant, wanted } = desiredOf(member);
       if (!wanted) return [];
       // What the member held before goes only once its replacement works.
-      const surplus = targets.verdictOn(seat, wanted).kind === "healthy" ? targets.surplus(seat.name, wanted) : [];
+      const surplus = targets.verdictOn(member, wanted).kind === "healthy" ? targets.surplus(member.name, wanted) : [];
       return [
         ...wanted.filter((each) => !targets.find(each)).map(creation),
         ...surplus.flatMap((target) => deletion(target, variant)),
       ];
     }),
-    ...departures(placement, step.seats, stored, targets),
+    ...departures(placement, step.members, stored, targets),
   ];
-  const parts = memberParts(placement, step.seats, stored);
-  // A member that gets nothing from its new pin has no target to say so.
-  const isUnheard = (seat: MemberStatus): boolean =>
-    seat.round !== stored.get(seat.name)?.round && !!seat.pin && !desiredOf(seat).wanted;
-  const againAtMs = step.seats.some(isUnheard) ? nowMs : step.againAtMs;
+  const parts = memberParts(placement, step.members, stored);
+  // A new pin may give a member no targets at all. Then none will signal its progress, so the next pass is asked for here.
+  const hasNobodyToReport = (member: MemberStatus): boolean =>
+    member.round !== stored.get(member.name)?.round && !!member.pin && !desiredOf(member).wanted;
+  const againAtMs = step.members.some(hasNobodyToReport) ? nowMs : step.againAtMs;
   const rest = {
     parts,
     owned,
@@ -103,13 +106,14 @@ async function roll(
   };
   const decision = { state: step.state, events: step.events };
   if (parts.length + owned.length <= ROWS_AT_ONCE || sameJson(step.state, state)) return { ...decision, ...rest };
-  // No pin may be stored before the decision that allows it.
+  // A large report takes several commits, with the state in the last. A crash among them must not leave pins stored
+  // without the decision that allowed them, so the state goes first.
   await pass.save(decision);
   return rest;
 }
 
 function debounceProgress({ id }: Placement, targets: Targets): Outcome<PlacementState>["debounce"] {
-  return { topic: progressTopic(id), forMs: targets.all.length * PAUSE_PER_TARGET_MS };
+  return { topic: progressTopic(id), forMs: targets.all.length * DEBOUNCE_PER_TARGET_MS };
 }
 
 interface DesiredTargets {
@@ -118,23 +122,23 @@ interface DesiredTargets {
   error?: ErrorBody;
 }
 
-/** What each seat's pin asks for: nothing without a pin, or when that revision does not choose the member. */
+/** What each member's pin asks for: nothing without a pin, or when that revision does not choose the member. */
 function desiredTargetsOf(
   placement: Placement,
   specs: ReadonlyMap<number, PlacementProperties>,
-): (seat: MemberStatus) => DesiredTargets {
+): (member: MemberStatus) => DesiredTargets {
   const known = new Memo<Placement, string, DesiredTargets>();
-  return (seat) =>
-    known.get(placement, `${seat.name} ${seat.pin?.revision}`, () => {
-      const properties = specs.get(seat.pin?.revision ?? 0);
-      if (!properties || !selects(properties.selector, seat.labels)) return {};
-      const { variant, error } = resolveFor(properties, seat);
-      return { variant, error, wanted: variant && wantedTargets(placement, seat, variant) };
+  return (member) =>
+    known.get(placement, `${member.name} ${member.pin?.revision}`, () => {
+      const properties = specs.get(member.pin?.revision ?? 0);
+      if (!properties || !selects(properties.selector, member.labels)) return {};
+      const { variant, error } = resolveFor(properties, member);
+      return { variant, error, wanted: variant && wantedTargets(placement, member, variant) };
     });
 }
 
 export async function readMembers(placement: Placement, context: ResourceContext): Promise<Map<string, MemberStatus>> {
-  return new Map((await context.store.parts<MemberStatus>(placement, MEMBER)).map((seat) => [seat.name, seat]));
+  return new Map((await context.store.parts<MemberStatus>(placement, MEMBER)).map((member) => [member.name, member]));
 }
 
 async function specsOf(
@@ -150,32 +154,37 @@ async function specsOf(
   return new Map(await Promise.all(distinct.map(read)));
 }
 
-/** The rows of the seats that have changed or gone. A new round is signalled to the seat's targets as it is stored. */
+/** The rows of the members that have changed or gone. A new round is signalled to the member's targets as it is stored. */
 export function memberParts(
   { uid }: Placement,
-  seats: readonly MemberStatus[],
+  members: readonly MemberStatus[],
   stored: ReadonlyMap<string, MemberStatus>,
 ): Part[] {
-  const seated = new Set(seats.map(({ name }) => name));
-  const changed = seats.filter((seat) => !sameJson(seat, stored.get(seat.name)));
+  const present = new Set(members.map(({ name }) => name));
+  const changed = members.filter((member) => !sameJson(member, stored.get(member.name)));
   return [
-    ...changed.map((seat): Part => {
-      const before = stored.get(seat.name);
-      const isNewRound = seat.pin && seat.round !== before?.round;
-      return { kind: MEMBER, name: seat.name, value: seat, signal: isNewRound ? pinTopic(uid, seat.name) : undefined };
+    ...changed.map((member): Part => {
+      const before = stored.get(member.name);
+      const isNewRound = member.pin && member.round !== before?.round;
+      return {
+        kind: MEMBER,
+        name: member.name,
+        value: member,
+        signal: isNewRound ? pinTopic(uid, member.name) : undefined,
+      };
     }),
-    ...[...stored.keys()].filter((name) => !seated.has(name)).map((name) => ({ kind: MEMBER, name })),
+    ...[...stored.keys()].filter((name) => !present.has(name)).map((name) => ({ kind: MEMBER, name })),
   ];
 }
 
 /** The targets of members that have left, or are no longer chosen. */
 function departures(
   placement: Placement,
-  seats: readonly MemberStatus[],
+  members: readonly MemberStatus[],
   stored: ReadonlyMap<string, MemberStatus>,
   targets: Targets,
 ): OwnedChange[] {
-  const clusters = new Map(seats.map(({ name, clusterId }) => [name, clusterId.toLowerCase()]));
+  const clusters = new Map(members.map(({ name, clusterId }) => [name, clusterId.toLowerCase()]));
   const gone = targets.all.filter(({ spec }) => clusters.get(spec.member) !== spec.clusterId.toLowerCase());
   return gone.flatMap((target) => deleteBySpec(placement, target, stored, false));
 }
@@ -183,10 +192,10 @@ function departures(
 function deleteBySpec(
   { spec }: Placement,
   target: Targets["all"][number],
-  seats: ReadonlyMap<string, MemberStatus>,
+  members: ReadonlyMap<string, MemberStatus>,
   force: boolean,
 ): OwnedChange[] {
-  const labels = seats.get(target.spec.member)?.labels ?? target.spec.labels;
+  const labels = members.get(target.spec.member)?.labels ?? target.spec.labels;
   return deletion(target, resolveFor(spec.properties, { labels, clusterId: target.spec.clusterId }).variant, force);
 }
 
@@ -194,7 +203,7 @@ function deleteBySpec(
 export async function removePlacement(placement: Placement, pass: Pass): Promise<Outcome<PlacementState>> {
   const isGone = placement.goneAtMs !== undefined;
   if (!isGone) await pass.watch([progressTopic(placement.id)]);
-  const [targets, seats, { spec }] = await Promise.all([
+  const [targets, members, { spec }] = await Promise.all([
     Targets.read(placement, pass),
     readMembers(placement, pass),
     // Removing needs no credential, so a lost sealing key must not stand in its way.
@@ -202,7 +211,7 @@ export async function removePlacement(placement: Placement, pass: Pass): Promise
   ]);
   // A tombstone still has targets only if the forced pass could not get to them.
   const force = isGone || (placement.deleting?.force ?? false);
-  const owned = targets.all.flatMap((target) => deleteBySpec({ ...placement, spec }, target, seats, force));
+  const owned = targets.all.flatMap((target) => deleteBySpec({ ...placement, spec }, target, members, force));
   const [first, ...others] = targets.all.toSorted((a, b) => Number(!a.problem) - Number(!b.problem));
   if (!first || force) return { kind: "done", owned };
   const more = others.length > 0 ? `, and of ${others.length} more targets` : "";

@@ -100,7 +100,7 @@ export async function withRevision(
 ): Promise<Report<PlacementState> & { state: PlacementState; kept: Revision[] }> {
   const { state, events } = beginRevision(placement.state, revision, context.runtime.nowMs());
   const { kept, dropped } = await sortOutRevisions(placement, state, context);
-  const fates = state.fates.filter((fate) => kept.some((each) => each.revision === fate.revision));
+  const fates = state.fates.filter((outcome) => kept.some((each) => each.revision === outcome.revision));
   return { state: { ...state, fates }, events, parts: [...dropped, revisionPart(revision)], kept };
 }
 

@@ -1,19 +1,19 @@
 import type { JsonObject } from "../../common/json.ts";
+import { repositoryPublicKey } from "../../delivery/flux/credentials.ts";
 import type { ResourceContext } from "../../framework/define.ts";
 import { membersOf } from "../../rollout/model.ts";
 import { rollUp } from "../../rollout/states.ts";
-import { repositoryPublicKey } from "../../delivery/flux/credentials.ts";
+import { plannerOptions, runOf, stagesOf, stateIn } from "./progress/members.ts";
 import {
   MEMBER,
   REVISION,
+  type MemberStatus,
   type Placement,
   type PlacementState,
   type Revision,
   type Rollout,
-  type MemberStatus,
 } from "./records/model.ts";
 import { readRevision, unsealRevision } from "./records/revisions.ts";
-import { plannerOptions, runOf, stagesOf, stateIn } from "./progress/pins.ts";
 
 export interface StageStatus {
   name: string;
@@ -35,11 +35,11 @@ export interface PlacementStatus extends JsonObject {
 export async function presentStatus(placement: Placement, context: ResourceContext): Promise<PlacementStatus> {
   const { state, problem } = placement;
   if (!state) return { state: "NotStarted", error: problem, approvals: [], stages: [], members: [] };
-  const [revision, seats] = await Promise.all([
+  const [revision, members] = await Promise.all([
     readRevision(placement, state.rollout.revision, context),
     context.store.parts<MemberStatus>(placement, MEMBER),
   ]);
-  const status = statusOf(state, revision, seats);
+  const status = statusOf(state, revision, members);
   const publicKey = revision.properties.flux?.gitRepository && (await publicKeyOf(placement, revision, context));
   return { ...status, error: problem ?? status.error, repositoryPublicKey: publicKey };
 }
@@ -58,24 +58,25 @@ async function publicKeyOf(
 export function statusOf(
   { rollout }: PlacementState,
   revision: Revision,
-  seats: readonly MemberStatus[],
+  members: readonly MemberStatus[],
 ): PlacementStatus {
   const { undoes, control, approvals } = rollout;
-  const rolledUp = rollUp(runOf(rollout, revision, seats), plannerOptions(rollout, revision));
-  const stages = rollout.kind === "staged" ? rolledUp.stages.map(plannedStage) : stagesAtOnce(rollout, revision, seats);
+  const rolledUp = rollUp(runOf(rollout, revision, members), plannerOptions(rollout, revision));
+  const stages =
+    rollout.kind === "staged" ? rolledUp.stages.map(plannedStage) : stagesAtOnce(rollout, revision, members);
   return {
     revision: undoes?.revision ?? rollout.revision,
     rolledBackTo: undoes && rollout.revision,
     state: shownState(rollout, rolledUp.state),
-    message: messageOf(rollout, seats),
+    message: messageOf(rollout, members),
     error: rollout.error ?? undoes?.error,
     startTime: timeOf(rollout.startedAtMs),
     completedTime: timeOf(control.endedAtMs),
     awaitingApproval: stages.find(({ state }) => state === "AwaitingApproval")?.name,
     approvals,
     stages,
-    members: seats.map((seat) => {
-      const { name, clusterId, stage, group, pin, waitingFor, message, error } = seat;
+    members: members.map((member) => {
+      const { name, clusterId, stage, group, pin, waitingFor, message, error } = member;
       const pinned = { revision: pin?.revision, since: timeOf(pin?.atMs) };
       return {
         name,
@@ -83,7 +84,7 @@ export function statusOf(
         stage,
         group,
         ...pinned,
-        state: shownState(rollout, stateIn(rollout, seat)),
+        state: shownState(rollout, stateIn(rollout, member)),
         waitingFor,
         message,
         error,
@@ -103,9 +104,9 @@ function plannedStage({ name, state, groups, record, wait }: ReturnType<typeof r
 }
 
 /** A push or a rollback has no stages of its own, so each is shown by how its members are doing. */
-function stagesAtOnce(rollout: Rollout, revision: Revision, seats: readonly MemberStatus[]): StageStatus[] {
-  const states = new Map(seats.map((seat) => [seat.name, stateIn(rollout, seat)]));
-  return stagesOf(revision, seats).map((stage) => {
+function stagesAtOnce(rollout: Rollout, revision: Revision, members: readonly MemberStatus[]): StageStatus[] {
+  const states = new Map(members.map((member) => [member.name, stateIn(rollout, member)]));
+  return stagesOf(revision, members).map((stage) => {
     const inStage = new Set(membersOf(stage).map((name) => states.get(name)));
     const worst = (["Failed", "Running", "Completed", "Deferred"] as const).find((state) => inStage.has(state));
     const state = worst === "Deferred" ? "Running" : shownState(rollout, worst ?? "NotStarted");
@@ -113,15 +114,15 @@ function stagesAtOnce(rollout: Rollout, revision: Revision, seats: readonly Memb
   });
 }
 
-function messageOf(rollout: Rollout, seats: readonly MemberStatus[]): string | undefined {
+function messageOf(rollout: Rollout, members: readonly MemberStatus[]): string | undefined {
   const { undoes, revision, control } = rollout;
-  if (seats.length === 0 && control.stages.length > 0) return "The selector matches no member of the fleet.";
-  const deferred = seats.filter((seat) => stateIn(rollout, seat) === "Deferred").length;
+  if (members.length === 0 && control.stages.length > 0) return "The selector matches no member of the fleet.";
+  const deferred = members.filter((member) => stateIn(rollout, member) === "Deferred").length;
   const notes = [
     undoes &&
       `${control.state === "Completed" ? "Rolled" : "Rolling"} back from revision ${undoes.revision} to ${revision}.`,
     undoes && control.state === "Failed" && "The rollback has failed; its members stay pinned back, and keep trying.",
-    deferred > 0 && `${deferred} of ${seats.length} members cannot be reached, and will catch up.`,
+    deferred > 0 && `${deferred} of ${members.length} members cannot be reached, and will catch up.`,
   ];
   return notes.filter(Boolean).join(" ") || undefined;
 }
@@ -138,11 +139,11 @@ export async function listRevisions(placement: Placement, context: ResourceConte
   return (await context.store.parts<Revision>(placement, REVISION))
     .reverse()
     .map(({ revision, createdAt, cause, objects, properties }) => {
-      const fate = fates.find((each) => each.revision === revision);
+      const outcome = fates.find((each) => each.revision === revision);
       const isUnderWay = rollout.revision === revision && rollout.kind !== "rollback";
       const { state: shown, approvals } = isUnderWay
         ? { ...rollout, state: rollout.control.state }
-        : { approvals: [], ...fate };
+        : { approvals: [], ...outcome };
       return {
         revision,
         createdAt,

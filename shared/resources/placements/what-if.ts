@@ -14,10 +14,12 @@ import { Targets, wantedTargets } from "./targets/targets.ts";
 export async function whatIfPlaced(draft: Placement, context: ResourceContext): Promise<PlannedChange[]> {
   const { properties } = draft.spec;
   const payload = payloadOf(properties);
-  const chosen = selectMembers(properties, await listMembers(properties.fleetId, context)).filter(({ suits }) => suits);
+  const selected = selectMembers(properties, await listMembers(properties.fleetId, context)).filter(
+    ({ suits }) => suits,
+  );
   const active = draft.state && (await readRevision(draft, draft.state.rollout.revision, context));
   const { objects, failures } = await readNewest(
-    await followedObjects(properties, chosen, context),
+    await followedObjects(properties, selected, context),
     active?.objects ?? [],
     context,
   );
@@ -31,7 +33,7 @@ export async function whatIfPlaced(draft: Placement, context: ResourceContext): 
     rollout: 0,
   };
 
-  const wanted = chosen.flatMap((member) => {
+  const wanted = selected.flatMap((member) => {
     const variant = variantFor(properties, member.labels);
     return wantedTargets(draft, member, variant).map((each) => ({ ...each, variant, stored: targets.find(each) }));
   });
@@ -42,8 +44,8 @@ export async function whatIfPlaced(draft: Placement, context: ResourceContext): 
       : targets.all.filter((target) => !kept.has(target) && !target.deleting);
   const changes = await Promise.all([
     ...wanted.map(({ id, spec: site, variant, stored }) => {
-      const order = { owner: { id, uid: stored?.uid ?? draft.uid }, site, pin, revision, variant, generated };
-      return orUnknown(site.member, payload.whatIf(order, stored?.state, context));
+      const desired = { owner: { id, uid: stored?.uid ?? draft.uid }, site, pin, revision, variant, generated };
+      return orUnknown(site.member, payload.whatIf(desired, stored?.state, context));
     }),
     ...removed.map((target) => orUnknown(target.spec.member, payload.whatIfRemoved(target, context))),
   ]);

@@ -24,7 +24,7 @@ export const fluxPayload: Payload<FluxState> = {
     checkObjectNames(targetName, required(flux), "properties.flux");
     if (staged) checkFixedReference(required(flux));
   },
-  reconcile: (target, order, pass) => reconcileFlux(planOf(order), target.state, pass),
+  reconcile: (target, desired, pass) => reconcileFlux(planOf(desired), target.state, pass),
   async checkHealth(state, { pin }) {
     const health = fluxHealthOf(state, pin.atMs);
     if (health.kind === "healthy") return { kind: "healthy" };
@@ -41,7 +41,7 @@ export const fluxPayload: Payload<FluxState> = {
       context,
       (target) => ({ site: siteOf(target), state: target.state }),
     ),
-  whatIf: (order, state, context) => whatIfFlux(planOf(order), state, context),
+  whatIf: (desired, state, context) => whatIfFlux(planOf(desired), state, context),
   whatIfRemoved: async ({ spec: { targetName, namespace, member } }) => [
     { target: `Flux configuration '${namespace}/${targetName}' in the member '${member}'`, action: "Remove" },
   ],

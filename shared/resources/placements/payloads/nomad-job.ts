@@ -25,11 +25,11 @@ export const nomadJobPayload: Payload<JobState> = {
     const job = readJsonJob(others);
     if (job) checkIdentity(job, { ...others, nomadName });
   },
-  reconcile: (target, order, pass) => reconcileJob(planOf(order), target.state, pass),
-  async checkHealth(state, order, context) {
-    if (order.variant.nomadJob?.detach) return { kind: "healthy" };
-    const health = await jobHealth(planOf(order), state, context);
-    const subject = `job '${order.site.targetName}'`;
+  reconcile: (target, desired, pass) => reconcileJob(planOf(desired), target.state, pass),
+  async checkHealth(state, desired, context) {
+    if (desired.variant.nomadJob?.detach) return { kind: "healthy" };
+    const health = await jobHealth(planOf(desired), state, context);
+    const subject = `job '${desired.site.targetName}'`;
     if (health.state === "Failed")
       return {
         kind: "failed",
@@ -40,12 +40,12 @@ export const nomadJobPayload: Payload<JobState> = {
       : { kind: "progressing", waitingFor: `the ${subject} (${health.message})` };
   },
   remove: (target, pass) => removeJob(removalPlanOf(target), target.state, pass),
-  detectDrift: (targets, orderOf, context) =>
+  detectDrift: (targets, desiredOf, context) =>
     detectJobDrift(targets, context, (target) => {
-      const order = orderOf(target);
-      return order ? planOf(order) : removalPlanOf(target);
+      const desired = desiredOf(target);
+      return desired ? planOf(desired) : removalPlanOf(target);
     }),
-  whatIf: (order, state, context) => whatIfJob(planOf(order), state, context),
+  whatIf: (desired, state, context) => whatIfJob(planOf(desired), state, context),
   whatIfRemoved: async ({ spec: { targetName, member } }) => [
     { target: `job '${targetName}' in the member '${member}'`, action: "Remove" },
   ],

@@ -35,6 +35,7 @@ export interface VerdictTimes {
   failingSinceMs?: number;
 }
 
+/** A hidden resource that a placement owns, which keeps one object in one namespace of one member. */
 export type Target<State = object> = Resource<TargetSpec, State & { verdict?: HealthVerdict & VerdictTimes }>;
 
 /** What one target is to hold. */
@@ -56,21 +57,21 @@ export interface Payload<State extends object = object> {
   sites(variant: Variant): Pick<TargetSpec, "namespace" | "targetName" | "removal">[];
   /** Throws a 400 if the variant cannot go to this cluster, or cannot be staged. */
   check(variant: Variant, use: { clusterId?: string; staged: boolean }): void;
-  reconcile(target: Target<State>, order: DesiredDelivery, pass: ResourcePass<State>): Promise<Outcome<State>>;
-  /** Asked only once the order has been delivered. */
-  checkHealth(state: State | undefined, order: DesiredDelivery, context: ResourceContext): Promise<HealthVerdict>;
+  reconcile(target: Target<State>, desired: DesiredDelivery, pass: ResourcePass<State>): Promise<Outcome<State>>;
+  /** Asked only once what is desired has been delivered. */
+  checkHealth(state: State | undefined, desired: DesiredDelivery, context: ResourceContext): Promise<HealthVerdict>;
   remove(target: Target<State>, pass: ResourcePass<State>): Promise<Outcome<State>>;
-  /** `orderOf` knows every target that is not a tombstone. */
+  /** `desiredOf` knows every target that is not a tombstone. */
   detectDrift(
     targets: readonly Target<State>[],
-    orderOf: (target: Target<State>) => DesiredDelivery | undefined,
+    desiredOf: (target: Target<State>) => DesiredDelivery | undefined,
     context: ResourceContext,
   ): Promise<DriftReport<Target<State>>>;
-  whatIf(order: DesiredDelivery, state: State | undefined, context: ResourceContext): Promise<PlannedChange[]>;
+  whatIf(desired: DesiredDelivery, state: State | undefined, context: ResourceContext): Promise<PlannedChange[]>;
   whatIfRemoved(target: Target<State>, context: ResourceContext): Promise<PlannedChange[]>;
 }
 
-/** The part of a spec that a payload's functions are only ever given with. */
+/** A spec has one of `secret`, `flux` and `nomadJob`, and a payload is only ever given a spec of its own kind. */
 export function required<Block>(block: Block | undefined): Block {
   if (block === undefined) throw new TypeError("A payload was given another kind's spec.");
   return block;

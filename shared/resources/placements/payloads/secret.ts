@@ -36,19 +36,19 @@ export const secretPayload: Payload<SyncState> = {
     if (hostKind(clusterId).platform === "kubernetes")
       validate(dnsLabel().array(), namespaces, "properties.namespaces");
   },
-  reconcile: (target, order, pass) => reconcileSecret(target, pass, () => planOf(order, pass)),
+  reconcile: (target, desired, pass) => reconcileSecret(target, pass, () => planOf(desired, pass)),
   checkHealth: judge,
   remove: (target, pass) =>
     removeSecret(target, pass, {
       name: target.spec.targetName,
       retain: target.spec.removal.deletionPolicy === "Retain",
     }),
-  detectDrift: (targets, orderOf, context) =>
+  detectDrift: (targets, desiredOf, context) =>
     detectSecretDrift(targets, context, {
       nameOf: ({ spec }) => spec.targetName,
-      plan: (target) => planOf(required(orderOf(target)), context),
+      plan: (target) => planOf(required(desiredOf(target)), context),
     }),
-  whatIf: async (order, state, context) => whatIfDelivered(await planOf(order, context), state, context),
+  whatIf: async (desired, state, context) => whatIfDelivered(await planOf(desired, context), state, context),
   async whatIfRemoved(target, context) {
     const { clusterId, namespace, targetName } = target.spec;
     return whatIfRemoved(secretNamespace(await openHost(clusterId, context), namespace).target(targetName), target);

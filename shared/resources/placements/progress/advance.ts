@@ -3,28 +3,29 @@ import type { DomainEvent } from "../../../engine/index.ts";
 import { confirmStage, startRun } from "../../../rollout/control.ts";
 import { recordOf, type Blocker } from "../../../rollout/model.ts";
 import { plan, type RunPlan } from "../../../rollout/planner.ts";
-import type { PlacementState, Revision, Rollout, MemberStatus } from "../records/model.ts";
-import { nextRound, pinned, plannerOptions, runOf, stateIn } from "./pins.ts";
+import type { MemberStatus, PlacementState, Revision, Rollout } from "../records/model.ts";
+import { nextRound, plannerOptions, runOf, stateIn } from "./members.ts";
+import { pinned } from "./pins.ts";
 import { beginRollback, rolloutEvent, withOutcome, withRollout } from "./transitions.ts";
 
 export interface Step {
   state: PlacementState;
-  seats: MemberStatus[];
+  members: MemberStatus[];
   events: DomainEvent[];
   /** When to take the next step, if nothing else will bring it about. */
   againAtMs?: number;
 }
 
-/** Takes a rollout as far as its seats allow. It has no effects: the caller stores what it gives. */
+/** Takes a rollout as far as its members allow. It has no effects: the caller stores what it gives. */
 export function advance(
   state: PlacementState,
   revision: Revision,
-  seats: readonly MemberStatus[],
+  members: readonly MemberStatus[],
   nowMs: number,
 ): Step {
-  const resumed = { ...state, rollout: resumeIfMended(state.rollout, revision, seats, nowMs) };
-  const step: Step = { state: resumed, seats: [...seats], events: [] };
-  const failure = firstFailure(resumed.rollout, seats);
+  const resumed = { ...state, rollout: resumeIfMended(state.rollout, revision, members, nowMs) };
+  const step: Step = { state: resumed, members: [...members], events: [] };
+  const failure = firstFailure(resumed.rollout, members);
   if (failure && isOpen(state.rollout) && !state.rollout.error) {
     const to = rollbackTarget(state, revision);
     step.events.push(rolloutEvent("Failed", { revision: revision.revision, error: failure, rollingBackTo: to }));
@@ -39,21 +40,22 @@ export function advance(
 /** Applies one plan to the step. Says whether to plan again. */
 function followPlan(step: Step, revision: Revision, nowMs: number): boolean {
   const { rollout } = step.state;
-  const planned = plan(runOf(rollout, revision, step.seats), nowMs, plannerOptions(rollout, revision));
+  const planned = plan(runOf(rollout, revision, step.members), nowMs, plannerOptions(rollout, revision));
   const starting = new Set(planned.start);
-  step.seats = step.seats.map((seat) =>
-    starting.has(seat.name)
+  step.members = step.members.map((member) =>
+    starting.has(member.name)
       ? {
-          ...pinned(seat, rollout.revision, rollout, nowMs),
+          ...pinned(member, rollout.revision, rollout, nowMs),
           rollout: rollout.serial,
           state: "Running",
           late: undefined,
         }
-      : seat,
+      : member,
   );
-  // With nobody to deliver to, the planner has skipped everything. But a member that joins should get this revision.
+  // The planner calls a run with no suitable member Skipped. Here it completes, so that a member which joins gets it.
   const isEmpty =
-    planned.control.state === "Skipped" && !step.seats.some((seat) => seat.pin && stateIn(rollout, seat) === "Skipped");
+    planned.control.state === "Skipped" &&
+    !step.members.some((member) => member.pin && stateIn(rollout, member) === "Skipped");
   step.state = withRollout(step.state, {
     control: isEmpty ? { ...planned.control, state: "Completed" } : planned.control,
   });
@@ -75,12 +77,15 @@ function notePassedStages(step: Step, { passed, control }: RunPlan): void {
 function complete(step: Step): void {
   const { state } = step;
   const { revision, undoes } = state.rollout;
-  // Only a stage that was skipped stays behind. That includes no stage that had no members at the time.
+  // From now on every stage has the completed revision, also one that has no members. Only a skipped stage keeps its
+  // older one, and a rollback leaves those that were behind where they are.
   const stageRevisions = state.stageRevisions.filter(
     ({ stage }) => undoes ?? recordOf(state.rollout.control, stage).skipped,
   );
   step.state = { ...state, completed: revision, stageRevisions, fates: withOutcome(state, "Completed") };
-  const deferred = step.seats.filter((seat) => stateIn(state.rollout, seat) === "Deferred").map(({ name }) => name);
+  const deferred = step.members
+    .filter((member) => stateIn(state.rollout, member) === "Deferred")
+    .map(({ name }) => name);
   step.events.push(
     undoes
       ? rolloutEvent("RolledBack", { revision: undoes.revision, rolledBackTo: revision, error: undoes.error, deferred })
@@ -88,23 +93,24 @@ function complete(step: Step): void {
   );
 }
 
-function handleBlocker(step: Step, hold: Blocker, nowMs: number): boolean {
+function handleBlocker(step: Step, blocker: Blocker, nowMs: number): boolean {
   const { rollout } = step.state;
-  const { stage } = hold;
-  if (hold.kind !== "recheck" && rollout.rechecking) step.state = withRollout(step.state, { rechecking: undefined });
-  if (hold.kind === "wait") step.againAtMs = hold.untilMs;
-  if (hold.kind === "approval" && rollout.announcedGate !== stage) {
+  const { stage } = blocker;
+  if (blocker.kind !== "recheck" && rollout.rechecking) step.state = withRollout(step.state, { rechecking: undefined });
+  if (blocker.kind === "wait") step.againAtMs = blocker.untilMs;
+  if (blocker.kind === "approval" && rollout.announcedGate !== stage) {
     step.state = withRollout(step.state, { announcedGate: stage });
     step.events.push(rolloutEvent("AwaitingApproval", { revision: rollout.revision, stage }));
   }
-  if (hold.kind !== "recheck") return false;
-  const asked = new Set(hold.members);
-  // A seat that was asked says so itself, as the seats of a large stage are not stored all at once.
+  if (blocker.kind !== "recheck") return false;
+  const asked = new Set(blocker.members);
+  // A large stage's members are stored in several commits, and a crash may leave only some of them asked. So whether one
+  // has been asked is read from its own round, which is then no earlier than the start of the recheck.
   const since = rollout.rechecking?.stage === stage ? rollout.rechecking.sinceMs : nowMs;
-  step.seats = step.seats.map((seat) =>
-    asked.has(seat.name) && seat.round < since ? nextRound(seat, nowMs, true) : seat,
+  step.members = step.members.map((member) =>
+    asked.has(member.name) && member.round < since ? nextRound(member, nowMs, true) : member,
   );
-  const isAnswered = !step.seats.some((seat) => asked.has(seat.name) && seat.recheck);
+  const isAnswered = !step.members.some((member) => asked.has(member.name) && member.recheck);
   const change = isAnswered
     ? { control: confirmStage(rollout.control, stage), rechecking: undefined }
     : { rechecking: { stage, sinceMs: since } };
@@ -113,16 +119,23 @@ function handleBlocker(step: Step, hold: Blocker, nowMs: number): boolean {
 }
 
 /** A halted rollout whose members have all mended ends by itself, provided that no further member would be touched. */
-function resumeIfMended(rollout: Rollout, revision: Revision, seats: readonly MemberStatus[], nowMs: number): Rollout {
+function resumeIfMended(
+  rollout: Rollout,
+  revision: Revision,
+  members: readonly MemberStatus[],
+  nowMs: number,
+): Rollout {
   if (rollout.control.state !== "Failed") return rollout;
-  const run = runOf(rollout, revision, seats);
+  const run = runOf(rollout, revision, members);
   const isSettled = [...run.progress.values()].every(({ state }) => state !== "Failed" && state !== "NotStarted");
   return isSettled ? { ...rollout, control: startRun(run, nowMs).control, error: undefined } : rollout;
 }
 
-function firstFailure(rollout: Rollout, seats: readonly MemberStatus[]): ErrorBody | undefined {
-  const seat = seats.find((each) => stateIn(rollout, each) === "Failed" && !each.late);
-  return seat?.error && { code: seat.error.code, message: `The member '${seat.name}' failed. ${seat.error.message}` };
+function firstFailure(rollout: Rollout, members: readonly MemberStatus[]): ErrorBody | undefined {
+  const member = members.find((each) => stateIn(rollout, each) === "Failed" && !each.late);
+  return (
+    member?.error && { code: member.error.code, message: `The member '${member.name}' failed. ${member.error.message}` }
+  );
 }
 
 function rollbackTarget({ rollout, completed }: PlacementState, { properties }: Revision): number | undefined {

@@ -62,10 +62,10 @@ export function beginRollback(
 
 export function withOutcome({ fates, rollout }: PlacementState, state: RevisionOutcome["state"]): RevisionOutcome[] {
   const { revision, approvals, kind } = rollout;
-  const former = fates.find((fate) => fate.revision === revision);
+  const former = fates.find((outcome) => outcome.revision === revision);
   const proven = state === "Completed" || kind === "push" || (former?.proven ?? false);
-  const fate = { revision, state, proven, approvals: kind === "rollback" ? (former?.approvals ?? []) : approvals };
-  return [...fates.filter((each) => each !== former), fate];
+  const outcome = { revision, state, proven, approvals: kind === "rollback" ? (former?.approvals ?? []) : approvals };
+  return [...fates.filter((each) => each !== former), outcome];
 }
 
 export function stageRevision({ stageRevisions, completed }: PlacementState, stage: string): number | undefined {

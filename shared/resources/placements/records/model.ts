@@ -1,3 +1,4 @@
+// What a placement stores: its state, a part for each revision, and a part for each member. Field names are stored ones.
 import type { ErrorBody } from "../../../common/errors.ts";
 import type { Resource } from "../../../engine/index.ts";
 import type { RunControl, MemberState } from "../../../rollout/model.ts";
@@ -73,12 +74,13 @@ export interface PlacementState {
   completed?: number;
   /** What each stage last completed, which is what a member that joins it gets. */
   stageRevisions: { stage: string; revision: number }[];
-  /** The serial of the last push or rollback. A pin from before it must not stay. */
+  /** The serial of the last push or rollback. A pin that was set before it may hold what it undid or barred. */
   resetAt: number;
   /** Revisions below this one must never be delivered again. */
   barredBelow: number;
   /** The newest vault versions that a revision has been made for, so that one rolled back is not tried again. */
   seen: VaultVersion[];
+  /** How each kept revision ended. */
   fates: RevisionOutcome[];
 }
 
@@ -95,7 +97,7 @@ export interface Pin {
   rollout: number;
 }
 
-/** A chosen member's row. */
+/** Where one selected member of the fleet stands in this placement. */
 export interface MemberStatus {
   name: string;
   clusterId: string;
@@ -103,7 +105,7 @@ export interface MemberStatus {
   group?: string;
   labels: Readonly<Record<string, string>>;
   pin?: Pin;
-  /** Grows whenever the member's targets are asked for a new verdict. */
+  /** Grows whenever the member's targets are asked to judge their health anew. A verdict counts only for its own round. */
   round: number;
   /** In this round the member has been healthy before, and gets no time to become so. */
   recheck?: boolean;
@@ -117,7 +119,7 @@ export interface MemberStatus {
   error?: ErrorBody;
 }
 
-/** What a target, or all of a member's, says of one round. */
+/** The health of one target in one round, or the worst of a member's targets. */
 export type HealthVerdict =
   | { kind: "healthy"; message?: string }
   | { kind: "progressing"; waitingFor: string }

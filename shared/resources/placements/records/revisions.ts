@@ -40,14 +40,14 @@ export async function sortOutRevisions(
   state: PlacementState,
   context: ResourceContext,
 ): Promise<{ kept: Revision[]; dropped: Part[] }> {
-  const [all, seats] = await Promise.all([
+  const [all, members] = await Promise.all([
     context.store.parts<Revision>(placement, REVISION),
     context.store.parts<MemberStatus>(placement, MEMBER),
   ]);
   const inUse = new Set([
     state.completed,
     ...state.stageRevisions.map(({ revision }) => revision),
-    ...seats.map(({ pin }) => pin?.revision),
+    ...members.map(({ pin }) => pin?.revision),
   ]);
   const isKept = ({ revision }: Revision): boolean => revision > state.latest - KEPT_REVISIONS || inUse.has(revision);
   const dropped = all

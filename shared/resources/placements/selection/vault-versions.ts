@@ -35,17 +35,17 @@ export function versionIn(objects: readonly VaultVersion[], wanted: VaultName): 
 }
 
 /**
- * The vault secrets that a spec follows, and that some chosen member may hold. No other is read, since even its
- * existence is none of the writer's business.
+ * The vault secrets that a spec follows, and that some selected member may hold. No other is read,
+ * since an error would tell the placement's writer whether it exists.
  */
 export async function followedObjects(
   properties: PlacementProperties,
-  chosen: readonly SelectedMember[],
+  selected: readonly SelectedMember[],
   context: ResourceContext,
 ): Promise<Followed[]> {
   if (!properties.secret) return [];
   const members = await Promise.all(
-    chosen.map(async (member) => {
+    selected.map(async (member) => {
       const registration = await context.store.get<Resource<{ properties: { allowedVaults?: AllowedVaults } }>>(
         registrationId(member.clusterId),
       );

@@ -27,21 +27,21 @@ type State = NonNullable<Target["state"]>;
 type Pass = ResourcePass<State>;
 
 interface Assignment {
-  order: DesiredDelivery;
-  seat: MemberStatus;
+  desired: DesiredDelivery;
+  memberStatus: MemberStatus;
   healthTimeoutMs: number;
 }
 
 /** The hidden resources through which a placement delivers: each follows its member's pin, and reports on it. */
 export function targetType(payload: Payload): OwnedType {
   const controller: Controller<TargetSpec, State, Ports> = {
-    reconcile: (target, pass) => follow(payload, target, pass),
+    reconcile: (target, pass) => reconcileTarget(payload, target, pass),
     async remove(target, pass) {
       const outcome = await payload.remove(target, pass).catch(failure);
-      const isNews =
+      const mustTellPlacement =
         target.goneAtMs === undefined &&
         (outcome.kind === "done" || target.deleting?.force || (outcome.kind === "failed" && !target.problem));
-      return { ...outcome, signals: isNews ? [progressTopic(target.spec.placementId)] : [] };
+      return { ...outcome, signals: mustTellPlacement ? [progressTopic(target.spec.placementId)] : [] };
     },
     detectDrift: (targets, context) => detectDrift(payload, targets, context),
   };
@@ -62,47 +62,52 @@ async function assignmentOf(
   // No write goes ahead once the pin that it serves has moved, or has been barred by a push.
   const placement = await context.store.get<Placement>(site.placementId, (stored) => stored?.state?.barredBelow);
   if (placement?.uid !== site.placementUid) return undefined;
-  const seat = await context.store.part<MemberStatus>(placement, MEMBER, site.member, (stored) => stored?.pin?.atMs);
-  if (!seat?.pin || seat.clusterId.toLowerCase() !== site.clusterId.toLowerCase()) return undefined;
-  // Between a push and the pins that follow it, a repair must not put a barred value back.
-  if (seat.pin.revision < (placement.state?.barredBelow ?? 0)) return undefined;
-  const revision = await readRevision(placement, seat.pin.revision, context);
+  const memberStatus = await context.store.part<MemberStatus>(
+    placement,
+    MEMBER,
+    site.member,
+    (stored) => stored?.pin?.atMs,
+  );
+  if (!memberStatus?.pin || memberStatus.clusterId.toLowerCase() !== site.clusterId.toLowerCase()) return undefined;
+  // Between a push and the pins that reconcileTarget it, a repair must not put a barred value back.
+  if (memberStatus.pin.revision < (placement.state?.barredBelow ?? 0)) return undefined;
+  const revision = await readRevision(placement, memberStatus.pin.revision, context);
   const { properties, generated } = await unsealRevision(placement, revision, context);
-  if (!selects(properties.selector, seat.labels)) return undefined;
-  const variant = variantFor(properties, seat.labels);
-  if (!sitesOf(payload, variant).has(`${site.namespace}/${site.targetName}`)) return undefined;
-  const order = { owner: { id, uid }, site, pin: seat.pin, revision, variant, generated };
-  return { order, seat, healthTimeoutMs: properties.healthTimeoutSeconds * 1000 };
+  if (!selects(properties.selector, memberStatus.labels)) return undefined;
+  const variant = variantFor(properties, memberStatus.labels);
+  if (!objectKeysOf(payload, variant).has(`${site.namespace}/${site.targetName}`)) return undefined;
+  const desired = { owner: { id, uid }, site, pin: memberStatus.pin, revision, variant, generated };
+  return { desired, memberStatus, healthTimeoutMs: properties.healthTimeoutSeconds * 1000 };
 }
 
-const sites = new WeakMap<Variant, Set<string>>();
+const objectKeys = new WeakMap<Variant, Set<string>>();
 
-function sitesOf(payload: Payload, variant: Variant): Set<string> {
+function objectKeysOf(payload: Payload, variant: Variant): Set<string> {
   const known =
-    sites.get(variant) ?? new Set(payload.sites(variant).map((site) => `${site.namespace}/${site.targetName}`));
-  sites.set(variant, known);
+    objectKeys.get(variant) ?? new Set(payload.sites(variant).map((site) => `${site.namespace}/${site.targetName}`));
+  objectKeys.set(variant, known);
   return known;
 }
 
-async function follow(payload: Payload, target: Target, pass: Pass): Promise<Outcome<State>> {
+async function reconcileTarget(payload: Payload, target: Target, pass: Pass): Promise<Outcome<State>> {
   const { placementId, placementUid, member, clusterId } = target.spec;
   await pass.watch([pinTopic(placementUid, member), registrationId(clusterId)]);
   const assignment = await assignmentOf(payload, target, pass);
   if (!assignment) return { kind: "done" };
-  const { order, seat } = assignment;
+  const { desired, memberStatus } = assignment;
 
-  const before = target.state?.verdict?.round === seat.round ? target.state.verdict : undefined;
-  const { outcome, heard } = await deliverAndJudge(payload, target, order, before, pass);
+  const before = target.state?.verdict?.round === memberStatus.round ? target.state.verdict : undefined;
+  const { outcome, health } = await deliverAndCheckHealth(payload, target, desired, before, pass);
 
   const nowMs = pass.runtime.nowMs();
   const failingSinceMs = outcome.kind === "failed" ? (before?.failingSinceMs ?? nowMs) : undefined;
   const deliveredAtMs = before?.deliveredAtMs ?? (outcome.kind === "failed" ? undefined : nowMs);
   const waitedMs = nowMs - (deliveredAtMs ?? nowMs);
-  const said =
+  const judged =
     outcome.kind === "failed"
-      ? ofFailure(outcome.error, nowMs - (failingSinceMs ?? nowMs), pass)
-      : withDeadline(heard, assignment, waitedMs);
-  const verdict = { ...said, round: seat.round, deliveredAtMs, failingSinceMs };
+      ? verdictOnFailure(outcome.error, nowMs - (failingSinceMs ?? nowMs), pass)
+      : withDeadline(health, assignment, waitedMs);
+  const verdict = { ...judged, round: memberStatus.round, deliveredAtMs, failingSinceMs };
   const report = {
     state: { ...(outcome.state ?? target.state), verdict },
     signals: sameJson(verdict, before) ? [] : [progressTopic(placementId)],
@@ -112,30 +117,30 @@ async function follow(payload: Payload, target: Target, pass: Pass): Promise<Out
   return { ...outcome, ...report, againAfterMs: Math.min(pollMs, assignment.healthTimeoutMs - waitedMs) };
 }
 
-/** `heard` counts only when the outcome is not a failure. */
-async function deliverAndJudge(
+/** `health` counts only when the outcome is not a failure. */
+async function deliverAndCheckHealth(
   payload: Payload,
   target: Target,
-  order: DesiredDelivery,
+  desired: DesiredDelivery,
   before: HealthVerdict | undefined,
   pass: Pass,
-): Promise<{ outcome: Outcome<State>; heard: HealthVerdict }> {
-  const outcome: Outcome<State> = await payload.reconcile(target, order, pass).catch(failure);
+): Promise<{ outcome: Outcome<State>; health: HealthVerdict }> {
+  const outcome: Outcome<State> = await payload.reconcile(target, desired, pass).catch(failure);
   const pending: HealthVerdict = {
     kind: "progressing",
     waitingFor: outcome.kind === "again" ? outcome.waitingFor : "the delivery",
   };
-  if (outcome.kind !== "done") return { outcome, heard: pending };
+  if (outcome.kind !== "done") return { outcome, health: pending };
   // Once healthy, a target is not watched: what goes wrong days later is not this revision's doing.
-  if (before?.kind === "healthy") return { outcome, heard: before };
+  if (before?.kind === "healthy") return { outcome, health: before };
   try {
-    return { outcome, heard: await payload.checkHealth(outcome.state ?? target.state, order, pass) };
+    return { outcome, health: await payload.checkHealth(outcome.state ?? target.state, desired, pass) };
   } catch (error) {
-    return { outcome: { ...outcome, ...failure(error) }, heard: pending };
+    return { outcome: { ...outcome, ...failure(error) }, health: pending };
   }
 }
 
-function ofFailure(error: FleetsyncError, forMs: number, pass: Pass): HealthVerdict {
+function verdictOnFailure(error: FleetsyncError, forMs: number, pass: Pass): HealthVerdict {
   const final = pass.givesUp(error);
   if (error.code === "ClusterUnreachable" && (final || forMs >= UNREACHABLE_AFTER_MS))
     return { kind: "unreachable", error: error.toBody(), final };
@@ -146,8 +151,8 @@ function ofFailure(error: FleetsyncError, forMs: number, pass: Pass): HealthVerd
 
 function withDeadline(verdict: HealthVerdict, assignment: Assignment, forMs: number): HealthVerdict {
   if (verdict.kind !== "progressing") return verdict;
-  const { seat, healthTimeoutMs } = assignment;
-  if (seat.recheck) {
+  const { memberStatus, healthTimeoutMs } = assignment;
+  if (memberStatus.recheck) {
     return {
       kind: "failed",
       error: {
@@ -180,10 +185,17 @@ async function detectDrift(
   );
   const isUnsettled = (target: Target): boolean => {
     const verdict = target.state?.verdict;
-    return verdict?.kind !== "healthy" || verdict.round !== assignments.get(target)?.seat.round;
+    return verdict?.kind !== "healthy" || verdict.round !== assignments.get(target)?.memberStatus.round;
   };
   const assigned = targets.filter((target) => assignments.get(target));
-  const looked = [...assigned.filter((target) => !isUnsettled(target)), ...targets.filter(({ deleting }) => deleting)];
-  const { stale, verified } = await payload.detectDrift(looked, (target) => assignments.get(target)?.order, context);
+  const inspected = [
+    ...assigned.filter((target) => !isUnsettled(target)),
+    ...targets.filter(({ deleting }) => deleting),
+  ];
+  const { stale, verified } = await payload.detectDrift(
+    inspected,
+    (target) => assignments.get(target)?.desired,
+    context,
+  );
   return { stale: [...stale, ...assigned.filter(isUnsettled)], verified };
 }

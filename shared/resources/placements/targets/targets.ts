@@ -47,7 +47,7 @@ export class Targets {
     return (this.#byMember.get(member) ?? []).filter((target) => !kept.has(target));
   }
 
-  /** The worst that the wanted targets say of the seat's present round. */
+  /** The worst that the wanted targets say of the member's present round. */
   verdictOn({ round }: MemberStatus, wanted: readonly WantedTarget[]): HealthVerdict {
     const verdicts = wanted.map((each): HealthVerdict => {
       const target = this.find(each);
@@ -88,7 +88,7 @@ export function creation({ id, spec }: WantedTarget): OwnedChange {
   return { id, spec: { ...spec }, place: { lane: spec.clusterId, group: spec.namespace } };
 }
 
-/** By the deletion policy of `variant`, which is the user's latest word. Gives nothing for a delete that has begun. */
+/** The deletion policy is taken from `variant`, which may be newer than the one that the target was made with. Gives nothing for a delete that has begun. */
 export function deletion(target: Target, variant: Variant | undefined, force = false): OwnedChange[] {
   if (target.deleting && (target.deleting.force || !force)) return [];
   const { scope } = target.spec.removal;
