@@ -37,6 +37,12 @@ export async function placementProblems(operator: PlacementOperator, isFinal: bo
         const wanted = isAskedFor ? { ...pinned, sources: sourcesOf(kind) } : undefined;
         // What a revision drops goes only once the member is healthy without it.
         const mayLinger = !wanted && pinned && shown.error;
+        // A member that was skipped in a push keeps its pin, but nothing of a barred revision is delivered or repaired.
+        if (
+          revisions.some(({ revision, barred }: any) => barred && revision === shown?.revision) &&
+          shown.state === "Skipped"
+        )
+          return [];
         const message =
           (status && memberProblem(operator, member, shown, status, revisions)) ??
           (mayLinger ? undefined : contentsProblem(sim, member.site, object, wanted)) ??
@@ -72,7 +78,8 @@ function memberProblem(operator: PlacementOperator, member: Member, shown: any, 
     return `Its member is still ${shown.state}: ${shown.waitingFor ?? shown.error?.message}`;
   }
   const pinned = revisions.find(({ revision }) => revision === shown.revision);
-  if (pinned?.barred || (pinned?.state === "RolledBack" && pinned.revision !== active)) {
+  const isWithdrawn = pinned?.barred || (pinned?.state === "RolledBack" && pinned.revision !== active);
+  if (isWithdrawn && shown.state !== "Skipped") {
     return `Its member is still pinned to revision ${pinned.revision}, which was ${pinned.barred ? "barred" : "undone"}.`;
   }
   const wasSkipped = operator.sim.history.requests.some(

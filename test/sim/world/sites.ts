@@ -89,7 +89,9 @@ export class KubernetesSite extends Site {
 
   read({ thing, namespace, name }: ObjectRef) {
     if (thing === "secret") return this.model.secretData(namespace, name);
-    return releaseData(this.model.object("GitRepository", namespace, name)?.spec.ref?.tag);
+    const source = this.model.object("GitRepository", namespace, name);
+    // It counts as gone from its delete on, and not from when Flux lets go of it, so that it is known who deleted it.
+    return source?.metadata.deletionTimestamp ? undefined : releaseData(source?.spec.ref?.tag);
   }
 
   addWorkload(namespace: string, name: string, secretName: string) {
