@@ -1,3 +1,5 @@
+// From a cluster's id to its registration and a client, whatever its kind.
+
 import { FleetsyncError } from "../common/errors.ts";
 import { parseResourceId, sameText } from "../common/resource-id.ts";
 import type { Reference } from "../engine/index.ts";
@@ -24,12 +26,15 @@ export function hostKind(clusterId: string): HostKind {
   });
 }
 
-/** The resource to refer to, and to watch, for a cluster. */
+/** The id of the resource that registers a cluster. References and watches must name this, not the cluster's own id. */
 export function registrationId(clusterId: string): string {
   return hostKind(clusterId).registrationId?.(clusterId) ?? clusterId;
 }
 
-/** For `references`. References are matched as text, so an id that a user wrote must first lose its stray slashes. */
+/**
+ * A reference to the cluster's registration. References are matched as text, so the id that a user wrote is normalised
+ * first.
+ */
 export function clusterReference(clusterId: string, field: string): Reference {
   return { id: registrationId(parseResourceId(clusterId).id), field };
 }
@@ -47,7 +52,7 @@ export async function openHost(clusterId: string, context: ResourceContext): Pro
   throw new FleetsyncError("ClusterNotRegistered", { problem, remedy: `Create '${registrationId(clusterId)}'.` });
 }
 
-/** For what only Kubernetes has. */
+/** Throws for a Nomad cluster. */
 export function asKubernetes(host: Host): KubernetesHost {
   if (host.platform === "kubernetes") return host;
   throw new FleetsyncError("PlatformNotSupported", {

@@ -1,3 +1,5 @@
+// Mints short-lived kubeconfigs for people, from a token of the cluster's `userServiceAccount`.
+
 import { stringify } from "yaml";
 import { z } from "zod";
 import { FleetsyncError } from "../common/errors.ts";

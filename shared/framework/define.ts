@@ -1,3 +1,5 @@
+// The engine's contract with this service's ports filled in. Resource types and deliveries are written against these.
+
 import { FleetsyncError } from "../common/errors.ts";
 import type { Action, Context, Controller, OwnedType, Pass, Place, Resource, ResourceType } from "../engine/index.ts";
 import type { Ports } from "../providers/ports.ts";

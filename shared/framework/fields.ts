@@ -1,3 +1,5 @@
+// Schemas for fields that several resource types have.
+
 import { z } from "zod";
 import { sameText, tryResourceId } from "../common/resource-id.ts";
 import { VAULT_NAME } from "../providers/key-vault/addresses.ts";
@@ -47,5 +49,5 @@ export function inProperties<const Name extends string>(...names: Name[]): `prop
   return names.map((name) => `properties.${name}` as const);
 }
 
-/** Of a fleet's children, and of stages and groups. */
+/** The name of a fleet's child, of a stage or of a group. */
 export const shortName = dnsLabel(50);

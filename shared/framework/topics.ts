@@ -1,3 +1,5 @@
+// The topics that stand for vault objects. A pass watches a topic, and a Key Vault event signals it.
+
 import { z } from "zod";
 import { invalidField } from "../common/errors.ts";
 import { isObject } from "../common/json.ts";
@@ -11,7 +13,10 @@ export function vaultTopic(vault: string, objectName: string): string {
   return `vault:${vault}/${objectName}`;
 }
 
-/** Never signalled itself: its watchers, who cannot know the names they wait for, hear each object's topic. */
+/**
+ * For watchers that cannot know the names in advance, such as a sync with `find`. They get the signal of every object
+ * in the vault.
+ */
 export function wholeVaultTopic(vault: string): string {
   return vaultTopic(vault, "*");
 }
@@ -22,7 +27,10 @@ export function signalledObject(trigger: Trigger): string | undefined {
   return /^vault:[^/]+\/([^*]+)$/.exec(trigger.topic)?.[1];
 }
 
-/** Never signalled: its watchers are the clusters whose credential this vault secret is. */
+/**
+ * An index, never signalled: its watchers are the clusters whose kubeconfig is in this vault secret, which must
+ * therefore never be synced.
+ */
 export function credentialTopic(secretIdentity: string): string {
   return `credential:${secretIdentity}`;
 }

@@ -1,3 +1,6 @@
+// What operators can do to a staged run: start, stop, approve and skip. Each is a pure function that gives the next
+// `RunControl`, for the caller to store.
+
 import { z } from "zod";
 import { FleetsyncError, invalidField } from "../common/errors.ts";
 import { namesInState, recordOf, progressIn, progressOfGroup, withRecord } from "./model.ts";
@@ -31,14 +34,15 @@ export function approveStage(control: RunControl, stage: string): RunControl {
   return withRecord(control, stage, { approved: true });
 }
 
-/** Answers a `recheck` hold. */
+/** Clears a `recheck` blocker: the caller has checked the stage's members again after its wait. */
 export function confirmStage(control: RunControl, stage: string): RunControl {
   return withRecord(control, stage, { rechecked: true });
 }
 
 /**
- * The caller stores the members of `skipped` as `Skipped`. A group's or a stage's members that are at work, or have
- * completed, stay as they are. A failed or stopped run still needs a start afterwards.
+ * Skips members, groups, stages or waits. The caller stores the members of `skipped` as `Skipped`. When a group or a
+ * stage is skipped, its running and completed members stay as they are. A failed or stopped run still needs a start
+ * afterwards.
  */
 export function skipTargets(run: Run, targets: readonly SkipTarget[]): { control: RunControl; skipped: string[] } {
   requireState(run.control, "skip", ["NotStarted", "Running", "Stopping", "Stopped", "Failed"]);

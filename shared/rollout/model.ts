@@ -1,3 +1,9 @@
+// The model of a staged run, which update runs and placements share: stages of groups of fleet members.
+
+/**
+ * `Deferred`: the member cannot be reached. It is tried again later, and does not block a stage in which another has
+ * completed.
+ */
 export type MemberState = "NotStarted" | "Running" | "Completed" | "Skipped" | "Failed" | "Deferred";
 
 /** The state of a run, a stage, a group or a wait. */
@@ -6,7 +12,7 @@ export type RunState =
 
 export interface Group {
   name: string;
-  /** Their names, in the order of their turns. */
+  /** The members' names, in the order in which they start. */
   members: readonly string[];
 }
 
@@ -40,7 +46,7 @@ export interface RunControl {
 
 export const NEW_CONTROL: RunControl = { state: "NotStarted", stages: [], skippedGroups: [] };
 
-/** A run as it stands. Its stages and their members may differ from one call to the next. */
+/** The planner's input. Its stages and their members may differ from one call to the next, as the fleet changes. */
 export interface Run {
   stages: readonly Stage[];
   /** By member name. A member with no entry has not started, and an entry for one in no stage is ignored. */
@@ -57,13 +63,16 @@ export interface PlannerOptions {
   recheckAfterWait?: boolean;
 }
 
-/** Why the run cannot go on to the next stage, when no member is at work. */
+/** Why the run cannot go on to the next stage although no member is running. */
 export type Blocker =
   | { kind: "approval"; stage: string }
   | { kind: "wait"; stage: string; untilMs: number }
-  /** Look at these members again, store any that have failed as such, call `confirmStage`, and plan again. */
+  /**
+   * The wait is over. The caller checks these members again, stores any that have failed as such, calls `confirmStage`,
+   * and plans again.
+   */
   | { kind: "recheck"; stage: string; members: string[] }
-  /** No member has completed, so nothing shows that the change is safe. */
+  /** Some members are deferred and none has completed, so nothing shows that the change is safe. */
   | { kind: "deferred"; stage: string };
 
 export function membersOf({ groups }: Stage): string[] {

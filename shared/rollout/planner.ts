@@ -5,14 +5,14 @@ export interface RunPlan {
   /** To be stored, together with the members of `start` as `Running`. */
   control: RunControl;
   state: RunState;
-  /** Members whose turn has come. */
+  /** Members to start now. */
   start: string[];
-  /** Members that were already at work. */
+  /** Members that were already running. */
   running: string[];
   blocker?: Blocker;
   /** Stages that passed in this call. */
   passed: string[];
-  /** Members that joined a stage after it had passed. They may be served at once, and hold nothing up. */
+  /** Members that joined a stage after it had passed. They may be started at once, and block nothing. */
   late: string[];
   /** Deferred members of stages that have begun. They may be tried again at any time. */
   deferred: string[];
@@ -21,8 +21,8 @@ export interface RunPlan {
 type Step = Pick<RunPlan, "control"> & Partial<Pick<RunPlan, "start" | "blocker">>;
 
 /**
- * Decides what a run does next: stages in turn, each followed by its wait, and a stage's groups side by side. It has
- * no effects, and planning again with the control that it gave changes nothing.
+ * Decides what a run does next: one stage after another, each followed by its wait, with a stage's groups in parallel.
+ * It has no effects, and planning again with the control that it gave changes nothing.
  */
 export function plan(run: Run, nowMs: number, options: PlannerOptions = {}): RunPlan {
   const { control, start = [], blocker } = decide(run, nowMs, options);
@@ -58,13 +58,13 @@ function decide(run: Run, nowMs: number, options: PlannerOptions): Step {
   return { control: { ...control, state, endedAtMs: nowMs } };
 }
 
-/** After a stop or a failure nothing new begins, and the run ends once the members at work have. */
+/** After a stop or a failure no member starts, and the run ends when the running ones have ended. */
 function windDown(run: Run, nowMs: number): RunControl {
   const members = progressIn(run, run.stages);
   let { control } = run;
   for (const stage of run.stages) {
     const { passedAtMs, waitingSinceMs } = recordOf(control, stage.name);
-    // A wait that a failure interrupts has proved nothing, so it starts over.
+    // The wait is there to show that the stage stays healthy. A member failed during it, so it starts over.
     if (
       passedAtMs === undefined &&
       waitingSinceMs !== undefined &&

@@ -7,7 +7,10 @@ export const DEFAULT_STAGE = "default";
 /** The last stage, and its group, for members in no listed group. A strategy's own names cannot have brackets. */
 export const IMPLICIT_STAGE = "(others)";
 
-/** Seats members in a strategy's stages, by name. Those in no listed group are left out, unless `implicitLast`. */
+/**
+ * Puts members in a strategy's stages by their `group`. Those in no listed group are left out, or with `implicitLast`
+ * make a last stage.
+ */
 export function assignStages(
   strategy: Strategy | undefined,
   members: readonly { name: string; group?: string }[],

@@ -1,3 +1,6 @@
+// An AKS cluster is Azure's resource, not fleetsync's. An Owner registers one by creating this extension resource on
+// it.
+
 import { z } from "zod";
 import type { ErrorBody } from "../../common/errors.ts";
 import { parseResourceId, sameText } from "../../common/resource-id.ts";
@@ -16,7 +19,7 @@ export interface AccessState {
   lastConnectivityTime?: string;
   /** Why nothing can be delivered to the cluster. Upgrades may still work. */
   deliveryError?: ErrorBody;
-  /** Where ARM last said that the API server is. It holds no credential. */
+  /** The API server's address and CA, as ARM last gave them. It holds no credential. */
   address?: { server: string; ca?: string };
 }
 

@@ -18,7 +18,10 @@ export async function findAddress(aks: AksApi, cluster: ManagedCluster): Promise
   });
 }
 
-/** The token is good on every AKS cluster of the tenant, so `address` must be one that ARM gave. */
+/**
+ * Signs in with the service's own Entra token. Every AKS cluster of the tenant accepts that token, so it must only be
+ * sent to an address that ARM gave, never to one that a user wrote.
+ */
 export function connectAt(address: Address, name: string, context: ResourceContext): Promise<KubernetesApi> {
   const { service } = context.ports.identities;
   const token = async (): Promise<string> => (await service.token(`${AKS_SERVER_APPLICATION}/.default`)).token;

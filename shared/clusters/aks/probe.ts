@@ -7,7 +7,10 @@ import { clusterOf } from "../host/host.ts";
 import type { AccessState, ClusterAccess } from "./access-schema.ts";
 import { connectAt, findAddress } from "./connection.ts";
 
-/** ARM must know the cluster. Its API server need not answer, since upgrades do without it. */
+/**
+ * Fails if ARM does not know the cluster. An API server that does not answer only makes the cluster `Offline`, with a
+ * `deliveryError`: upgrades go through ARM, and still work.
+ */
 export async function probe(access: ClusterAccess, context: ResourceContext): Promise<Outcome<AccessState>> {
   const aks = context.ports.clusters.aks(clusterOf(access));
   const cluster = await aks.read();
@@ -20,7 +23,7 @@ export async function probe(access: ClusterAccess, context: ResourceContext): Pr
     deliveryError: undefined,
   };
   try {
-    // Asking for the address is throttled for the whole subscription, so one that works is not asked for again.
+    // ARM throttles the call that gives the address for the whole subscription, so one that worked last time is reused.
     const known = before?.connectivityStatus === "Connected" && cluster.properties.aadProfile && before.address;
     state.address = known || (await findAddress(aks, cluster));
     await (await connectAt(state.address, aks.name, context)).version();

@@ -1,3 +1,5 @@
+// Reaches a connected cluster through its kubeconfig, which is either sealed in the resource or kept in a vault secret.
+
 import { FleetsyncError } from "../../common/errors.ts";
 import type { ResourceContext } from "../../framework/define.ts";
 import type { SecretAddress } from "../../providers/key-vault/addresses.ts";
@@ -7,7 +9,7 @@ import type { ConnectedCluster } from "./schema.ts";
 
 export interface ClusterCredential {
   kubeconfigContext: KubeconfigContext;
-  /** Of the vault secret, when it came from one. */
+  /** The version of the vault secret, when the kubeconfig came from one. */
   version?: string;
 }
 

@@ -5,7 +5,7 @@ import { isoNow } from "../../runtime/runtime.ts";
 import { connect, readCredential } from "./connection.ts";
 import type { ClusterState, ConnectedCluster } from "./schema.ts";
 
-/** The answer shows whether the cluster can be reached and still accepts the credential. */
+/** Asks the API server for its version, which shows whether it can be reached and still accepts the credential. */
 export async function probe(cluster: ConnectedCluster, context: ResourceContext): Promise<Outcome<ClusterState>> {
   const before: ClusterState = cluster.state ?? { connectivityStatus: "Connecting" };
   let state = before;
@@ -36,7 +36,9 @@ export async function probe(cluster: ConnectedCluster, context: ResourceContext)
   }
 }
 
-/** What uses the cluster should look again when it comes back, and when its kubeconfig rotates in the vault. */
+/**
+ * The resources that deliver to a cluster need a pass when it comes back, and when its kubeconfig rotates in the vault.
+ */
 function concernsWatchers(before: ClusterState, now: ClusterState): boolean {
   if (before.connectivityStatus === "Connecting") return false;
   return before.connectivityStatus !== "Connected" || before.credentialVersion !== now.credentialVersion;

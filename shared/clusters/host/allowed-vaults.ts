@@ -1,3 +1,5 @@
+// A cluster's `allowedVaults`: which vault objects the service's own identity may copy to which of its namespaces.
+
 import { z } from "zod";
 import { sameText } from "../../common/resource-id.ts";
 import { vaultName } from "../../framework/fields.ts";

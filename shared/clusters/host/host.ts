@@ -1,3 +1,5 @@
+// A host is a registered cluster with a client for it. (The word is Azure's: a custom location has a `hostResourceId`.)
+
 import type { ErrorBody } from "../../common/errors.ts";
 import { parseResourceId } from "../../common/resource-id.ts";
 import type { Outcome, Resource } from "../../engine/index.ts";
@@ -10,7 +12,7 @@ import type { AllowedVaults } from "./allowed-vaults.ts";
 interface HostBase {
   id: string;
   name: string;
-  /** Changes whenever the way of reaching the cluster may have. */
+  /** Changes whenever the cluster's address or credential may have, so it can be part of a cache key. */
   revision: string;
   allowedVaults: AllowedVaults;
 }
@@ -33,16 +35,16 @@ export type Host = KubernetesHost | NomadHost;
 
 interface Reachability {
   connectivityStatus: string;
-  /** Why nothing can be delivered to a cluster that is still of use, as an AKS cluster is for upgrades. */
+  /** Why nothing can be delivered although the probe succeeded, as for an AKS cluster that can still be upgraded. */
   deliveryError?: ErrorBody;
 }
 
-/** One kind of cluster. `Registration` is the stored resource that opens such a cluster to fleetsync. */
+/** One kind of cluster: connected, AKS or Nomad. `Registration` is the stored resource that lets fleetsync use one. */
 export interface HostKind<Registration extends Resource<unknown> = Resource<unknown>> {
-  /** The type in the cluster's id. */
+  /** The resource type in the cluster's id. */
   type: string;
   platform: Host["platform"];
-  /** Default: the cluster's own id. */
+  /** The id of the cluster's registration. Default: the cluster's own id. */
   registrationId?(clusterId: string): string;
   /** Whether the cluster answers and accepts its credential. It changes nothing, so `doctor` can ask too. */
   probe(registration: Registration, context: ResourceContext): Promise<Outcome<Reachability>>;

@@ -1,8 +1,10 @@
+// Nomad's rules for names and paths, as schemas.
+
 import { z } from "zod";
 
 export const NOMAD_CLUSTERS = "FleetSync.Nomad/clusters";
 
-/** Of a namespace, a policy, a role and the like. */
+/** The name of a namespace, a policy, a role and the like. */
 export const plainName = z.string().regex(/^[A-Za-z0-9-]{1,128}$/, "must be 1 to 128 letters, digits and hyphens");
 
 export const namespaceField = plainName.default("default").describe("The Nomad namespace.");

@@ -30,7 +30,7 @@ export async function probe(cluster: NomadCluster, context: ResourceContext): Pr
   }
 }
 
-/** Any valid token may read itself. */
+/** Reads fleetsync's own token. Any valid token may read itself, so a refusal means that it is no longer valid. */
 async function tokenExpiry(client: NomadApi): Promise<string | undefined> {
   try {
     const call = { what: "describe fleetsync's token", path: "/v1/acl/token/self" };

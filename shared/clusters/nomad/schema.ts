@@ -41,7 +41,7 @@ export type NomadClusterSpec = z.output<typeof NomadClusterSpec>;
 export interface NomadClusterState {
   connectivityStatus: "Connecting" | "Connected" | "Offline" | "Expired";
   lastConnectivityTime?: string;
-  /** Of the token or the client certificate, whichever comes first. */
+  /** When the token or the client certificate expires, whichever is first. */
   credentialExpiresOn?: string;
 }
 

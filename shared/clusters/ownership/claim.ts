@@ -1,9 +1,12 @@
+// The rule that an object in a cluster has one owner. Ownership is recorded twice: in marks on the object (labels,
+// annotations or job meta), and in the owning resource's state.
+
 import { asFleetsyncError, FleetsyncError } from "../../common/errors.ts";
 import { sameText, tryResourceId } from "../../common/resource-id.ts";
 import type { ResourceContext } from "../../framework/define.ts";
 import type { Owner } from "./marks.ts";
 
-/** How errors speak of a remote object. */
+/** The words for an object in an ownership error. */
 export interface ObjectWording {
   /** Such as `Secret 'shop/db' in the cluster 'east'`. */
   description: string;
@@ -11,28 +14,34 @@ export interface ObjectWording {
   otherName: string;
 }
 
-/** One resource's wish to write a remote object that is not yet its own. */
+/** A resource's request to write an object that it does not own yet. */
 export interface Claim extends ObjectWording {
   owner: Owner;
   adopt: boolean;
-  /** The object that is there, if any, as whom its marks name. */
+  /** The owner that the existing object's marks name: empty if it has no marks, and undefined if there is no object. */
   found: Partial<Owner> | undefined;
-  /** Whoever has the object on record: an owner stays one when its object is deleted or stripped of its marks. */
+  /**
+   * Another resource whose state says that it delivered the object. It stays the owner even when someone deletes the
+   * object or removes its marks.
+   */
   recordedOwner(): Promise<Owner | undefined>;
 }
 
-/** The rule that an object has one owner. Throws unless the claim is good, and resolves to whether it adopts. */
+/** Throws unless the resource may write the object. Resolves to whether that adopts an object which it did not make. */
 export async function checkClaim(claim: Claim, context: ResourceContext): Promise<boolean> {
   const { owner, found } = claim;
   const otherOwner = (await liveOwner(found, context)) ?? (await claim.recordedOwner());
   if (otherOwner) throw ownedByAnother(claim, otherOwner.id);
-  // What a deleted resource with the same id left behind is still ours.
+  // An object that was left by a deleted resource with the same id needs no `adopt`.
   if (!found || sameText(found.id, owner.id)) return false;
   if (claim.adopt) return true;
   throw notOwned(claim);
 }
 
-/** The resource that an object's marks name, if that very one still exists. Anyone may have edited the marks. */
+/**
+ * The resource that an object's marks name, if it still exists with the same uid. Anyone may have edited the marks, so
+ * they may not even hold a valid id.
+ */
 export async function liveOwner(
   marks: Partial<Owner> | undefined,
   context: ResourceContext,
@@ -41,7 +50,10 @@ export async function liveOwner(
   return resource?.uid === marks?.uid ? resource : undefined;
 }
 
-/** `undecided`: two resources asked at the same moment, and the other may give way too. */
+/**
+ * `undecided`: the other resource has only begun its create, and may have seen ours and backed off too. The error is
+ * then transient, so that both try again.
+ */
 export function ownedByAnother(
   wording: ObjectWording,
   otherOwnerId: string,
@@ -61,12 +73,19 @@ export function notOwned({ description, otherName }: ObjectWording): FleetsyncEr
   });
 }
 
-/** Watched by every resource that wants this object, so that they can find each other. It is never signalled. */
+/**
+ * Every resource that wants this object watches this topic, so the topic's watchers are its possible owners. The topic
+ * serves only as that index, and is never signalled.
+ */
 export function targetTopic(clusterId: string, namespace: string, name: string): string {
   return `target:${clusterId}/${namespace}/${name}`;
 }
 
-/** A refusal must not hold up the delete of what never worked. The tombstone covers a write that went unrecorded. */
+/**
+ * Whether an error met while removing an object should fail the resource's delete. A resource that never delivered
+ * anything, say for want of a right, must stay deletable although the same permanent error stops its clean-up. If it
+ * did write without recording it, the sweep of its tombstone removes that later.
+ */
 export function blocksDelete(error: unknown, state: { delivered?: unknown } | undefined): boolean {
   return Boolean(state?.delivered) || asFleetsyncError(error).transient;
 }

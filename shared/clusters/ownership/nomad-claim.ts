@@ -1,20 +1,26 @@
+// Ownership of Nomad objects. Most have no room for marks, and many writes take no precondition. So a resource records
+// each attempt to write in its own state first, where later passes and other resources can see it.
+
 import type { Resource } from "../../engine/index.ts";
 import type { ResourceContext } from "../../framework/define.ts";
 import { NomadError } from "../../providers/nomad/errors.ts";
 import { ownedByAnother, type ObjectWording } from "./claim.ts";
 
-/** Longer than a write can be on its way. A look after this settles whether it arrived. */
+/**
+ * Longer than any write can be in flight. A read that begins this long after an attempt shows for certain whether it
+ * arrived.
+ */
 const LONGEST_WRITE_MS = 10 * 60_000;
 const MAX_ATTEMPTS = 4;
 
-/** A write that was announced in the store, and whose result is not known. */
+/** A write that was recorded in the store before it was sent, and whose result is not known. */
 export interface Attempt {
   atMs: number;
 }
 
-/** A resource's hold on a Nomad object, as its state records it. Other resources read it too. */
+/** What a resource's state says about its Nomad object. Other resources read it too, to find the object's owner. */
 export interface NomadOwnership<Tried extends Attempt = Attempt> {
-  /** What it calls the object, in Nomad's own case. */
+  /** What the resource calls the object. Unlike a topic, it keeps its case, as Nomad's names do. */
   identity?: string;
   /** `key` addresses the object, and `createIndex` tells it from a later one with the same key. */
   delivered?: { key: string; createIndex: number };
@@ -25,14 +31,14 @@ export interface NomadOwnership<Tried extends Attempt = Attempt> {
 export interface NomadClaim {
   ownerUid: string;
   description: string;
-  /** Watched by every resource that may want the same object. It is never signalled. */
+  /** Watched by every resource that may want the same object. It serves only as an index, and is never signalled. */
   topic: string;
   identity: string;
-  /** Of the object that is there, if any. */
+  /** The key of the object that exists, if one does. */
   key?: string;
 }
 
-/** Another live resource that holds the object, or is about to. */
+/** Another live resource that has delivered the object, or else one that has recorded an attempt to. */
 export async function findOtherOwner(
   { topic, ownerUid, identity, key }: NomadClaim,
   context: ResourceContext,
@@ -58,7 +64,7 @@ export function mayOwnObject(state: NomadOwnership | undefined): boolean {
   return Boolean(state?.delivered ?? state?.attempts?.length);
 }
 
-/** Those that may still arrive, given a look that began at `lookedAtMs`. */
+/** The attempts that may still reach Nomad after a read that began at `lookedAtMs`. */
 export function unresolvedAttempts<Tried extends Attempt>(
   attempts: readonly Tried[] = [],
   lookedAtMs: number,
@@ -67,8 +73,11 @@ export function unresolvedAttempts<Tried extends Attempt>(
 }
 
 /**
- * Runs a write that Nomad cannot fence against a delete of the resource. The attempt is stored first: that stops a
- * worker with old intent, shows the write to rivals, and lets a later pass or the tombstone recognise what it made.
+ * Runs a write that no precondition can stop from landing after the resource is deleted. The attempt is stored first,
+ * which does three things:
+ * - The save conflicts if the resource has changed or gone, so a worker with an old spec stops before it writes.
+ * - Another resource that wants the same object sees the attempt, and backs off.
+ * - If the reply is lost, a later pass or the tombstone can recognise the object as this resource's.
  */
 export async function withRecordedAttempt<State extends NomadOwnership, Result>(
   context: ResourceContext,

@@ -1,3 +1,5 @@
+// The pure part of an AKS upgrade: given a cluster and the target, which writes are still needed.
+
 import { FleetsyncError } from "../../common/errors.ts";
 import { sameText } from "../../common/resource-id.ts";
 import { hasFailed, type AgentPool, type ManagedCluster } from "../../providers/aks/wire.ts";
@@ -24,7 +26,10 @@ export function poolsOf(cluster: ManagedCluster): AgentPool[] {
   return cluster.properties.agentPoolProfiles ?? [];
 }
 
-/** Decides for a cluster at rest that is not past the target. `offered` has each pool's image, by pool name. */
+/**
+ * For a cluster with no operation in progress, and no newer than the target. `offered` has the image that AKS would
+ * give each pool now, by pool name.
+ */
 export function planUpgrade(
   cluster: ManagedCluster,
   target: UpgradeTarget,
@@ -41,7 +46,7 @@ export function planUpgrade(
   const pools = poolsOf(cluster).filter((pool) => needsImage(pool, target, offered.get(pool.name), behind(pool)));
   if (version === undefined) return { pools };
 
-  // A failed upgrade leaves the version at the target, and the same PUT again is its remedy.
+  // After a failed upgrade AKS already reports the target version. Sending the same PUT again is how it is resumed.
   const unfinished = [cluster.properties, ...(target.type === "Full" ? poolsOf(cluster) : [])].some((part) =>
     hasFailed(part.provisioningState),
   );
@@ -50,13 +55,19 @@ export function planUpgrade(
   return needsPut ? { body: withVersion(cluster, version, target.type === "Full"), pools: [] } : { pools };
 }
 
-/** AKS ignores an alias for the minor that a cluster already has, so its pools are given the exact patch. */
+/**
+ * AKS does nothing when it is given a minor version, such as `1.35`, that the control plane already has. So pools that
+ * lag are given the control plane's exact patch version.
+ */
 function targetVersion(cluster: ManagedCluster, { kubernetesVersion }: UpgradeTarget): string | undefined {
   const current = controlPlaneVersion(cluster);
   return kubernetesVersion && compareToTarget(current, kubernetesVersion) === 0 ? current : kubernetesVersion;
 }
 
-/** A list of images that misses the cluster is a mistake, and so is one that misses a pool which gets a new image. */
+/**
+ * Throws if `customNodeImageVersions` has an image for none of the cluster's pools, or lacks one for a pool that this
+ * upgrade will reimage anyway.
+ */
 function requireWantedImages(
   pools: AgentPool[],
   target: UpgradeTarget,
@@ -75,7 +86,10 @@ function requireWantedImages(
   });
 }
 
-/** A pool that changes version is given the offered image too, so that must be the wanted one as well. */
+/**
+ * Whether the pool needs the wanted image. AKS can only install the one on offer, also when it reimages a pool for a
+ * new Kubernetes version, so this throws if the two differ.
+ */
 function needsImage(pool: AgentPool, target: UpgradeTarget, offered: string | undefined, reimaged: boolean): boolean {
   const wanted = offered && target.wantedImage(offered);
   if (!wanted) return false;
@@ -87,7 +101,7 @@ function needsImage(pool: AgentPool, target: UpgradeTarget, offered: string | un
   });
 }
 
-/** All that was read goes back, since AKS resets some settings that a PUT omits. */
+/** The body of the PUT. It repeats all that was read, since AKS resets some settings that a PUT omits. */
 function withVersion(cluster: ManagedCluster, version: string, withPools: boolean): ManagedCluster {
   // The principal's secret is never returned, and AKS refuses a profile without it.
   const { servicePrincipalProfile, agentPoolProfiles, ...properties } = cluster.properties;

@@ -1,3 +1,6 @@
+// Upgrades one AKS cluster, a step at a time. Every write is stored before it is sent, so that after a crash or a lost
+// reply the next pass can tell from the cluster whether it took effect.
+
 import { asFleetsyncError, FleetsyncError } from "../../common/errors.ts";
 import type { AksApi } from "../../providers/aks/api.ts";
 import { AksRefusal, quote } from "../../providers/aks/errors.ts";
@@ -7,7 +10,7 @@ import type { Runtime } from "../../runtime/runtime.ts";
 import { controlPlaneVersion, planUpgrade, poolsOf, type UpgradeTarget, type UpgradeWork } from "./upgrade-plan.ts";
 import { compareToTarget } from "./versions.ts";
 
-/** A write that nobody saw answered may be on its way for this long. */
+/** A write with no recorded answer may still reach AKS for this long, so it is not sent again before then. */
 const IN_FLIGHT_MS = CALL_TIMEOUT_MS + 2000;
 
 /** One write to AKS. It is stored before it is sent, because AKS has no idempotency key. */
@@ -18,6 +21,7 @@ export interface UpgradeWrite {
   eTag?: string;
   image?: string;
   atMs: number;
+  /** `unclear` is a 5xx. There is none while no reply has been seen. */
   answer?: "accepted" | "unclear";
   operationUrl?: string;
   /** Its operation needs no more polling. */
@@ -83,17 +87,20 @@ function poolOf(cluster: ManagedCluster, write: UpgradeWrite): AgentPool | undef
   return poolsOf(cluster).find(({ name }) => name === write.pool);
 }
 
-/** Whether the write is known to have been taken up, so that what the cluster now shows is its result. */
+/** Whether AKS is known to have accepted the write, so that the cluster's present state is its result. */
 function tookEffect(write: UpgradeWrite, cluster: ManagedCluster): boolean {
   if (write.answer === "accepted") return true;
   const pool = poolOf(cluster, write);
   const changed = ((write.pool ? pool : cluster)?.eTag ?? undefined) !== write.eTag;
   const failed = hasFailed((write.pool ? pool : cluster.properties)?.provisioningState);
-  // Someone else's write moves the ETag too. So only a failure counts here: a success shows as the target reached.
+  // A new ETag may come from someone else's write. So an unanswered write counts only if the cluster or pool has also
+  // failed. If it succeeded, the planner finds nothing left to do anyway.
   return failed && (changed || write.eTag === undefined);
 }
 
-/** A write that AKS took up and that did not help must not be sent again and again. */
+/**
+ * Throws if an accepted write failed or did not reach the target. Otherwise each pass would send it again, for ever.
+ */
 function checkResult(aks: AksApi, write: UpgradeWrite, cluster: ManagedCluster, target: UpgradeTarget): void {
   const pool = poolOf(cluster, write);
   if (hasFailed((write.pool ? pool : cluster.properties)?.provisioningState)) {

@@ -14,7 +14,10 @@ export function imageInFamily(images: readonly string[], like: string): string |
   return images.find((image) => imageFamilyOf(image) === imageFamilyOf(like));
 }
 
-/** For each family the oldest image, which is the newest that every region has had. */
+/**
+ * The oldest image of each family. Regions get new images at different times, so of those on offer this is the only one
+ * that every region has had.
+ */
 export function oldestOfEachFamily(images: readonly string[]): string[] {
   const newestFirst = [...images].sort((a, b) => b.localeCompare(a, "en", { numeric: true }));
   return [...new Map(newestFirst.map((image) => [imageFamilyOf(image), image])).values()].sort();

@@ -1,3 +1,6 @@
+// Compares the objects that a Flux configuration needs with those in the cluster. Both the reconciler and the dry run
+// use it.
+
 import { openHost } from "../../clusters/hosts.ts";
 import { OWNER_ANNOTATION, OWNER_UID_LABEL } from "../../clusters/ownership/marks.ts";
 import { getPath, isObject, mergePatch, sameJson, type JsonObject } from "../../common/json.ts";
@@ -68,7 +71,7 @@ function patchFor(
         ...wanted.labels,
         [OWNER_UID_LABEL]: owner.uid,
         [CONFIGURATION_LABEL]: name,
-        // A Kustomization that applied the object prunes it only while it bears these.
+        // If a Kustomization applied the object, it would prune it later. It does so only while these labels are there.
         ...(adopting && { [APPLIED_BY_NAME]: null, [APPLIED_BY_NAMESPACE]: null }),
       },
       annotations: { [OWNER_ANNOTATION]: owner.id },
@@ -111,7 +114,9 @@ export async function whatIfFlux(
   ];
 }
 
-/** Every key is named, changed or not, so that a dry run cannot be used to try guesses at one value. */
+/**
+ * Names every key of the Secret, changed or not. Otherwise a caller could confirm a guess at one value with a dry run.
+ */
 function changedKeys({ patch }: ObjectStep): string[] | undefined {
   return isObject(patch.data) ? Object.keys(patch.data).sort() : undefined;
 }

@@ -1,3 +1,5 @@
+// Turns a configuration's credentials into the Secrets that Flux reads, and keeps them out of status messages.
+
 import { decodeBase64 } from "../../common/decode.ts";
 import type { FluxPlan } from "./plan.ts";
 import { CREDENTIAL_SETTINGS, GITHUB_APP_SETTINGS } from "./spec/rules.ts";
@@ -6,7 +8,9 @@ import { sshPublicKey } from "./ssh-keys.ts";
 type Inputs = Pick<FluxPlan, "properties" | "generated">;
 type Values = Record<string, string | Buffer | undefined>;
 
-/** Shorter text would be found in Flux's own words, and is no secret. */
+/**
+ * Shorter values are not redacted: they would match ordinary words in Flux's messages, and are too short to be secret.
+ */
 const SHORTEST_REDACTED = 4;
 
 const decoded = (text: string | undefined): Buffer | undefined => (text ? decodeBase64(text) : undefined);

@@ -8,8 +8,8 @@ import type { FluxSite } from "./plan.ts";
 import type { FluxState } from "./status.ts";
 
 /**
- * The sweep over the configurations of one namespace: one listing a kind, and nothing unsealed. The passes that
- * follow are served by the same listings, so a status that has moved costs no further request either.
+ * The drift check for the configurations of one namespace. It costs one list call for each kind, and decrypts nothing.
+ * The passes that it causes reuse those lists, so refreshing a changed status costs no further request.
  */
 export async function detectFluxDrift<R extends Resource<unknown>>(
   resources: readonly R[],

@@ -1,3 +1,5 @@
+// Finds the objects in a cluster that belong to one Flux configuration.
+
 import { createHash } from "node:crypto";
 import { OWNER_UID_LABEL } from "../../clusters/ownership/marks.ts";
 import { isReply } from "../../providers/kubernetes/errors.ts";
@@ -7,11 +9,14 @@ import { APPLIER_KINDS, keyOf, SOURCE_KINDS, type LiveObject, type Kind, type Ob
 /** An object that this owner made or adopted. */
 export interface DeliveredObject extends ObjectName {
   uid: string;
-  /** For kinds that are listed by metadata alone: at this version it held the fields with this keyed hash. */
+  /**
+   * For kinds that are listed by metadata alone, such as Secrets: the `resourceVersion` that we last saw, and a keyed
+   * hash of the fields that it had. While both still match, the object need not be read.
+   */
   held?: { version: string; digest: string };
 }
 
-/** The objects that bear this owner's mark. An unused kind that the credential may not list is passed over. */
+/** The objects with this owner's label. A 403 is ignored for a kind that the configuration does not use. */
 export async function listMarked(flux: FluxNamespace, inUse: readonly ObjectName[]): Promise<LiveObject[]> {
   const { scope, owner } = flux.site;
   const kinds: Kind[] = ["Secret", ...(scope === "namespace" ? APPLIER_KINDS : []), ...SOURCE_KINDS, "Kustomization"];
@@ -26,7 +31,7 @@ export async function listMarked(flux: FluxNamespace, inUse: readonly ObjectName
   return lists.flat().filter(({ metadata }) => metadata.labels?.[OWNER_UID_LABEL] === owner.uid);
 }
 
-/** The same, and each of `written` that has lost its marks: it is known by its uid. */
+/** The labelled objects, and also each of `written` whose label someone has removed, which is recognised by its uid. */
 export async function listOwned(
   flux: FluxNamespace,
   written: readonly DeliveredObject[],

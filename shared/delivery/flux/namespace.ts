@@ -18,10 +18,16 @@ export const APPLIED_BY_NAMESPACE = "kustomize.toolkit.fluxcd.io/namespace";
 type KubeObject = Omit<LiveObject, keyof ObjectName>;
 
 const listings = perService((runtime) => new SharedReads<LiveObject[]>(runtime));
-/** When this process last sent a write for an owner. No listing from before then will do for that owner. */
+/**
+ * When this process last sent a write for each owner. A shared list from before then may lack that write, so the owner
+ * does not reuse it.
+ */
 const lastWrites = perService(() => new LRUCache<string, number>({ maxSize: 20_000, sizeCalculation: () => 1 }));
 
-/** One configuration's way into its namespace. Listings cover all configurations there, and are shared among them. */
+/**
+ * A Kubernetes client for one configuration's namespace. Its list calls cover all configurations there, and are shared
+ * among them.
+ */
 export class FluxNamespace {
   readonly site: FluxSite;
   readonly clusterName: string;
@@ -94,7 +100,10 @@ export class FluxNamespace {
     await this.#write("delete", seen, { method: "DELETE", path: this.#path(seen), body });
   }
 
-  /** False also when the credential may not look, since it is then confined to a namespace that someone has made. */
+  /**
+   * Whether the namespace must be created. A credential that may not read namespaces is confined to one that someone
+   * has made, so a 403 gives false.
+   */
   async isMissing(): Promise<boolean> {
     const { namespace } = this.site;
     try {
@@ -150,7 +159,7 @@ export class FluxNamespace {
     }
   }
 
-  /** It gets no mark and is never deleted, since others may come to live in it. */
+  /** The namespace gets no owner label and is never deleted, since other things may be put in it later. */
   async #createNamespace(): Promise<void> {
     const name = this.site.namespace;
     const body = { apiVersion: "v1", kind: "Namespace", metadata: { name } };

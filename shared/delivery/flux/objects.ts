@@ -1,3 +1,6 @@
+// Renders a configuration as Kubernetes objects: Secrets, a source, Kustomizations and, in namespace scope, the
+// ServiceAccount as which Flux applies them (the "applier").
+
 import type { JsonObject } from "../../common/json.ts";
 import { secretsOf } from "./credentials.ts";
 import type { FluxPlan, Kind, DesiredObject } from "./plan.ts";
@@ -24,7 +27,8 @@ export function wantedObjects(plan: Inputs): DesiredObject[] {
   const common = {
     sourceRef: { kind: sourceKind, name },
     suspend,
-    // In cluster scope the field is not ours: removing it from an adopted object would widen that object's rights.
+    // In cluster scope `serviceAccountName` is left alone. Removing it from an adopted Kustomization would let that
+    // apply with the controller's own, wider rights.
     ...(applier && { serviceAccountName: applier, kubeConfig: undefined }),
   };
   return [

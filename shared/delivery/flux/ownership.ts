@@ -6,10 +6,16 @@ import type { DeliveredObject } from "./inventory.ts";
 import type { FluxNamespace } from "./namespace.ts";
 import { keyOf, type FluxSite, type LiveObject, type ObjectName } from "./plan.ts";
 
-/** A configuration lists what it has delivered. A secret sync has just the one Secret. */
+/**
+ * Another resource that wants the object. In `delivered`, a Flux configuration has a list of objects, and a secret sync
+ * its one Secret.
+ */
 type Claimant = Resource<unknown, { delivered?: DeliveredObject[] | object }>;
 
-/** Watched by all that want this object. A Secret's is the one that secret syncs use, so the two see each other. */
+/**
+ * Every resource that wants this object watches this topic. A Secret's is the same as a secret sync's, so neither can
+ * take the other's Secret.
+ */
 export function claimTopic({ clusterId, namespace }: FluxSite, named: ObjectName): string {
   return targetTopic(clusterId, namespace, named.kind === "Secret" ? named.name : keyOf(named));
 }

@@ -3,7 +3,10 @@ import type { JsonObject } from "../../common/json.ts";
 import type { ObjectMeta } from "../../providers/kubernetes/api.ts";
 import type { FluxProperties } from "./spec/schema.ts";
 
-/** Where one configuration's objects are, and whose. It needs no sealed field, so a tombstone has one too. */
+/**
+ * Where one configuration's objects are, and who owns them. It needs no write-only field, so it can be made from a
+ * tombstone too.
+ */
 export interface FluxSite {
   owner: Owner;
   clusterId: string;

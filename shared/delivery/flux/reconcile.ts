@@ -16,7 +16,7 @@ import { deletableNow } from "./remove.ts";
 import { readStatus, type FluxState } from "./status.ts";
 import { withholdStaleMessages } from "./withheld.ts";
 
-/** For this long after a write the cluster is polled. From then on the sweep alone follows it. */
+/** After a write, Flux's status is polled for this long. From then on only the sweep refreshes it. */
 const FOLLOW_MS = 300_000;
 const POLL_BACKOFF: Backoff = { firstMs: 1000, longestMs: 16_000 };
 
@@ -54,7 +54,10 @@ export function nextPollMs(sinceMs: number, nowMs: number): number {
   return periodMs - (nowMs % periodMs);
 }
 
-/** It also asks the last record, which still has the former Secrets if a pass wrote and then crashed or failed. */
+/**
+ * Whether a credential has been replaced or removed. It compares with the stored state as well as with the cluster,
+ * because an earlier pass may have written the new Secret and then crashed or failed.
+ */
 function replacesSecret({ steps, surplus }: Changes, { delivered = [] }: FluxState): boolean {
   const secrets = steps.filter(({ wanted }) => wanted.kind === "Secret");
   return (
@@ -126,7 +129,7 @@ async function report(
   const all = [...objects, ...releases];
   const { withheld, redact } = await withholdStaleMessages(all, { last, replaced, redact: redactor(plan) }, pass);
   const status = readStatus({ objects, releases, suspend: plan.properties.suspend }, redact);
-  // One that is on its way out may be another's, and what it holds has not been put right.
+  // A terminating object is not recorded as delivered: it was not patched, and may even have been another owner's.
   const staying = current.filter(({ object }) => !object.metadata.deletionTimestamp);
   const state: FluxState = {
     generation: plan.generation,

@@ -21,14 +21,14 @@ export function deletableNow(unwanted: readonly LiveObject[]): LiveObject[] {
   const graph = new Map(
     unwanted.filter(isKustomization).map(({ name, spec }) => [name, spec?.dependsOn?.map((on) => on.name) ?? []]),
   );
-  // Only an edit by hand can make a cycle, and no order would suit it.
+  // Only an edit by hand can make a cycle. No order is right then, so all are deleted at once.
   const needed = new Set(findCycle(graph) ? [] : [...graph.values()].flat());
   return unwanted.filter((object) => !isTerminating(object) && !(isKustomization(object) && needed.has(object.name)));
 }
 
 /**
- * Removes what the owner made, Kustomizations first, and says what it waits for. It never clears a finalizer.
- * It also serves a tombstone, whose objects are known by their marks alone.
+ * Deletes the owner's objects, Kustomizations first, and says what it still waits for. It never clears a finalizer. For
+ * a tombstone it goes by the owner label alone, since an object without it may have been handed on since.
  */
 export async function removeFlux(
   site: FluxSite,
@@ -75,7 +75,10 @@ async function removeInOrder(
   }
 }
 
-/** Flux prunes as the applier, so even a forced delete leaves that account until the Kustomizations have gone. */
+/**
+ * Flux prunes with the applier's ServiceAccount, so even a forced delete leaves that and its RoleBinding until the
+ * Kustomizations have gone.
+ */
 function nextToDelete(owned: readonly LiveObject[], force: boolean): LiveObject[] {
   if (!owned.some(isKustomization)) return deletableNow(owned).reverse();
   if (!force) return deletableNow(owned.filter(isKustomization));

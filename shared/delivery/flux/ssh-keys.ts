@@ -1,3 +1,5 @@
+// Deploy keys for Git over SSH: generates one, and derives the public key that users add to their repository.
+
 import { createPublicKey } from "node:crypto";
 import type { Runtime } from "../../runtime/runtime.ts";
 import { usesSsh } from "./spec/rules.ts";
@@ -48,7 +50,7 @@ function pemPublicBlob(pem: string): Buffer {
   return writeFields(`ecdsa-sha2-${curve}`, curve, Buffer.concat([Buffer.of(4), bytes(x), bytes(y)]));
 }
 
-/** SSH's integers are signed. */
+/** SSH's integers are signed, so one whose top bit is set needs a zero byte in front. */
 function unsigned(magnitude: Buffer): Buffer {
   return magnitude.readUInt8(0) < 0x80 ? magnitude : Buffer.concat([Buffer.of(0), magnitude]);
 }

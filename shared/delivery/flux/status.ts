@@ -1,3 +1,5 @@
+// Turns the conditions of Flux's objects into Azure's compliance states, and into the health that a rollout waits for.
+
 import { excerpt } from "../../common/text.ts";
 import type { DeliveredObject } from "./inventory.ts";
 import { APPLIED_BY_NAME, APPLIED_BY_NAMESPACE } from "./namespace.ts";
@@ -38,7 +40,7 @@ export interface FluxStatus {
 
 /** What is remembered of one configuration on one cluster. It holds no protected value, and no unkeyed hash of one. */
 export interface FluxState {
-  /** The plan that `status` describes. It is absent when the last pass failed. */
+  /** The owner's generation that `status` describes. It is absent when the last pass failed. */
   generation?: number;
   delivered?: DeliveredObject[];
   status?: FluxStatus;
@@ -103,7 +105,8 @@ export function readStatus(
 function complianceOf(object: LiveObject, source: LiveObject | undefined): Compliance {
   const own = readiness(object);
   if (object.kind !== "Kustomization" || !source || own === "Suspended") return own;
-  // A new commit or reference moves no Kustomization's generation, so its verdict may be about the former one.
+  // A new commit does not change a Kustomization's generation, so its Ready condition may still be about the previous
+  // revision of the source.
   const revision = source.status?.artifact?.revision;
   const isOther = (seen: string | undefined): boolean => !!seen && !!revision && seen !== revision;
   if (own === "Compliant") return isOther(object.status?.lastAppliedRevision) ? "Pending" : own;

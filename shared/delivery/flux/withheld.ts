@@ -7,8 +7,9 @@ const WITHHELD = "[withheld: this message may quote a credential that has since 
 const DIGEST_LENGTH = 12;
 
 /**
- * A former credential is no longer known, so it cannot be redacted. The messages that stood when it was replaced are
- * therefore withheld whole, for as long as they stand. Resolves to their keyed digests, and to a redactor that does so.
+ * Flux's messages may quote a credential, and are redacted by searching for it. A credential that has been replaced is
+ * no longer known, so the messages that were on the objects at that moment are hidden entirely, until Flux changes
+ * them. Resolves to their keyed digests, to be stored, and to a redactor that hides them.
  */
 export async function withholdStaleMessages(
   objects: readonly LiveObject[],
@@ -17,7 +18,7 @@ export async function withholdStaleMessages(
 ): Promise<{ withheld?: string[]; redact: (text: string) => string }> {
   if (!replaced && !last.withheld) return { redact };
   const earlier = new Set(last.withheld);
-  // What reads the same as it did while the former credential was known gives nothing away.
+  // A message that reads the same as when it was redacted with the old credential does not contain that credential.
   const shown = new Set(last.status?.statuses.flatMap((each) => each.statusConditions.map(({ message }) => message)));
   const messages = objects.flatMap(({ status }) => status?.conditions ?? []).flatMap(({ message }) => message || []);
   const digests = new Map<string, string>();

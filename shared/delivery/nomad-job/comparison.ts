@@ -1,3 +1,5 @@
+// Compares the wanted job with the one in Nomad, by Nomad's own `plan`. Both the reconciler and the dry run use it.
+
 import { createHash } from "node:crypto";
 import type { NomadHost } from "../../clusters/host/host.ts";
 import type { NomadClaim } from "../../clusters/ownership/nomad-claim.ts";
@@ -8,7 +10,10 @@ import { wantedJob, type JobDefinition, type WantedJob } from "./jobspec.ts";
 import { checkJobOwnership, jobClaimOf } from "./ownership.ts";
 import type { DeliveredJob, JobHealth, JobPlan, JobProperties, JobState } from "./schema.ts";
 
-/** Of the owner's marks, and a secret sync's `fleetsync.restarted`. No such key is drift, and each survives a registration. */
+/**
+ * The prefix of fleetsync's keys in a job's Meta: the owner's marks, and a secret sync's restart stamp. They do not
+ * count as drift, and each registration keeps them.
+ */
 const KEPT_PREFIX = "fleetsync.";
 
 /** The job as it is in Nomad, beside the job as it is wanted. */
@@ -22,6 +27,7 @@ export interface Comparison {
   changes: string[];
 }
 
+/** Identifies a jobspec with its variables. It is stored as the delivered job's `revision`. */
 export function jobspecHashOf({ jobspec, variables = {} }: JobProperties): string {
   return createHash("sha256")
     .update(JSON.stringify([jobspec, variables]))
@@ -50,7 +56,10 @@ export async function compare(
   return { client, claim, wanted, job, adopting, definition, changes };
 }
 
-/** With `auto_revert` Nomad goes back to an older version. To repair that as drift would fail again at each sweep. */
+/**
+ * The failure of our last registration, if Nomad's `auto_revert` has since gone back to an older version. That looks
+ * like drift, but registering the job again would only fail and be reverted again, at each sweep.
+ */
 export async function findAutoRevert(
   plan: JobPlan,
   last: DeliveredJob | undefined,
@@ -61,8 +70,8 @@ export async function findAutoRevert(
 }
 
 /**
- * The wanted job with what others rightly change in the present one: fleetsync's keys, and a count that an autoscaler
- * moves, unless a new jobspec gives one.
+ * The wanted job, plus what others may change in the live one: fleetsync's Meta keys, and the count of a group with a
+ * scaling policy, unless a new jobspec gives a count.
  */
 function overlay({ definition }: WantedJob, job: NomadJob | undefined, isNewSpec: boolean): JobDefinition {
   const kept = Object.entries(job?.Meta ?? {}).filter(([key]) => key.startsWith(KEPT_PREFIX));

@@ -7,7 +7,7 @@ import { jobspecHashOf } from "./comparison.ts";
 import { hasRunToEnd } from "./health.ts";
 import type { JobPlan, JobState } from "./schema.ts";
 
-/** For resources on one cluster. */
+/** The drift check for the jobs of one cluster: one list call, compared by `JobModifyIndex`. */
 export function detectJobDrift<R extends Resource<unknown, JobState>>(
   resources: readonly R[],
   context: ResourceContext,

@@ -1,3 +1,6 @@
+// Judges a Nomad job's health from its evaluations, deployments and allocations, as `kubectl rollout status` does for a
+// Deployment.
+
 import type { ErrorCode } from "../../common/error-codes.ts";
 import { excerpt } from "../../common/text.ts";
 import type {
@@ -29,13 +32,14 @@ export function runsOnce(job: NomadJob): boolean {
 
 /** How the job's present version is doing, whoever registered it. */
 export async function readHealth(client: JobClient, job: NomadJob, runtime: Runtime): Promise<JobHealth> {
-  // Evaluations first: once one is seen complete, what it made can be seen too.
+  // Evaluations are read first. In the other order, one could complete between the reads, and its deployment and
+  // allocations would seem to be missing.
   const evaluations = await client.evaluations();
   const [deployments, allocations] = await Promise.all([client.deployments(), client.allocations()]);
   return judgeJob({ job, evaluations, deployments, allocations }, runtime.nowMs());
 }
 
-/** How one version has fared. Unless Nomad reverted it, that is how the job is doing now. */
+/** The health of one version: its failure if Nomad reverted it, and otherwise the job's present health. */
 export async function readHealthOf(
   client: JobClient,
   job: NomadJob,
@@ -46,7 +50,10 @@ export async function readHealthOf(
   return autoRevert ?? readHealth(client, job, runtime);
 }
 
-/** With `auto_revert`, a failure makes a new version of what ran before, and that one's success is not the change's. */
+/**
+ * The version's failure, if `auto_revert` undid it. Nomad then registers the previous job as a new version, whose good
+ * health must not be taken for this one's.
+ */
 export async function readAutoRevert(client: JobClient, version: number): Promise<JobHealth | undefined> {
   const deployment = latestDeployment(await client.deployments(), version);
   if (deployment?.Status !== "failed" || !/- rolling back to job version/.test(deployment.StatusDescription))
@@ -78,7 +85,7 @@ function judgeJob({ job, ...facts }: JobFacts, nowMs: number): JobHealth {
   if (deployment?.Status === "failed" || deployment?.Status === "cancelled") {
     return deploymentFailure(deployment, facts.allocations);
   }
-  // Nomad itself would fail the deployment only at its progress deadline.
+  // Reported at once. Nomad itself would fail the deployment only at its progress deadline.
   if (crash) return failed("JobCrashed", describeFailure(crash));
   if (deployment && deployment.Status !== "successful") {
     const needsPerson = deployment.Status === "paused" || /manual promotion/.test(deployment.StatusDescription);
@@ -106,7 +113,7 @@ function deploymentFailure(deployment: Deployment, allocations: readonly Allocat
   const ofVersion = allocations.filter(({ JobVersion }) => JobVersion === deployment.JobVersion);
   const faulty = ofVersion.find((allocation) => failureEventOf(allocation));
   const detail = faulty ? ` ${describeFailure(faulty)}` : "";
-  // Whether the crash or the end of the deployment is seen first must not decide the code.
+  // A crashing task also fails the deployment. The code must be `JobCrashed` whichever of the two a poll sees first.
   const crashed = faulty && (faulty.ClientStatus === "failed" || failureEventOf(faulty)?.text.startsWith("Terminated"));
   return failed(
     crashed ? "JobCrashed" : "JobDeploymentFailed",
@@ -121,7 +128,10 @@ function judgeBatchRun(job: NomadJob, current: readonly Allocation[]): JobHealth
   return broken ? failed("JobCrashed", describeFailure(broken)) : healthy("It ran to its end.");
 }
 
-/** A job that fits nowhere registers with a 200, and its deployment stays `running`. */
+/**
+ * Why the job cannot be scheduled, if it cannot. Only its evaluations tell: the registration got a 200, and the
+ * deployment stays `running`.
+ */
 function placementFailure(
   job: NomadJob,
   evaluations: readonly Evaluation[],
@@ -132,7 +142,7 @@ function placementFailure(
   const onEveryNode = job.Type.startsWith("sys");
   const isBlocked = evaluations.some(({ Status }) => Status === "blocked");
   const last = evaluations.find((evaluation) => failures(evaluation).length > 0);
-  // A job for every node is meant to skip those that its constraints rule out.
+  // A system job is meant to skip the nodes that its constraints rule out.
   const isStuck = ([group, metrics]: [string, PlacementMetrics]): boolean =>
     (isBlocked && (!onEveryNode || metrics.NodesExhausted > 0)) ||
     (onEveryNode && !current.some(({ TaskGroup }) => TaskGroup === group));
@@ -183,12 +193,15 @@ function failed(code: ErrorCode, message: string): JobHealth {
   return { state: "Failed", code, message };
 }
 
-/** Nomad clears an ended batch job away after a while. Neither that nor a stop is a reason to run it again. */
+/**
+ * Whether a batch job has been stopped, or garbage-collected after it ended. Neither is drift: registering it would run
+ * it a second time.
+ */
 export function hasRunToEnd(last: DeliveredJob, job: Pick<NomadJob, "Stop"> | undefined): boolean {
   return last.runsOnce && (!job || job.Stop);
 }
 
-/** The health of a spent job, given what was last seen of it. */
+/** The health of a batch job that has gone or been stopped, given what was last seen of it. */
 export function finalHealth(health: JobHealth | undefined): JobHealth | undefined {
   if (health?.state !== "Progressing") return health;
   return { state: "Failed", code: "JobStopped", message: "It was stopped or purged before it was seen to end." };

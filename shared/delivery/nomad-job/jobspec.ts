@@ -1,3 +1,5 @@
+// Turns a jobspec, in HCL or JSON, into the job that is sent to Nomad.
+
 import { FleetsyncError, invalidField } from "../../common/errors.ts";
 import { isObject, parseJson, type JsonObject } from "../../common/json.ts";
 import type { NomadApi } from "../../providers/nomad/api.ts";
@@ -58,7 +60,7 @@ function variablesFile(variables: JsonObject = {}): string {
     .join("");
 }
 
-/** Nomad parses HCL itself, and reads no file for it. */
+/** HCL is parsed by the cluster's own `/v1/jobs/parse`, which reads no files. */
 export async function parseJobspec(client: NomadApi, source: JobSource, root?: string): Promise<JobDefinition> {
   const json = readJsonJob(source, root);
   if (json) return json;

@@ -25,7 +25,10 @@ export function jobClaimOf(
   };
 }
 
-/** One that was adopted as it was, or registered again by hand, has no mark of ours and is known by its index. */
+/**
+ * A job that was adopted unchanged, or registered again by hand, lacks our marks, and is recognised by its
+ * `CreateIndex`.
+ */
 export function isOurs(job: NomadJob, owner: Owner, state: JobState | undefined): boolean {
   return job.CreateIndex === state?.delivered?.createIndex || job.Meta?.[OWNER_UID_KEY] === owner.uid;
 }

@@ -4,7 +4,7 @@ import { jobspecHashOf } from "./comparison.ts";
 import { hasRunToEnd, finalHealth, readHealthOf } from "./health.ts";
 import type { JobHealth, JobPlan, JobState } from "./schema.ts";
 
-/** How the job is doing at this moment, also for a plan with `detach`. */
+/** Asks Nomad how the job is doing now. The stored health may be old, and with `detach` there is none. */
 export async function jobHealth(
   plan: JobPlan,
   state: JobState | undefined,

@@ -85,7 +85,8 @@ async function registerAndCheckHealth(
     runsOnce: runsOnce(job),
     registeredAtMs: pass.runtime.nowMs(),
   };
-  // A job that exists fences every create still on its way, but only until it is purged.
+  // The attempts stay on record. While the job exists, a create that arrives late fails its index check, but once the
+  // job is purged it would succeed.
   const registered = { identity: claim.identity, attempts, delivered };
   await save(registered);
   return checkHealth(work, registered, { client, job, claim });

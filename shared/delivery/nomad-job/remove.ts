@@ -7,7 +7,10 @@ import type { JobPlan, JobState } from "./schema.ts";
 
 const POLL_MS = 500;
 
-/** Also for a tombstone, whose state then says only whether a create may still arrive. */
+/**
+ * Stops or purges the job, if it is this resource's. It also runs for a tombstone, whose state holds only the creates
+ * that may still arrive.
+ */
 export async function removeJob(
   plan: JobPlan,
   state: JobState | undefined,
@@ -34,7 +37,7 @@ export async function removeJob(
       kind: "done",
       state: { identity: claim.identity, attempts: unresolvedAttempts(state?.attempts, lookedAtMs) },
     };
-  // Its namespace cannot be deleted until Nomad calls the job dead.
+  // The delete waits until Nomad calls the job dead, because its namespace cannot be deleted before then.
   const after = await client.read();
   if (after && after.Status !== "dead")
     return { kind: "again", afterMs: POLL_MS, waitingFor: `the ${claim.description} to stop` };

@@ -40,7 +40,10 @@ export interface JobPlan {
 
 export type JobHealth =
   | { state: "Healthy"; message: string }
-  /** `patient`: Nomad keeps a deadline of its own, or the work may rightly take any time. */
+  /**
+   * `patient` turns the operation timeout off: Nomad keeps a deadline of its own, or the job is a batch that may take
+   * any time.
+   */
   | { state: "Progressing"; message: string; patient?: boolean }
   | { state: "Failed"; message: string; code: ErrorCode };
 
@@ -51,14 +54,16 @@ export interface DeliveredJob {
   createIndex: number;
   jobModifyIndex: number;
   version: number;
-  /** Stands for the jobspec and its variables. */
+  /** The `jobspecHashOf` what was registered. */
   revision: string;
-  /** It runs once and ends, so it is not started again when Nomad has cleared it away. */
+  /** It is a batch job, so it is not registered again after Nomad has garbage-collected it. */
   runsOnce: boolean;
   registeredAtMs: number;
 }
 
-/** It must be the whole state of the resource, or be spread into it: other resources look for a holder there. */
+/**
+ * A resource that keeps a job must have these fields at the top of its state, since `findOtherOwner` reads them there.
+ */
 export interface JobState extends NomadOwnership {
   delivered?: DeliveredJob;
   health?: JobHealth;

@@ -1,3 +1,5 @@
+// Namespaces, ACL objects, volumes and the like share one reconciler. An `ObjectKind` tells it how each differs.
+
 import type { z } from "zod";
 import type { Attempt, NomadOwnership } from "../../clusters/ownership/nomad-claim.ts";
 import type { JsonObject } from "../../common/json.ts";
@@ -27,11 +29,11 @@ export interface ObjectKind {
   /** Nomad's fields, in camelCase. With a `namespace`, the objects live in one. */
   fields: z.ZodRawShape;
   createOnly?: readonly string[];
-  /** Each with the fields that decide where it is sent. Paths are dotted, below `properties`. */
+  /** The write-only fields, each with the fields that decide where it is sent. Paths are dotted, below `properties`. */
   writeOnly?: Readonly<Record<string, readonly string[]>>;
   writeRight?: Right;
 
-  /** Without it there is exactly one object, which nobody made and nobody can delete. */
+  /** How to list the objects. A kind without it is a singleton, which cannot be created or deleted. */
   list?: Pick<NomadCall, "path" | "query">;
   /** An object is at this path, followed by its key. */
   path: string;
@@ -43,7 +45,10 @@ export interface ObjectKind {
   identifiedBy?: readonly string[];
   /** A name is unique only among objects that agree in this field. Where it is omitted, any of that name is meant. */
   nameScope?: string;
-  /** Nomad hides a write-only field, so any change of the object may have been to that. */
+  /**
+   * Nomad redacts a write-only field in its replies. So after any change by someone else, that field must be sent
+   * again.
+   */
   hidesChanges?: boolean;
   /** Default: a POST of the body to the object's path, or with no key yet to `path` itself. */
   write?(

@@ -1,3 +1,5 @@
+// Reconciles, removes, checks for drift and dry-runs an object of any `ObjectKind`.
+
 import { detectDriftByListing } from "../../clusters/drift.ts";
 import { clusterOf } from "../../clusters/host/host.ts";
 import { findNomadHost, openNomadHost } from "../../clusters/nomad/host.ts";
@@ -14,7 +16,7 @@ import { RemoteObjects } from "./remote.ts";
 import { isBlank, wireName } from "./wire.ts";
 
 const POLL_MS = 500;
-/** By then another pass's create has been answered, or given up. */
+/** After this long, another pass's create has been answered or has timed out. */
 const CREATE_IN_FLIGHT_MS = CALL_TIMEOUT_MS + 2000;
 
 type Pass = ResourcePass<ObjectState>;
@@ -61,7 +63,7 @@ async function decide(
   async function write(): Promise<Outcome<ObjectState>> {
     for (const duplicate of duplicates) await remote.remove(duplicate);
     if (isOursAndRight) return outcomeFor(live);
-    // What an earlier attempt made is recorded now, since that attempt is being forgotten.
+    // An object that an earlier attempt made is recorded as delivered now, because this save drops that attempt.
     const known = ours ? { ...state, delivered: deliveredOf(kind, remote, ours, state.delivered?.digests) } : state;
     const attempt = {
       atMs: pass.runtime.nowMs(),
@@ -89,7 +91,7 @@ function outcomeOf(
   live: NomadObject,
   state: ObjectState,
 ): Outcome<ObjectState> {
-  // Nomad passes over a field that it does not know, with no word.
+  // Nomad silently ignores a field that its version does not know.
   const ignored = Object.keys(kind.fields).filter(
     (name) => !isBlank(spec.properties[name]) && !(wireName(name) in live),
   );

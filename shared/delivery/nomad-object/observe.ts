@@ -11,17 +11,17 @@ import type { ResourceContext } from "../../framework/define.ts";
 import type { NomadObject, ObjectAttempt, ObjectKind, ObjectProperties, ObjectResource } from "./kind.ts";
 import { RemoteObjects } from "./remote.ts";
 
-/** What one look at Nomad shows of a resource's object. */
+/** The objects in Nomad that a resource's name and recorded attempts lead to. */
 export interface Observation {
   remote: RemoteObjects;
   claim: NomadClaim;
   /** The one that this resource made or adopted. */
   ours?: NomadObject;
-  /** Further ones that its interrupted creates made. */
+  /** Further objects that it made, when a create whose reply was lost was sent again. */
   duplicates: NomadObject[];
   /** Those of the same name that it did not make. */
   others: NomadObject[];
-  /** The attempts that this look could not settle. */
+  /** The attempts that have made no object so far, and may still arrive. */
   attempts: ObjectAttempt[];
 }
 
@@ -86,7 +86,8 @@ export async function claimObject(
   context: ResourceContext,
 ): Promise<NomadObject | undefined> {
   if (ours && ours.CreateIndex === state?.delivered?.createIndex) return ours;
-  // With a result of our own in hand, a rival's mere attempt must not make both give way for ever.
+  // If our attempt has made an object, other resources' attempts are not checked. Otherwise two that each had one on
+  // record would back off from each other for ever.
   if (!ours) await requireNoOtherOwner(claim, context);
   if (ours || others.length === 0) return ours;
   if (!spec.properties.adopt && kind.list) throw notOwned(wordingOf(claim));

@@ -27,7 +27,7 @@ export class RemoteObjects {
     return this.#kind.list ? String(live[this.#kind.keyField ?? "Name"]) : "default";
   }
 
-  /** With their keys, names and indexes, but not all their fields. */
+  /** Stubs, which have keys, names and indexes, but not every field. */
   async list(): Promise<NomadObject[]> {
     const { list, noun } = this.#kind;
     if (!list) return [(await this.read("default")) ?? []].flat();
@@ -87,7 +87,7 @@ export class RemoteObjects {
       ...own,
       query: { ...call.query, ...own?.query },
     });
-    // How the scheduler's configuration answers a stale `cas`: with a 200.
+    // The scheduler's configuration answers a stale `cas` with a 200 and `Updated: false`.
     if (reply?.Updated === false) throw targetChanged(this.describe(properties.nomadName));
     return key ?? this.keyOf(this.#unwrap(reply ?? {}));
   }

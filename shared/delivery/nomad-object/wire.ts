@@ -1,3 +1,5 @@
+// Converts between a kind's camelCase fields and Nomad's JSON, and compares the two, guided by the kind's zod schema.
+
 import { z } from "zod";
 import { isObject, sameJson, type JsonObject } from "../../common/json.ts";
 

@@ -19,8 +19,8 @@ type Listing = Awaited<ReturnType<SecretNamespace["list"]>>;
 const listings = perService((runtime) => new SharedReads<Listing>(runtime));
 
 /**
- * The sweep over the Secrets of one namespace, in two halves that do not wait for each other: the delivered
- * versions against the vault's, and each object's metadata against our last write.
+ * The drift check for the Secrets of one namespace. It makes two comparisons in parallel: the delivered versions
+ * against the vault's, and each Secret's metadata against our last write.
  */
 export async function detectSecretDrift<R extends Resource<unknown, SyncState>>(
   resources: readonly R[],
@@ -34,7 +34,7 @@ export async function detectSecretDrift<R extends Resource<unknown, SyncState>>(
     if (warnOfExpiry(state, context.runtime.nowMs()).events.length > 0) return true;
     const { delivered, restarts } = state;
     const plan = await how.plan(resource, context);
-    // The sweep is what notices that a pinned version has been disabled, so it must not make do with an old read.
+    // Only the sweep notices that a pinned version has been disabled, so it must not reuse an old read of that version.
     const recipe = plan.recipe.pinned ? { ...plan.recipe, pinned: { sinceMs: Infinity } } : plan.recipe;
     const { origins, failures } = await readDesired(recipe, context, delivered.origins);
     return (
@@ -62,7 +62,10 @@ export async function detectSecretDrift<R extends Resource<unknown, SyncState>>(
   };
 }
 
-/** An outage shows on the cluster itself. After a refusal, each resource looks for itself, and reports the cause. */
+/**
+ * If the cluster is unreachable, no Secret counts as drifted: the cluster's own status reports the outage. After a
+ * permanent error, such as a missing right, all do, so that each gets a pass and its status shows the cause.
+ */
 async function listPlace(
   resource: Resource<unknown> | undefined,
   context: ResourceContext,

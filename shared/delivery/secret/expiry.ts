@@ -1,3 +1,5 @@
+// The `NearExpiry` events, for delivered versions and for clusters' credentials.
+
 import type { DomainEvent, Report, Resource } from "../../engine/index.ts";
 import type { ResourceContext } from "../../framework/define.ts";
 import type { SyncState } from "./state.ts";

@@ -1,3 +1,5 @@
+// The top of a secret's delivery, for syncs and placements alike: write the Secret, restart its workloads, and report.
+
 import { findHost } from "../../clusters/hosts.ts";
 import { blocksDelete } from "../../clusters/ownership/claim.ts";
 import { asFleetsyncError } from "../../common/errors.ts";
@@ -51,7 +53,10 @@ export async function reconcileSecret(
   return { ...result, state: { ...result.state, warned }, events: [...(result.events ?? []), ...events] };
 }
 
-/** No workload can hold the Secret up: only a fault that may pass keeps the operation open, to be tried again. */
+/**
+ * Runs after the Secret is written, so a workload never delays it. Only a transient failure to restart keeps the
+ * operation open, to be retried.
+ */
 async function restartWorkloads(
   result: Result,
   { plan, changed, save }: { plan: DeliveryPlan; changed: boolean; save: (report: Result) => Promise<void> },
@@ -61,7 +66,8 @@ async function restartWorkloads(
   const due = restartsAfter(result.state.restarts, workloads, changed);
   const state = { ...result.state, restarts: due };
   if (!due || (!owesRestarts(state) && signalledObject(pass.trigger))) return { ...result, state };
-  // The debt is stored before any workload is touched, so that every later or racing pass uses the same token.
+  // The pending restarts are stored before any workload is touched. A retry or a concurrent pass then uses the same
+  // token, and does not roll a workload twice.
   const saves = owesRestarts(state) && changed;
   if (saves) await save({ ...result, state });
   const { restarts, retry, events } = await restartOwedWorkloads(due, workloads, plan.owner.uid, pass);
@@ -79,7 +85,7 @@ function outcomeOf(sync: Sync, delivery: DeliveryResult, { partialSync }: Delive
     state: { ...failed.state, delivered: delivery.delivered, deliveredAt: written.state.deliveredAt },
     events: [written.events ?? [], failed.events ?? []].flat(),
   };
-  // What was asked for is done when the readable keys are written, unless the others are worth another try.
+  // With `partialSync` the operation succeeds once the readable keys are written, unless the others failed transiently.
   return partialSync && !error.transient ? { kind: "done", ...report } : { kind: "failed", error, ...report };
 }
 
@@ -89,7 +95,8 @@ export async function removeSecret(
   { name, retain }: { name: string; retain: boolean },
 ): Promise<Outcome<SyncState>> {
   const { lane, group } = placeOf(sync);
-  // A retained Secret that has been let go is known by its marks alone: it may have a new owner by now.
+  // A tombstone goes by the Secret's marks alone, not by its uid. A retained Secret keeps that uid, and may have a new
+  // owner by now.
   const lastWrite = sync.goneAtMs === undefined ? sync.state?.delivered?.fence : undefined;
   try {
     const host = await findHost(lane, pass);

@@ -1,3 +1,5 @@
+// Keeps track of the workloads that still need a restart ("are owed" one) after a Secret's data has changed.
+
 import { asFleetsyncError, FleetsyncError } from "../../common/errors.ts";
 import type { DomainEvent } from "../../engine/index.ts";
 import type { ResourcePass } from "../../framework/define.ts";
@@ -11,7 +13,10 @@ export function owesRestarts(state: { restarts?: Restarts } | undefined): boolea
   return Boolean(state?.restarts?.owed.length);
 }
 
-/** A change of data is owed to the workloads that are named at the time, and to no others. */
+/**
+ * The pending restarts after a delivery. If the data changed, each workload that the spec names now needs one. A
+ * workload that is added to the spec later does not.
+ */
 export function restartsAfter(
   before: Restarts | undefined,
   workloads: readonly Workload[],
@@ -27,7 +32,7 @@ export function restartsAfter(
   };
 }
 
-/** Rolls the workloads that are owed it, and looks whether the others exist. `due` must have been stored. */
+/** Restarts the workloads in `due.owed`, and checks that the others exist. `due` must have been stored. */
 export async function restartOwedWorkloads(
   due: Restarts,
   workloads: readonly Workload[],
@@ -67,7 +72,10 @@ export async function restartOwedWorkloads(
   };
 }
 
-/** For the sweep, which asks only after the workloads that status complains of. */
+/**
+ * For the sweep: whether a workload that the status reports as missing or failing can be read again. The others cost no
+ * request.
+ */
 export async function hasWorkloadReturned(
   restarts: Restarts | undefined,
   workloads: readonly Workload[],

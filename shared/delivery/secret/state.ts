@@ -1,3 +1,5 @@
+// What is stored about one Secret's delivery. The field names are part of the stored format.
+
 import type { ErrorBody } from "../../common/errors.ts";
 import type { Delivered } from "./write/plan.ts";
 
@@ -19,18 +21,27 @@ export interface SyncState {
   /** The failure for which an event has been published, so that each is published once. */
   announced?: ErrorBody;
   restarts?: Restarts;
-  /** Before the first delivery: a pass has begun to replace the data of an object that was already there. */
+  /**
+   * Saved just before a first delivery replaces the data of an existing object. If that pass crashes, the next finds
+   * the data right, and knows from this that the workloads still need a restart.
+   */
   overwriting?: boolean;
   /** The delivered versions whose expiry has been warned of. */
   warned?: string[];
 }
 
-/** Where a Secret's workloads stand. Each is known by its `labelOf`. */
+/** The restarts of a Secret's workloads, each of which is named by its `labelOf`. */
 export interface Restarts {
   /** Counts the changes of data. It never goes back, so data that returns to an earlier value rolls them again. */
   serial: number;
-  /** Those that have not yet been rolled for the present data. One that does not exist will start with it. */
+  /**
+   * The workloads that have not yet been restarted for the present data. A missing one is dropped, since it will start
+   * with that data.
+   */
   owed: string[];
-  /** `announced` once its event has been published. None while the resource names no workload. */
+  /**
+   * The workloads that are missing or could not be restarted; `announced` once the event is published. Absent while the
+   * resource names no workload.
+   */
   faults?: { workload: string; code: ErrorBody["code"]; message: string; announced?: boolean }[];
 }

@@ -1,3 +1,5 @@
+// A delivery's conditions and events, with the reasons that Azure's SecretSync uses.
+
 import { groupBy } from "../../common/collections.ts";
 import type { FleetsyncError } from "../../common/errors.ts";
 import type { JsonObject } from "../../common/json.ts";

@@ -29,14 +29,14 @@ export type KubeKind = keyof typeof AWAITED;
 /** For each kind, what its rollout still waits for, if anything. */
 const AWAITED = { Deployment: awaitedByDeployment, StatefulSet: awaitedByStatefulSet, DaemonSet: awaitedByDaemonSet };
 
-/** Comes to the verdicts of `kubectl rollout status`. */
+/** Judges a workload's rollout by the rules of `kubectl rollout status`. */
 export function judgeRollout(kind: KubeKind, workload: KubeWorkload, description: string): Health {
   const { metadata, spec, status = {} } = workload;
   if (spec.updateStrategy?.type === "OnDelete") {
     const problem = `The ${description} has the OnDelete strategy, so it does not roll out. Use RollingUpdate.`;
     return { state: "failed", problem };
   }
-  // Until then, the whole status describes the pods of an earlier version.
+  // Until the controller has observed this generation, the status describes the pods of an earlier one.
   if ((status.observedGeneration ?? 0) < (metadata.generation ?? 1)) {
     return { state: "progressing", waitingFor: `the controller to see the newest version of the ${description}` };
   }

@@ -25,8 +25,8 @@ export function nomadWorkload(
   const jobClient = client.job(namespace, name);
 
   async function restart(job: NomadJob, stamp: string): Promise<boolean> {
-    // A batch job that has ended would be run again. Nomad also calls a service dead once all its tasks have crashed,
-    // and a new value may be just what that one needs.
+    // A stopped job is left alone, and so is a batch job that has ended, which registering would run again. A dead
+    // service is restarted: Nomad calls it dead once all its tasks have crashed, and the new value may be the cure.
     if (job.Stop || (runsOnce(job) && job.Status === "dead")) return true;
     const body = {
       Job: { ...job, Meta: { ...job.Meta, [RESTARTED_META]: stamp } },
@@ -54,7 +54,8 @@ export function nomadWorkload(
     async health() {
       const job = await jobClient.read();
       if (!job) return missingWorkload(description);
-      // The restart's own version is not on record. Had Nomad reverted it, it would be the one before the present.
+      // We do not store which job version the restart made. If `auto_revert` undid it, it is the one before the present
+      // version, so that one is checked for a revert.
       const version = job.Stop ? job.Version : job.Version - 1;
       return asWorkloadHealth(await readHealthOf(jobClient, job, version, runtime), description);
     },

@@ -6,8 +6,9 @@ import { hasToken, withToken, type RestartToken } from "./stamps.ts";
 import type { Workload } from "./workload.ts";
 
 /**
- * Rolls the workload unless this token already has. The token must be stored in the pass's resource, so that a late
- * worker is stopped before it can bring an older one back. Resolves to whether the workload exists.
+ * Restarts the workload, unless its stamp already has this token. The caller must have stored the token in its
+ * resource: a late worker with an older token then finds that the resource has changed, and stops before it writes.
+ * Resolves to whether the workload exists.
  */
 export async function restartOnce(
   workload: Workload,

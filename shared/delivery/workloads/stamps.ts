@@ -1,9 +1,13 @@
+// A workload is restarted by changing a stamp in its pod template or its job's Meta, as `kubectl rollout restart` does.
+// The stamp holds tokens, not a time, so that repeating a restart changes nothing.
+
 /** Deleted resources never take their entry away, so the oldest entries make room. */
 const MAX_ENTRIES = 50;
 
 /**
- * One restart: the resource that asked for it, and which of its changes of data this is. It owes nothing to a value.
- * A workload's stamp lists the latest of each resource, so that two which restart it do not hide each other's.
+ * Identifies one restart: the resource that asked for it, and the count of its data's changes. It is not derived from a
+ * secret value. A stamp keeps the latest token of each resource, so that two which restart one workload do not erase
+ * each other's.
  */
 export interface RestartToken {
   ownerUid: string;

@@ -1,3 +1,5 @@
+// What the engine needs of a backend: a store, a queue, sinks for events, and the sealing key.
+
 import { FleetsyncError } from "../../common/errors.ts";
 
 /** Table Storage's limits. Every backend enforces them, so what works on one works on all. */
@@ -65,14 +67,14 @@ export class StoreConflict extends FleetsyncError {
   }
 }
 
-/** A pointer to a job row in the store, which is the durable fact. */
+/** Points to a job's row in the store. The row is what counts, so a lost or repeated message does no harm. */
 export interface WorkMessage {
   job: string;
   /** The cluster that the job talks to. */
   lane?: string;
-  /** How often the job has been put off because the store or the bus failed. */
+  /** How often the job has been postponed because the store or the bus failed. */
   attempt?: number;
-  /** Tells the copy that was put off from any other. */
+  /** Identifies the message that was sent to postpone the job, among any other messages for the same job. */
   copy?: string;
 }
 

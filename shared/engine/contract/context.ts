@@ -6,11 +6,13 @@ import type { Resource } from "./resource.ts";
 /** What a type's own code is given: in a request, in the sweep, and in a pass. */
 export interface Context<Ports = unknown> {
   readonly runtime: Runtime;
-  /** The clients of the outside. The engine hands them on untouched. */
+  /** The clients for vaults, clusters and Entra. The engine only passes them on. */
   readonly ports: Ports;
   readonly store: StoreReader;
   readonly operationTimeoutMs: number;
-  /** A read of the outside that began after this time on the monotonic clock is new enough to be shared with this work. */
+  /**
+   * A time on the monotonic clock. This work may reuse another's read of a vault or a cluster only if that began later.
+   */
   readonly freshAfter: number;
   /** The spec with its write-only fields, and the secrets that were generated for it. */
   unseal<Spec>(resource: Resource<Spec>): Promise<{ spec: Spec; generated: Record<string, string> }>;
@@ -19,8 +21,8 @@ export interface Context<Ports = unknown> {
 }
 
 /**
- * Picks out of something stored what a pass's writes rest on, as a JSON value. If that has changed by the time of a
- * write, the pass starts over. Outside a pass it is not used.
+ * Selects the part of a stored value on which a pass's decision depends, as JSON. If that part has changed when the
+ * pass is about to write, the pass starts over. Outside a pass it is ignored.
  */
 export type ReliedOn<Stored> = (stored: Stored | undefined) => unknown;
 
@@ -42,13 +44,15 @@ export interface StoreReader {
     name: string,
     reliedOn?: ReliedOn<Value>,
   ): Promise<Value | undefined>;
-  /** When a sweep last verified the resource's place. */
+  /** When a sweep last checked the resource's place, such as its namespace, for drift and could see all of it. */
   verifiedAt(resource: Resource<unknown>): Promise<string | undefined>;
 }
 
 /** What brought a pass about. The pass must still see to whatever else is due. */
 export type Trigger =
-  /** `isOnlyReason`: no operation, retry or timer is waiting, so the pass may keep to what the topic stands for. */
+  /**
+   * `isOnlyReason`: no operation, retry or timer is pending, so the pass may look only at what the topic stands for.
+   */
   | { kind: "signal"; topic: string; isOnlyReason: boolean }
   | { kind: "sweep" }
   /** A request, a retry, or the time that the last pass asked for. */
@@ -94,8 +98,8 @@ export type Decision<Result> =
   | {
       write(): Promise<Result>;
       /**
-       * The precondition is the one in the resource's own state. It is then older than all that the pass has read, so
-       * there is nothing to confirm.
+       * Skips step 3. Set it when the precondition comes from the resource's stored state and not from a fresh read. It
+       * is then older than all that the pass has read from the store, so any newer worker's write breaks it.
        */
       isFenceOnRecord?: boolean;
     };

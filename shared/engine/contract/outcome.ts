@@ -7,7 +7,10 @@ export interface DomainEvent {
   data: JsonObject;
 }
 
-/** A row of a resource's own, for progress too large or too busy for its state. No value deletes the row. */
+/**
+ * A separate row that belongs to a resource, for progress that is too large or changes too often for its state. A part
+ * with no `value` deletes the row.
+ */
 export interface Part {
   kind: string;
   name: string;
@@ -25,8 +28,10 @@ export interface OwnedChange {
   deleting?: { force: boolean };
 }
 
-/** What a pass or an action stores. It commits as one, unless its parts and owned changes need more than 80 rows:
- * then those commit in order, just before the rest, and each only while the resource is as it was read. */
+/**
+ * What a pass or an action stores. It is one atomic commit, unless its parts and owned changes need more than 80 rows.
+ * Those then commit in order just before the rest, each on condition that the resource is as it was read.
+ */
 export interface Report<State> {
   /** Omitted: the state stays as it is. */
   state?: State;
@@ -57,7 +62,7 @@ export type Outcome<State> = Report<State> & {
       }
   );
 
-/** For a costly pass: this topic's signals of the next moments are to share one further pass. */
+/** For a costly pass: the topic's signals during the next `forMs` cause one further pass between them, not one each. */
 export interface Debounce {
   topic: string;
   forMs: number;

@@ -28,7 +28,9 @@ export interface ApiRules<Spec, State, Ports> {
   versions: Readonly<Record<string, VersionConverter | null>>;
   /** Azure's word for a resource that has `location` and `tags`. */
   tracked: boolean;
-  /** For an extension resource: whether it may hang on this resource, or on a bare scope when there is none. */
+  /**
+   * For an extension resource: whether it may be attached to this resource, or with none to a subscription or a group.
+   */
   extends?(parent: ResourceId | undefined): boolean;
   name?: z.ZodType<string>;
   /** Default: `write`. */
@@ -64,29 +66,35 @@ export interface FieldRules<Spec> {
   verbatim?: readonly FieldPath<Spec>[];
   /** Sealed and never returned. Each is listed with the fields that decide where it is sent. */
   writeOnly?: { readonly [Path in FieldPath<Spec>]?: readonly FieldPath<Spec>[] };
-  /** Groups of kept fields of which only one may be set: sending one drops the others. */
+  /**
+   * Groups of fields of which only one may be set. Sending one drops the others, even those that a PUT would keep when
+   * omitted.
+   */
   alternatives?: readonly (readonly FieldPath<Spec>[])[];
 }
 
 /** What happens to a valid write before it is stored, in this order. */
 export interface Admission<Spec, State, Ports> {
-  /** A child's parent is implied. An extension lists what it hangs on itself. */
+  /** The resources that this one needs. A child's parent is implied, but an extension resource must list its own. */
   references?(spec: Spec, id: ResourceId): Reference[];
   /** Secrets that fleetsync makes for a resource, given those it made before. They are sealed with the write. */
   generate?(spec: Spec, generated: Readonly<Record<string, string>>, runtime: Runtime): Record<string, string>;
   /** Checks that need the store or the settings, given the spec with its write-only fields. Throws a 4xx. */
   check?(draft: Resource<Spec, State>, context: Context<Ports>, previous?: Resource<Spec, State>): Promise<void>;
-  /** Asked once, at creation. */
+  /** Where the resource's remote object lives. It is asked once, at creation. */
   place?(draft: Resource<Spec, State>, context: Context<Ports>): Promise<Place>;
 }
 
-/** What keeps the outside in step with the stored resources. */
+/** What keeps clusters and other remote systems in step with the stored resources. */
 export interface Controller<Spec = JsonObject, State = unknown, Ports = unknown> {
   /** Looks, acts and reports. It may run any number of times, also twice at once. */
   reconcile?(resource: Resource<Spec, State>, pass: Pass<Ports, State>): Promise<Outcome<State>>;
   /** Also runs on tombstones, so it must remove only what this uid made. */
   remove?(resource: Resource<Spec, State>, pass: Pass<Ports, State>): Promise<Outcome<State>>;
-  /** The sweep's cheap look at the healthy resources and the tombstones of one place. Without it, each gets a pass. */
+  /**
+   * The periodic sweep's cheap check, such as one list call, of the healthy resources and the tombstones of one place.
+   * Without it, each gets a full pass at every sweep.
+   */
   detectDrift?(
     resources: readonly Resource<Spec, State>[],
     context: Context<Ports>,

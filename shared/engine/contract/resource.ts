@@ -22,7 +22,10 @@ export interface Resource<Spec = JsonObject, State = unknown> {
   /** Why the last pass failed, if it did. */
   readonly problem?: ErrorBody;
   readonly deleting?: { force: boolean };
-  /** Set on a tombstone: the resource is deleted, and only what a late worker made is left to undo. */
+  /**
+   * Set on a tombstone: the record of a deleted resource, which is kept for a while so that the sweep can remove an
+   * object that a slow worker creates after the delete.
+   */
   readonly goneAtMs?: number;
 }
 
@@ -41,6 +44,9 @@ export interface Reference {
   field?: string;
   /** It may be made later. */
   optional?: boolean;
-  /** `admit` decides by what else refers to it, so the write starts over if another reference to it comes first. */
+  /**
+   * The type's `admission.check` depends on what else refers to it, so the write starts over if another reference to it
+   * is stored first.
+   */
   exclusive?: boolean;
 }

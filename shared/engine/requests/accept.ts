@@ -27,7 +27,7 @@ export function acceptWrite(core: Core, request: WriteRequest): Promise<Accepted
     const { type, row, previous } = draft;
     const changed = draft.record.generation !== previous?.generation;
     const started = startOperation(core.runtime, draft.record, "write", request);
-    // A PATCH that changes only tags asks nothing of the outside, so it is done as soon as it is stored.
+    // A PATCH that changes only tags needs no pass, so it is done as soon as it is stored.
     const done = request.method === "PATCH" && !changed && !previous.operation && !previous.deleting;
     const operation = done ? endOperation(started, "Succeeded", core.runtime.nowMs()) : started;
     const busy = previous

@@ -27,7 +27,10 @@ export interface InvokeRequest extends ResourceRequest {
 
 export type ActionResult = { reply: unknown } | { record: ResourceRecord };
 
-/** Runs `POST {id}/{action}`. Each one that succeeds, but `whatIf`, leaves an operation and an event as its trail. */
+/**
+ * Runs `POST {id}/{action}`. Except for `whatIf`, each that succeeds leaves an operation and an event, as an audit
+ * trail.
+ */
 export async function invoke(core: Core, request: InvokeRequest): Promise<ActionResult> {
   const { id, caller, correlationId } = request;
   const { type, apiVersion } = resolveType(core, request);

@@ -1,3 +1,5 @@
+// Ends a queued request that has no operation to publish its completion event, such as one that was refused.
+
 import type { ErrorBody } from "../../common/errors.ts";
 import type { Caller } from "../contract/caller.ts";
 import type { Core } from "../store/core.ts";

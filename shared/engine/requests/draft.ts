@@ -1,3 +1,5 @@
+// Checks a PUT or a PATCH and builds the record that it would store. Accepting a write and a dry run both start here.
+
 import { FleetsyncError, hasCode } from "../../common/errors.ts";
 import { checkNewText, getPath, sameJson } from "../../common/json.ts";
 import { isoNow } from "../../runtime/runtime.ts";
@@ -93,7 +95,10 @@ function checkName(type: ResourceType, name: string): void {
   throw new FleetsyncError("InvalidResourceName", { problem: `The name '${name}' ${issue.message}.`, target: "name" });
 }
 
-/** When the key is lost for good, a PUT that brings write-only fields of its own mends the resource. */
+/**
+ * The stored write-only fields. If their sealing key is lost for good, a PUT that sends write-only fields goes on
+ * without the old ones, which is how the resource is repaired.
+ */
 async function previousSecrets(
   core: Core,
   type: ResourceType,

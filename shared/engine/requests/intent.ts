@@ -1,3 +1,6 @@
+// The pure part of a PUT or a PATCH: merges the body with what is stored, by the type's field rules, and validates the
+// result.
+
 import { z } from "zod";
 import { FleetsyncError, invalidField } from "../../common/errors.ts";
 import { getPath, isObject, jsonBytes, mergePatch, removePath, sameJson, setPath } from "../../common/json.ts";
@@ -149,7 +152,10 @@ function sameValue(a: unknown, b: unknown): boolean {
   return sameText(a, b) && tryResourceId(a) ? true : a === b;
 }
 
-/** Otherwise whoever may write the resource could have its credential sent to an address of their choice. */
+/**
+ * A stored credential is not kept when a field that decides where it is sent changes. Otherwise whoever may write the
+ * resource could have it sent to an address of their choice.
+ */
 function checkKeptSecrets(type: ResourceType, spec: JsonObject, previous: Intent, kept: readonly string[]): void {
   // What decides where a secret goes, such as a CA, may be write-only itself.
   const before = withFields(previous.spec, previous.fields);

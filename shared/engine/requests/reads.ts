@@ -89,7 +89,10 @@ export async function listTracked(
   return { items: items.map(({ id, name, type, location, tags }) => ({ id, name, type, location, tags })), skipToken };
 }
 
-/** Reads on past what the caller may not see, because a skip token shows the name of the row that it follows. */
+/**
+ * Scans on until it has `limit` rows that the caller may read. A page cannot end at any other row, because the skip
+ * token would reveal that row's name.
+ */
 async function readableRows(
   { store }: Core,
   range: Range & { limit: number },

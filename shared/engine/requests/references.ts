@@ -1,3 +1,6 @@
+// Checks a request's references, and refuses to delete what is referred to. The locking is described in
+// store/references.ts.
+
 import { FleetsyncError } from "../../common/errors.ts";
 import type { JsonObject } from "../../common/json.ts";
 import type { ResourceId } from "../../common/resource-id.ts";

@@ -65,7 +65,7 @@ export async function whatIf(real: Core, request: ResourceRequest & { body: unkn
 
 async function changedFields({ sealer }: Core, { type, previous, record }: Draft): Promise<string[]> {
   if (!previous) return [];
-  // What can no longer be opened is replaced.
+  // Stored fields that can no longer be decrypted count as changed.
   const had = await openSecrets(sealer, previous).catch(() => undefined);
   const has = await openSecrets(sealer, record);
   return Object.keys(type.fields?.writeOnly ?? {}).filter((path) => !sameJson(had?.fields[path], has.fields[path]));

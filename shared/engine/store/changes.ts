@@ -3,6 +3,7 @@ import type { Job } from "./jobs.ts";
 import { STORE_LIMITS, type CloudEvent, type Write } from "../contract/backend-ports.ts";
 import { bytesOf } from "./rows.ts";
 
+/** A pass that is due at `atMs` for the record under `key`. */
 export interface Wake {
   key: string;
   lane?: string;

@@ -17,7 +17,7 @@ export interface Core {
   readonly sealer: Sealer;
   readonly digester: Digester;
   readonly types: Registry;
-  /** The clients of the outside, handed to each type's code untouched. */
+  /** The clients for vaults, clusters and Entra. The engine only passes them on to each type's code. */
   readonly ports: unknown;
   readonly log: Logger;
   readonly sweepMs: number;

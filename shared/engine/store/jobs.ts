@@ -9,17 +9,20 @@ export type Task =
   | { kind: "wake"; targets: string[] }
   /** Finds one page of a topic's watchers. */
   | { kind: "signal"; topic: string; cause: string; after?: string }
-  /** A pass for each of those watchers. */
+  /** A pass for each watcher on a page that a `signal` job found. */
   | { kind: "react"; topic: string; cause: string; targets: (IndexRow & { row: string })[] }
   /** Finds one page of all resources. */
   | { kind: "sweep"; cause: string; after?: string }
-  /** Looks for drift in those, and gives a pass to each that needs one. */
+  /** Checks the resources that a `sweep` job found for drift, and gives a pass to each that needs one. */
   | { kind: "survey"; cause: string; targets: string[] }
+  /** Sends one row of events to one sink. */
   | { kind: "publish"; sink: string; row: string; attempts: number }
   /** Removes what is past retention. */
   | { kind: "retire" };
 
-/** Work that is due. Its row is the durable fact, and is deleted once the work is done. */
+/**
+ * Work that is due. Its row is what counts, and is deleted once the work is done. A queue message only points to it.
+ */
 export type Job<Kind extends Task["kind"] = Task["kind"]> = Extract<Task, { kind: Kind }> & {
   key: string;
   dueAtMs: number;

@@ -24,7 +24,8 @@ function collection(type: string, { subscription, group }: Scope, parent?: Resou
 }
 
 function resource(id: ResourceId): string {
-  // What is directly under a subscription lies in that subscription's list, in a place that no group's name gives.
+  // A resource with no group must sort inside its subscription's range, and outside every group's. No group's name
+  // gives the segment `~`.
   return collection(id.type, id, id.parent) + (id.group ? "" : "~!") + segment(id.name);
 }
 
@@ -64,7 +65,10 @@ export const keys = {
   operation: (id: string): string => `op!${segment(id)}`,
   jobs: "due!",
   job: (dueAtMs: number, id = ""): string => `due!${instant(dueAtMs)}!${id}`,
-  /** The same for each sweep, so that the drift checks of a stuck lane replace each other and do not pile up. */
+  /**
+   * A drift check has the same key at every sweep, so those of a cluster that is stuck replace each other and do not
+   * pile up.
+   */
   driftJob: (firstTarget: string): string => keys.job(0, hash(firstTarget)),
   events: "event!",
   eventRow: (atMs: number, id = ""): string => `event!${instant(atMs)}!${id}`,

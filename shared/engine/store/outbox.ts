@@ -7,7 +7,10 @@ import { messageFor, newJob, signalJob, type Job } from "./jobs.ts";
 import { keys } from "./keys.ts";
 import { commitInOrder } from "./rows.ts";
 
-/** Commits work together with its cause and sends the messages afterwards. What is not sent, `resend` finds. */
+/**
+ * A transactional outbox: jobs are committed with the change that causes them, and their messages are sent afterwards.
+ * A job whose message was never sent is found in the store and sent again.
+ */
 export class Outbox {
   readonly #runtime: Runtime;
   readonly #store: Store;

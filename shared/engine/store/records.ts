@@ -64,7 +64,10 @@ export interface IndexRow {
   lane?: string;
 }
 
-/** A deleted record stays in place for a moment, since a commit cannot delete a row conditionally. */
+/**
+ * The record, unless it is deleted. A commit cannot delete a row conditionally, so a delete first marks the record with
+ * `goneAtMs`, and the row is removed afterwards.
+ */
 export function liveRecord(row: Row<ResourceRecord> | undefined): ResourceRecord | undefined {
   if (row) checkFormat(row.value.format);
   return row?.value.goneAtMs === undefined ? row?.value : undefined;

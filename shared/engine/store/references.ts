@@ -10,7 +10,10 @@ import type { ResourceRecord } from "./records.ts";
 export interface CheckedReference {
   id: string;
   exists: boolean;
-  /** For an exclusive reference: the write of its `mark`, on condition that it is as it was before `admit`. */
+  /**
+   * For an exclusive reference: the write of its `mark`, on condition that it is as it was before `admission.check`
+   * ran.
+   */
   guard?: Write;
 }
 

@@ -1,3 +1,5 @@
+// Helpers over `Store` that know nothing of resources: paging, batching, and retrying after a conflict.
+
 import DataLoader from "dataloader";
 import { jsonBytes } from "../../common/json.ts";
 import { backoffMs, withJitter, type Backoff } from "../../runtime/backoff.ts";
@@ -64,7 +66,7 @@ export async function retryOnConflict<Result>(runtime: Runtime, attempt: () => P
       return await attempt();
     } catch (error) {
       if (!(error instanceof StoreConflict) || count === CONFLICT_ATTEMPTS) throw error;
-      // Writers that keep meeting must fall out of step.
+      // A random wait keeps writers that conflict from retrying at the same moment again.
       if (count >= IMMEDIATE_RETRIES)
         await sleep(runtime, withJitter(runtime, backoffMs(CONFLICT_BACKOFF, count - IMMEDIATE_RETRIES)));
     }

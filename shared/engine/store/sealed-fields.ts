@@ -1,3 +1,5 @@
+// A record's write-only fields and generated secrets are stored encrypted ("sealed"), apart from its spec.
+
 import { setPath, type JsonObject } from "../../common/json.ts";
 import type { Resource } from "../contract/resource.ts";
 import type { Sealer } from "./sealer.ts";

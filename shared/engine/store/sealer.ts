@@ -99,7 +99,10 @@ export class Digester {
   }
 }
 
-/** The key is never replaced unasked: its sealing key may come back, and new digests restart workloads. */
+/**
+ * A digest key that cannot be decrypted is not replaced automatically. Its sealing key may be restored, and a new one
+ * would change every digest, which restarts workloads.
+ */
 function withDigestRemedy(thrown: unknown): never {
   const { code, message, transient, status } = asFleetsyncError(thrown);
   if (transient) throw thrown;

@@ -1,3 +1,5 @@
+// The sweep's index lists every record by cluster and namespace, so that neighbours can share one drift check.
+
 import { keys } from "./keys.ts";
 import type { Write } from "../contract/backend-ports.ts";
 import type { ResourceRecord, IndexRow } from "./records.ts";

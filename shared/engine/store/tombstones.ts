@@ -1,3 +1,6 @@
+// A tombstone is the record of a deleted resource. The sweep goes on checking it for a while, to remove any object that
+// a slow worker creates after the delete.
+
 import type { Core } from "./core.ts";
 import { keys } from "./keys.ts";
 import type { Write } from "../contract/backend-ports.ts";
@@ -9,7 +12,7 @@ import { sweepIndexWrite } from "./sweep-index.ts";
 /** Far longer than any worker can be late. */
 const TOMBSTONE_MS = 24 * 3600_000;
 
-/** Puts a deleted record's tombstone in its place in the sweep, and lets go of what it referred to. */
+/** Stores the tombstone, points the sweep's index at it, and drops the record's references. */
 export function tombstoneWrites(record: ResourceRecord): Write[] {
   const key = keys.tombstone(record.uid);
   return [
@@ -25,7 +28,10 @@ export function hasExpired({ goneAtMs, problem }: ResourceRecord, nowMs: number)
   return goneAtMs !== undefined && nowMs - goneAtMs > (problem ? RETENTION_MS : TOMBSTONE_MS);
 }
 
-/** Removes every row of a deleted resource. Those by which the sweep finds it go last. */
+/**
+ * Removes every row of a deleted resource. The tombstone and its index row go last, so that after a crash the sweep
+ * finds it and tries again.
+ */
 export async function forget({ store }: Core, tombstone: ResourceRecord): Promise<void> {
   const { id, uid, place, watches } = tombstone;
   const inPlace = await store.get<ResourceRecord>(keys.resourceOf(id));

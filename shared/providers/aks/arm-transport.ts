@@ -8,7 +8,10 @@ import type { Runtime } from "../../runtime/runtime.ts";
 import { timeoutSignal } from "../../runtime/waiting.ts";
 import { CALL_TIMEOUT_MS, type Transport } from "../net/transport.ts";
 
-/** On the Azure SDKs' HTTP client, without their pipeline: that would repeat a write, and follow a redirect. */
+/**
+ * Uses the Azure SDKs' HTTP client without their pipeline, whose policies would send a write twice and follow
+ * redirects.
+ */
 export function armTransport(runtime: Runtime, origin: string): Transport {
   const http = createDefaultHttpClient();
   return async ({ method, path, headers, body }) => {

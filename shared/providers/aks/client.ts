@@ -10,7 +10,10 @@ import type { AksApi, Begun } from "./api.ts";
 import { AksRefusal, refusal } from "./errors.ts";
 import { Credentials, KubeconfigAddress, ManagedCluster, OperationStatus, PoolUpgradeProfile } from "./wire.ts";
 
-/** From 2026-04-01 a pool's image is writable, and echoing an old one would mean a rollback. */
+/**
+ * Do not raise this lightly. From 2026-04-01 a pool's image is writable, so a PUT that sends back the image that it
+ * read could roll the pool back.
+ */
 const API_VERSION = "2025-10-01";
 
 interface Call {

@@ -14,7 +14,7 @@ const AgentPool = z.looseObject({
 });
 export type AgentPool = z.output<typeof AgentPool>;
 
-/** AKS's own errors come bare, and ARM's inside `error`. */
+/** An error in a reply. AKS sends it as the whole body, and ARM inside `error`. */
 export const AzureError = z.object({ code: text, message: text });
 export type AzureError = z.output<typeof AzureError>;
 
@@ -48,7 +48,10 @@ export function hasFailed(state: string | null | undefined): boolean {
   return state === "Failed" || state === "Canceled";
 }
 
-/** Of a cluster, a pool or an operation. AKS has many words for being at work, and three for having ended. */
+/**
+ * For the state of a cluster, a pool or an operation. AKS has many states for work in progress, so this is any state
+ * but the three final ones.
+ */
 export function isBusy(state: string | null | undefined): boolean {
   return !!state && state !== "Succeeded" && !hasFailed(state);
 }

@@ -1,6 +1,6 @@
 import type { AccessToken } from "@azure/core-auth";
 
-/** Someone whom a vault knows. Reads are shared only among callers with the same `principal`. */
+/** An Entra identity as which vaults are read. Reads are shared only among callers with the same `principal`. */
 export interface Identity {
   principal: string;
   /** Tells apart the several ways of signing in as one principal. */
@@ -8,6 +8,10 @@ export interface Identity {
   token(scope: string): Promise<AccessToken>;
 }
 
+/**
+ * Workload identity federation: Entra exchanges a cluster's ServiceAccount token, the `assertion`, for an
+ * application's.
+ */
 export interface Federation {
   tenantId: string;
   clientId: string;

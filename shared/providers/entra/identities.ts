@@ -14,7 +14,7 @@ import { CALL_TIMEOUT_MS } from "../net/transport.ts";
 import type { Federation, Identity, IdentityProvider } from "./api.ts";
 
 const RENEW_BEFORE_MS = 5 * 60_000;
-/** Entra's own numbers for "try again later". */
+/** The AADSTS numbers that mean "try again later". */
 const TRANSIENT_REFUSALS = ["90033", "90055", "50196"];
 
 export interface IdentitySettings {
@@ -124,7 +124,7 @@ async function signIn(
     (got) => (token = got),
     (error: Error) => (failure = error),
   );
-  // Not every request that the library makes heeds the signal.
+  // The library ignores the abort signal in some of its requests, so the timeout is also kept here.
   await endedOrAfter(runtime, attempt, CALL_TIMEOUT_MS);
   if (token) return token;
   const number = /AADSTS(\d+)/.exec(failure?.message ?? "")?.[1];

@@ -25,7 +25,9 @@ export interface VaultObject {
 export interface VaultCall {
   vault: string;
   identity: Identity;
-  /** On the monotonic clock. A read by the same principal that began after it is shared. */
+  /**
+   * A time on the monotonic clock. If the same principal began the same read after it, that read's result is reused.
+   */
   freshAfter: number;
 }
 
@@ -51,8 +53,8 @@ export interface VaultReader {
   /** Without a version, the newest. */
   get(read: VaultRead, version?: string): Promise<VaultObject>;
   /**
-   * A version's value never changes, so any read of it since `sinceMs` on the wall clock will do. A failure may have
-   * passed, so it counts only if it is as fresh as the caller asks.
+   * Reads one exact version. Its value never changes, so any successful read since `sinceMs` on the wall clock is
+   * reused. A failed read is reused only if it began after `freshAfter`, since its cause may be gone.
    */
   getPinned(read: VaultRead, version: string, sinceMs: number): Promise<VaultObject>;
   /** In no particular order. It is all or nothing: a page that fails fails the listing. */

@@ -1,3 +1,5 @@
+// `ObjectClient` on Azure's three Key Vault SDKs: secrets, certificates and keys.
+
 import { createPublicKey, X509Certificate } from "node:crypto";
 import type { TokenCredential } from "@azure/core-auth";
 import type { JsonWebKey } from "@azure/keyvault-keys";

@@ -1,3 +1,5 @@
+// Parses a kubeconfig that a user supplied, and refuses the settings that are unsafe to honour in a shared service.
+
 import { decodeJwt } from "jose";
 import { decodeBase64 } from "../../common/decode.ts";
 import { invalidField } from "../../common/errors.ts";
@@ -8,7 +10,7 @@ import { parseYamlDocument } from "../../common/yaml.ts";
 import { checkAddress } from "../net/address.ts";
 import type { KubernetesConnection } from "./api.ts";
 
-/** All that is needed to call a cluster. Certificates and keys are PEM. */
+/** A kubeconfig's chosen context, with its cluster and its user resolved. Certificates and keys are PEM. */
 export interface KubeconfigContext {
   /** With any path prefix, and no final slash. */
   server: string;
@@ -128,7 +130,8 @@ function readCluster(cluster: Section, field: string, fault: Fault): Omit<Kubeco
     try {
       return url === undefined ? undefined : checkAddress(url, key, { protocols });
     } catch (error) {
-      // The request has no field for the setting, so the kubeconfig as a whole stays the error's target.
+      // The setting is inside the kubeconfig's text, not a field of the request, so the error's target is the
+      // kubeconfig.
       throw invalidField(field, `has a cluster whose ${(error as Error).message.replace(/\.$/, "")}`);
     }
   };

@@ -1,3 +1,6 @@
+// Guards against server-side request forgery: users give the addresses of clusters, and none may lead to a cloud's
+// metadata service.
+
 import { lookup, type LookupAddress, type LookupAllOptions } from "node:dns";
 import { BlockList, isIP, type LookupFunction } from "node:net";
 import { FleetsyncError, invalidField } from "../../common/errors.ts";

@@ -3,6 +3,7 @@ import { FleetsyncError } from "../../common/errors.ts";
 import type { Runtime } from "../../runtime/runtime.ts";
 import { endedOrAfter } from "../../runtime/waiting.ts";
 
+/** During an outage, how long other calls wait for the one trial call before they fail without being sent. */
 const PROBE_WAIT_MS = 1000;
 
 /**

@@ -3,7 +3,7 @@ import type { Runtime } from "../../runtime/runtime.ts";
 import { CircuitBreaker } from "./circuit-breaker.ts";
 import { CALLS_PER_CLUSTER, retryAfterMs, type HttpReply, type HttpRequest, type Transport } from "./transport.ts";
 
-/** The calls to one cluster, bounded in number, with the failures that Kubernetes and Nomad have in common as errors. */
+/** HTTP to one cluster, behind a circuit breaker. It turns the failures that Kubernetes and Nomad share into errors. */
 export class ClusterHttp {
   readonly name: string;
   readonly #runtime: Runtime;
@@ -17,7 +17,7 @@ export class ClusterHttp {
     this.#breaker = new CircuitBreaker(runtime, CALLS_PER_CLUSTER);
   }
 
-  /** Resolves for any reply but one that says the server is unwell or busy. */
+  /** Throws for a connection failure, a 429, a 502, a 503 or a 504, and resolves for any other reply. */
   send(request: HttpRequest): Promise<HttpReply> {
     return this.#breaker.run(async () => {
       const reply = await this.#transport(request).catch((error: unknown) => {

@@ -4,10 +4,13 @@ import { endedOrAfter } from "../../runtime/waiting.ts";
 
 /** A result, which may be a secret value, leaves memory once nobody has asked for it for this long. */
 const IDLE_MS = 60_000;
-/** How long the next read waits for the one under way, gathering callers meanwhile. */
+/** The longest that a new read waits for the one in flight to end. Callers that arrive meanwhile share the new read. */
 const GATHER_MS = 250;
 
-/** Lets callers share a read, but only one that began late enough for each of them. It is not a cache by age. */
+/**
+ * Lets callers share one read of the same thing. Each says how fresh it must be, and gets a read that began after that
+ * time. A cache by age would not do: a pass that an event caused must not get a value from before the event.
+ */
 export class SharedReads<Value> {
   readonly #runtime: Runtime;
   readonly #latest: IdleCache<{ startedAt: number; result: Promise<Value> }>;

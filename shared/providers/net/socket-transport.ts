@@ -21,7 +21,8 @@ export function socketTransport(runtime: Runtime, { url, proxyUrl, tls }: Cluste
     ? new ProxyAgent({ ...options, uri: proxyUrl, requestTls: tls, proxyTls: connect })
     : new Pool(origin, { ...options, connect: { ...connect, ...tls } });
 
-  // By `dispatch`, which spares each of a rotation's many calls the stream and the abort signal of a `request`.
+  // Uses undici's low-level `dispatch`, not `request`, which makes a stream and an abort signal for each call. A
+  // rotation makes thousands of calls.
   return ({ method, path, headers, body }) =>
     new Promise((resolve, reject) => {
       const chunks: Buffer[] = [];

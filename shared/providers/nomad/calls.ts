@@ -21,8 +21,10 @@ export interface NomadCaller {
   call<Body>(call: NomadCall): Promise<Body>;
   /** Resolves to nothing when there is no such object. */
   find<Body>(call: NomadCall): Promise<Body | undefined>;
-  /** Nomad pages only when it is asked to. It leaves out, with no error, what the token may not see. */
+  /** One request, since Nomad pages only when asked to. It silently leaves out what the token may not see. */
   list<Item>(call: NomadCall): Promise<Item[]>;
-  /** For writes that Nomad would accept for a namespace that does not exist. */
+  /**
+   * Throws `NamespaceNotFound` if there is no such namespace. Nomad accepts some writes into one that does not exist.
+   */
   requireNamespace(namespace: string): Promise<void>;
 }

@@ -6,7 +6,9 @@ import { isNomadReply, notNomad, refusal } from "./errors.ts";
 import { JobClient } from "./jobs.ts";
 import { Variables } from "./variables.ts";
 
-/** Nomad allows 100 connections from an address and resets the rest, so the pool keeps `ClusterHttp`'s small size. */
+/**
+ * Nomad allows 100 connections from one address and resets the rest, so `CALLS_PER_CLUSTER` must stay well below that.
+ */
 export class NomadClient implements NomadApi {
   readonly name: string;
   readonly region: string | undefined;
@@ -73,7 +75,7 @@ export class NomadClient implements NomadApi {
     try {
       if (await this.find({ what, path: nomadPath`/v1/namespace/${namespace}` })) return;
     } catch (error) {
-      // A token with rights on Variables alone may not ask, and may still write.
+      // A token with rights on Variables alone may not read namespaces, yet may write the Variable.
       if (isNomadReply(error, 403)) return;
       throw error;
     }

@@ -3,14 +3,14 @@ import { FleetsyncError, type ErrorDetail } from "../../common/errors.ts";
 import { excerpt } from "../../common/text.ts";
 import type { HttpReply } from "../net/transport.ts";
 
-/** Nomad gives a plain-text 500 for most bad input too, so only these mean that it is unwell. */
+/** Nomad answers most bad input with a plain-text 500 too, so only a 500 with one of these texts is transient. */
 const TRANSIENT_FAULT =
   /no cluster leader|no (known )?servers|not the leader|leadership (lost|transfer)|not ready|has not been initialized|raft is already shutdown|timed out|timeout|deadline (exceeded|reached)|connection (refused|reset)|broken pipe|\bEOF\b|failed to get conn|no path to node|session shutdown/i;
 
 /** A refusal by Nomad. */
 export class NomadError extends FleetsyncError {
   readonly replyStatus: number;
-  /** It may hold a secret value, so it can only be asked about. */
+  /** Private, because it may hold a secret value. Callers can only test it, with `says`. */
   readonly #replyText: string;
 
   constructor(code: ProviderCode, reply: Pick<HttpReply, "status" | "text">, detail: ErrorDetail) {

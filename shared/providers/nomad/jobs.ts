@@ -107,7 +107,10 @@ export class JobClient {
     return (await this.#client.call<{ Diff: JobDifference }>(call)).Diff;
   }
 
-  /** An index of 0 only creates. The reply's own index is not always the job's, so read the job afterwards. */
+  /**
+   * Conditional on `jobModifyIndex`, where 0 means that the job must not exist. The index in the reply is not always
+   * the job's, so read the job afterwards.
+   */
   async register(definition: JsonObject, submission: JsonObject, jobModifyIndex: number): Promise<void> {
     const body = { Job: definition, Submission: submission, EnforceIndex: true, JobModifyIndex: jobModifyIndex };
     await this.#client.call({ ...this.#call("register"), method: "POST", body });

@@ -12,7 +12,10 @@ export interface Variable extends VariableStub {
   Items: Record<string, string>;
 }
 
-/** The Variables of one namespace. No call quotes Nomad, and one whose `cas` is stale throws a 409. */
+/**
+ * The Variables of one namespace. Errors never quote Nomad's reply, which may hold values. A write whose `cas`
+ * (check-and-set index) is stale throws a 409.
+ */
 export class Variables {
   readonly client: NomadCaller;
   readonly namespace: string;

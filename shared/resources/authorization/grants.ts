@@ -10,7 +10,10 @@ export async function grantsOf(principal: string, owners: readonly string[], con
   return assignments.flatMap((assignment) => grantIn(assignment, principal) ?? []);
 }
 
-/** What a request takes away goes as soon as it is accepted; what it adds comes only once it has succeeded. */
+/**
+ * While a change to an assignment is in progress, the weaker of the old and the new role applies. So a right is lost as
+ * soon as the request is accepted, and gained only once it has succeeded.
+ */
 function grantIn(assignment: RoleAssignment, principal: string): Grant | undefined {
   const { state: applied, spec, deleting } = assignment;
   const asked = spec.properties;

@@ -41,7 +41,7 @@ export const roleAssignments = defineResourceType({
   },
 });
 
-/** Never signalled: its watchers are the principal's assignments. */
+/** An index, never signalled: its watchers are the principal's assignments. */
 export function principalTopic(principal: string): string {
   return `principal:${principal}`;
 }

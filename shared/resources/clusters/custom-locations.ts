@@ -1,3 +1,5 @@
+// A custom location names one namespace of one cluster. Secret syncs say where they deliver by referring to one.
+
 import { z } from "zod";
 import { clusterReference, HOST_TYPES, hostKind } from "../../clusters/hosts.ts";
 import { parseResourceId } from "../../common/resource-id.ts";

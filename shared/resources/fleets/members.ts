@@ -8,7 +8,9 @@ import { defineResourceType, type ResourceContext } from "../../framework/define
 import { inProperties, resourceIdOf, shortName } from "../../framework/fields.ts";
 import { FLEET_API_VERSIONS, FLEET_MEMBERS, fleetIdOf } from "./names.ts";
 
-/** Joins of different clusters do not wait for each other, so those that arrive together can pass it by their number. */
+/**
+ * A soft limit. Joins of different clusters do not conflict, so several that arrive together can all pass the check.
+ */
 const MAX_MEMBERS = 1000;
 const MAX_LABELS = 64;
 const LABEL_WORD = "[A-Za-z0-9](?:[\\w.-]{0,61}[A-Za-z0-9])?";
@@ -68,7 +70,8 @@ export const fleetMembers = defineResourceType<FleetMember["spec"], MemberRecord
       {
         id: registrationId(parseResourceId(clusterResourceId).id),
         field: "properties.clusterResourceId",
-        // Azure's clients join an AKS cluster by its id alone. Nothing is done to it until it has been opened.
+        // Azure's clients join an AKS cluster by its id alone, so its registration may come later. Nothing is done to
+        // it before then.
         optional: isAksCluster(clusterResourceId),
         exclusive: true,
       },

@@ -1,3 +1,5 @@
+// Converters between each of Azure's api-versions of a Flux configuration and the stored model, which is the newest.
+
 import { invalidField } from "../../common/errors.ts";
 import { getPath, isObject, removePath, setPath, type JsonObject } from "../../common/json.ts";
 import { inSteps, withoutFields, type VersionConverter } from "../../engine/index.ts";

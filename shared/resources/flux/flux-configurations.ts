@@ -83,7 +83,10 @@ async function reconcile(configuration: Configuration, pass: ResourcePass<State>
     : outcome;
 }
 
-/** Gives nothing when there is nothing more to wait for. A wait that has failed stays so until Flux gets there. */
+/**
+ * For `waitForReconciliation`: keeps the operation open until Flux is ready. Gives nothing when there is nothing to
+ * wait for. After a wait has failed, the resource stays failed until Flux becomes ready.
+ */
 function awaitFlux(configuration: Configuration, state: State, nowMs: number): Outcome<State> | undefined {
   const { generation, spec, provisioningState } = configuration;
   const health = fluxHealthOf(state, generation);

@@ -107,7 +107,10 @@ function matches(item: InventoryItem, { state, vault, object }: InventoryFilter)
   return !object || item.objects.some(({ name }) => sameText(name, object));
 }
 
-/** Takes each resource's items. Those of the first are kept however many objects they hold. */
+/**
+ * Cuts the page short at `OBJECTS_PER_PAGE`. `described` has a list of items for each resource, and the first is always
+ * kept.
+ */
 function withinObjectLimit(described: InventoryItem[][]): InventoryItem[][] {
   let objects = 0;
   for (const [index, items] of described.entries()) {

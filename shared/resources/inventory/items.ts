@@ -1,3 +1,5 @@
+// The items of `GET /inventory`. A target is one Secret or Variable in one cluster.
+
 import { z } from "zod";
 
 const time = z.iso.datetime();
@@ -71,7 +73,7 @@ export type InventoryItem = z.output<typeof InventoryItem>;
 
 export const ITEM_KINDS = ["cluster", "rollout", "target"] as const;
 
-/** The query of `GET /inventory`. The last three leave only targets. */
+/** The query of `GET /inventory`. With `state`, `vault` or `object`, only targets are listed. */
 export const InventoryFilter = z.object({
   kind: z.array(z.enum(ITEM_KINDS)).optional().describe("Only items of these kinds."),
   state: z.array(z.enum(TARGET_STATES)).optional().describe("Only targets in these states."),

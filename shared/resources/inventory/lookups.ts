@@ -3,7 +3,10 @@ import { parseResourceId } from "../../common/resource-id.ts";
 import type { Caller, Context, Registry, Resource } from "../../engine/index.ts";
 import type { InventoryTarget } from "./items.ts";
 
-/** The joins of one page. Thousands of targets share a few clusters and classes, so each is read once. */
+/**
+ * Caches the other resources that one page of the inventory reads. Thousands of targets share a few clusters and
+ * classes.
+ */
 export class Lookups {
   readonly context: Context;
   readonly types: Registry;
@@ -47,7 +50,7 @@ export class Lookups {
   }
 }
 
-/** An AKS cluster's registration hangs on it. Every other is the cluster itself. */
+/** An AKS cluster is the parent of its registration. Any other cluster is its own registration. */
 export function clusterOfRegistration(registration: string): { id: string; name: string } {
   const parsed = parseResourceId(registration);
   return parsed.parent ?? parsed;

@@ -1,3 +1,5 @@
+// The inventory's targets for the secrets that placements deliver.
+
 import { templateNames } from "../../delivery/secret/shape/templates.ts";
 import type { SyncState } from "../../delivery/secret/state.ts";
 import type { ResourceRecord } from "../../engine/index.ts";
@@ -26,7 +28,10 @@ interface PlacementView {
   members: Map<string, MemberStatus>;
 }
 
-/** One of the hidden records through which a placement delivers a secret. */
+/**
+ * Describes one of the internal records, one for each member and namespace, through which a placement delivers a
+ * secret.
+ */
 export async function describeDelivery(record: ResourceRecord, lookups: Lookups): Promise<InventoryTarget[]> {
   const target = record as unknown as Target<SyncState>;
   const { placementId, targetName } = target.spec;
@@ -45,7 +50,7 @@ export async function describeDelivery(record: ResourceRecord, lookups: Lookups)
   return [{ ...described, stage: member?.stage, revision: member?.pin?.revision }];
 }
 
-/** Members that no revision has reached have no such record yet, and are still something to wait for. */
+/** Describes the members that no revision has reached yet. They have no target record, and are listed as `Held`. */
 export async function describeUnreached({ id, spec }: ResourceRecord, lookups: Lookups): Promise<InventoryTarget[]> {
   const view = (spec as Placement["spec"]).properties.secret && (await viewOf(id, lookups));
   if (!view || view.placement.deleting) return [];
@@ -113,7 +118,7 @@ function viewOf(placementId: string, lookups: Lookups): Promise<PlacementView | 
   });
 }
 
-/** Gives nothing for one that has just been dropped, since one placement must not fail the whole list. */
+/** Gives nothing for a revision that has just been pruned, since one placement must not fail the whole list. */
 function readRevision(placement: Placement, revision: number, lookups: Lookups): Promise<Revision | undefined> {
   const read = (): Promise<Revision | undefined> =>
     lookups.context.store.part(placement, REVISION, revisionName(revision));

@@ -29,7 +29,7 @@ export function targetStatusOf(progress: Progress, state: SyncState | undefined)
     (struggle && new Date(struggle.sinceMs).toISOString()) ??
     progress.systemData.lastModifiedAt;
   if (problem) {
-    // The engine keeps a struggle only for a fault that may pass by itself.
+    // `struggle` is set only while the engine retries a transient error.
     const whileRetrying = state?.delivered ? "Stale" : wakeAtMs ? "Pending" : "Failed";
     return { state: struggle ? whileRetrying : "Failed", reason: reasonOf(problem), behindSince };
   }

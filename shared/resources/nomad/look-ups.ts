@@ -1,3 +1,5 @@
+// Read-only views of a Nomad cluster, which are passed through from Nomad with its secrets removed.
+
 import { createPublicKey, type JsonWebKey } from "node:crypto";
 import { connectNomad } from "../../clusters/nomad/connection.ts";
 import type { NomadClusterSpec, NomadClusterState } from "../../clusters/nomad/schema.ts";
@@ -14,7 +16,7 @@ import type { Ports } from "../../providers/ports.ts";
 interface LookUp {
   list: string;
   query?: Record<string, string>;
-  /** Where one of them is, before its name. `{type}` stands for the query's. */
+  /** The path of a single item, without its name. `{type}` is replaced by the query's `type`. */
   one?: string;
   /** In place of `one`: the fields by which it is picked from the list, so that its secret is never fetched. */
   pickBy?: readonly string[];
@@ -101,7 +103,10 @@ export const parseJob = defineAction<NomadClusterSpec, NomadClusterState, JobSou
   }),
 });
 
-/** Nomad may test a filter against fields that are withheld. To ignore it would pass a whole list off as its matches. */
+/**
+ * Nomad evaluates a `filter` on the fields that are removed here too, so a caller could guess secrets with one.
+ * Ignoring it instead would return the whole list as if it all matched.
+ */
 function refuseFilter(query: URLSearchParams): void {
   if (![...query.keys()].some((name) => name.toLowerCase() === "filter")) return;
   throw new FleetsyncError("InvalidQueryParameter", {
@@ -121,7 +126,8 @@ async function findOne(client: NomadApi, lookUp: LookUp, call: NomadCall, name: 
     const items = lookUp.only ? [] : await listOf(client, lookUp, call);
     return items.find((item) => (isObject(item) ? pickBy.some((field) => item[field] === name) : item === name));
   }
-  // Nomad routes by the decoded path, so with a slash a name could reach another endpoint. Launched jobs have one.
+  // Nomad routes by the decoded path, so a name with a slash could reach another endpoint. The only slash allowed is
+  // the one in the id of a periodic or dispatched job's child.
   if (/^\.\.?$/.test(name) || name.replace(/\/(periodic|dispatch)-[\da-f-]+$/, "").includes("/")) return undefined;
   const type = String(call.query?.type);
   if (one.includes("{type}") && !["csi", "host"].includes(type)) throw invalidField("type", "must be 'csi' or 'host'");

@@ -40,7 +40,10 @@ interface VariableState {
 type VariableResource = Resource<{ properties: z.output<typeof Properties> }, VariableState>;
 type Pass = ResourcePass<VariableState>;
 
-/** A Variable whose items are given outright. It shares its owners' claims with secret syncs. */
+/**
+ * A Variable whose items are in the request, not in a vault. It records its owner in the same claims as a secret sync
+ * does, so neither can take the other's Variable.
+ */
 export const variables = defineResourceType({
   type: `${NOMAD_CLUSTERS}/variables`,
   schema: z.strictObject({ properties: Properties }),

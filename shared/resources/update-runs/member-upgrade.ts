@@ -1,3 +1,5 @@
+// One member's part in an update run: whether it can be upgraded, its next step, and when to poll it again.
+
 import { accessId, isAksCluster } from "../../clusters/aks/access-schema.ts";
 import { asFleetsyncError, FleetsyncError } from "../../common/errors.ts";
 import { parseResourceId, sameText } from "../../common/resource-id.ts";
@@ -9,7 +11,7 @@ import { pollIntervalMs, type Polling } from "../../runtime/backoff.ts";
 import type { FleetMember } from "../fleets/members.ts";
 import type { MemberRow } from "./schema.ts";
 
-/** AKS answers two polls a second for a whole subscription, and a stage may have 50 groups. */
+/** AKS allows two polls a second for a whole subscription, and a stage may upgrade 50 groups at once. */
 const POLLING: Polling = { share: 0.5, shortestMs: 250, longestMs: 30_000 };
 const TICK_MS = 500;
 
@@ -33,7 +35,7 @@ export function beginUpgrade({ name, clusterResourceId, wroteBefore, writes }: M
   return { name, clusterResourceId, startedAtMs: nowMs, wroteBefore: wroteBefore || !!writes?.length };
 }
 
-/** A run that is stopping waits only for upgrades that it may have begun. */
+/** A stopping run waits only for members to which it may have sent a write. The rest go back to `NotStarted`. */
 export function mustYieldToStop(row: MemberRow, work: MemberWork): boolean {
   return !row.writes?.length && work.isStopping();
 }
@@ -42,7 +44,10 @@ function backToNotStarted({ name, clusterResourceId, wroteBefore }: MemberRow): 
   return { state: "NotStarted", row: { name, clusterResourceId, wroteBefore } };
 }
 
-/** Takes one look at a member, and sends what it needs. It throws only when fleetsync's own store does. */
+/**
+ * Reads the member's cluster once, and sends the write that it needs, if any. It throws only when fleetsync's own store
+ * does.
+ */
 export async function advanceMember(row: MemberRow, work: MemberWork): Promise<MemberStep> {
   const { context } = work;
   if (mustYieldToStop(row, work)) return backToNotStarted(row);
@@ -61,6 +66,7 @@ export async function advanceMember(row: MemberRow, work: MemberWork): Promise<M
     case "unsure":
       return pollAgain(row, context);
     case "send": {
+      // A member with earlier writes was not checked above. Polling those needs no registration, but a new one does.
       const refused = row.writes?.length ? await checkRegistered(row, context) : undefined;
       if (refused) return refused;
       // Another member may have failed while this one's cluster was being read.
@@ -71,6 +77,7 @@ export async function advanceMember(row: MemberRow, work: MemberWork): Promise<M
   }
 }
 
+/** Gives the step that skips or fails a member which cannot be upgraded, and nothing for one that can. */
 async function checkEligible(row: MemberRow, { fleetId, context }: MemberWork): Promise<MemberStep | undefined> {
   const { name, clusterResourceId } = row;
   if (!isAksCluster(clusterResourceId)) {
@@ -86,6 +93,7 @@ async function checkEligible(row: MemberRow, { fleetId, context }: MemberWork): 
   return isStillMember ? unregistered : skip(row, "The member has left the fleet.", context);
 }
 
+/** Gives the step that fails a member whose cluster is not registered, and nothing for one whose cluster is. */
 async function checkRegistered(row: MemberRow, context: ResourceContext): Promise<MemberStep | undefined> {
   if (await isRegistered(row.clusterResourceId, context)) return undefined;
   const error = new FleetsyncError("ClusterNotRegistered", {

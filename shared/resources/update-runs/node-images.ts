@@ -1,3 +1,6 @@
+// Chooses node images. For `Consistent`, a run first asks every member's region what it offers, and then uses the
+// oldest image of each family everywhere.
+
 import { poolsOf, type UpgradeTarget } from "../../delivery/aks-upgrade/upgrade-plan.ts";
 import { imageFamilyOf, imageInFamily, oldestOfEachFamily } from "../../delivery/aks-upgrade/versions.ts";
 import type { ResourceContext } from "../../framework/define.ts";
@@ -6,11 +9,14 @@ import { isRegistered } from "./member-upgrade.ts";
 import type { UpdateRunState, UpdateRun } from "./schema.ts";
 import { readRows, type LoadedRun } from "./stored-run.ts";
 
-/** With `SURVEY_PAUSE_MS`, this keeps within the 25 reads a second that ARM allows a principal. */
+/** With `PAGE_PAUSE_MS`, this keeps within the 25 reads a second that ARM allows a principal. */
 const MEMBERS_PER_PAGE = 50;
 const PAGE_PAUSE_MS = 2000;
 
-/** For `Consistent`, the first member to meet a family that the survey missed fixes its image in `loaded`. */
+/**
+ * For `Consistent`, an image family may turn up that `collectOfferedImages` did not see. The first member that has it
+ * then decides its image, which is added to `loaded.state`.
+ */
 export function upgradeTarget({ spec }: UpdateRun, loaded: LoadedRun): UpgradeTarget {
   const { upgrade, nodeImageSelection } = spec.properties.managedClusterUpdate;
   const custom = nodeImageSelection?.customNodeImageVersions?.map(({ version }) => version) ?? [];
@@ -41,7 +47,7 @@ export async function collectOfferedImages(
   const offers = new Map<string, Promise<string>>();
   const found = await Promise.all(
     rows.map(async ({ clusterResourceId }) =>
-      // A member that cannot be asked now is checked against the choice when its turn comes.
+      // A member that cannot be asked now is checked against the chosen images when it is upgraded.
       (await isRegistered(clusterResourceId, context))
         ? offeredTo(clusterResourceId, offers, context).catch(() => [])
         : [],
@@ -53,7 +59,7 @@ export async function collectOfferedImages(
   };
 }
 
-/** `offers` lets the pools of one region and family share a question. */
+/** `offers` caches the answers, so that pools of the same region and image family cost one call. */
 async function offeredTo(
   clusterId: string,
   offers: Map<string, Promise<string>>,

@@ -35,8 +35,9 @@ export async function reconcileRun(
 }
 
 /**
- * Works on each member whose turn or poll is due, and plans again whenever one answers, so that a slow member holds
- * up no other group. It ends as soon as no call is under way: all longer waits are scheduled messages.
+ * One pass over a started run. It advances each member that is due to start or to be polled, and plans again whenever
+ * one answers, so that a slow member delays no other group. It ends as soon as no call is in flight: any longer wait is
+ * a scheduled message.
  */
 class RunPass {
   readonly #run: UpdateRun;
@@ -81,7 +82,8 @@ class RunPass {
         if (this.#unsaved.size > 0 && this.#nowMs() >= this.#savedAtMs + SAVE_EVERY_MS) await this.#save();
       }
     } catch (error) {
-      // Calls that are still under way must not save, and so cannot send, once the pass has ended.
+      // A call still in flight must not write to AKS after the pass has ended. It has to save first, and this makes
+      // that save fail.
       this.#failure = { error };
       throw error;
     }

@@ -66,10 +66,14 @@ export interface UpdateRunState {
   copy?: { id: string; strategy: Strategy };
   /** Members that were skipped before the start. */
   skippedEarly?: string[];
-  /** From the start on, a letter for each member's state, so that a pass reads only the rows of those at work. */
+  /**
+   * Once the run has started: the first letter of each member's state, in the order of the stages. With it, a pass
+   * reads only the rows of the running members.
+   */
   marks?: string;
-  /** For `Consistent`: the images chosen, and how many members have been asked what their regions offer. */
+  /** For `Consistent`: the images chosen so far. */
   images?: string[];
+  /** For `Consistent`: how many members have been asked what their regions offer. */
   surveyed?: number;
 }
 
@@ -82,8 +86,9 @@ export interface MemberRow {
   message?: string;
   error?: ErrorBody;
   operationId?: string;
-  /** When to look again, and since when every look has met a passing fault. */
+  /** When to poll the member next. */
   dueAtMs?: number;
+  /** Since when every poll has met a transient error. */
   faultySinceMs?: number;
   writes?: UpgradeWrite[];
   /** An earlier attempt of this run wrote to the cluster. */

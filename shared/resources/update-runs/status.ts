@@ -76,7 +76,10 @@ function presentGroup({ name, state }: GroupStates, members: Member[]): JsonObje
   };
 }
 
-/** Actions change only a member's state, so its row may still tell of a failure that has been skipped or restarted. */
+/**
+ * `skip` and `start` change a member's state and not its row, so the row may still describe an earlier failure, which
+ * must not be shown.
+ */
 function asShown({ name, state }: MemberProgress, row: MemberRow | undefined): Member {
   const bare = { name, state, clusterResourceId: row?.clusterResourceId ?? "" };
   if (state === "NotStarted") return bare;

@@ -1,3 +1,6 @@
+// Loads and stores an update run. Its state is small; the list of stages and each member's progress are rows of their
+// own (parts).
+
 import { sameText } from "../../common/resource-id.ts";
 import { referenceNotFound, type Part } from "../../engine/index.ts";
 import type { ResourceContext } from "../../framework/define.ts";
@@ -19,7 +22,7 @@ const STATES = new Map<string, MemberState>(
 export interface LoadedRun extends Run {
   progress: Map<string, { state: MemberState }>;
   state: UpdateRunState;
-  /** Until the start, the run follows the fleet: these are the rows that a start would store. */
+  /** Only before the start, while the run's members are whoever is in the fleet: the rows that a start would store. */
   unstoredRows?: MemberRow[];
 }
 

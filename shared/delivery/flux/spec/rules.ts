@@ -1,3 +1,5 @@
+// The rules between a configuration's fields, such as which credentials suit which source.
+
 import type { z } from "zod";
 import { invalidField } from "../../../common/errors.ts";
 import { getPath } from "../../../common/json.ts";

@@ -45,7 +45,7 @@ function address(starts: string, form: RegExp, normalize = (url: string): string
 /** Git hosts take a token as the user name. Azure DevOps's clone URLs only repeat the organization there. */
 function hasHttpUser(url: string): boolean {
   const { protocol = "", username, password, hostname, pathname = "" } = URL.parse(url) ?? {};
-  // One with a password is refused for that.
+  // A URL with a password is refused by another rule, with a better message.
   if (!protocol.startsWith("http") || !username || password) return false;
   return hostname !== "dev.azure.com" || username.toLowerCase() !== pathname.split("/")[1]?.toLowerCase();
 }

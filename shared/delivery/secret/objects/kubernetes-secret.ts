@@ -1,3 +1,5 @@
+// `SecretObject` as a Kubernetes Secret.
+
 import { targetChanged, type Fence } from "../../../clusters/ownership/fence.ts";
 import { OWNER_ANNOTATION, OWNER_UID_LABEL } from "../../../clusters/ownership/marks.ts";
 import { FleetsyncError } from "../../../common/errors.ts";

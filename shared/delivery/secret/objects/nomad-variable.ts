@@ -1,3 +1,6 @@
+// `SecretObject` as a Nomad Variable. A Variable has no metadata, so its owner is recorded in a claim: see
+// variable-claims.ts.
+
 import type { NomadHost } from "../../../clusters/host/host.ts";
 import { targetChanged, type Fence } from "../../../clusters/ownership/fence.ts";
 import { groupBy } from "../../../common/collections.ts";
@@ -8,7 +11,10 @@ import type { Contents, OwnedFields, Observed, SecretNamespace, SecretObject } f
 import { itemsOf } from "./variable-items.ts";
 import { claimedKeys, claimFolder, VariableClaims, parseClaimPath, type VariableClaim } from "./variable-claims.ts";
 
-/** A write replaces every item. The names that were there tell whether it must first fetch some that are not ours. */
+/**
+ * A write replaces all of a Variable's items. `itemNames` are those that it had, so a write can tell without a read
+ * whether there are items of others to carry over.
+ */
 interface VariableFence extends Fence {
   itemNames?: string[];
 }
@@ -48,7 +54,10 @@ export class NomadVariable implements SecretObject {
   readonly #variables: Variables;
   readonly #claims: VariableClaims;
   readonly #path: string;
-  /** What `read` found. A write that only follows our last one has not read, and has no claim to make. */
+  /**
+   * What `read` found. It is unset when a rotation writes on the stored fence without reading, and the claim is then
+   * left as it is.
+   */
   #seen: { claims: VariableClaim[]; match?: VariableClaim } | undefined;
 
   constructor(host: NomadHost, namespace: string, path: string) {
@@ -59,7 +68,7 @@ export class NomadVariable implements SecretObject {
   }
 
   async read(): Promise<Observed | undefined> {
-    // In this order, since a claim is written before its Variable.
+    // The Variable is read first. Its claim was written before it, so the claims read afterwards include that one.
     const variable = await this.#variables.read(this.#path);
     const claims = await this.#claims.all();
     const match = variable && (await this.#claims.matching(claims, variable));
@@ -86,21 +95,21 @@ export class NomadVariable implements SecretObject {
 
   async update({ owner, data }: Written, known: OwnedFields): Promise<Fence> {
     const keys = [...data.keys()];
-    // A change of keys must show in the claim, which takes a look first.
+    // New keys must be listed in the claim, which has not been read. This error makes the pass read and try again.
     if (!this.#seen && !sameKeys(keys, known.keys)) throw targetChanged(this.description);
     const items = itemsOf(this.description, data, await this.#itemsOfOthers(data, known));
     const { claims = [], match } = this.#seen ?? {};
     const ours = match?.Items.ownerUid === owner.uid ? match : undefined;
     const mustClaim = this.#seen && !(ours?.Items.createIndex && sameKeys(keys, claimedKeys(ours)));
     const oldAndNew = [...new Set([...known.keys, ...keys])];
-    // Before the write, which would leave an announced claim with nothing to match.
+    // The claim is bound before the write. An unbound one matches by a hash of the items, which the write changes.
     const claim = mustClaim
       ? await this.#claims.bind(owner, known.fence.uid, oldAndNew, ours).catch((error) => this.#failed(error))
       : undefined;
     const written = await this.#write(items, known.fence.version, ours ? undefined : claim?.Path);
     if (claim && oldAndNew.length > keys.length) {
       await this.#claims.bind(owner, known.fence.uid, keys, claim).catch((error: unknown) => {
-        // A newer pass has listed its own keys.
+        // A 409 means that a newer pass has listed its own keys in the claim.
         if (!isNomadReply(error, 409)) throw error;
       });
     }
@@ -123,7 +132,10 @@ export class NomadVariable implements SecretObject {
     await this.#claims.drop(obsolete.map(({ Path }) => Path));
   }
 
-  /** The Variable is gone or someone else's. A claim whose create may yet arrive stays, for the tombstone. */
+  /**
+   * Drops this owner's claims, as the Variable is gone or someone else's. An unbound claim stays: its create may yet
+   * arrive, and the tombstone needs it to recognise the result.
+   */
   async abandon(ownerUid: string): Promise<void> {
     const obsolete = this.#seen?.claims.filter(({ Items }) => Items.ownerUid === ownerUid && Items.createIndex) ?? [];
     await this.#claims.drop(obsolete.map(({ Path }) => Path));

@@ -1,3 +1,5 @@
+// The interface behind which a Kubernetes Secret and a Nomad Variable look the same to the rest of a secret's delivery.
+
 import type { z } from "zod";
 import type { Fence } from "../../../clusters/ownership/fence.ts";
 import type { Owner } from "../../../clusters/ownership/marks.ts";
@@ -10,14 +12,17 @@ export type MetadataKeys = Record<keyof Metadata, readonly string[]>;
 /** What fleetsync wants an object to be. Keys that it has never written are not its to touch. */
 export interface Contents {
   owner: Owner;
-  /** Stands for the spec and the vault versions. Writing it fences off older workers, even when the bytes are equal. */
+  /**
+   * A hash of the spec and the vault versions. A new one is written even when the data is the same, since that changes
+   * the object's version and so fails an older worker's precondition.
+   */
   revision: string;
   type: string;
   data: ReadonlyMap<string, Buffer>;
   metadata?: Partial<Metadata>;
 }
 
-/** An object as a write needs to know it. */
+/** What an update must know of the existing object. */
 export interface OwnedFields {
   fence: Fence;
   /** The keys that fleetsync put there. A write removes those that are no longer wanted. */
@@ -38,13 +43,18 @@ export interface Observed extends OwnedFields {
 
 /** One Secret. Each write is conditional, and throws `TargetChanged` when its condition fails. */
 export interface SecretObject {
-  /** False where an object has no metadata for a revision and keys. Every write must then move its fence. */
+  /**
+   * Whether the object itself records the revision and our keys. A Nomad Variable cannot, so our stored state stands in
+   * for them, and every write must change its fence.
+   */
   readonly holdsMarks: boolean;
   /** Such as `Secret 'shop/db' in the cluster 'east'`. */
   readonly description: string;
   read(): Promise<Observed | undefined>;
   create(contents: Contents): Promise<Fence>;
-  /** `adopting` also ends the former controller's hold on the object. */
+  /**
+   * `adopting` also removes the object's `ownerReferences`, so that it is not garbage-collected with its former owner.
+   */
   update(contents: Contents, known: OwnedFields, options?: { adopting: boolean }): Promise<Fence>;
   remove(fence: Fence): Promise<void>;
   /** Leaves the data, and takes fleetsync's marks off. */

@@ -1,3 +1,6 @@
+// A Nomad Variable has no labels, so a second Variable, its claim, says who owns it. A claim is written before the
+// create, with a hash of the items, and is bound to the Variable's `CreateIndex` afterwards.
+
 import { createHash } from "node:crypto";
 import type { NomadHost } from "../../../clusters/host/host.ts";
 import type { Owner } from "../../../clusters/ownership/marks.ts";
@@ -11,17 +14,16 @@ const LONGEST_CREATE_NS = 3600e9;
 /** Leaves room in a claim for its other items. */
 const MAX_LIST_BYTES = MAX_VARIABLE_BYTES - 4096;
 
-/** A Variable has no metadata, so a second one says whose it is. */
 export interface VariableClaim extends VariableStub {
   Items: {
     path: string;
     owner: string;
     ownerUid: string;
-    /** Of the Variable, once that is known. */
+    /** The Variable's `CreateIndex`, once the claim is bound. */
     createIndex?: string;
     /** The owner's keys as JSON. Each is listed before it is written, since the write may never be recorded. */
     keys?: string;
-    /** Until the Variable is known, a keyed hash of the items that it is about to be created with. */
+    /** While the claim is unbound: a keyed hash of the items that the Variable is about to be created with. */
     digest?: string;
   };
 }
@@ -88,10 +90,13 @@ export class VariableClaims {
     return (await this.#write(owner, { keys: JSON.stringify(keys), digest })).Path;
   }
 
-  /** Ties a claim, or a new one, to one Variable for good. It throws a 409 if the claim is not as given. */
+  /**
+   * Binds a claim, or a new one, to the Variable with this `CreateIndex`. It throws a 409 if the claim has changed
+   * since it was read.
+   */
   bind(owner: Owner, createIndex: number | string, keys: readonly string[], claim?: ClaimAt): Promise<ClaimAt> {
     const list = JSON.stringify(keys);
-    // A list too long for a claim must not hold the write up. The owner's own record then has to do.
+    // A list that does not fit is left out, and the keys are then known only from the owner's state.
     const listed = Buffer.byteLength(list) <= MAX_LIST_BYTES && { keys: list };
     return this.#write(owner, { createIndex: String(createIndex), ...listed }, claim);
   }
@@ -100,7 +105,7 @@ export class VariableClaims {
     await Promise.all(claimPaths.map((path) => this.#variables.remove(path)));
   }
 
-  /** Drops those that were there before this Variable was claimed, but not one whose create may yet arrive. */
+  /** Drops the claims from before this Variable was claimed, except an unbound one whose create may yet arrive. */
   prune(earlier: readonly VariableClaim[], variable: VariableStub, keptPath: string): Promise<void> {
     const obsolete = earlier.filter((claim) => claim.Items.createIndex ?? isTooOldFor(claim, variable));
     return this.drop(obsolete.map(({ Path }) => Path).filter((path) => path !== keptPath));

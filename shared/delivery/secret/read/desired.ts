@@ -38,7 +38,8 @@ export async function readDesired(
       const names = await listCandidates(recipe, find, { ...scope, delivered: known }, context);
       return await Promise.all(names.map((name) => attempt(name, readFound(recipe, find, name, reader))));
     } catch (thrown) {
-      // With no listing, every key that was found has failed, so that none is taken to be gone.
+      // If the vault cannot be listed, every key that `find` delivered counts as failed. Otherwise it would be removed
+      // as no longer matching.
       const error = asFleetsyncError(thrown);
       return [{ error }, ...known.map((key) => ({ key, error }))];
     }
@@ -80,7 +81,10 @@ export function keepFailedKeys(
   };
 }
 
-/** One error for all the keys that failed. A permanent cause leads, since retrying cannot then succeed. */
+/**
+ * One error for all the keys that failed. It takes the code of a permanent cause if there is one, since retrying cannot
+ * then succeed.
+ */
 export function failureOf({ failures }: Desired): FleetsyncError | undefined {
   const errors = [...new Map(failures.map(({ error }) => [error.message, error])).values()];
   const lead = errors.find((error) => !error.transient) ?? errors[0];

@@ -1,3 +1,5 @@
+// A sync's `find`: one key for each vault secret that matches a prefix and tags.
+
 import type { ErrorCode } from "../../../common/error-codes.ts";
 import { FleetsyncError, hasCode } from "../../../common/errors.ts";
 import { sameText } from "../../../common/resource-id.ts";
@@ -10,7 +12,7 @@ import { permitListing } from "./vault-access.ts";
 /** Each costs a vault read in every sweep, and room in the stored state. */
 const MAX_FOUND = 1000;
 
-/** A secret that answers so is simply not among the matches. */
+/** A secret whose read fails with one of these is not a match, and fails nothing. */
 const NOT_A_MATCH: readonly ErrorCode[] = [
   "VaultObjectNotFound",
   "VaultObjectDisabled",
@@ -18,7 +20,7 @@ const NOT_A_MATCH: readonly ErrorCode[] = [
   "VaultNotAllowed",
 ];
 
-/** A recipe with `find` hears of every object in its vault, and most are none of its business. */
+/** Whether a vault event for this name can matter. A recipe with `find` gets the events of the whole vault. */
 export function mayUseObject(recipe: Recipe, name: string): boolean {
   const { find } = recipe;
   return !find || hasPrefix(find, name) || namedObjects(recipe).some((object) => sameText(object.name, name));
@@ -33,8 +35,9 @@ function hasTags({ tags: wanted = {} }: Find, tags: Readonly<Record<string, stri
 }
 
 /**
- * The names worth reading. Those already delivered are among them even when the listing lacks them: it comes in
- * pages, so a change in the vault can make it skip one, and only a secret's own answer may remove its key.
+ * The names to read. Those already delivered are included even if the vault's list lacks them: the list is paged, so a
+ * concurrent change can make it skip one. A key is removed only when a read of that very secret shows that it no longer
+ * matches.
  */
 export async function listCandidates(
   { access }: Recipe,
@@ -42,7 +45,8 @@ export async function listCandidates(
   { delivered, asDelivered, onlyFound }: ReadScope & { delivered: string[] },
   context: ResourceContext,
 ): Promise<string[]> {
-  // Also where nothing is listed: losing the whole vault is a failure, and must not pass for secrets that are gone.
+  // Checked even when no list is needed. If `allowedVaults` no longer has the vault, the sync must fail, not remove
+  // every key as no longer allowed.
   const { read, mayCopy } = permitListing(access, find.namePrefix ?? "", context);
   if (asDelivered) return delivered;
   if (onlyFound)

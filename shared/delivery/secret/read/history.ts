@@ -1,3 +1,5 @@
+// `objectVersionHistory`: finds the Nth newest enabled version of a vault object.
+
 import { FleetsyncError, hasCode } from "../../../common/errors.ts";
 import { sameText } from "../../../common/resource-id.ts";
 import type { EnabledVersion, VaultObject, VaultRead, VaultReader } from "../../../providers/key-vault/api.ts";
@@ -30,7 +32,7 @@ export async function readSource(
   delivered: readonly string[],
 ): Promise<VaultObject> {
   if (object.history <= 1) return vaults.get(read, object.version);
-  // A history leaves disabled versions out, so it goes on when the newest is one.
+  // A history has only enabled versions, so a disabled newest version is skipped and is no error.
   const newest = await vaults.get(read).catch((error: unknown) => {
     if (!hasCode(error, "VaultObjectDisabled")) throw error;
   });

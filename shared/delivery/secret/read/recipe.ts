@@ -18,8 +18,8 @@ export interface Recipe {
   templates?: readonly Template[];
   find?: Find;
   /**
-   * Every object names its version, and someone else has chosen those: they are delivered whatever their dates, and
-   * vault events are of no interest. All targets share any read that began after `sinceMs`, when the choice was made.
+   * Set when a placement's revision has chosen every version. They are delivered whatever their dates, and vault events
+   * are ignored. All its targets share any read that began after `sinceMs`, when the choice was made.
    */
   pinned?: { sinceMs: number };
   /** Changes with every change of what the recipe was made from. */
@@ -49,7 +49,10 @@ export function namedKeys({ mappings, templates = [] }: Recipe): string[] {
   return [...mappings, ...templates].map(({ key }) => key);
 }
 
-/** Made from ids and versions only, so it says nothing about a value. */
+/**
+ * Identifies what a Secret should hold. It is a hash of ids and versions only, so it can be shown and says nothing
+ * about a value.
+ */
 export function revisionOf({ specRevision }: Recipe, origins: readonly Origin[]): string {
   const versions = origins.map(({ key, version }) => `${key}=${version}`).sort();
   return createHash("sha256")

@@ -17,7 +17,10 @@ export interface VaultAccess {
 
 const credentialChecks = perService((runtime) => new SharedReads<boolean>(runtime));
 
-/** The one way to a read for delivery, so that no caller can forget a check. Both run at every sync. */
+/**
+ * Every read for a delivery gets its `VaultRead` here, so that none can skip the two checks: that the cluster's
+ * `allowedVaults` covers the object, and that it is not one of fleetsync's own credentials.
+ */
 export async function permitRead(
   access: VaultAccess,
   { type, name }: { type: VaultObjectType; name: string },
@@ -49,7 +52,9 @@ export function permitListing(
   };
 }
 
-/** Any other identity has rights of its own in the vault. */
+/**
+ * `allowedVaults` limits only the service's own identity. A federated one is limited by its own rights in the vault.
+ */
 function isRestricted({ identity }: VaultAccess, { ports }: ResourceContext): boolean {
   return identity === ports.identities.service;
 }

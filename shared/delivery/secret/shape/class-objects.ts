@@ -1,3 +1,6 @@
+// Parses a provider class's `objects`, which is YAML in the format of Azure's Key Vault provider for the Secrets Store
+// CSI driver.
+
 import { invalidField } from "../../../common/errors.ts";
 import { isObject } from "../../../common/json.ts";
 import { parseYamlDocument } from "../../../common/yaml.ts";

@@ -1,3 +1,5 @@
+// The filters of a template's placeholder, as in `{{ name | base64 }}`.
+
 import { isUtf8 } from "node:buffer";
 import { FleetsyncError } from "../../../common/errors.ts";
 import type { Piece } from "./property.ts";
@@ -23,7 +25,7 @@ function percentEncoded(byte: string): string {
   return `%${byte.charCodeAt(0).toString(16).toUpperCase().padStart(2, "0")}`;
 }
 
-/** Decoding other bytes would silently replace them. */
+/** Throws for bytes that are not UTF-8, which `toString` would silently replace. */
 function asText({ bytes }: Piece, subject: string): string {
   if (isUtf8(bytes)) return bytes.toString();
   throw new FleetsyncError("InvalidSecretEncoding", {

@@ -6,7 +6,7 @@ import { hasHalfSurrogate } from "../../../common/text.ts";
 
 const TOKEN = /"(?:[^"\\]|\\.)*"|[{}[\],:]/g;
 
-/** A value on its way to a key. */
+/** A vault value or a part of one, before it is filtered and put in a key. */
 export interface Piece {
   bytes: Buffer;
   /** The bytes are a JSON number, boolean, null, object or array, as it was written. */

@@ -1,3 +1,5 @@
+// Parses and renders a sync's `templates`: text with `{{ name.path | filter }}` placeholders, and no logic.
+
 import { LRUCache } from "lru-cache";
 import { FleetsyncError, invalidField } from "../../../common/errors.ts";
 import { FILTERS, isFilter, type FilterName } from "./filters.ts";

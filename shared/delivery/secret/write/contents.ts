@@ -1,3 +1,5 @@
+// Pure comparisons between what a Secret should hold and what it does.
+
 import type { Fence } from "../../../clusters/ownership/fence.ts";
 import type { ResourceContext } from "../../../framework/define.ts";
 import type { Contents, OwnedFields, MetadataKeys, Observed } from "../objects/secret-object.ts";
@@ -37,7 +39,10 @@ export function isUpToDate(observed: Observed, contents: Contents): boolean {
   );
 }
 
-/** All that is fleetsync's in an object, by its own marks and by our record. Either may have been left behind. */
+/**
+ * The keys, labels and annotations that fleetsync has written: the union of what the object's marks list and what our
+ * state records. Either can be out of date, the marks after an edit and the state after a crash.
+ */
 export function ownedFieldsOf(fence: Fence, records: readonly (OwnedFields | Delivered | undefined)[]): OwnedFields {
   const given = records.filter((record) => record !== undefined);
   const keys = given.flatMap((record) =>

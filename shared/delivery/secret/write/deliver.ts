@@ -1,3 +1,6 @@
+// Writes one Secret. A rotation takes a fast path, a single write on the precondition of our last one. Any other pass,
+// or a fast path that fails, reads the object first.
+
 import { sameFence, targetChanged, type Fence } from "../../../clusters/ownership/fence.ts";
 import { hasCode, type FleetsyncError } from "../../../common/errors.ts";
 import type { Decision } from "../../../engine/index.ts";
@@ -15,7 +18,10 @@ export interface DeliveryResult {
   delivered: Delivered;
   /** The object had been deleted or edited by someone else, and has been put right. */
   repaired: boolean;
-  /** Whoever read the object before now has other data than it holds. Neither a first delivery nor a repair counts. */
+  /**
+   * The data differs from what running workloads have read, so they need a restart. Neither the first create nor a
+   * repair counts.
+   */
   changed: boolean;
   /** Why the object does not hold all that the vault has now. */
   shortfall?: FleetsyncError;
@@ -26,7 +32,9 @@ export interface DeliveryHistory {
   last?: Delivered;
   /** With no delivery on record, a pass had begun to replace the data of an object that was already there. */
   overwriting?: boolean;
-  /** Records that before the write, since afterwards nothing shows what the object held. */
+  /**
+   * Stores `overwriting`. It is called before the write, since afterwards nothing shows that the object had other data.
+   */
   willOverwrite(): Promise<void>;
 }
 
@@ -67,14 +75,18 @@ export function removeOrRelease(
   });
 }
 
-/** Whether the pass is for new versions, and has no cause to doubt the object. */
+/**
+ * Whether the fast path applies: the pass is only about new versions, and nothing suggests that the object has drifted.
+ */
 function isRotation({ recipe }: DeliveryPlan, last: Delivered, pass: Pass): boolean {
   if (last.partial || last.type !== recipe.secretType) return false;
   const isSameSpec = last.specRevision === recipe.specRevision;
   return recipe.pinned ? !isSameSpec : isSameSpec && signalledObject(pass.trigger) !== undefined;
 }
 
-/** The usual case costs one request: a write fenced by our last one. Gives nothing when the object must be looked at. */
+/**
+ * The fast path: no read, and one write on the precondition of our last. Gives nothing when the object must be read.
+ */
 async function decideFromLastWrite(
   plan: DeliveryPlan,
   last: Delivered,
@@ -95,7 +107,8 @@ async function decideFromLastWrite(
   const contents = contentsOf(plan, desired);
   async function write(): Promise<DeliveryResult> {
     const fence = await plan.target.update(contents, ownedFieldsOf(last.fence, [last])).catch((error: unknown) => {
-      // Only a look can tell why a write was refused, as by an object that has been made immutable.
+      // Only a read can tell why the write was refused, such as that the Secret was made immutable. `TargetChanged`
+      // makes the pass read it.
       throw hasCode(error, "ClusterRequestFailed") && !error.transient ? targetChanged(plan.target.description) : error;
     });
     const delivered = deliveredRecordOf(plan, { fence, contents, desired, digest: await digestOf(contents, pass) });
@@ -104,7 +117,10 @@ async function decideFromLastWrite(
   return { write, isFenceOnRecord: true };
 }
 
-/** Takes the found keys that were not read from the object itself, provided that it is still as we wrote it. */
+/**
+ * After an event for one of `find`'s secrets, only that one is read from the vault. This takes the other keys' values
+ * from the Secret itself, provided that it is unchanged since our last write.
+ */
 async function fillUnread({ data, origins }: Desired, secret: SecretObject, last: Delivered): Promise<boolean> {
   const unread = origins.filter(({ key }) => !data.has(key));
   if (unread.length === 0) return true;
@@ -133,7 +149,8 @@ async function decideFromLiveObject(
     writeIfDifferent(plan, { history, observed, adopting, ...data }, pass);
 
   if (isRight) return { result: await bringInLine(chosen) };
-  // Absence cannot be fenced. The confirmation narrows the window, and the tombstone covers what is left of it.
+  // A create has no precondition that a delete of the resource would break, so it can land after one. The engine's
+  // check of the store just before the write makes that rare, and the tombstone removes what still gets through.
   if (!observed) return { write: () => bringInLine(chosen) };
   if (sameFence(observed.fence, last?.fence)) return { write: () => bringInLine(chosen), isFenceOnRecord: true };
   // Someone else has written the object. A shared vault read may be older than what they wrote, so read it again.
@@ -170,7 +187,7 @@ async function writeIfDifferent(
     });
   }
 
-  // A revision of ours that is not on record was written by a pass that did not live to say so.
+  // Our marks with a revision that the state lacks: a pass wrote the object, and crashed before it could store that.
   const unrecorded =
     observed?.owner?.uid === plan.owner.uid && ![undefined, last?.revision].includes(observed.revision);
   return {
@@ -183,7 +200,10 @@ async function writeIfDifferent(
   };
 }
 
-/** Where the platform has no room for marks, our own record of the same object stands in for them. */
+/**
+ * Reads the object. A Nomad Variable has no marks, so if it is the one that we last wrote, our state supplies its owner
+ * and revision.
+ */
 export async function observe(
   { target: secret, owner }: DeliveryPlan,
   last: Delivered | undefined,
@@ -209,7 +229,7 @@ async function chooseData(
     // The Secret was deleted or edited while the newest versions are unusable: put back the last good ones.
     const former = await readDesired(plan.recipe, pass, last.origins, { asDelivered: true });
     if (former.failures.length === 0 && revisionOf(plan.recipe, former.origins) === last.revision) {
-      // Unless a newer worker has delivered more than `last` knows of.
+      // But not if the Secret has another revision: a newer worker wrote that, and this would take it back.
       if (!observed?.revision || observed.revision === last.revision) return { desired: former, shortfall };
     }
   }

@@ -5,7 +5,10 @@ import type { Resource } from "../../../engine/index.ts";
 import type { ResourceContext } from "../../../framework/define.ts";
 import type { Observed } from "../objects/secret-object.ts";
 
-/** Whether this very resource made or adopted the object. One that has lost its marks is known by its uid. */
+/**
+ * Whether the resource with this uid made or adopted the object. An object that has lost its marks is recognised by its
+ * own uid, from our last write.
+ */
 export function isOwnedBy(observed: Observed, uid: string, lastWrite: Fence | undefined): boolean {
   return observed.owner ? observed.owner.uid === uid : observed.fence.uid === lastWrite?.uid;
 }

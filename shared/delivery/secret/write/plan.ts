@@ -13,11 +13,12 @@ interface DeliveryOptions {
   metadata?: Partial<Metadata>;
 }
 
+/** One Secret to keep in step with a vault. `target` is the Secret or the Variable in the cluster. */
 export interface DeliveryPlan extends DeliveryOptions {
   owner: Owner;
   recipe: Recipe;
   target: SecretObject;
-  /** The target's `targetTopic`. */
+  /** The Secret's `targetTopic`. */
   topic: string;
 }
 
@@ -33,7 +34,7 @@ export interface Delivered {
   metadataKeys?: MetadataKeys;
   /** A keyed hash of the data. */
   digest: string;
-  /** It is less than the vault had. */
+  /** Some keys could not be read, so the Secret is behind the vault. */
   partial?: true;
 }
 

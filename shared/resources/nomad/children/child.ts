@@ -7,7 +7,7 @@ import { inProperties } from "../../../framework/fields.ts";
 /** The part of a declaration that all children of a Nomad cluster have alike. */
 export const CHILD_API = { versions: { [OWN_API_VERSION]: null }, tracked: false };
 
-/** The same of their fields. `createOnly` are those that cannot change besides `nomadName`. */
+/** The field rules that all of them have. `createOnly` are the fields that cannot change, besides `nomadName`. */
 export function childFieldRules<const Name extends string>(
   ...createOnly: Name[]
 ): {

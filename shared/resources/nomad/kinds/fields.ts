@@ -1,3 +1,5 @@
+// Schemas for fields that several kinds of Nomad object have.
+
 import { z } from "zod";
 
 export const word = z.string().min(1).max(1000);
