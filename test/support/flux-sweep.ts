@@ -6,17 +6,20 @@ import { changes, type World } from "./world.ts";
 /** Fills a namespace with compliant configurations, and then has the service sweep each second. */
 export async function fillNamespace(world: World, site: FluxTestSite, proxy: ClusterProxy, count: number) {
   const properties = { ...SIGNED_IN, kustomizations: { apps: {} } };
-  await Promise.all(Array.from({ length: count }, (_, index) => site.put(`shop-${index}`, properties)));
+  const put = (index: number) => world.api.call("PUT", site.id(`shop-${index}`), site.body(properties));
+  // Followed one at a time, since polling for all of them at once would cost more than their work.
+  for (const reply of await Promise.all(Array.from({ length: count }, (_, index) => put(index)))) {
+    const operation = await world.api.ended(reply);
+    if (operation.status !== "Succeeded") throw new Error(`A configuration failed: ${JSON.stringify(operation)}`);
+  }
   const sweeps = (times: number) => changes(times, async () => (await site.shown("shop-0")).statusUpdatedAt);
 
-  /** Has every object say this, as after a run of its controller, and waits until fleetsync shows it. */
-  async function reconcileAll(message: string) {
-    await site.reportAll({ message });
+  async function untilAllShow(message: string) {
     const shows = ({ properties: { statuses } }: any) => statuses[1].statusConditions[0]?.message === message;
     for (
       const deadlineMs = Date.now() + 100_000;
       !(await world.api.list(site.id("").slice(0, -1))).every(shows);
-      await sleep(200)
+      await sleep(500)
     ) {
       if (Date.now() > deadlineMs) throw new Error("Status did not follow the cluster.");
     }
@@ -36,7 +39,13 @@ export async function fillNamespace(world: World, site: FluxTestSite, proxy: Clu
     };
   }
 
-  await world.restart({ FLEETSYNC_SWEEP_SECONDS: "1" }, "SIGTERM");
-  await reconcileAll("first");
+  /** Has every object say this, as after a run of its controller, and waits until fleetsync shows it. */
+  const reconcileAll = (message: string) => site.reportAll({ message }).then(() => untilAllShow(message));
+
+  // With no instance running, which would list the whole namespace each second meanwhile.
+  await world.stopInstances("SIGTERM");
+  await site.reportAll({ message: "first" });
+  await world.start({ FLEETSYNC_SWEEP_SECONDS: "1" });
+  await untilAllShow("first");
   return { quietCost: () => cost(async () => undefined), movingCost: () => cost(() => reconcileAll("again")) };
 }

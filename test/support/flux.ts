@@ -161,7 +161,9 @@ export function fluxObjects(cluster: Cluster, namespace: string) {
     /** Every source and Kustomization becomes Ready. */
     async reportAll(verdict?: Verdict) {
       for (const kind of ["GitRepository", "Bucket", "OCIRepository", "Kustomization"] as const) {
-        for (const { metadata } of await list(kind)) await report(kind, metadata.name, verdict);
+        for (const { metadata } of await list(kind)) {
+          await report(kind, metadata.name, { generation: metadata.generation, ...verdict });
+        }
       }
     },
     /** `Kind/name` of everything there. */
