@@ -38,7 +38,7 @@ beforeAll(async () => {
 });
 
 /** Nothing need exist there: rights are decided before validation and before existence. */
-function idOf({ type, extends: hangsOn }: ResourceType) {
+function idOf({ type, api: { extends: hangsOn } }: ResourceType) {
   const [namespace, ...words] = type.split("/");
   const parents = [ids.cluster(GROUP, "c"), `${GROUP}/providers/Microsoft.ContainerService/managedClusters/c`];
   const base = hangsOn ? parents.find((parent) => hangsOn(parseResourceId(parent))) : GROUP;

@@ -56,7 +56,7 @@ describe.each(["sqlite", "azure"])("on %s", (backend) => {
     const shown = sets.flatMap((set) => factsOf(set).shown).map(({ type }) => type);
     const rows = (await Promise.all(sets.map(rowsOf))).flat().filter(({ key, text }) => key.startsWith("res!") && text);
     const stored = rows.map(({ text }) => JSON.parse(text).type);
-    const owned = resourceTypes.flatMap(({ owns = [] }) => owns);
+    const owned = resourceTypes.flatMap(({ controller }) => controller?.owns ?? []);
     expect(resourceTypes.map(({ type }) => type).filter((type) => !shown.includes(type))).toEqual(ONLY_REFUSED);
     expect(owned.map(({ type }) => type).filter((type) => !stored.includes(type))).toEqual([]);
   });

@@ -39,7 +39,7 @@ const csi = {
   write: (held: any): [string, string, object] => ["PUT", `/v1/volume/csi/${held.ID}`, { Volumes: [held] }],
 };
 
-const csiProperties = {
+export const csiProperties = {
   pluginId: "disks",
   requestedCapabilities: [{ accessMode: "single-node-writer", attachmentMode: "file-system" }],
   mountOptions: { fsType: "ext4", mountFlags: ["password=mount-marker"] },

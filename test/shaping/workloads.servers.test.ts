@@ -1,14 +1,22 @@
 import { beforeAll, expect, inject, test } from "vitest";
+import { z } from "zod";
 import { createNamespace, kubeconfigFor, kubeRequest } from "../../sandbox/kubernetes.ts";
 import { KubernetesClient } from "../../shared/providers/kubernetes/client.ts";
-import { parseKubeconfig } from "../../shared/providers/kubernetes/kubeconfig.ts";
+import { connectionOf, parseKubeconfig } from "../../shared/providers/kubernetes/kubeconfig.ts";
+import { ClusterHttp } from "../../shared/providers/net/cluster-http.ts";
+import { socketTransport } from "../../shared/providers/net/socket-transport.ts";
 import { kubernetesWorkload } from "../../shared/delivery/workloads/kubernetes.ts";
 import { restartOnce } from "../../shared/delivery/workloads/restart.ts";
+import { defineResourceType } from "../../shared/framework/define.ts";
+import { systemRuntime } from "../../shared/runtime/system.ts";
+import { openBareEngine } from "../support/bare-engine.ts";
 import { unique } from "../support/world.ts";
 import { createWorkload } from "./support.ts";
 
 const [east] = inject("clusters");
-const client = KubernetesClient.fromKubeconfig("east", parseKubeconfig(kubeconfigFor(east, east.adminToken), "test"));
+const runtime = systemRuntime();
+const connection = connectionOf("east", parseKubeconfig(kubeconfigFor(east, east.adminToken), "test"));
+const client = new KubernetesClient(new ClusterHttp(runtime, "east", socketTransport(runtime, connection)), connection);
 let namespace: string;
 beforeAll(async () => void (namespace = await createNamespace(east)));
 
@@ -65,8 +73,26 @@ test("a workload that does not exist is missing", async () => {
 test("racing restarts with one token roll once, and two resources do not make each other repeat", async () => {
   const { ref, rolls } = await createWorkload(east, namespace, {});
   const [mine, theirs] = ["aaaaaaaa", "bbbbbbbb"].map((ownerUid) => ({ ownerUid, serial: 1 }));
-  const restart = (token: typeof mine) => restartOnce(open(ref), token, async () => {});
-  await Promise.all([mine, mine, mine].map(restart));
+  // In a real pass, since it is the engine that tries again when a write loses the race.
+  const restarts = defineResourceType({
+    type: "Test.Things/restarts",
+    schema: z.strictObject({ properties: z.strictObject({ tokens: z.array(z.any()) }) }),
+    api: { versions: { "1": null }, tracked: false },
+    controller: {
+      async reconcile({ spec }, pass) {
+        await Promise.all(spec.properties.tokens.map((token) => restartOnce(open(ref), token, pass)));
+        return { kind: "done" };
+      },
+    },
+  });
+  const { api, group, work } = await openBareEngine([restarts]);
+  async function restart(...tokens: (typeof mine)[]) {
+    const path = `${group}/providers/Test.Things/restarts/${unique("restart")}?api-version=1`;
+    await api.call("PUT", path, { properties: { tokens } });
+    await work();
+    expect((await api.get(path)).properties.provisioningState).toBe("Succeeded");
+  }
+  await restart(mine, mine, mine);
   expect(await rolls()).toBe(1);
   for (const token of [theirs, mine, theirs]) await restart(token);
   expect(await rolls()).toBe(2);
