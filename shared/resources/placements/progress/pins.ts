@@ -18,6 +18,15 @@ export function pinned(
   return { ...next, pin: { revision, atMs: next.round, readAfterMs: startedAtMs, rollout: serial } };
 }
 
+/**
+ * Other labels may select other overrides, so the member's targets must deliver its revision again. The pin still
+ * counts as set by the rollout that chose that revision: otherwise it would pass for one that came after a rollback.
+ */
+function redelivered(member: MemberStatus, rollout: Rollout, nowMs: number): MemberStatus | undefined {
+  const { pin } = member;
+  return pin && pinned(member, pin.revision, { ...rollout, serial: pin.rollout }, nowMs);
+}
+
 /** The status of each selected member, brought up to date with its stage and its labels. */
 export function assignPins(
   state: PlacementState,
@@ -49,9 +58,7 @@ export function assignPins(
         state: "Skipped",
         message: "Its platform cannot run this placement.",
       };
-    // Other labels may select other overrides, which its targets must deliver.
-    const relabelled =
-      member.pin && !sameJson(before?.labels, labels) && pinned(member, member.pin.revision, rollout, nowMs);
+    const relabelled = !sameJson(before?.labels, labels) && redelivered(member, rollout, nowMs);
     return withStageRevision(relabelled || member, state, { isNewInStage: before?.stage !== stage, nowMs });
   });
 }

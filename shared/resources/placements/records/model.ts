@@ -93,7 +93,7 @@ export interface Pin {
   atMs: number;
   /** When the rollout began. Targets share any read of a version that began after it. */
   readAfterMs: number;
-  /** The serial of the rollout during which it was set. */
+  /** The serial of the rollout during which its revision was chosen. */
   rollout: number;
 }
 
