@@ -70,9 +70,10 @@ export interface Pass<Ports = unknown, State = unknown> extends Context<Ports> {
   apply<Result>(steps: FencedWrite<Result>): Promise<Result>;
   /**
    * Commits progress at once, or starts the pass over if another writer came first. `generated` replaces the
-   * resource's generated secrets.
+   * resource's generated secrets. `restartsTimeout` gives new work the whole operation timeout, although earlier
+   * failures have used it up. A request does that by itself, so it is for a resource that gets its work in other ways.
    */
-  save(report: Report<State> & { generated?: Record<string, string> }): Promise<void>;
+  save(report: Report<State> & { generated?: Record<string, string>; restartsTimeout?: boolean }): Promise<void>;
   /** Whether this error, returned now, would end the retries. */
   givesUp(error: FleetsyncError): boolean;
 }

@@ -100,8 +100,9 @@ export class PassContext extends ReadContext implements Pass {
     throw new StoreConflict(this.row.key);
   }
 
-  async save({ generated, ...report }: Parameters<Pass["save"]>[0]): Promise<void> {
+  async save({ generated, restartsTimeout, ...report }: Parameters<Pass["save"]>[0]): Promise<void> {
     const next = { ...this.row.value, state: report.state ?? this.row.value.state };
+    if (restartsTimeout) next.struggle = undefined;
     if (generated) {
       const { sealer } = this.core;
       next.sealed = await sealSecrets(sealer, next.uid, { ...(await openSecrets(sealer, next)), generated });

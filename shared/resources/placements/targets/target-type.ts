@@ -97,6 +97,8 @@ async function reconcileTarget(payload: Payload, target: Target, pass: Pass): Pr
   const { desired, memberStatus } = assignment;
 
   const before = target.state?.verdict?.round === memberStatus.round ? target.state.verdict : undefined;
+  // Failures in an earlier round must not make the first fault of this one final.
+  if (!before && target.problem) await pass.save({ restartsTimeout: true });
   const { outcome, health } = await deliverAndCheckHealth(payload, target, desired, before, pass);
 
   const nowMs = pass.runtime.nowMs();
