@@ -21,6 +21,8 @@ export interface Resource<Spec = JsonObject, State = unknown> {
   readonly watches: readonly string[];
   /** Why the last pass failed, if it did. */
   readonly problem?: ErrorBody;
+  /** When its next pass is due. With a `problem`, it shows that the engine has not given up retrying. */
+  readonly wakeAtMs?: number;
   readonly deleting?: { force: boolean };
   /**
    * Set on a tombstone: the record of a deleted resource, which is kept for a while so that the sweep can remove an

@@ -40,7 +40,9 @@ export function targetType(payload: Payload): OwnedType {
       const outcome = await payload.remove(target, pass).catch(failure);
       const mustTellPlacement =
         target.goneAtMs === undefined &&
-        (outcome.kind === "done" || target.deleting?.force || (outcome.kind === "failed" && !target.problem));
+        (outcome.kind === "done" ||
+          target.deleting?.force ||
+          (outcome.kind === "failed" && (!target.problem || pass.givesUp(outcome.error))));
       return { ...outcome, signals: mustTellPlacement ? [progressTopic(target.spec.placementId)] : [] };
     },
     detectDrift: (targets, context) => detectDrift(payload, targets, context),

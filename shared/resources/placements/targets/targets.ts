@@ -1,10 +1,11 @@
 import { createHash } from "node:crypto";
 import { groupBy } from "../../../common/collections.ts";
+import type { ErrorBody } from "../../../common/errors.ts";
 import type { OwnedChange } from "../../../engine/index.ts";
 import type { ResourceContext } from "../../../framework/define.ts";
 import { payloadOf, targetTypeOf } from "../payloads/index.ts";
 import type { Target, TargetSpec } from "../payloads/payload.ts";
-import type { Placement, MemberStatus, HealthVerdict } from "../records/model.ts";
+import type { HealthVerdict, MemberStatus, Placement } from "../records/model.ts";
 import type { Variant } from "../spec/schema.ts";
 
 const SEVERITY: readonly HealthVerdict["kind"][] = ["failed", "unreachable", "progressing", "healthy"];
@@ -51,12 +52,7 @@ export class Targets {
   verdictOn({ round }: MemberStatus, wanted: readonly WantedTarget[]): HealthVerdict {
     const verdicts = wanted.map((each): HealthVerdict => {
       const target = this.find(each);
-      // One that is still being removed holds the wanted one up, and for the same reason.
-      const error = target?.deleting && target.problem;
-      if (error)
-        return error.code === "ClusterUnreachable"
-          ? { kind: "unreachable", error, final: true }
-          : { kind: "failed", error };
+      if (target?.deleting && target.problem) return verdictOnRemoval(target.problem, target.wakeAtMs === undefined);
       const verdict = target?.deleting ? undefined : target?.state?.verdict;
       return verdict?.round === round ? verdict : { kind: "progressing", waitingFor: "the delivery" };
     });
@@ -64,6 +60,12 @@ export class Targets {
       SEVERITY.indexOf(verdict.kind) - ("message" in verdict && verdict.message ? 0.5 : 0);
     return verdicts.reduce((worst, verdict) => (rank(verdict) < rank(worst) ? verdict : worst), { kind: "healthy" });
   }
+}
+
+/** A target that is still being removed holds up the wanted one of the same name, and for the same reason. */
+function verdictOnRemoval(error: ErrorBody, final: boolean): HealthVerdict {
+  if (error.code === "ClusterUnreachable") return { kind: "unreachable", error, final };
+  return final ? { kind: "failed", error } : { kind: "progressing", waitingFor: `another try after: ${error.message}` };
 }
 
 export function wantedTargets(
