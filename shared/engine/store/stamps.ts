@@ -7,7 +7,10 @@ export interface Stamp {
   tick: number;
 }
 
-/** Instances' clocks are taken to agree within this. Assuming too much only costs a vault read. */
+/**
+ * How far instances' clocks are taken to differ. A greater difference can make a listing or the news of a disabled
+ * version late, until the next sweep. It never brings an older value back: see `knownVersions` in the vault's port.
+ */
 const CLOCK_SKEW_MS = 5000;
 
 export function stamp(runtime: Runtime): Stamp {

@@ -34,6 +34,8 @@ export interface VaultCall {
 export interface VaultRead extends VaultCall {
   type: VaultObjectType;
   name: string;
+  /** Versions that the caller knows to exist. No read is shared with it that may have begun before one was made. */
+  knownVersions?: readonly string[];
 }
 
 export interface ListedSecret {

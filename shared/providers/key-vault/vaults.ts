@@ -36,6 +36,8 @@ export class Vaults implements VaultReader {
     sizeCalculation: () => 1,
   });
 
+  /** On the monotonic clock, by version id. To forget one costs a read. */
+  readonly #heardOfVersions = new LRUCache<string, number>({ maxSize: 100_000, sizeCalculation: () => 1 });
   readonly #runtime: Runtime;
   readonly #openClient: OpenObjectClient;
 
@@ -85,7 +87,8 @@ export class Vaults implements VaultReader {
     what: string,
     call: (client: ObjectClient) => Promise<Value>,
   ): Promise<Value> {
-    const { vault, identity, freshAfter } = read;
+    const { vault, identity, knownVersions = [] } = read;
+    const freshAfter = Math.max(read.freshAfter, ...knownVersions.map((version) => this.#firstHeardOf(version)));
     const url = this.addresses.url(vault);
     // Only a caller who can sign in as the principal gets the benefit of that principal's reads.
     await identity.token(this.#scope);
@@ -103,6 +106,16 @@ export class Vaults implements VaultReader {
         }
       });
     });
+  }
+
+  /**
+   * A version exists before anyone hears of it, so a read that began after that gives this version or a newer one. That
+   * holds whatever the instances' clocks say. A rotation's targets all know the same version, and so still share one read.
+   */
+  #firstHeardOf(version: string): number {
+    const heardAt = this.#heardOfVersions.get(version) ?? this.#runtime.monotonicMs();
+    this.#heardOfVersions.set(version, heardAt);
+    return heardAt;
   }
 
   /** Fixed, and not taken from the challenge, so that no vault can ask for a token to something else. */

@@ -41,7 +41,7 @@ export async function revise(
   const base = requested || !active ? { properties: placement.spec.properties, generation } : active;
   const followed = await followedObjects(base.properties, selectMembers(base.properties, fleet), pass);
   await pass.watch(followed.map(({ vault, name }) => vaultTopic(vault, name)));
-  const { objects, failures, incomplete } = await readNewest(followed, active?.objects ?? [], pass);
+  const { objects, failures, incomplete } = await readNewest(followed, active?.objects ?? [], pass, state?.seen);
   const error = failures.find((failure) => !failure.transient) ?? failures[0];
   const differsFrom = (known: Revision["objects"]): boolean => differs(followed, objects, known);
   const isNewSpec = base.generation !== active?.generation;

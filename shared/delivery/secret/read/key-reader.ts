@@ -70,7 +70,9 @@ export class KeyReader {
     }
     const former = this.#asDelivered && !(object.version && source.index === 0);
     const version = former ? this.#deliveredOf(object).find((origin) => origin.key === key)?.version : undefined;
-    return version ? vaults.get(read, version) : readSource(vaults, read, source, this.#historyOf(object));
+    if (version) return vaults.get(read, version);
+    const knownVersions = this.#historyOf(object);
+    return readSource(vaults, { ...read, knownVersions }, source, knownVersions);
   }
 
   async render(

@@ -71,11 +71,15 @@ function namesOf(variant: Variant | undefined): VaultName[] {
   return secret ? followedNames(secret).map((name) => ({ vault: secret.vault, name })) : [];
 }
 
-/** The newest version of each. Where that cannot be used, the one in `former` stays. */
+/**
+ * The newest version of each. Where that cannot be used, the one in `former` stays. `seen` has any that are
+ * newer than those, as after a rollback.
+ */
 export async function readNewest(
   followed: readonly Followed[],
   former: readonly VaultVersion[],
   context: ResourceContext,
+  seen: readonly VaultVersion[] = [],
 ): Promise<Reading> {
   const { vaults, identities } = context.ports;
   const results = await Promise.all(
@@ -88,6 +92,7 @@ export async function readNewest(
           type: "secret",
           identity: identities.service,
           freshAfter: context.freshAfter,
+          knownVersions: [known, versionIn(seen, { vault, name })].filter((version) => version !== undefined),
         });
         if (known && fetched.version !== known)
           checkValidNow(
