@@ -1,5 +1,17 @@
-import { namesInState, recordOf, progressIn, progressOfGroup, withRecord } from "./model.ts";
-import type { RunControl, Blocker, PlannerOptions, Run, RunState, Stage } from "./model.ts";
+import { startOf } from "../runtime/runtime.ts";
+import {
+  namesInState,
+  progressIn,
+  progressOfGroup,
+  recordOf,
+  withRecord,
+  type Blocker,
+  type PlannerOptions,
+  type Run,
+  type RunControl,
+  type RunState,
+  type Stage,
+} from "./model.ts";
 
 export interface RunPlan {
   /** To be stored, together with the members of `start` as `Running`. */
@@ -105,7 +117,8 @@ function advance(run: Run, stage: Stage, nowMs: number, options: PlannerOptions)
 function waitAndPass(run: Run, stage: Stage, nowMs: number, options: PlannerOptions): Step {
   const { name, waitSeconds } = stage;
   const members = progressIn(run, [stage]);
-  const { waitingSinceMs = nowMs, rechecked, waitSkipped } = recordOf(run.control, name);
+  const { rechecked, waitSkipped, ...record } = recordOf(run.control, name);
+  const waitingSinceMs = startOf(record.waitingSinceMs, nowMs);
   // A stage with no members has nothing to wait on.
   if (waitSkipped || members.length === 0) {
     return { control: withRecord(run.control, name, { waitSkipped: true, passedAtMs: nowMs }) };

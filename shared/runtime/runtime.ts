@@ -32,3 +32,11 @@ export interface Runtime {
 export function isoNow(runtime: Runtime): string {
   return new Date(runtime.nowMs()).toISOString();
 }
+
+/**
+ * The start of a wait or a timeout, given the one that is stored, if any. A start in the future means that the clock
+ * has stepped back. The wait then begins again, which is sooner than waiting for the clock to catch up.
+ */
+export function startOf(storedMs: number | undefined, nowMs: number): number {
+  return Math.min(storedMs ?? nowMs, nowMs);
+}

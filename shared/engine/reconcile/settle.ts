@@ -1,5 +1,6 @@
 import { FleetsyncError } from "../../common/errors.ts";
 import { backoffMs, type Backoff } from "../../runtime/backoff.ts";
+import { startOf } from "../../runtime/runtime.ts";
 import type { Outcome } from "../contract/outcome.ts";
 import { endOperation } from "../store/operations.ts";
 import type { Operation, ResourceRecord } from "../store/records.ts";
@@ -82,7 +83,8 @@ function wait(
   next: { afterMs: number; atLeastMs?: number; waitingFor: string; patient?: boolean },
   { nowMs, timeoutMs }: Timing,
 ): Settled {
-  const { sinceMs = nowMs, attempts = 0 } = record.struggle ?? {};
+  const attempts = record.struggle?.attempts ?? 0;
+  const sinceMs = startOf(record.struggle?.sinceMs, nowMs);
   const struggle = next.patient ? undefined : { sinceMs, attempts: attempts + 1 };
   const untilDeadlineMs = next.patient ? Infinity : sinceMs + timeoutMs - nowMs;
   const afterMs = Math.max(Math.min(next.afterMs, untilDeadlineMs), next.atLeastMs ?? 0);

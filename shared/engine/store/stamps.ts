@@ -11,7 +11,7 @@ export interface Stamp {
  * How far instances' clocks are taken to differ. A greater difference can make a listing or the news of a disabled
  * version late, until the next sweep. It never brings an older value back: see `knownVersions` in the vault's port.
  */
-const CLOCK_SKEW_MS = 5000;
+export const CLOCK_SKEW_MS = 5000;
 
 export function stamp(runtime: Runtime): Stamp {
   return { by: runtime.instanceId, atMs: runtime.nowMs(), tick: Math.ceil(runtime.monotonicMs() * 1000) / 1000 };

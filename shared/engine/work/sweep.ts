@@ -8,8 +8,9 @@ import type { Core } from "../store/core.ts";
 import { newJob, type Job } from "../store/jobs.ts";
 import { keys } from "../store/keys.ts";
 import { ReadContext } from "../store/read-context.ts";
-import { checkFormat, type ResourceRecord, type IndexRow } from "../store/records.ts";
+import { checkFormat, type IndexRow, type ResourceRecord } from "../store/records.ts";
 import { guardedWrite } from "../store/rows.ts";
+import { CLOCK_SKEW_MS } from "../store/stamps.ts";
 import { forget, hasExpired } from "../store/tombstones.ts";
 
 /** Starts a sweep if one is due within `slackMs`, on one instance only. Resolves to the time until the next. */
@@ -61,13 +62,15 @@ export async function repairDrift(
   const places = groupBy(rows, ({ value }) => `${value.type} ${value.place?.group}`);
   const writes = await allEnded(
     [...places.values()].map(async (inPlace): Promise<Write[]> => {
+      const mistimed = inPlace.filter(({ value }) => hasMistimedWake(value, core.runtime.nowMs()));
       // An operation or a retry that is under way has a job of its own.
       const idle = inPlace.filter(({ value }) => !value.operation && !(value.problem && value.wakeAtMs));
       const healthy = idle.map((row) => row.value).filter((record) => !record.problem);
       const { stale, verified } = await detectDrift(core, healthy, group);
       const flagged = new Set<Resource>(stale);
+      const due = new Set([...mistimed, ...idle.filter(({ value }) => value.problem ?? flagged.has(value))]);
       await passes.run(
-        idle.filter(({ value }) => value.problem ?? flagged.has(value)).map(({ key }) => ({ key })),
+        [...due].map(({ key }) => ({ key })),
         { ...group, sweeping: true },
       );
       const { type, place } = healthy[0] ?? {};
@@ -75,6 +78,14 @@ export async function repairDrift(
     }),
   );
   return writes.flat();
+}
+
+/**
+ * A record that was saved in the future had its next pass planned by a clock that was ahead, or has since stepped back.
+ * That pass would come late by as much, so the sweep runs it, and it plans the next by the clock as it is now.
+ */
+function hasMistimedWake({ wakeAtMs, savedAt }: ResourceRecord, nowMs: number): boolean {
+  return wakeAtMs !== undefined && savedAt.atMs > nowMs + CLOCK_SKEW_MS;
 }
 
 async function detectDrift(core: Core, records: ResourceRecord[], group: PassGroup): Promise<DriftReport<Resource>> {

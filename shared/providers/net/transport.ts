@@ -28,11 +28,13 @@ export interface HttpReply {
   text: string;
 }
 
+export const LONGEST_RETRY_AFTER_MS = 300_000;
+
 /** Retry-After as seconds or as a date, capped so that one odd reply cannot stop work for long. */
 export function retryAfterMs(header: string | string[] | undefined, nowMs: number): number | undefined {
   const text = String(header);
   const waitMs = /^\d+$/.test(text) ? Number(text) * 1000 : Date.parse(text) - nowMs;
-  return waitMs > 0 ? Math.min(waitMs, 300_000) : undefined;
+  return waitMs > 0 ? Math.min(waitMs, LONGEST_RETRY_AFTER_MS) : undefined;
 }
 
 /**

@@ -16,6 +16,7 @@ import { fluxHealthOf, type FluxState } from "../../delivery/flux/status.ts";
 import type { Outcome, Resource } from "../../engine/index.ts";
 import { defineResourceType, type ResourceContext, type ResourcePass } from "../../framework/define.ts";
 import { inProperties } from "../../framework/fields.ts";
+import { startOf } from "../../runtime/runtime.ts";
 import { FLUX_API_VERSIONS, FORMER_NAMES } from "./api-versions.ts";
 
 const DEFAULT_WAIT = "PT1H";
@@ -92,7 +93,10 @@ function awaitFlux(configuration: Configuration, state: State, nowMs: number): O
   const health = fluxHealthOf(state, generation);
   if (health.kind === "healthy" || health.kind === "suspended") return undefined;
   const earlier = configuration.state?.waiting;
-  const waiting = earlier?.generation === generation ? earlier : { generation, sinceMs: nowMs };
+  const waiting = {
+    generation,
+    sinceMs: startOf(earlier?.generation === generation ? earlier.sinceMs : undefined, nowMs),
+  };
   const { reconciliationWaitDuration = DEFAULT_WAIT } = spec.properties;
   const leftMs = waiting.sinceMs + (durationMs(reconciliationWaitDuration) ?? 0) - nowMs;
   if (provisioningState !== "Failed" && leftMs > 0 && !(health.kind === "failing" && health.stalled)) {

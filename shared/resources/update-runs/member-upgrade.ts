@@ -6,8 +6,10 @@ import { parseResourceId, sameText } from "../../common/resource-id.ts";
 import type { UpgradeTarget } from "../../delivery/aks-upgrade/upgrade-plan.ts";
 import { nextUpgradeStep, type Sent } from "../../delivery/aks-upgrade/upgrade.ts";
 import type { ResourceContext } from "../../framework/define.ts";
+import { LONGEST_RETRY_AFTER_MS } from "../../providers/net/transport.ts";
 import type { MemberState } from "../../rollout/model.ts";
 import { pollIntervalMs, type Polling } from "../../runtime/backoff.ts";
+import { startOf } from "../../runtime/runtime.ts";
 import type { FleetMember } from "../fleets/members.ts";
 import type { MemberRow } from "./schema.ts";
 
@@ -36,8 +38,15 @@ export function beginUpgrade({ name, clusterResourceId, wroteBefore, writes }: M
 }
 
 /** A stopping run waits only for members to which it may have sent a write. The rest go back to `NotStarted`. */
-export function mustYieldToStop(row: MemberRow, work: MemberWork): boolean {
+function mustYieldToStop(row: MemberRow, work: MemberWork): boolean {
   return !row.writes?.length && work.isStopping();
+}
+
+/** When the member is next to be looked at. No wait is longer than a Retry-After, unless the clock has stepped back. */
+export function nextLookAtMs(row: MemberRow, work: MemberWork): number {
+  const { dueAtMs = 0 } = row;
+  const isMistimed = dueAtMs > work.context.runtime.nowMs() + LONGEST_RETRY_AFTER_MS + TICK_MS;
+  return isMistimed || mustYieldToStop(row, work) ? 0 : dueAtMs;
 }
 
 function backToNotStarted({ name, clusterResourceId, wroteBefore }: MemberRow): MemberStep {
@@ -63,8 +72,10 @@ export async function advanceMember(row: MemberRow, work: MemberWork): Promise<M
         : skip(row, `${step.message} There was nothing to do.`, context);
     case "busy":
       return pollAgain({ ...row, writes: step.writes, message: step.message, faultySinceMs: undefined }, context);
-    case "unsure":
-      return pollAgain(row, context);
+    case "unsure": {
+      const writes = row.writes?.map((write) => ({ ...write, atMs: startOf(write.atMs, context.runtime.nowMs()) }));
+      return pollAgain({ ...row, writes }, context);
+    }
     case "send": {
       // A member with earlier writes was not checked above. Polling those needs no registration, but a new one does.
       const refused = row.writes?.length ? await checkRegistered(row, context) : undefined;
@@ -122,7 +133,7 @@ function afterSend(before: MemberRow, { writes, error, retryAfterMs }: Sent, con
  */
 function afterFault(row: MemberRow, error: FleetsyncError, context: ResourceContext): MemberStep {
   const nowMs = context.runtime.nowMs();
-  const { faultySinceMs = nowMs } = row;
+  const faultySinceMs = startOf(row.faultySinceMs, nowMs);
   const leftMs = faultySinceMs + context.operationTimeoutMs - nowMs;
   if (!error.transient || leftMs <= 0) return fail(row, error, context);
   const waitMs = Math.max(Math.min(pollIntervalMs(POLLING, nowMs - faultySinceMs), leftMs), error.retryAfterMs ?? 0);

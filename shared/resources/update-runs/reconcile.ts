@@ -3,9 +3,9 @@ import type { ResourcePass } from "../../framework/define.ts";
 import { plan } from "../../rollout/planner.ts";
 import { endedOrAfter, sleep } from "../../runtime/waiting.ts";
 import { fleetIdOf } from "../fleets/names.ts";
-import { beginUpgrade, mustYieldToStop, advanceMember, type MemberWork, type MemberStep } from "./member-upgrade.ts";
+import { advanceMember, beginUpgrade, nextLookAtMs, type MemberStep, type MemberWork } from "./member-upgrade.ts";
 import { collectOfferedImages, upgradeTarget } from "./node-images.ts";
-import type { MemberRow, UpdateRunState, UpdateRun } from "./schema.ts";
+import type { MemberRow, UpdateRun, UpdateRunState } from "./schema.ts";
 import {
   hasStarted,
   loadRun,
@@ -103,7 +103,7 @@ class RunPass {
     if (open)
       for (const row of this.#rowsOf(start)) this.#record({ state: "Running", row: beginUpgrade(row, this.#nowMs()) });
     const idle = this.#rowsOf([...start, ...running]).filter(({ name }) => !this.#calls.has(name));
-    const dueAt = (row: MemberRow): number => (mustYieldToStop(row, this.#work) ? 0 : (row.dueAtMs ?? 0));
+    const dueAt = (row: MemberRow): number => nextLookAtMs(row, this.#work);
     const due = open ? idle.filter((row) => dueAt(row) <= this.#nowMs()) : [];
     for (const row of due) this.#call(row);
     const later = idle.filter((row) => !due.includes(row)).map(dueAt);

@@ -106,9 +106,14 @@ function handleBlocker(step: Step, blocker: Blocker, nowMs: number): boolean {
   const asked = new Set(blocker.members);
   // A large stage's members are stored in several commits, and a crash may leave only some of them asked. So whether one
   // has been asked is read from its own round, which is then no earlier than the start of the recheck.
-  const since = rollout.rechecking?.stage === stage ? rollout.rechecking.sinceMs : nowMs;
+  // That start is after every member's round, even one that a clock which was ahead has set.
+  const afterRounds = Math.max(
+    nowMs,
+    ...step.members.filter(({ name }) => asked.has(name)).map(({ round }) => round + 1),
+  );
+  const since = rollout.rechecking?.stage === stage ? rollout.rechecking.sinceMs : afterRounds;
   step.members = step.members.map((member) =>
-    asked.has(member.name) && member.round < since ? nextRound(member, nowMs, true) : member,
+    asked.has(member.name) && member.round < since ? nextRound(member, since, true) : member,
   );
   const isAnswered = !step.members.some((member) => asked.has(member.name) && member.recheck);
   const change = isAnswered

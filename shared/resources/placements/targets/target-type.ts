@@ -5,15 +5,16 @@ import type { Controller, DriftReport, Outcome, OwnedType } from "../../../engin
 import { defineOwnedType, type ResourceContext, type ResourcePass } from "../../../framework/define.ts";
 import type { Ports } from "../../../providers/ports.ts";
 import { pollIntervalMs, type Polling } from "../../../runtime/backoff.ts";
+import { startOf } from "../../../runtime/runtime.ts";
 import { targetTypeOf } from "../payloads/index.ts";
 import type { DesiredDelivery, Payload, Target, TargetSpec } from "../payloads/payload.ts";
 import {
   MEMBER,
   pinTopic,
   progressTopic,
-  type Placement,
-  type MemberStatus,
   type HealthVerdict,
+  type MemberStatus,
+  type Placement,
 } from "../records/model.ts";
 import { readRevision, unsealRevision } from "../records/revisions.ts";
 import type { Variant } from "../spec/schema.ts";
@@ -104,8 +105,9 @@ async function reconcileTarget(payload: Payload, target: Target, pass: Pass): Pr
   const { outcome, health } = await deliverAndCheckHealth(payload, target, desired, before, pass);
 
   const nowMs = pass.runtime.nowMs();
-  const failingSinceMs = outcome.kind === "failed" ? (before?.failingSinceMs ?? nowMs) : undefined;
-  const deliveredAtMs = before?.deliveredAtMs ?? (outcome.kind === "failed" ? undefined : nowMs);
+  const failingSinceMs = outcome.kind === "failed" ? startOf(before?.failingSinceMs, nowMs) : undefined;
+  const wasDelivered = before?.deliveredAtMs !== undefined || outcome.kind !== "failed";
+  const deliveredAtMs = wasDelivered ? startOf(before?.deliveredAtMs, nowMs) : undefined;
   const waitedMs = nowMs - (deliveredAtMs ?? nowMs);
   const judged =
     outcome.kind === "failed"
