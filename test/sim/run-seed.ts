@@ -26,8 +26,7 @@ export async function runSeed(seed: number, switchedOn: readonly string[] = []) 
     instances: random.pick([2, 3]),
     operationTimeoutMs: random.pick([2, 10]) * MINUTE,
   });
-  if (random.chance(0.5))
-    for (const { clock } of sim.installation.instances) clock.offsetMs = random.between(-45, 45) * SECOND;
+  sim.spreadClocks(random.pick([0, 0, 2, 60]) * SECOND);
   const isOn = (kind: string) => !(kind in SWITCHED_OFF) || switchedOn.includes(kind);
   const faultWeights = Object.fromEntries(
     Object.entries(FAULTS).map(([kind, [weight]]) => [kind, isOn(kind) ? weight : 0]),

@@ -9,13 +9,12 @@ import { BAD } from "../world/sites.ts";
 const PASSING_FAULTS = /^(Cluster|Vault)(Throttled|Unreachable|Unavailable)$|^(Store|Queue)Unavailable$/;
 
 /** By how much a duration that one instance began and another ended may have been misjudged at that time. */
-export function clockErrorMs({ history, installation }: Simulation, atMs: number): number {
+export function clockErrorMs({ history, clockSpreadMs }: Simulation, atMs: number): number {
   const sinceMs = lastCalmBefore(history, atMs);
   const wasStepped = history.faults.some(
     ({ kind, startMs }) => kind.startsWith("clock") && startMs >= sinceMs && startMs <= atMs,
   );
-  const offsets = installation.instances.map(({ clock }) => clock.offsetMs);
-  return wasStepped ? Infinity : Math.max(...offsets) - Math.min(...offsets);
+  return wasStepped ? Infinity : clockSpreadMs;
 }
 
 const rolloutEvents = ({ events }: History, name: string) =>

@@ -55,13 +55,13 @@ export const possibleObjects = ({ thing, name, changesReach }: PlacementKind): O
 export const asksFor = (spec: Spec, member: Member, { namespace }: ObjectRef) =>
   selects(spec, member) && (namespace === NAMESPACES[0] || spec.hasSecondNamespace);
 
-export function bodyOf(kind: PlacementKind, spec: Spec) {
+export function bodyOf(kind: PlacementKind, spec: Spec, healthTimeoutSeconds: number) {
   const { payload, forLarge } = payloadOf(kind, spec);
   return {
     location: "sim",
     properties: {
       ...{ fleetId: FLEET_ID, updateStrategyId: STRATEGY_ID, approvalBefore: spec.isGated ? ["prod"] : [] },
-      ...{ onFailure: spec.onFailure, onUnreachable: spec.onUnreachable, healthTimeoutSeconds: 20 },
+      ...{ onFailure: spec.onFailure, onUnreachable: spec.onUnreachable, healthTimeoutSeconds },
       selector: { placed: "yes", ...(spec.isEdgeOnly && { tier: "edge" }) },
       namespaces: NAMESPACES.slice(0, spec.hasSecondNamespace ? 2 : 1),
       overrides: [{ selector: { size: "large" }, patch: forLarge }],

@@ -105,11 +105,11 @@ export class PlacementOperator implements Operator {
       const { sim, kind } = this;
       const spec = { ...chooseSpec(kind, this.specs.size + 1, this.random), ...choices };
       this.specs.set(spec.write, spec);
+      // One instance may start a timeout and another end it, so it must be longer than their clocks differ.
+      const body = bodyOf(kind, spec, 20 + sim.clockSpreadMs / 1000);
       const about = { resource: kind.name, verb: "put", write: spec.write, isUngated: !spec.isGated } as const;
       // It is refused while a delete is under way.
-      const { outcome } = await insisting(() =>
-        recorded(sim, about, () => sim.client.put(this.id, bodyOf(kind, spec))),
-      );
+      const { outcome } = await insisting(() => recorded(sim, about, () => sim.client.put(this.id, body)));
       if (outcome === "accepted") this.spec = spec;
     });
   }

@@ -11,6 +11,8 @@ const DEFAULTS: InstallationSettings = { instances: 2, sweepMs: 5 * MINUTE, oper
 export class Simulation extends Outside {
   readonly installation: Installation;
   readonly client: Client;
+  /** How far the instances' clocks differ, apart from any step. */
+  clockSpreadMs = 0;
 
   constructor(seed: string, given: Partial<InstallationSettings> = {}) {
     const settings = { ...DEFAULTS, ...given };
@@ -22,6 +24,13 @@ export class Simulation extends Outside {
   /** Starts the instances, and lets virtual time pass until the script has ended. */
   run<Result>(script: () => Promise<Result>): Promise<Result> {
     return this.scheduler.run(() => this.installation.start().then(script));
+  }
+
+  /** Sets the first instance's clock right, the second that far ahead, and any third between them. */
+  spreadClocks(spreadMs: number): void {
+    this.clockSpreadMs = spreadMs;
+    for (const [index, { clock }] of this.installation.instances.entries())
+      clock.offsetMs = spreadMs * [0, 1, 0.5][index];
   }
 
   sleep(delayMs: number): Promise<void> {
