@@ -2,13 +2,7 @@ import { randomBytes, randomUUID } from "node:crypto";
 import type { JWTPayload } from "jose";
 import { FleetsyncError } from "../../shared/common/errors.ts";
 import type { KeyPair } from "../system/tls.ts";
-import {
-  checkAssertion,
-  EXCHANGE_AUDIENCE,
-  issuerOf,
-  type FederatedCredential,
-  type Refusal,
-} from "./entra-federation.ts";
+import { checkAssertion, issuerOf, type FederatedCredential, type Refusal } from "./entra-federation.ts";
 import { SigningKeys } from "./entra-keys.ts";
 import { BrowserSignIns } from "./entra-sign-in.ts";
 import { serveJson, type Listening, type WireReply, type WireRequest } from "./server.ts";
