@@ -11,6 +11,7 @@ import {
   type Write,
 } from "../../shared/engine/contract/backend-ports.ts";
 import { systemRuntime } from "../../shared/runtime/system.ts";
+import { StoreModel } from "../sim/models/store.ts";
 import { startAzurite, type Azurite } from "../support/azurite.ts";
 import { fill, noCredential, numberedKeys, put, remove, temporaryFile } from "./support.ts";
 
@@ -27,6 +28,17 @@ const backends: Record<string, () => () => Promise<Store>> = {
   "Table Storage"() {
     const target = azurite.newAccount().connectionString;
     return () => openTableStore(systemRuntime(), { target, credential: noCredential });
+  },
+  "The simulator's model"() {
+    const model = new StoreModel();
+    return async () => ({
+      get: async (key) => model.get(key),
+      getMany: async (keys) => model.getMany(keys),
+      scan: async (range) => model.scan(range),
+      commit: async (writes) => model.commit(writes),
+      removeIfUnchanged: async (key, etag) => model.removeIfUnchanged(key, etag),
+      close: async () => undefined,
+    });
   },
 };
 
