@@ -4,7 +4,7 @@ import { failOnSkippedTests } from "./test/support/testbed-skips.ts";
 
 const SERVERS = ["test/**/*.servers.test.ts"];
 const SEEDS = ["test/sim/seeds*.test.ts"];
-const UNIT = ["test/**/*.unit.test.ts", "test/{clusters,engine,secrets,sim,soak}/**/*.test.ts"];
+const UNIT = ["test/**/*.unit.test.ts", "test/{clusters,engine,promises,secrets,sim,soak}/**/*.test.ts"];
 
 const PROGRAMS = "test/support/global-setup-programs.ts";
 const CLUSTERS = "test/support/global-setup-servers.ts";
