@@ -56,17 +56,6 @@ test("Full changes versions and images, and no other setting", async () => {
   expect(settings()).toEqual(before);
 });
 
-test("ControlPlaneOnly leaves the pools, and Full with an alias then brings them along", async () => {
-  const fleet = await bed.addFleet();
-  const cluster = await fleet.addAks("a");
-  for (const [type, poolVersion] of Object.entries({ ControlPlaneOnly: "1.32.5", Full: "1.33.7" })) {
-    const run = await fleet.startRun({ managedClusterUpdate: { upgrade: { type, kubernetesVersion: "1.33" } } });
-    await expect.poll(run.state).toBe("Completed");
-    expect(cluster.body.properties.currentKubernetesVersion).toBe("1.33.7");
-    expect(cluster.pools[0].currentOrchestratorVersion).toBe(poolVersion);
-  }
-});
-
 test.each<[string, ClusterOptions, object, string, string, (string | undefined)[]]>([
   ["at the target", { version: TARGET, pools: { p: NEW_IMAGE } }, FULL, "Skipped", "nothing to do", []],
   ["past the target", { version: "1.34.1" }, FULL, "Skipped", "newer than the target", []],
@@ -104,17 +93,6 @@ test("Consistent fixes the image at the start, and fails a member whose region h
   expect([behind, ahead].map(({ pools }) => pools[0].nodeImageVersion)).toEqual([NEW_IMAGE, OLD_IMAGE]);
 });
 
-test("a failed upgrade is not taken for done, even when its operation cannot be read", async () => {
-  const { cluster, upgrade } = await prepare({ failWith: "A pod cannot be evicted." });
-  const failure = { code: "UpgradeFailed", message: expect.stringContaining("cannot be evicted") };
-  expect((await upgrade()).status.error).toEqual(failure);
-  bed.aks.inject({ cluster, route: "operation", status: 403 });
-  expect((await upgrade()).status.error).toEqual(failure);
-  cluster.options.failWith = undefined;
-  expect((await upgrade()).status).toEqual(expect.objectContaining({ state: "Completed" }));
-  expect(cluster.upgrades.map(({ status }) => status)).toEqual(["Failed", "Failed", "Succeeded"]);
-});
-
 test("a throttled write waits as long as it is told", async () => {
   const { cluster, upgrade } = await prepare({});
   bed.aks.inject({ cluster, method: "PUT", status: 429, retryAfterSeconds: 1, times: 1 });
@@ -133,18 +111,15 @@ test("a change that someone makes between the read and the write is kept", async
   expect(cluster.body.tags).toEqual({ team: "other" });
 });
 
-test.each([
-  ["PUT", FULL],
-  ["POST", imagesOnly()],
-])("a crash before the answer to the %s sends no second one", async (method, update) => {
-  const { cluster, run, ended } = await prepare({ slow: true }, update);
+test("a kill before the answer to the PUT sends no second one", async () => {
+  const { cluster, run, ended } = await prepare({ slow: true });
   const since = bed.aks.requests.length;
   const seen = () => bed.aks.requests.slice(since).filter((each) => each.cluster === cluster);
-  const hold = bed.aks.holdNext({ cluster, method }, { after: true });
+  const hold = bed.aks.holdNext({ cluster, method: "PUT" }, { after: true });
   await Promise.all([run.post("start"), hold.reached]);
   await bed.world.restart({ FLEETSYNC_SWEEP_SECONDS: "1" });
   await expect.poll(async () => (await run.member("a")).message).toContain("is upgrading");
   cluster.finish();
   expect((await ended()).status.state).toBe("Completed");
-  expect(seen().filter((each) => each.method === method && !each.route.includes("Credential"))).toHaveLength(1);
+  expect(seen().filter((each) => each.method === "PUT")).toHaveLength(1);
 });

@@ -36,87 +36,9 @@ describe.each(["sqlite", "azure"] as const)("on the %s backend", (backend) => {
   });
 });
 
-describe("with a short operation timeout", () => {
-  const bed = useAksWorld({ env: { FLEETSYNC_OPERATION_TIMEOUT_SECONDS: "1" } });
-
-  test("an unreachable member fails with the reason, and after a skip the run ends without redoing any", async () => {
-    const fleet = await bed.addFleet();
-    const [a, b, c] = await Promise.all(["a", "b", "c"].map((name) => fleet.addAks(name)));
-    bed.aks.inject({ cluster: b, status: 503 });
-    const run = await fleet.startRun();
-    await expect.poll(run.state).toBe("Failed");
-    expect(await run.states()).toEqual({ a: "Completed", b: "Failed", c: "NotStarted" });
-    expect((await run.status()).status.error.details).toMatchObject([{ code: "AksUnreachable", target: "b" }]);
-
-    expect((await run.skip("Member", "a")).status).toBe(409);
-    expect((await run.skip("Member", "b")).status).toBe(200);
-    await run.post("start");
-    await expect.poll(run.state).toBe("Completed");
-    expect(await run.member("b")).toMatchObject({ status: { state: "Skipped" }, message: "Skipped on request." });
-    expect([a, b, c].map((cluster) => cluster.upgrades.length)).toEqual([1, 0, 1]);
-  });
-
-  test("a stop lets a long upgrade finish, however far past the timeout, and begins no other", async () => {
-    const fleet = await bed.addFleet();
-    const [a, b] = [await fleet.addAks("a", { slow: true }), await fleet.addAks("b")];
-    const run = await fleet.startRun();
-    await expect.poll(() => a.upgrades).toHaveLength(1);
-    expect((await run.post("stop")).body.properties.status.status.state).toBe("Stopping");
-    const lastPollMs = () => bed.aks.requests.findLast(({ cluster }) => cluster === a)!.atMs;
-    await expect.poll(lastPollMs).toBeGreaterThan(Date.parse(a.upgrades[0].startTime) + 1200);
-    a.finish();
-    await expect.poll(run.state).toBe("Stopped");
-    expect(await run.states()).toEqual({ a: "Completed", b: "NotStarted" });
-    await run.post("start");
-    await expect.poll(run.state).toBe("Completed");
-    expect([a.upgrades.length, b.upgrades.length]).toEqual([1, 1]);
-  });
-});
-
 describe("a run", () => {
   const bed = useAksWorld();
   const { world } = bed;
-
-  test("goes on in other groups while one member does not answer", async () => {
-    const fleet = await bed.addFleet();
-    const hung = await fleet.addAks("hung", { group: "east" });
-    await Promise.all(["a", "b"].map((name) => fleet.addAks(name, { group: "west" })));
-    const asked = () => bed.aks.requests.filter(({ cluster }) => cluster === hung).length;
-    const before = asked();
-    const hold = bed.aks.holdNext({ cluster: hung });
-    const run = await fleet.startRun({ strategy: twoStages() });
-    await expect.poll(run.states).toEqual({ hung: "Running", a: "Completed", b: "Completed" });
-    expect(asked()).toBe(before + 1);
-    hold.release();
-    await expect.poll(run.state).toBe("Completed");
-  });
-
-  test("that is stopped does not wait for a throttled member, which sends nothing until the next start", async () => {
-    const fleet = await bed.addFleet();
-    const cluster = await fleet.addAks("a");
-    bed.aks.inject({ cluster, method: "PUT", status: 429, retryAfterSeconds: 600, times: 1 });
-    const run = await fleet.startRun();
-    await expect.poll(async () => (await run.member("a")).message).toContain("Trying again");
-    await run.post("stop");
-    await expect.poll(run.state).toBe("Stopped");
-    expect([await run.states(), cluster.upgrades]).toEqual([{ a: "NotStarted" }, []]);
-    await run.post("start");
-    await expect.poll(run.states).toEqual({ a: "Completed" });
-  });
-
-  test("begins no upgrade on a member that was being read when another failed", async () => {
-    const fleet = await bed.addFleet();
-    const late = await fleet.addAks("late", { group: "east" });
-    const broken = await fleet.addAks("broken", { group: "west", stopped: true });
-    const [lateRead, brokenRead] = [late, broken].map((cluster) => bed.aks.holdNext({ cluster }));
-    const run = await fleet.startRun({ strategy: twoStages() });
-    await lateRead.reached;
-    brokenRead.release();
-    await expect.poll(run.states).toEqual({ late: "Running", broken: "Failed" });
-    lateRead.release();
-    await expect.poll(run.state).toBe("Failed");
-    expect([await run.states(), late.upgrades]).toEqual([{ late: "NotStarted", broken: "Failed" }, []]);
-  });
 
   test("keeps its copy of a strategy, follows the fleet until it starts, and lets a wait be skipped", async () => {
     const fleet = await bed.addFleet();

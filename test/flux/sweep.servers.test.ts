@@ -41,19 +41,11 @@ test("the sweep puts right what was edited, deleted or stripped of its marks", a
   await expect.poll(contents).toEqual(before);
 });
 
-test(
-  "a sweep of 100 configurations writes nothing, and its reads do not grow with them",
-  { timeout: 300_000 },
-  async () => {
-    const world = await startWorld();
-    const proxy = await startClusterProxy(east, inject("tls"));
-    onTestFinished(proxy.stop);
-    const site = await addFluxSite(world, east, { via: proxy.cluster, clusterWide: true });
-    const { quietCost, movingCost } = await fillNamespace(world, site, proxy, 100);
-    for (const cost of [await quietCost(), await movingCost()]) {
-      expect(cost.writes).toBe(0);
-      // Six listings, and room for sweeps that the count begins or ends in.
-      expect(cost.readsPerSweep).toBeLessThanOrEqual(18);
-    }
-  },
-);
+test("a sweep does not take the API server's defaults for drift", async () => {
+  const world = await startWorld();
+  const proxy = await startClusterProxy(east, inject("tls"));
+  onTestFinished(proxy.stop);
+  const site = await addFluxSite(world, east, { via: proxy.cluster, clusterWide: true });
+  const { quietCost } = await fillNamespace(world, site, proxy, 2);
+  expect((await quietCost()).writes).toBe(0);
+});

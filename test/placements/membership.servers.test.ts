@@ -1,8 +1,7 @@
 import { describe, expect, test } from "vitest";
-import { createNamespace } from "../../sandbox/kubernetes.ts";
 import { rsa, vaultCertificates } from "../support/certificates.ts";
 import { useWorld } from "../support/use-world.ts";
-import { changes, unique, VAULT } from "../support/world.ts";
+import { unique, VAULT } from "../support/world.ts";
 import { addSecretFleet } from "./support.ts";
 
 const world = useWorld({ env: { FLEETSYNC_SWEEP_SECONDS: "1" } });
@@ -146,20 +145,6 @@ describe("what is placed", () => {
       undefined,
     ]);
   });
-
-  test("a member whose allowedVaults forbid it fails with the reason, and the vault is not read for it", async () => {
-    const fleet = await addSecretFleet(world, { a: "prod" });
-    await world.api.patch(fleet.members.a.clusterId, {
-      properties: { allowedVaults: [{ name: VAULT, namespaces: [await createNamespace(fleet.members.a.cluster)] }] },
-    });
-    const placement = fleet.place();
-    await placement.put();
-    await placement.reaches({ state: "Failed", error: { code: "VaultNotAllowed" } });
-    expect(world.vault.reads.filter(({ name }) => name === fleet.object.name)).toEqual([]);
-    await world.api.patch(fleet.members.a.clusterId, { properties: { allowedVaults: [{ name: VAULT }] } });
-    await placement.reaches({ state: "Completed" });
-    expect(await fleet.members.a.value()).toBe("v1");
-  });
 });
 
 describe("hard corners", () => {
@@ -181,36 +166,6 @@ describe("hard corners", () => {
     expect(await placement.member("prod")).not.toHaveProperty("error");
   });
 
-  test("of two secrets that rotate moments apart, production sees only the pair; an unusable one holds both back", async () => {
-    const fleet = await addSecretFleet(world, { canary: "canary", prod: "prod" });
-    const user = world.vault.setSecret(unique("user"), "u1").name;
-    const placement = fleet.place({
-      ...fleet.staged,
-      approvalBefore: ["prod"],
-      secret: { ...fleet.secret, data: { ...fleet.secret.data, user } },
-    });
-    await placement.put();
-    await placement.approve(1);
-    await placement.reaches({ state: "Completed" });
-    await world.rotate(user, "u2");
-    await placement.reaches({ revision: 2 });
-    await fleet.rotate("v2");
-    await placement.approve(3);
-    await placement.reaches({ state: "Completed" });
-    const { prod, canary } = fleet.members;
-    expect([await prod.value("user"), await prod.value()]).toEqual(["u2", "v2"]);
-    expect(
-      prod.proxy.requests.filter(({ method, path }) => method === "PATCH" && path.includes("/secrets/")),
-    ).toHaveLength(1);
-
-    await world.rotate(user, "u3", { expiresOn: new Date(Date.now() - 5000) });
-    await fleet.rotate("v3");
-    await placement.reaches({ revision: 3, error: { code: "VaultObjectExpired" } });
-    expect(await canary.value()).toBe("v2");
-    await world.rotate(user, "u4");
-    await expect.poll(async () => [await canary.value("user"), await canary.value()]).toEqual(["u4", "v3"]);
-  });
-
   test("with partialSync a key whose secret is missing keeps its value, and a leak can still be pushed", async () => {
     const fleet = await addSecretFleet(world, { a: "prod" });
     const user = world.vault.setSecret(unique("user"), "u1").name;
@@ -230,24 +185,6 @@ describe("hard corners", () => {
     expect((await placement.act("pushNow")).status).toBe(200);
     await expect.poll(fleet.members.a.value).toBe("v2");
     expect(await fleet.members.a.value("user")).toBe("u1");
-  });
-
-  test("a spec that is rolled back while the vault has a fault is not tried again", async () => {
-    const fleet = await addSecretFleet(world, { a: "prod" });
-    const placement = fleet.place();
-    await placement.put();
-    await placement.reaches({ state: "Completed" });
-    await world.rotate(fleet.object.name, "expired", { expiresOn: new Date(Date.now() - 5000) });
-    await placement.put({
-      secret: { ...fleet.secret, data: { password: { object: fleet.object.name, property: "absent" } } },
-    });
-    await placement.reaches({ state: "RolledBack" });
-    await changes(3, async () => world.vault.reads.length);
-    expect(await placement.status()).toMatchObject({
-      revision: 2,
-      state: "RolledBack",
-      error: { code: "VaultObjectExpired" },
-    });
   });
 
   test("of two placements that want one Secret the first keeps it, and the second has it once that is deleted", async () => {

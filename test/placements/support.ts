@@ -52,8 +52,8 @@ export async function addFleet(world: World, stages: object[] = RINGS) {
  * A fleet of secret-holding members. There are two API servers, so each member is a namespace of its own behind a
  * proxy of its own, and overrides by label send a placement there.
  */
-export async function addSecretFleet(world: World, groups: Record<string, string | undefined>, stages?: object[]) {
-  const fleet = await addFleet(world, stages);
+export async function addSecretFleet(world: World, groups: Record<string, string | undefined>) {
+  const fleet = await addFleet(world);
   const entries = Object.entries(groups).map(async ([name, group], index) => {
     const cluster = inject("clusters")[index % 2];
     const proxy = await startClusterProxy(cluster, inject("tls"));
@@ -72,25 +72,20 @@ export async function addSecretFleet(world: World, groups: Record<string, string
     const secret = (target = "db") => readSecret(cluster, namespace, target);
     const value = async (key = "password", target = "db") => (await secret(target))?.data[key]?.toString();
     const workload = await createWorkload(cluster, namespace, { name: "api" });
-    /** Writes the status that the Deployment controller would, for the present generation. */
-    async function report(healthy: boolean) {
+    /** Waits until the workload has been rolled this often, and reports it healthy as the Deployment controller would. */
+    async function rolled(times: number) {
+      await expect.poll(workload.rolls).toBe(times);
       const observedGeneration = (await workload.read()).metadata.generation;
-      const counts = { replicas: healthy ? 1 : 2, updatedReplicas: 1, readyReplicas: 1, availableReplicas: 1 };
+      const counts = { replicas: 1, updatedReplicas: 1, readyReplicas: 1, availableReplicas: 1 };
       const reply = await kubeRequest(cluster, "PATCH", `${workload.path}/status`, {
         status: { observedGeneration, ...counts },
       });
       expect(reply.status).toBe(200);
     }
-    /** Waits until the workload has been rolled this often, and then reports. */
-    const rolled = (times: number, healthy: boolean) =>
-      expect
-        .poll(workload.rolls)
-        .toBe(times)
-        .then(() => report(healthy));
     const removeSecret = () => kubeRequest(cluster, "DELETE", `/api/v1/namespaces/${namespace}/secrets/db`);
     return [
       name,
-      { cluster, clusterId, namespace, proxy, join, secret, value, workload, report, rolled, removeSecret },
+      { cluster, clusterId, namespace, proxy, join, secret, value, workload, rolled, removeSecret },
     ] as const;
   });
   const members = Object.fromEntries(await Promise.all(entries));

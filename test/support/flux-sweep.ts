@@ -25,11 +25,10 @@ export async function fillNamespace(world: World, site: FluxTestSite, proxy: Clu
     }
   }
 
-  /** The requests that the cluster gets meanwhile, for each sweep. A sweep asks for the cluster's version once. */
-  async function cost(meanwhile: () => Promise<unknown>) {
+  /** The requests that the cluster gets for each sweep. A sweep asks for the cluster's version once. */
+  async function quietCost() {
     await sweeps(1);
     const first = proxy.requests.length;
-    await meanwhile();
     await sweeps(3);
     const requests = proxy.requests.slice(first);
     const probes = requests.filter(({ path }) => path === "/version").length;
@@ -39,13 +38,10 @@ export async function fillNamespace(world: World, site: FluxTestSite, proxy: Clu
     };
   }
 
-  /** Has every object say this, as after a run of its controller, and waits until fleetsync shows it. */
-  const reconcileAll = (message: string) => site.reportAll({ message }).then(() => untilAllShow(message));
-
   // With no instance running, which would list the whole namespace each second meanwhile.
   await world.stopInstances("SIGTERM");
   await site.reportAll({ message: "first" });
   await world.start({ FLEETSYNC_SWEEP_SECONDS: "1" });
   await untilAllShow("first");
-  return { quietCost: () => cost(async () => undefined), movingCost: () => cost(() => reconcileAll("again")) };
+  return { quietCost };
 }

@@ -5,17 +5,14 @@ import { BaseSequencer, type TestSpecification } from "vitest/node";
  * alternate with those that mostly wait, so that they do not starve each other.
  */
 const LONG = [
-  "flux/sweep",
   "engine/promises",
   "placements/stages",
   "sandbox/story",
   "conformance/flux",
   "nomad/life-cycle",
   "cli/rollouts",
-  "fleets/staged-runs",
   "shaping/nomad",
   "sim/seeds",
-  "placements/model",
   "flux/ownership",
   "soak/short-seed",
   "placements/nomad",

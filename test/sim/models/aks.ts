@@ -21,9 +21,18 @@ export interface AksClusterOptions extends Pick<ClusterOptions, "version" | "off
   pools?: readonly string[] | Record<string, string>;
 }
 
+export interface AksRequest {
+  cluster: AksCluster;
+  method: string;
+  /** What follows the cluster's id, or `operation` for a poll. */
+  route: string;
+}
+
 /** ARM's routes for upgrades. It accepts any token. */
 export class AksModel {
   onUpgrade: ((event: UpgradeEvent) => void) | undefined;
+  /** Sees each request first. A reply that it gives is sent instead, and the request has no effect. */
+  intercept?: (request: AksRequest) => WireReply | undefined;
   readonly #routes = new AksRoutes();
   readonly #nextFailures = new Map<AksCluster, string>();
 
@@ -54,7 +63,9 @@ export class AksModel {
     const { pathname } = parseTarget(request, ["api-version"]);
     const target = this.#routes.locate(decodeURIComponent(pathname));
     if (!target) return jsonReply(404, { error: { code: "ResourceNotFound", message: "The resource was not found." } });
-    const { cluster } = target;
+    const { cluster, route } = target;
+    const intercepted = this.intercept?.({ cluster, route, method: request.method });
+    if (intercepted) return intercepted;
     const known = cluster.upgrades.length;
     const { method, body = "", headers } = request;
     const reply = this.#routes.answer(target, { origin: ARM_ORIGIN, method, body, ifMatch: headers["if-match"] });

@@ -9,6 +9,7 @@ export interface SecretVersion {
   value: string;
   enabled: boolean;
   createdOn: Date;
+  expiresOn?: Date;
 }
 
 /** As the SDK's errors, of which fleetsync reads these fields. */
@@ -16,7 +17,7 @@ export function vaultRefusal(statusCode: number, code = "") {
   return { statusCode, details: { error: { innerError: { code } } } };
 }
 
-/** One vault's secrets, at the level of the SDK's calls. Certificates, keys, tags and dates are not modelled. */
+/** One vault's secrets, at the level of the SDK's calls. Certificates, keys and tags are not modelled. */
 export class KeyVaultModel {
   readonly #secrets = new Map<string, SecretVersion[]>();
 
@@ -33,7 +34,8 @@ export class KeyVaultModel {
     const found = this.#secrets.get(name)?.findLast((each) => each.version === (version ?? each.version));
     if (!found) throw vaultRefusal(404);
     if (!found.enabled) throw vaultRefusal(403, "SecretDisabled");
-    return { type: "secret", name, version: found.version, value: new Sensitive(found.value) };
+    const expiresOn = found.expiresOn?.toISOString();
+    return { type: "secret", name, version: found.version, value: new Sensitive(found.value), expiresOn };
   }
 
   versions(name: string): VersionProperties[] {

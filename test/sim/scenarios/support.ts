@@ -2,6 +2,7 @@
 import { expect } from "vitest";
 import { checkLeaks } from "../../promises/leaks.ts";
 import { checkCrashes } from "../../promises/operations.ts";
+import type { CallFacts, Link } from "../kernel/link.ts";
 import { HOUR, SECOND } from "../kernel/scheduler.ts";
 import { FLEET_ID, STRATEGY_ID } from "../operators/fleet.ts";
 import type { InstallationSettings } from "../world/installation.ts";
@@ -27,6 +28,30 @@ export async function eventually(sim: Simulation, assert: () => unknown, withinM
       if (sim.nowMs >= deadlineMs) throw error;
     }
   }
+}
+
+/** `eventually` for a state that lasts. It looks less and less often, which makes a long wait cheap. */
+export async function inTheEnd(sim: Simulation, assert: () => unknown, withinMs = HOUR): Promise<void> {
+  for (const startMs = sim.nowMs; ; await sim.sleep(Math.max(SECOND, (sim.nowMs - startMs) / 4))) {
+    try {
+      return void (await assert());
+    } catch (error) {
+      if (sim.nowMs >= startMs + withinMs) throw error;
+    }
+  }
+}
+
+/** For a scenario in which no sweep may make up for work that was dropped. */
+export const WITHOUT_SWEEPS = { sweepMs: 1000 * HOUR };
+
+/** Waits for this many whole sweeps, wherever in a period it begins. */
+export const sweeps = (sim: Simulation, count: number) => sim.sleep((count + 1) * sim.installation.settings.sweepMs);
+
+/** A list that grows by each call that is sent over the link from now on. */
+export function callsOn(link: Link) {
+  const calls: Omit<CallFacts, "from">[] = [];
+  link.observers.add(({ what, isWrite }) => calls.push({ what, isWrite }));
+  return calls;
 }
 
 /** A fleet of Kubernetes clusters, by name and group, with the stages `canary` and `prod` and the namespace `shop`. */
