@@ -225,6 +225,9 @@ async function chooseData(
   if (!shortfall) return { desired };
   if (plan.partialSync && desired.data.size > 0)
     return { desired: keepFailedKeys(desired, last?.origins ?? [], observed?.data), shortfall };
+  // A Variable cannot show whether its change was an edit, or a newer worker's write that is not yet on record. Only the
+  // vault can tell those apart, so an outage is waited out.
+  if (observed && !plan.target.holdsMarks && shortfall.transient) throw shortfall;
   if (last?.specRevision === plan.recipe.specRevision && !sameFence(observed?.fence, last.fence)) {
     // The Secret was deleted or edited while the newest versions are unusable: put back the last good ones.
     const former = await readDesired(plan.recipe, pass, last.origins, { asDelivered: true });
