@@ -50,7 +50,8 @@ export class QueueModel<Body> {
     const { scheduler } = this;
     const ready = this.receivers().filter(({ process }) => process.isAlive && !process.isPaused);
     const waitMs = ready.length === 0 ? 5 * SECOND : notBeforeMs - this.#nowMs();
-    if (waitMs > 0) return void scheduler.after(Math.ceil(waitMs), () => this.#deliver(body, notBeforeMs, deliveryCount));
+    if (waitMs > 0)
+      return void scheduler.after(Math.ceil(waitMs), () => this.#deliver(body, notBeforeMs, deliveryCount));
 
     const { process, handle } = this.random.pick(ready);
     let isLocked = true;

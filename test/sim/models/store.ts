@@ -33,12 +33,13 @@ export class StoreModel {
     for (const write of checked) {
       const row = this.#rows.get(write.key);
       if (write.kind === "create" && row) throw new StoreConflict(write.key);
-      if (write.kind === "replace" && !(row && [row.etag, "*"].includes(write.etag))) throw new StoreConflict(write.key);
+      if (write.kind === "replace" && !(row && [row.etag, "*"].includes(write.etag)))
+        throw new StoreConflict(write.key);
     }
     const etag = String(++this.#commits);
     const rows = checked.map((write) => {
       const { key } = write;
-      if (write.kind === "delete") return this.#delete(key), { key };
+      if (write.kind === "delete") return (this.#delete(key), { key });
       const value = frozen(JSON.parse(write.json));
       if (!this.#rows.has(key)) this.#sortedKeys.splice(this.#indexOf(key), 0, key);
       this.#rows.set(key, { key, value, etag });
