@@ -1,9 +1,120 @@
+// Faults to build into the product, to show that the simulator notices them. `npm run sim -- --plant NAME` edits one
+// file on its way into the simulator's bundle, and `npm test` checks that each edit still applies.
+
 export interface PlantedFault {
   file: string;
+  /** It must stand in the file exactly once. */
   find: string;
   replace: string;
 }
-export const PLANTED_FAULTS: Record<string, PlantedFault> = {};
+
+const SECRET = "shared/delivery/secret";
+const PLACEMENTS = "shared/resources/placements";
+
+export const PLANTED_FAULTS: Record<string, PlantedFault> = {
+  "secret-without-precondition": {
+    file: `${SECRET}/objects/kubernetes-secret.ts`,
+    find: "      ...precondition(fence),\n",
+    replace: "",
+  },
+  "variable-without-precondition": {
+    file: `${SECRET}/objects/nomad-variable.ts`,
+    find: "this.#write(items, known.fence.version,",
+    replace: "this.#write(items, undefined,",
+  },
+  "write-without-confirming": {
+    file: "shared/engine/reconcile/pass-context.ts",
+    find: "if (!decision.isFenceOnRecord) await this.#confirm();",
+    replace: "",
+  },
+  "commit-without-etag": {
+    file: "shared/engine/store/report.ts",
+    find: `writes: [{ kind: "replace", key, value, etag }]`,
+    replace: `writes: [{ kind: "put", key, value }]`,
+  },
+  "outbox-loses-publish-job": {
+    file: "shared/engine/store/outbox.ts",
+    find: "[...writes, ...jobs.map(jobWrite)]",
+    replace: `[...writes, ...jobs.filter(({ kind }) => kind !== "publish" || writes.length < 5).map(jobWrite)]`,
+  },
+  "lost-message-not-resent": {
+    file: "shared/engine/work/housekeeping.ts",
+    find: "if (lost.length > 0)",
+    replace: "if (false)",
+  },
+  "superseded-operation-never-ends": {
+    file: "shared/engine/requests/accept.ts",
+    find: "core.runtime, superseded, operation)",
+    replace: "core.runtime, operation)",
+  },
+  "tombstone-not-swept": {
+    file: "shared/engine/store/tombstones.ts",
+    find: "    sweepIndexWrite(record, key),\n",
+    replace: "",
+  },
+  "stale-vault-read-shared": {
+    file: "shared/providers/net/shared-reads.ts",
+    find: "latest.startedAt >= freshAfter",
+    replace: "latest.startedAt >= freshAfter - 5000",
+  },
+  "value-in-the-store": {
+    file: `${SECRET}/write/contents.ts`,
+    find: `context.digest([owner.uid, ...entries].join("\\n"))`,
+    replace: "Promise.resolve(entries.join())",
+  },
+  "restart-reuses-serial": {
+    file: `${SECRET}/restarts.ts`,
+    find: "changed ? serial + 1 : serial",
+    replace: "changed ? Math.min(serial + 1, 2) : serial",
+  },
+  "gate-skipped-after-a-wait": {
+    file: "shared/rollout/planner.ts",
+    find: "&& !record.approved && !record.skipped) {",
+    replace: "&& !record.approved && !record.skipped && !run.control.stages.some((each) => each.rechecked)) {",
+  },
+  "approval-outlives-its-revision": {
+    file: `${PLACEMENTS}/progress/transitions.ts`,
+    find: "{ ...NEW_CONTROL,",
+    replace:
+      "{ ...NEW_CONTROL, stages: before?.rollout.control.stages.filter((each) => each.approved && !each.passedAtMs) ?? [],",
+  },
+  "workload-health-ignored": {
+    file: `${PLACEMENTS}/payloads/secret.ts`,
+    find: "if (!state?.restarts?.serial) return",
+    replace: "if (true) return",
+  },
+  "stage-wait-ignored": { file: "shared/rollout/planner.ts", find: "if (nowMs < untilMs)", replace: "if (false)" },
+  "group-upgrades-side-by-side": {
+    file: "shared/rollout/planner.ts",
+    find: "if (options.sideBySide)",
+    replace: "if (true)",
+  },
+
+  // Each of these takes out the fix of a fault that a release had.
+  "relabel-hides-undone-pin": {
+    file: `${PLACEMENTS}/progress/pins.ts`,
+    find: "{ ...rollout, serial: pin.rollout }",
+    replace: "rollout",
+  },
+  "new-pin-inherits-timeout": {
+    file: "shared/engine/reconcile/pass-context.ts",
+    find: "if (restartsTimeout)",
+    replace: "if (false)",
+  },
+  "clocks-decide-freshness": {
+    file: "shared/providers/key-vault/vaults.ts",
+    find: "this.#firstHeardOf(version)));",
+    replace: "0));",
+  },
+  "sweep-trusts-timers": {
+    file: "shared/engine/work/sweep.ts",
+    find: "return wakeAtMs !== undefined &&",
+    replace: "return false &&",
+  },
+};
+
 export function plant({ file, find, replace }: PlantedFault, source: string): string {
-  return source;
+  const [before, after, ...more] = source.split(find);
+  if (after === undefined || more.length > 0) throw new Error(`${file} must have this exactly once: ${find}`);
+  return before + replace + after;
 }
