@@ -45,7 +45,7 @@ export const DELIVERY_CODES = {
   /** The cluster's registration gives no way to connect to it. */
   connection: ["ClusterCredentialMissing", "ClusterNotRegistered", "EntraIntegrationRequired", "PlatformNotSupported"],
   /** The object in the cluster is not this resource's to write, or changed after it was read. */
-  ownership: ["TargetAmbiguous", "TargetChanged", "TargetNotOwned", "TargetOwnedByAnother"],
+  ownership: ["StoreBehindCluster", "TargetAmbiguous", "TargetChanged", "TargetNotOwned", "TargetOwnedByAnother"],
   /** Choosing which vault objects and versions to read. */
   secretSource: [
     "IdentityNotSupported",
