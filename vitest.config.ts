@@ -3,7 +3,7 @@ import { LongestFirst } from "./test/support/longest-first.ts";
 import { failOnSkippedTests } from "./test/support/testbed-skips.ts";
 
 const SERVERS = ["test/**/*.servers.test.ts"];
-const SEEDS = ["test/sim/seeds*.test.ts"];
+const SIMULATOR = ["test/sim/seeds*.test.ts", "test/sim/scenarios/*.test.ts"];
 const UNIT = ["test/**/*.unit.test.ts", "test/{clusters,engine,promises,secrets,sim,soak}/**/*.test.ts"];
 
 const PROGRAMS = "test/support/global-setup-programs.ts";
@@ -12,8 +12,9 @@ const CLUSTERS = "test/support/global-setup-servers.ts";
 /** A file belongs to the first project that includes it. */
 const PROJECTS = [
   { name: "servers", include: SERVERS, globalSetup: [PROGRAMS, CLUSTERS] },
-  { name: "seeds", include: SEEDS },
-  { name: "unit", include: UNIT },
+  // Loading the source takes longer than most of these files' tests do, so a worker keeps it from one file to the next.
+  { name: "simulator", include: SIMULATOR, isolate: false },
+  { name: "unit", include: UNIT, isolate: false },
   { name: "service", include: ["test/**/*.test.ts"], globalSetup: [PROGRAMS] },
 ];
 

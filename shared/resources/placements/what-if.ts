@@ -44,7 +44,10 @@ export async function whatIfPlaced(draft: Placement, context: ResourceContext): 
       : targets.all.filter((target) => !kept.has(target) && !target.deleting);
   const changes = await Promise.all([
     ...wanted.map(({ id, spec: site, variant, stored }) => {
-      const desired = { owner: { id, uid: stored?.uid ?? draft.uid }, site, pin, revision, variant, generated };
+      const owner = { id, uid: stored?.uid ?? draft.uid };
+      // A new revision may replace whatever this placement has written.
+      const order = { history: draft.uid, position: pin.atMs, admits: () => true };
+      const desired = { owner, site, pin, revision, variant, generated, order };
       return orUnknown(site.member, payload.whatIf(desired, stored?.state, context));
     }),
     ...removed.map((target) => orUnknown(target.spec.member, payload.whatIfRemoved(target, context))),

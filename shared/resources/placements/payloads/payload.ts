@@ -1,3 +1,4 @@
+import type { WriteOrder } from "../../../clusters/ownership/order.ts";
 import type { Host } from "../../../clusters/host/host.ts";
 import type { Owner } from "../../../clusters/ownership/marks.ts";
 import type { Outcome, PlannedChange, Resource, DriftReport } from "../../../engine/index.ts";
@@ -47,6 +48,8 @@ export interface DesiredDelivery {
   /** With its write-only fields. */
   variant: Variant;
   generated: Readonly<Record<string, string>>;
+  /** For the object's mark. A drift check and a dry run, which write nothing, have one too. */
+  order: WriteOrder;
 }
 
 /** Adapts one of the ordinary reconcilers to placements. It delivers nothing itself. */

@@ -79,7 +79,9 @@ async function assignmentOf(
   if (!selects(properties.selector, memberStatus.labels)) return undefined;
   const variant = variantFor(properties, memberStatus.labels);
   if (!objectKeysOf(payload, variant).has(`${site.namespace}/${site.targetName}`)) return undefined;
-  const desired = { owner: { id, uid }, site, pin: memberStatus.pin, revision, variant, generated };
+  const { pin } = memberStatus;
+  const order = { history: placement.uid, position: pin.atMs, admits: (found: number) => found <= pin.atMs };
+  const desired = { owner: { id, uid }, site, pin, revision, variant, generated, order };
   return { desired, memberStatus, healthTimeoutMs: properties.healthTimeoutSeconds * 1000 };
 }
 
