@@ -8,3 +8,5 @@ export interface Owner {
 export const OWNER_UID_LABEL = "fleetsync/owner-uid";
 
 export const OWNER_ANNOTATION = "fleetsync/owner";
+/** Holds a signed `Mark`. The two above are unsigned: anyone can edit them, and they travel with a copy. */
+export const MARK_ANNOTATION = "fleetsync/mark";

@@ -14,6 +14,8 @@ export interface WriteOrder {
    * genuine mark, and only once the pass has confirmed its intent: to a late worker, any newer write looks unknown.
    */
   admits(found: number): boolean;
+  /** What ends a `StoreBehindCluster`, for its message. */
+  remedy?: string;
 }
 
 export function storeBehindCluster(description: string, remedy: string): FleetsyncError {

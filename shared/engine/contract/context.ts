@@ -36,6 +36,8 @@ export interface StoreReader {
   referrers(id: string): Promise<string[]>;
   /** The live resources that watch a topic. */
   watchers<R extends Resource<unknown>>(topic: string): Promise<R[]>;
+  /** Whether the resource with this uid was deleted here, and not so long ago that its tombstone has gone. */
+  hasTombstone(uid: string): Promise<boolean>;
   /** In the order of their names, where those are short, plain and in lower case. */
   parts<Value>(resource: Resource<unknown>, kind: string): Promise<Value[]>;
   part<Value>(

@@ -70,6 +70,11 @@ export class RecordReader implements StoreReader {
     return records.flat() as Resource<unknown>[] as R[];
   }
 
+  async hasTombstone(uid: string): Promise<boolean> {
+    // The uid may come from an object's label, which anyone can edit into text that no key may hold.
+    return /^[\w-]{1,64}$/.test(uid) && (await this.#loader.get(keys.tombstone(uid))) !== undefined;
+  }
+
   async parts<Value>(resource: Resource<unknown>, kind: string): Promise<Value[]> {
     const rows = await scanAll<Value>(this.#store, { prefix: keys.parts(resource.uid, kind) });
     return rows.map((row) => row.value);
