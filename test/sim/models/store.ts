@@ -1,6 +1,8 @@
 import { checkKey, checkRange, checkWrites } from "../../../shared/backends/limits.ts";
 import { StoreConflict, type Range, type Row, type Write } from "../../../shared/engine/contract/backend-ports.ts";
 
+export type StoreCopy = readonly Row<any>[];
+
 /**
  * The store's port in memory, under the limits of every backend. Readers share each row's value, which is frozen, so
  * code that changes what it has read fails at once.
@@ -51,6 +53,18 @@ export class StoreModel {
 
   removeIfUnchanged(key: string, etag: string): void {
     if (this.get(key)?.etag === etag) this.commit([{ kind: "delete", key }]);
+  }
+
+  /** All rows as of this moment, as in a copy of the data folder. */
+  copy(): StoreCopy {
+    return this.#sortedKeys.map((key) => this.#rows.get(key)!);
+  }
+
+  /** Nobody is told, since this is no commit. */
+  replaceWith(copy: StoreCopy): void {
+    this.#rows.clear();
+    for (const row of copy) this.#rows.set(row.key, { ...row, etag: String(++this.#commits) });
+    this.#sortedKeys.splice(0, Infinity, ...this.#rows.keys());
   }
 
   #delete(key: string): void {

@@ -8,6 +8,7 @@ import type { Link } from "../kernel/link.ts";
 import type { Process } from "../kernel/process.ts";
 import { vaultRefusal } from "../models/key-vault.ts";
 import type { WireReply, WireRequest } from "../models/wire.ts";
+import type { Backend } from "./backend.ts";
 import type { Outside } from "./outside.ts";
 
 export const CLIENT_ID = "00000000-0000-4000-8000-00000000c11e";
@@ -35,7 +36,7 @@ function backendCall(from: Process, link: Link, code: "StoreUnavailable" | "Queu
   return <Reply>(what: string, isWrite: boolean, serve: () => Reply) => link.call({ from, what, isWrite, serve, fail });
 }
 
-export function storeClient(from: Process, { store, links }: Outside): Store {
+export function storeClient(from: Process, { links }: Outside, { store }: Backend): Store {
   const call = backendCall(from, links.store, "StoreUnavailable");
   return {
     get: (key) => call(`get ${key}`, false, () => store.get(key)),
@@ -47,12 +48,11 @@ export function storeClient(from: Process, { store, links }: Outside): Store {
   };
 }
 
-export function busClient(from: Process, outside: Outside): { queue: Queue; sinks: EventSink[] } {
+export function busClient(from: Process, outside: Outside, backend: Backend): { queue: Queue; sinks: EventSink[] } {
   const call = backendCall(from, outside.links.bus, "QueueUnavailable");
   const send: Queue["send"] = (messages) =>
-    call("send", true, () => messages.forEach(({ body, notBeforeMs }) => outside.workQueue.send(body, notBeforeMs)));
-  const publish: EventSink["publish"] = (events) =>
-    call("publish", true, () => void outside.history.topic.push(...events));
+    call("send", true, () => messages.forEach(({ body, notBeforeMs }) => backend.workQueue.send(body, notBeforeMs)));
+  const publish: EventSink["publish"] = (events) => call("publish", true, () => void backend.topic.push(...events));
   return { queue: { send }, sinks: [{ name: "topic", publish }] };
 }
 

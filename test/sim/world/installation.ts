@@ -9,8 +9,9 @@ import { Process, type Clock } from "../kernel/process.ts";
 import type { Random } from "../kernel/random.ts";
 import { SECOND } from "../kernel/scheduler.ts";
 import { ARM_ORIGIN } from "../models/aks.ts";
+import type { StoreCopy } from "../models/store.ts";
 import { busClient, identities, keyring, networkOf, storeClient } from "./clients.ts";
-import type { Outside } from "./outside.ts";
+import { LATEST_COMMIT_MS, type Outside } from "./outside.ts";
 
 /** As on Azure Functions, where a timer trigger runs on one of the instances. */
 const TICK_MS = 30 * SECOND;
@@ -35,17 +36,20 @@ export class Installation {
   readonly instances: Instance[];
   readonly #random: Random;
   #starts = 0;
+  #isStopped = false;
 
   constructor(
     private readonly outside: Outside,
     readonly settings: InstallationSettings,
+    readonly backend = outside.backends[0],
+    name = "",
   ) {
-    this.#random = outside.random.fork("installation");
+    this.#random = outside.random.fork(`installation${name}`);
     this.instances = Array.from({ length: settings.instances }, (_, index) => ({
-      name: `instance-${index + 1}`,
+      name: `${name}instance-${index + 1}`,
       clock: { offsetMs: 0 },
     }));
-    outside.receivers = {
+    backend.receivers = {
       work: () =>
         this.running().map(({ process, engine }) => ({
           process,
@@ -83,8 +87,32 @@ export class Installation {
     this.outside.scheduler.after(downForMs, () => void this.#boot(instance));
   }
 
+  /** Ends every instance, and waits for the commits that they had sent. Their writes to clusters may still arrive. */
+  async stop(): Promise<void> {
+    this.#isStopped = true;
+    for (const instance of this.instances) this.crash(instance, 0);
+    await this.outside.scheduler.sleep(LATEST_COMMIT_MS);
+  }
+
+  /** After `stop`. */
+  async resume(): Promise<void> {
+    this.#isStopped = false;
+    await Promise.all(
+      this.instances.map((instance) => Promise.race([this.#boot(instance), instance.process?.crashed])),
+    );
+  }
+
+  /** Stops, puts back what `backend.store.copy()` gave, and starts again. Messages that were on the bus stay there. */
+  async restore(copy: StoreCopy): Promise<void> {
+    await this.stop();
+    this.outside.note("the store is restored");
+    this.backend.store.replaceWith(copy);
+    await this.resume();
+  }
+
   async #boot(instance: Instance): Promise<void> {
-    const { outside, settings } = this;
+    if (this.#isStopped || instance.process?.isAlive) return;
+    const { outside, settings, backend } = this;
     const random = this.#random.fork(`start ${++this.#starts}`);
     const process = new Process(instance.name, outside.scheduler, instance.clock, random);
     const { runtime } = process;
@@ -92,7 +120,7 @@ export class Installation {
     instance.process = process;
     try {
       instance.engine = await Engine.open({
-        ...{ runtime, keyring, store: storeClient(process, outside), ...busClient(process, outside) },
+        ...{ runtime, keyring, store: storeClient(process, outside, backend), ...busClient(process, outside, backend) },
         types: resourceTypes,
         ports: connectPorts(runtime, networkOf(process, outside), { identities, vaultAddresses, armUrl: ARM_ORIGIN }),
         log: jsonLogger(runtime, (line) => this.#logged(instance, line)),

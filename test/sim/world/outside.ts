@@ -8,10 +8,11 @@ import type { Clock } from "../kernel/process.ts";
 import { Random } from "../kernel/random.ts";
 import { MINUTE, Scheduler, SECOND } from "../kernel/scheduler.ts";
 import { AksModel, type UpgradeEvent } from "../models/aks.ts";
-import { QueueModel, type Receiver } from "../models/bus.ts";
+import type { QueueModel } from "../models/bus.ts";
 import { KeyVaultModel } from "../models/key-vault.ts";
-import { StoreModel } from "../models/store.ts";
+import type { StoreModel } from "../models/store.ts";
 import type { ModelWorld } from "../models/wire.ts";
+import { Backend } from "./backend.ts";
 import { BAD, KubernetesSite, NomadSite, type Data, type ObjectRef, type Platform, type Site } from "./sites.ts";
 
 export const VAULT = "team-kv";
@@ -29,7 +30,9 @@ export class Outside {
   readonly scheduler = new Scheduler();
   readonly random: Random;
   readonly history: History;
-  readonly store = new StoreModel();
+  /** One for each installation. The history follows the first, whose store and queues also have their own names here. */
+  readonly backends: Backend[];
+  readonly store: StoreModel;
   readonly vault: KeyVaultModel;
   readonly aks: AksModel;
   readonly upgrades: (UpgradeEvent & { atMs: number })[] = [];
@@ -37,9 +40,7 @@ export class Outside {
   readonly links: Record<"store" | "bus" | "vault" | "arm", Link>;
   readonly brokerClock: Clock = { offsetMs: 0 };
   readonly workQueue: QueueModel<WorkMessage>;
-  /** Carries Key Vault's events. */
   readonly eventQueue: QueueModel<object>;
-  receivers: { work(): Receiver<WorkMessage>[]; events(): Receiver<object>[] } = { work: () => [], events: () => [] };
   /** Told of each row that is written, and of each event that is committed. */
   readonly rowObservers: ((key: string, value: any) => void)[] = [];
   readonly eventObservers: ((event: Event) => void)[] = [];
@@ -67,8 +68,8 @@ export class Outside {
       vault: this.#link("vault", 30, LATEST_WRITE_MS),
       arm: this.#link("arm", 100, LATEST_WRITE_MS),
     };
-    this.workQueue = new QueueModel(scheduler, this.random.fork("work"), brokerClock, () => this.receivers.work());
-    this.eventQueue = new QueueModel(scheduler, this.random.fork("events"), brokerClock, () => this.receivers.events());
+    this.backends = [new Backend(scheduler, this.random, brokerClock, this.history.topic)];
+    [{ store: this.store, workQueue: this.workQueue, eventQueue: this.eventQueue }] = this.backends;
     this.store.onCommit = (rows) => rows.forEach((row) => this.#noteRow(row));
   }
 
@@ -104,7 +105,8 @@ export class Outside {
     const value = `${this.#world.uuid()}+/&=${isBad ? BAD : ""}v${serial}`;
     const created = this.vault.set(secret, value);
     this.history.versions.push({ secret, serial, version: created.version, value, atMs: this.nowMs });
-    if (isAnnounced) this.eventQueue.send({ VaultName: VAULT, ObjectName: secret });
+    for (const { eventQueue } of isAnnounced ? this.backends : [])
+      eventQueue.send({ VaultName: VAULT, ObjectName: secret });
     return created;
   }
 

@@ -1,4 +1,6 @@
 import { MINUTE } from "../kernel/scheduler.ts";
+import type { StoreCopy } from "../models/store.ts";
+import { Backend } from "./backend.ts";
 import { Client, type Answer } from "./client.ts";
 import { Installation, type InstallationSettings } from "./installation.ts";
 import { Outside, VAULT } from "./outside.ts";
@@ -6,6 +8,12 @@ import type { Platform, Site } from "./sites.ts";
 
 /** The product's own defaults. */
 const DEFAULTS: InstallationSettings = { instances: 2, sweepMs: 5 * MINUTE, operationTimeoutMs: 10 * MINUTE };
+
+/** Another installation in the same world, and a client of it. */
+export interface Peer extends Pick<Simulation, "installation" | "client" | "create"> {
+  /** Registers a cluster that exists already, under its usual id or another. */
+  register(site: Site, id?: string): Promise<string>;
+}
 
 /** An installation in its world, and a client of it. */
 export class Simulation extends Outside {
@@ -43,13 +51,33 @@ export class Simulation extends Outside {
     return id;
   }
 
+  /**
+   * Starts another installation on the same clusters and vault, with a store and a bus of its own. Its store is empty,
+   * or begins as `copy`. The history has what it does to clusters, and none of its operations or events.
+   */
+  async addInstallation(copy: StoreCopy = []): Promise<Peer> {
+    const name = `peer-${this.backends.length}-`;
+    const random = this.random.fork(name);
+    const backend = new Backend(this.scheduler, random, this.brokerClock, []);
+    backend.store.replaceWith(copy);
+    this.backends.push(backend);
+    const installation = new Installation(this, { ...this.installation.settings, instances: 1 }, backend, name);
+    await installation.start();
+    const client = new Client(this, installation, random.fork("client"));
+    const create = async (id: string, body: object) => (accepted(await client.put(id, body)), id);
+    return { installation, client, create, register: (site, id = site.clusterId) => create(id, registrationOf(site)) };
+  }
+
   /** Makes a cluster, and registers it with the right to all of the vault. */
   async register(name: string, platform: Platform, namespaces: readonly string[]): Promise<Site> {
     const site = this.addSite(name, platform, namespaces);
-    const properties = { ...site.connection, allowedVaults: [{ name: VAULT }] };
-    await this.create(site.clusterId, { location: "sim", properties });
+    await this.create(site.clusterId, registrationOf(site));
     return site;
   }
+}
+
+export function registrationOf(site: Site): object {
+  return { location: "sim", properties: { ...site.connection, allowedVaults: [{ name: VAULT }] } };
 }
 
 export function accepted<Body>(answer: Answer<Body>): Body {
