@@ -31,6 +31,7 @@ test("pinned versions are delivered whatever their age, with one read for all an
     armUrl: vault.url,
   });
   const host: any = {
+    id: "east",
     name: "east",
     client: await ports.clusters.kubernetes("east", async () => connectionOf("east", connection)),
   };
@@ -51,14 +52,15 @@ test("pinned versions are delivered whatever their age, with one read for all an
         trigger: { kind: "wake" },
         store: { watchers: async () => [] },
         async apply({ watch, read }: any) {
-          expect(watch).toEqual(["target"]);
+          expect(watch).toEqual([`target:east/${namespace}/${owner.id}`]);
           const decision = await read();
           return "result" in decision ? decision.result : decision.write();
         },
         givesUp: () => true,
         digest: async (text: string) => createHmac("sha256", "key").update(text).digest("hex"),
       };
-      const plan: any = { owner, recipe, topic: "target", target: kubernetesSecrets(host, namespace).target(owner.id) };
+      const order = { history: "placement", position: pinned.sinceMs, admits: () => true };
+      const plan: any = { owner, recipe, order, target: kubernetesSecrets(host, namespace).target(owner.id) };
       owner.state = (await reconcileSecret(owner, pass, async () => plan)).state;
     }
     return Promise.all(owners.map(async ({ id }) => String((await readSecret(east, namespace, id))?.data.pw)));

@@ -19,8 +19,8 @@ export const PLANTED_FAULTS: Record<string, PlantedFault> = {
   },
   "variable-without-precondition": {
     file: `${SECRET}/objects/nomad-variable.ts`,
-    find: "this.#write(items, known.fence.version,",
-    replace: "this.#write(items, undefined,",
+    find: "this.#variables.write(this.#path, items, cas)",
+    replace: "this.#variables.write(this.#path, items, cas === 0 ? 0 : undefined)",
   },
   "write-without-confirming": {
     file: "shared/engine/reconcile/pass-context.ts",

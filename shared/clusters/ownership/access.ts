@@ -140,6 +140,11 @@ export function checkOrder(ownership: Ownership | undefined, order: WriteOrder, 
   throw storeBehindCluster(description, order.remedy ?? "Apply the present spec again, or retry the placement.");
 }
 
+/** Whether `checkOrder` may refuse. The pass must then confirm its intent, and ask before it does anything else. */
+export function mayBeAhead(ownership: Ownership | undefined, order: WriteOrder): boolean {
+  return (positionIn(order.history, ownership) ?? -1) > order.position;
+}
+
 function positionIn(history: string, ownership: Ownership | undefined): number | undefined {
   const mark = ownership && "mark" in ownership ? ownership.mark : undefined;
   if (mark?.history === history) return mark.position;

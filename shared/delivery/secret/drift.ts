@@ -1,5 +1,4 @@
 import { findHost } from "../../clusters/hosts.ts";
-import { sameFence } from "../../clusters/ownership/fence.ts";
 import { asFleetsyncError } from "../../common/errors.ts";
 import type { DriftReport, Resource } from "../../engine/index.ts";
 import { perService, placeOf, type ResourceContext } from "../../framework/define.ts";
@@ -54,7 +53,7 @@ export async function detectSecretDrift<R extends Resource<unknown, SyncState>>(
     const listed = listing.get(how.nameOf(resource));
     return resource.deleting
       ? listed?.ownerUid === resource.uid
-      : !sameFence(listed?.fence, resource.state?.delivered?.fence);
+      : !listed?.isUnchangedSince(resource.state?.delivered?.fence);
   };
   return {
     stale: resources.filter((resource, index) => behind[index] || hasDrifted(resource)),

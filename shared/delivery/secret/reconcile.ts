@@ -1,7 +1,9 @@
 // The top of a secret's delivery, for syncs and placements alike: write the Secret, restart its workloads, and report.
 
 import { findHost } from "../../clusters/hosts.ts";
+import { AdoptedAway } from "../../clusters/ownership/access.ts";
 import { blocksDelete } from "../../clusters/ownership/claim.ts";
+import type { WriteOrder } from "../../clusters/ownership/order.ts";
 import { asFleetsyncError } from "../../common/errors.ts";
 import type { Outcome, Resource } from "../../engine/index.ts";
 import { placeOf, type ResourcePass } from "../../framework/define.ts";
@@ -12,7 +14,8 @@ import { secretNamespace } from "./objects/platforms.ts";
 import { restartOwedWorkloads, owesRestarts, restartsAfter } from "./restarts.ts";
 import type { SyncState } from "./state.ts";
 import { isReady, reportDelivery, reportFailure } from "./status.ts";
-import { deliver, removeOrRelease, type DeliveryResult } from "./write/deliver.ts";
+import { deliver, type DeliveryResult } from "./write/deliver.ts";
+import { removeOrRelease } from "./write/ownership.ts";
 import { workloadsOf, type DeliveryPlan } from "./write/plan.ts";
 
 type Sync = Resource<unknown, SyncState>;
@@ -38,7 +41,9 @@ export async function reconcileSecret(
     const willOverwrite = async (): Promise<void> => {
       if (workloadsOf(plan).length > 0) await save({ state: { conditions: [], ...state, overwriting: true } });
     };
-    const history = { last: state?.delivered, overwriting: state?.overwriting, willOverwrite };
+    const holdBack = (): Promise<void> => save({ state: { conditions: [], ...state, heldBack: true } });
+    const { delivered: last, overwriting, heldBack, yieldedAt } = state ?? {};
+    const history = { last, overwriting, heldBack, yieldedAt, willOverwrite, holdBack };
     const delivery = await deliver(plan, history, pass);
     // A repeated event changes nothing, not even a time.
     const isRepeat = state && delivery.delivered === state.delivered && isReady(state);
@@ -46,6 +51,7 @@ export async function reconcileSecret(
     result = await restartWorkloads(result, { plan, changed: delivery.changed, save }, pass);
   } catch (thrown) {
     const error = asFleetsyncError(thrown);
+    if (error instanceof AdoptedAway) state = { conditions: [], ...state, yieldedAt: error.position };
     const failure = { error, final: pass.givesUp(error) };
     result = { kind: "failed", error, ...reportFailure({ ...sync, state }, failure, isoNow(pass.runtime)) };
   }
@@ -82,7 +88,12 @@ function outcomeOf(sync: Sync, delivery: DeliveryResult, { partialSync }: Delive
   if (!error) return { kind: "done", ...written };
   const failed = reportFailure(sync, { error, final: pass.givesUp(error), partial: partialSync }, now);
   const report = {
-    state: { ...failed.state, delivered: delivery.delivered, deliveredAt: written.state.deliveredAt },
+    state: {
+      ...failed.state,
+      delivered: delivery.delivered,
+      yieldedAt: undefined,
+      deliveredAt: written.state.deliveredAt,
+    },
     events: [written.events ?? [], failed.events ?? []].flat(),
   };
   // With `partialSync` the operation succeeds once the readable keys are written, unless the others failed transiently.
@@ -92,16 +103,12 @@ function outcomeOf(sync: Sync, delivery: DeliveryResult, { partialSync }: Delive
 export async function removeSecret(
   sync: Sync,
   pass: Pass,
-  { name, retain }: { name: string; retain: boolean },
+  { name, retain, order }: { name: string; retain: boolean; order?: WriteOrder },
 ): Promise<Outcome<SyncState>> {
   const { lane, group } = placeOf(sync);
-  // A tombstone goes by the Secret's marks alone, not by its uid. A retained Secret keeps that uid, and may have a new
-  // owner by now.
-  const lastWrite = sync.goneAtMs === undefined ? sync.state?.delivered?.fence : undefined;
   try {
     const host = await findHost(lane, pass);
-    if (host)
-      await removeOrRelease(secretNamespace(host, group).target(name), { uid: sync.uid, lastWrite, retain }, pass);
+    if (host) await removeOrRelease(sync, { target: secretNamespace(host, group).target(name), retain, order }, pass);
   } catch (thrown) {
     if (blocksDelete(thrown, sync.state)) throw thrown;
   }

@@ -1,5 +1,6 @@
 // What is stored about one Secret's delivery. The field names are part of the stored format.
 
+import type { SpecOrderState } from "../../clusters/ownership/spec-order.ts";
 import type { ErrorBody } from "../../common/errors.ts";
 import type { Delivered } from "./write/plan.ts";
 
@@ -26,6 +27,15 @@ export interface SyncState {
    * the data right, and knows from this that the workloads still need a restart.
    */
   overwriting?: boolean;
+  /**
+   * A Variable was still as `delivered` left it when the vault's newest versions were found unusable. So any change to
+   * it since is an edit, and may be undone with the last good values.
+   */
+  heldBack?: boolean;
+  /** Set when another installation has adopted the object: see `AdoptedAway`. */
+  yieldedAt?: number;
+  /** Only a sync has this. A placement keeps the order of its targets. */
+  specOrder?: SpecOrderState;
   /** The delivered versions whose expiry has been warned of. */
   warned?: string[];
 }

@@ -61,9 +61,12 @@ export function reportDelivery(
   const events: DomainEvent[] = [];
   if (rotated.length > 0) events.push({ type: "FleetSync.Secret.Rotated", data });
   if (repaired) events.push({ type: "FleetSync.Secret.DriftRepaired", data });
-  const { restarts, warned } = sync.state ?? {};
+  const { restarts, warned, specOrder } = sync.state ?? {};
   const deliveredAt = repaired || delivered.digest !== last?.digest ? now : sync.state?.deliveredAt;
-  return { state: { delivered, deliveredAt, conditions, lastSuccessfulSyncTime: now, restarts, warned }, events };
+  return {
+    state: { delivered, deliveredAt, conditions, lastSuccessfulSyncTime: now, restarts, warned, specOrder },
+    events,
+  };
 }
 
 /** `final` says that retrying has ended, which is when the failure is published. */

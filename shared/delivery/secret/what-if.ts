@@ -1,4 +1,4 @@
-import type { PlannedChange } from "../../engine/index.ts";
+import type { PlannedChange, Resource } from "../../engine/index.ts";
 import type { ResourceContext } from "../../framework/define.ts";
 import { labelOf } from "../workloads/workload.ts";
 import type { Contents, OwnedFields, Observed, SecretObject } from "./objects/secret-object.ts";
@@ -7,7 +7,7 @@ import { restartsAfter } from "./restarts.ts";
 import type { SyncState } from "./state.ts";
 import { contentsOf, differingKeys, digestOf, hasMetadata, ownedFieldsOf, METADATA_KINDS } from "./write/contents.ts";
 import { observe } from "./write/deliver.ts";
-import { checkOwnership, isOwnedBy } from "./write/ownership.ts";
+import { accessTo, removableBy } from "./write/ownership.ts";
 import { workloadsOf, type DeliveryPlan } from "./write/plan.ts";
 
 /** What delivering the plan would do. It reads as a delivery does, throws what would stop one, and writes nothing. */
@@ -19,7 +19,7 @@ export async function whatIfDelivered(
   const last = state?.delivered;
   const target = plan.target.description;
   const observed = await observe(plan, last);
-  const adopting = await checkOwnership({ ...plan, description: target, lastWrite: last?.fence }, observed, context);
+  const { adopting } = await accessTo(plan, state, observed, context);
   const desired = await readDesired(plan.recipe, context, last?.origins ?? []);
   const shortfall = failureOf(desired);
   if (shortfall && !(plan.partialSync && desired.data.size > 0)) throw shortfall;
@@ -49,10 +49,11 @@ export async function whatIfDelivered(
 /** What `removeSecret` would do for a resource that does not retain its Secret. */
 export async function whatIfRemoved(
   secret: SecretObject,
-  { uid, state }: { uid: string; state?: SyncState },
+  resource: Resource<unknown, SyncState>,
+  context: ResourceContext,
 ): Promise<PlannedChange[]> {
   const observed = await secret.read();
-  if (!observed || !isOwnedBy(observed, uid, state?.delivered?.fence)) return [];
+  if (!observed || !(await removableBy(resource, { target: secret, observed }, context))) return [];
   return [{ target: secret.description, action: "Remove", keys: [...observed.data.keys()].sort() }];
 }
 

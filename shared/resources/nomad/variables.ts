@@ -3,15 +3,17 @@ import { detectDriftByListing } from "../../clusters/drift.ts";
 import { clusterOf } from "../../clusters/host/host.ts";
 import { findNomadHost, openNomadHost } from "../../clusters/nomad/host.ts";
 import { namespaceField, NOMAD_CLUSTERS, nomadNameField, variablePath } from "../../clusters/nomad/names.ts";
+import { AdoptedAway } from "../../clusters/ownership/access.ts";
 import { blocksDelete, targetTopic } from "../../clusters/ownership/claim.ts";
-import { sameFence, type Fence } from "../../clusters/ownership/fence.ts";
+import type { Fence } from "../../clusters/ownership/fence.ts";
+import { SpecOrder, type SpecOrderState } from "../../clusters/ownership/spec-order.ts";
+import { asFleetsyncError } from "../../common/errors.ts";
 import { validate } from "../../common/validate.ts";
 import { nomadVariables, NomadVariable } from "../../delivery/secret/objects/nomad-variable.ts";
 import type { Observed } from "../../delivery/secret/objects/secret-object.ts";
 import { MAX_VARIABLE_BYTES, variableBytes } from "../../delivery/secret/objects/variable-items.ts";
-import { removeOrRelease } from "../../delivery/secret/write/deliver.ts";
-import { checkOwnership } from "../../delivery/secret/write/ownership.ts";
-import type { DriftReport, Outcome, PlannedChange, Resource } from "../../engine/index.ts";
+import { accessTo, removeOrRelease, type Marked, type SecretAccess } from "../../delivery/secret/write/ownership.ts";
+import type { Decision, DriftReport, Outcome, PlannedChange, Resource } from "../../engine/index.ts";
 import { defineResourceType, type ResourceContext, type ResourcePass } from "../../framework/define.ts";
 import { adopt, deletionPolicy } from "../../framework/fields.ts";
 import { CHILD_API, childFieldRules, placeInCluster } from "./children/child.ts";
@@ -34,7 +36,10 @@ const Properties = z.strictObject({
 });
 
 interface VariableState {
-  delivered?: { fence: Fence; keys: string[] };
+  delivered?: { fence: Fence; keys: string[]; marked?: Marked };
+  /** Set when another installation has adopted the Variable: see `AdoptedAway`. */
+  yieldedAt?: number;
+  specOrder?: SpecOrderState;
 }
 
 type VariableResource = Resource<{ properties: z.output<typeof Properties> }, VariableState>;
@@ -78,59 +83,78 @@ function topicOf(resource: VariableResource): string {
 interface Comparison {
   variable: NomadVariable;
   observed: Observed | undefined;
-  adopting: boolean;
+  access: SecretAccess;
   data: Map<string, Buffer>;
   changed: string[];
   dropped: string[];
 }
 
 /** Takes the resource with its items. Throws unless it may write the Variable. */
-async function compare(resource: VariableResource, context: ResourceContext): Promise<Comparison> {
+async function compare(resource: VariableResource, order: SpecOrder, context: ResourceContext): Promise<Comparison> {
   const { namespace, adopt, items } = resource.spec.properties;
   const last = resource.state?.delivered;
   const variable = new NomadVariable(await openNomadHost(clusterOf(resource), context), namespace, pathOf(resource));
   const observed = await variable.read();
-  const { description } = variable;
-  const claim = { owner: resource, adopt, topic: topicOf(resource), description, lastWrite: last?.fence };
-  const adopting = await checkOwnership(claim, observed, context);
+  const access = await accessTo({ owner: resource, target: variable, order, adopt }, resource.state, observed, context);
   const data = new Map(Object.entries(items).map(([key, text]) => [key, Buffer.from(text)]));
   const changed = [...data].filter(([key, value]) => !observed?.data.get(key)?.equals(value)).map(([key]) => key);
-  const written = new Set([...(last?.keys ?? []), ...(adopting ? [] : (observed?.keys ?? []))]);
+  const written = new Set([...(last?.keys ?? []), ...(access.adopting ? [] : (observed?.keys ?? []))]);
   const dropped = [...written].filter((key) => observed?.data.has(key) && !data.has(key));
-  return { variable, observed, adopting, data, changed: changed.sort(), dropped: dropped.sort() };
+  return { variable, observed, access, data, changed: changed.sort(), dropped: dropped.sort() };
 }
 
-function reconcile(resource: VariableResource, pass: Pass): Promise<Outcome<VariableState>> {
-  return pass.apply<Outcome<VariableState>>({
-    watch: [clusterOf(resource), topicOf(resource)],
-    async read() {
-      const { spec } = await pass.unseal(resource);
-      const { variable, observed, data, changed, dropped } = await compare({ ...resource, spec }, pass);
-      const contents = { owner: { id: resource.id, uid: resource.uid }, data };
-      const done = (fence: Fence): Outcome<VariableState> => ({
-        kind: "done",
-        state: { delivered: { fence, keys: [...data.keys()] } },
-      });
-      if (!observed) return { write: async () => done(await variable.create(contents)) };
-      const { fence, owner } = observed;
-      if (owner?.uid === resource.uid && changed.length + dropped.length === 0) return { result: done(fence) };
-      return { write: async () => done(await variable.update(contents, { fence, keys: dropped })) };
+async function reconcile(resource: VariableResource, pass: Pass): Promise<Outcome<VariableState>> {
+  const order = new SpecOrder(resource, resource.state?.specOrder);
+  try {
+    const watch = [clusterOf(resource), topicOf(resource)];
+    const delivered = await pass.apply({ watch, read: () => decide(resource, order, pass) });
+    return { kind: "done", state: { delivered, specOrder: order.state } };
+  } catch (error) {
+    return failure(resource, order, error);
+  }
+}
+
+async function decide(
+  resource: VariableResource,
+  order: SpecOrder,
+  pass: Pass,
+): Promise<Decision<VariableState["delivered"]>> {
+  const { spec } = await pass.unseal(resource);
+  const { variable, observed, access, data, changed, dropped } = await compare({ ...resource, spec }, order, pass);
+  order.checkNotOutdated(variable.description);
+  const contents = { owner: { id: resource.id, uid: resource.uid }, data };
+  const keys = [...data.keys()];
+  const { marked } = access;
+  if (observed?.owner?.uid === resource.uid && access.isMarked && changed.length + dropped.length === 0)
+    return { result: { fence: observed.fence, keys, marked: observed.mark ? marked : undefined } };
+  return {
+    async write() {
+      access.checkOrder();
+      const mark = await access.signMark();
+      const fence = observed
+        ? await variable.update(contents, { fence: observed.fence, keys: dropped }, { mark })
+        : await variable.create(contents, mark);
+      return { fence, keys, marked };
     },
-  });
+  };
 }
 
 async function remove(resource: VariableResource, pass: Pass): Promise<Outcome<VariableState>> {
   const { namespace, deletionPolicy } = resource.spec.properties;
-  const delivered = resource.state?.delivered;
+  const order = new SpecOrder(resource, resource.state?.specOrder);
   try {
     const host = await findNomadHost(clusterOf(resource), pass);
-    const lastWrite = resource.goneAtMs === undefined ? delivered?.fence : undefined;
-    const how = { uid: resource.uid, lastWrite, retain: deletionPolicy === "Retain" };
-    if (host) await removeOrRelease(new NomadVariable(host, namespace, pathOf(resource)), how, pass);
+    const target = host && new NomadVariable(host, namespace, pathOf(resource));
+    if (target) await removeOrRelease(resource, { target, retain: deletionPolicy === "Retain", order }, pass);
   } catch (error) {
-    if (blocksDelete(error, resource.state)) throw error;
+    if (blocksDelete(error, resource.state)) return failure(resource, order, error);
   }
   return { kind: "done" };
+}
+
+function failure({ state }: VariableResource, order: SpecOrder, thrown: unknown): Outcome<VariableState> {
+  const yieldedAt = thrown instanceof AdoptedAway ? thrown.position : state?.yieldedAt;
+  return { kind: "failed", error: asFleetsyncError(thrown), state: { ...state, yieldedAt, specOrder: order.state } };
 }
 
 function detectDrift(
@@ -143,14 +167,15 @@ function detectDrift(
     return (resource) => {
       const listed = listing.get(pathOf(resource));
       if (resource.deleting) return listed?.ownerUid === resource.uid;
-      return !listed || !sameFence(listed.fence, resource.state?.delivered?.fence);
+      return !listed?.isUnchangedSince(resource.state?.delivered?.fence);
     };
   });
 }
 
 async function whatIf(draft: VariableResource, context: ResourceContext): Promise<PlannedChange[]> {
-  const { variable, observed, adopting, changed, dropped } = await compare(draft, context);
-  const action = !observed ? "Create" : adopting ? "Adopt" : "Change";
+  const order = new SpecOrder(draft, draft.state?.specOrder);
+  const { variable, observed, access, changed, dropped } = await compare(draft, order, context);
+  const action = !observed ? "Create" : access.adopting ? "Adopt" : "Change";
   return [
     { target: variable.description, action, keys: changed },
     { target: variable.description, action: "Remove", keys: dropped },

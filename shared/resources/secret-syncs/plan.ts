@@ -1,5 +1,5 @@
 import { openHost } from "../../clusters/hosts.ts";
-import { targetTopic } from "../../clusters/ownership/claim.ts";
+import { SpecOrder } from "../../clusters/ownership/spec-order.ts";
 import { FleetsyncError } from "../../common/errors.ts";
 import { groupId, parseResourceId } from "../../common/resource-id.ts";
 import { secretNamespace } from "../../delivery/secret/objects/platforms.ts";
@@ -17,7 +17,10 @@ export function classId(syncId: string, { properties }: SecretSyncSpec): string 
 }
 
 /** Joins a sync with its class and its cluster. It reads only the store. */
-export async function planSync(sync: SecretSync, context: ResourceContext): Promise<DeliveryPlan> {
+export async function planSync(
+  sync: SecretSync,
+  context: ResourceContext,
+): Promise<DeliveryPlan & { order: SpecOrder }> {
   const { lane: clusterId, group: namespace } = placeOf(sync);
   const { properties } = sync.spec;
   const [providerClass, host] = await Promise.all([classOf(sync, context), openHost(clusterId, context)]);
@@ -31,7 +34,7 @@ export async function planSync(sync: SecretSync, context: ResourceContext): Prom
   return {
     owner: { id: sync.id, uid: sync.uid },
     target: space.target(properties.targetName),
-    topic: targetTopic(clusterId, namespace, properties.targetName),
+    order: new SpecOrder(sync, sync.state?.specOrder, providerClass.generation),
     ...optionsOf(properties),
     recipe: {
       access: { vault, identity, host, namespace },
@@ -45,6 +48,12 @@ export async function planSync(sync: SecretSync, context: ResourceContext): Prom
       specRevision: `${sync.generation} ${providerClass.uid} ${providerClass.generation}`,
     },
   };
+}
+
+/** The order for a removal. A sync whose class has gone cannot be behind on that. */
+export async function removalOrderOf(sync: SecretSync, context: ResourceContext): Promise<SpecOrder> {
+  const providerClass = await context.store.get(classId(sync.id, sync.spec));
+  return new SpecOrder(sync, sync.state?.specOrder, providerClass?.generation ?? Infinity);
 }
 
 /** A class may be made later than its sync, and then the first pass makes this check. */

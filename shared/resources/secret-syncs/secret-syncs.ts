@@ -1,4 +1,6 @@
 import { registrationId } from "../../clusters/hosts.ts";
+import type { SpecOrder } from "../../clusters/ownership/spec-order.ts";
+import { asFleetsyncError } from "../../common/errors.ts";
 import { validate } from "../../common/validate.ts";
 import { detectSecretDrift } from "../../delivery/secret/drift.ts";
 import { rulesOf } from "../../delivery/secret/objects/platforms.ts";
@@ -11,7 +13,7 @@ import type { Outcome } from "../../engine/index.ts";
 import { defineResourceType, placeOf, type ResourceContext, type ResourcePass } from "../../framework/define.ts";
 import { dnsSubdomain, inProperties } from "../../framework/fields.ts";
 import { locationReference, placeOfLocation } from "../clusters/custom-locations.ts";
-import { checkTemplateNames, classId, planSync } from "./plan.ts";
+import { checkTemplateNames, classId, planSync, removalOrderOf } from "./plan.ts";
 import { SECRET_SYNC_VERSIONS } from "./provider-classes.ts";
 import { SecretSyncSpec, type SecretSync } from "./schema.ts";
 
@@ -51,10 +53,7 @@ export const secretSyncs = defineResourceType({
   },
   controller: {
     reconcile: reconcileSync,
-    remove(sync, pass) {
-      const { targetName, deletionPolicy } = sync.spec.properties;
-      return removeSecret(sync, pass, { name: targetName, retain: deletionPolicy === "Retain" });
-    },
+    remove: removeSync,
     detectDrift: (syncs, context) =>
       detectSecretDrift(syncs, context, { nameOf: (sync) => sync.spec.properties.targetName, plan: planSync }),
   },
@@ -67,5 +66,26 @@ async function checkTarget({ spec }: SecretSync, context: ResourceContext): Prom
 
 async function reconcileSync(sync: SecretSync, pass: ResourcePass<SyncState>): Promise<Outcome<SyncState>> {
   await pass.watch([classId(sync.id, sync.spec), registrationId(placeOf(sync).lane)]);
-  return reconcileSecret(sync, pass, () => planSync(sync, pass));
+  const plan = await planSync(sync, pass).catch(asFleetsyncError);
+  if (plan instanceof Error) return reconcileSecret(sync, pass, () => Promise.reject(plan));
+  const { order, target } = plan;
+  const outcome = await reconcileSecret({ ...sync, state: withOrder(sync.state, order) }, pass, async () => {
+    order.checkNotOutdated(target.description);
+    return plan;
+  });
+  return { ...outcome, state: withOrder(outcome.state, order) };
+}
+
+async function removeSync(sync: SecretSync, pass: ResourcePass<SyncState>): Promise<Outcome<SyncState>> {
+  const { targetName, deletionPolicy } = sync.spec.properties;
+  const order = await removalOrderOf(sync, pass);
+  try {
+    return await removeSecret(sync, pass, { name: targetName, retain: deletionPolicy === "Retain", order });
+  } catch (error) {
+    return { kind: "failed", error: asFleetsyncError(error), state: withOrder(sync.state, order) };
+  }
+}
+
+function withOrder(state: SyncState | undefined, order: SpecOrder): SyncState | undefined {
+  return state && { ...state, specOrder: order.state };
 }

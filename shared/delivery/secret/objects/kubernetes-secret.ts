@@ -1,7 +1,8 @@
 // `SecretObject` as a Kubernetes Secret.
 
-import { targetChanged, type Fence } from "../../../clusters/ownership/fence.ts";
-import { OWNER_ANNOTATION, OWNER_UID_LABEL } from "../../../clusters/ownership/marks.ts";
+import { sameFence, targetChanged, type Fence } from "../../../clusters/ownership/fence.ts";
+import { MARK_ANNOTATION, OWNER_ANNOTATION, OWNER_UID_LABEL } from "../../../clusters/ownership/marks.ts";
+import type { ObjectPlace } from "../../../clusters/ownership/signed-mark.ts";
 import { FleetsyncError } from "../../../common/errors.ts";
 import { kubePath, type KubeCall, type KubernetesApi, type ObjectMeta } from "../../../providers/kubernetes/api.ts";
 import { isReply } from "../../../providers/kubernetes/errors.ts";
@@ -25,7 +26,7 @@ interface KubeSecret {
 }
 
 export function kubernetesSecrets(
-  host: { name: string; revision: string; client: KubernetesApi },
+  host: { id: string; name: string; revision: string; client: KubernetesApi },
   namespace: string,
 ): SecretNamespace {
   const { client } = host;
@@ -41,7 +42,10 @@ export function kubernetesSecrets(
       return new Map(
         secrets.map(({ metadata }) => [
           metadata.name,
-          { fence: fenceOf(metadata), ownerUid: metadata.labels?.[OWNER_UID_LABEL] },
+          {
+            ownerUid: metadata.labels?.[OWNER_UID_LABEL],
+            isUnchangedSince: (lastWrite) => sameFence(fenceOf(metadata), lastWrite),
+          },
         ]),
       );
     },
@@ -63,15 +67,15 @@ export function kubernetesSecrets(
 class KubernetesSecret implements SecretObject {
   readonly holdsMarks = true;
   readonly description: string;
+  readonly place: ObjectPlace;
   readonly #client: KubernetesApi;
-  readonly #name: string;
   readonly #subject: string;
   readonly #collection: string;
   readonly #path: string;
 
-  constructor(host: { name: string; client: KubernetesApi }, namespace: string, name: string) {
+  constructor(host: { id: string; name: string; client: KubernetesApi }, namespace: string, name: string) {
     this.#client = host.client;
-    this.#name = name;
+    this.place = { clusterId: host.id, namespace, name };
     this.#subject = `Secret '${namespace}/${name}'`;
     this.description = `${this.#subject} in the cluster '${host.name}'`;
     this.#collection = kubePath`/api/v1/namespaces/${namespace}/secrets`;
@@ -82,14 +86,14 @@ class KubernetesSecret implements SecretObject {
     const secret = await this.#client.find<KubeSecret>({ what: `read the ${this.#subject}`, path: this.#path });
     if (!secret) return undefined;
     const { labels = {}, annotations = {} } = secret.metadata;
-    const [id, uid] = [annotations[OWNER_ANNOTATION], labels[OWNER_UID_LABEL]];
     const data = new Map(
       Object.entries(secret.data ?? {}).map(([key, text]) => [key, Buffer.from(text ?? "", "base64")]),
     );
     const listed = (name: string): string[] => annotations[name]?.split(",").filter(Boolean) ?? [];
     return {
       fence: fenceOf(secret.metadata),
-      owner: id && uid ? { id, uid } : undefined,
+      owner: { id: annotations[OWNER_ANNOTATION], uid: labels[OWNER_UID_LABEL] },
+      mark: annotations[MARK_ANNOTATION],
       revision: annotations[REVISION_ANNOTATION],
       keys: listed(KEYS_ANNOTATION),
       metadataKeys: { labels: listed(LABELS_ANNOTATION), annotations: listed(ANNOTATIONS_ANNOTATION) },
@@ -99,8 +103,8 @@ class KubernetesSecret implements SecretObject {
     };
   }
 
-  create(contents: Contents): Promise<Fence> {
-    const metadata = { name: this.#name, ...marks(contents) };
+  create(contents: Contents, mark: string): Promise<Fence> {
+    const metadata = { name: this.place.name, ...marks(contents, mark) };
     const body = { apiVersion: "v1", kind: "Secret", metadata, type: contents.type, data: encode(contents, []) };
     return this.#write({ what: `create the ${this.#subject}`, method: "POST", path: this.#collection, body });
   }
@@ -108,12 +112,12 @@ class KubernetesSecret implements SecretObject {
   update(
     contents: Contents,
     { fence, keys, metadataKeys }: OwnedFields,
-    options?: { adopting: boolean },
+    { mark, adopting }: { mark?: string; adopting?: boolean },
   ): Promise<Fence> {
     const metadata = {
       ...precondition(fence),
-      ...replacing(metadataKeys, marks(contents)),
-      ...(options?.adopting && { ownerReferences: null }),
+      ...replacing(metadataKeys, marks(contents, mark)),
+      ...(adopting && { ownerReferences: null }),
     };
     return this.#patch({ metadata, data: encode(contents, keys) });
   }
@@ -124,7 +128,7 @@ class KubernetesSecret implements SecretObject {
   }
 
   async release({ fence }: Observed): Promise<void> {
-    const annotations = removing([OWNER_ANNOTATION, REVISION_ANNOTATION, ...LISTS]);
+    const annotations = removing([OWNER_ANNOTATION, MARK_ANNOTATION, REVISION_ANNOTATION, ...LISTS]);
     await this.#patch({ metadata: { ...precondition(fence), labels: { [OWNER_UID_LABEL]: null }, annotations } });
   }
 
@@ -168,7 +172,10 @@ function precondition({ uid, version }: Fence): { uid: string; resourceVersion: 
 
 type Marks = Pick<ObjectMeta, "labels" | "annotations">;
 
-function marks({ owner, revision, data, metadata: { labels, annotations } = {} }: Contents): Marks {
+function marks(
+  { owner, revision, data, metadata: { labels, annotations } = {} }: Contents,
+  mark: string | undefined,
+): Marks {
   const listOf = (name: string, map = {}): Record<string, string> =>
     Object.keys(map).length > 0 ? { [name]: Object.keys(map).join(",") } : {};
   return {
@@ -176,6 +183,7 @@ function marks({ owner, revision, data, metadata: { labels, annotations } = {} }
     annotations: {
       ...annotations,
       [OWNER_ANNOTATION]: owner.id,
+      ...(mark && { [MARK_ANNOTATION]: mark }),
       [REVISION_ANNOTATION]: revision,
       [KEYS_ANNOTATION]: [...data.keys()].join(","),
       ...listOf(LABELS_ANNOTATION, labels),
@@ -185,9 +193,11 @@ function marks({ owner, revision, data, metadata: { labels, annotations } = {} }
 }
 
 function replacing(former: MetadataKeys | undefined, { labels, annotations }: Marks): object {
+  // The list of former annotations can be edited, and must not take the signed mark away.
+  const formerAnnotations = former?.annotations.filter((name) => name !== MARK_ANNOTATION);
   return {
     labels: { ...removing(former?.labels), ...labels },
-    annotations: { ...removing(LISTS), ...removing(former?.annotations), ...annotations },
+    annotations: { ...removing(LISTS), ...removing(formerAnnotations), ...annotations },
   };
 }
 

@@ -1,15 +1,25 @@
-// `SecretObject` as a Nomad Variable. A Variable has no metadata, so its owner is recorded in a claim: see
+// `SecretObject` as a Nomad Variable. A Variable has no metadata, so its owner and its mark are in a claim: see
 // variable-claims.ts.
 
 import type { NomadHost } from "../../../clusters/host/host.ts";
-import { targetChanged, type Fence } from "../../../clusters/ownership/fence.ts";
+import type { FoundObject } from "../../../clusters/ownership/access.ts";
+import { sameFence, targetChanged, type Fence } from "../../../clusters/ownership/fence.ts";
+import type { ObjectPlace } from "../../../clusters/ownership/signed-mark.ts";
 import { groupBy } from "../../../common/collections.ts";
 import { FleetsyncError } from "../../../common/errors.ts";
 import { isNomadReply } from "../../../providers/nomad/errors.ts";
 import { Variables, type VariableStub } from "../../../providers/nomad/variables.ts";
-import type { Contents, OwnedFields, Observed, SecretNamespace, SecretObject } from "./secret-object.ts";
+import type { Contents, Listed, OwnedFields, Observed, SecretNamespace, SecretObject } from "./secret-object.ts";
 import { itemsOf } from "./variable-items.ts";
-import { claimedKeys, claimFolder, VariableClaims, parseClaimPath, type VariableClaim } from "./variable-claims.ts";
+import {
+  claimedKeys,
+  claimFolder,
+  VariableClaims,
+  parseClaimPath,
+  type Claimant,
+  type ClaimAt,
+  type VariableClaim,
+} from "./variable-claims.ts";
 
 /**
  * A write replaces all of a Variable's items. `itemNames` are those that it had, so a write can tell without a read
@@ -17,6 +27,8 @@ import { claimedKeys, claimFolder, VariableClaims, parseClaimPath, type Variable
  */
 interface VariableFence extends Fence {
   itemNames?: string[];
+  /** Its claim, so that a write can renew the mark without a read, and the sweep sees a claim that was changed. */
+  claim?: ClaimAt;
 }
 
 type Written = Pick<Contents, "owner" | "data">;
@@ -31,11 +43,15 @@ export function nomadVariables(host: NomadHost, namespace: string): SecretNamesp
         stubs.flatMap(({ Path }) => parseClaimPath(Path) ?? []),
         (claim) => claim.folder,
       );
-      const listed: Awaited<ReturnType<SecretNamespace["list"]>> = new Map();
+      const indexes = new Map(stubs.map(({ Path, ModifyIndex }) => [Path, ModifyIndex]));
+      const listed = new Map<string, Listed>();
       for (const stub of stubs.filter(({ Path }) => !parseClaimPath(Path))) {
         const [first, ...more] = new Set(claims.get(claimFolder(stub.Path))?.map((claim) => claim.ownerUid));
         const ownerUid = more.length > 0 ? (await variableAt(stub.Path).read())?.owner?.uid : first;
-        listed.set(stub.Path, { fence: fenceOf(stub), ownerUid });
+        const isUnchangedSince = (lastWrite: VariableFence | undefined): boolean =>
+          sameFence(fenceOf(stub), lastWrite) &&
+          (!lastWrite?.claim || indexes.get(lastWrite.claim.Path) === lastWrite.claim.ModifyIndex);
+        listed.set(stub.Path, { ownerUid, isUnchangedSince });
       }
       return listed;
     },
@@ -51,12 +67,13 @@ export function nomadVariables(host: NomadHost, namespace: string): SecretNamesp
 export class NomadVariable implements SecretObject {
   readonly holdsMarks = false;
   readonly description: string;
+  readonly place: ObjectPlace;
   readonly #variables: Variables;
   readonly #claims: VariableClaims;
   readonly #path: string;
   /**
    * What `read` found. It is unset when a rotation writes on the stored fence without reading, and the claim is then
-   * left as it is.
+   * written only if it needs a new mark.
    */
   #seen: { claims: VariableClaim[]; match?: VariableClaim } | undefined;
 
@@ -65,6 +82,7 @@ export class NomadVariable implements SecretObject {
     this.#variables = host.client.variables(namespace);
     this.#claims = new VariableClaims(this.#variables, path, host);
     this.#path = path;
+    this.place = { clusterId: host.id, namespace, name: path };
   }
 
   async read(): Promise<Observed | undefined> {
@@ -75,46 +93,51 @@ export class NomadVariable implements SecretObject {
     this.#seen = { claims, match };
     if (!variable) return undefined;
     return {
-      fence: fenceOf(variable, variable.Items),
+      fence: fenceOf(variable, variable.Items, match),
       owner: match && { id: match.Items.owner, uid: match.Items.ownerUid },
+      mark: match?.Items.mark,
       keys: claimedKeys(match),
       data: new Map(Object.entries(variable.Items).map(([key, text]) => [key, Buffer.from(text)])),
       checkWritable: ({ data }) => void itemsOf(this.description, data),
     };
   }
 
-  async create({ owner, data }: Written): Promise<Fence> {
-    const items = itemsOf(this.description, data);
-    await this.#variables.client.requireNamespace(this.#variables.namespace);
-    const claimPath = await this.#claims.claimBeforeCreate(owner, items);
-    const created = await this.#write(items, 0, claimPath);
-    await this.#claims.bind(owner, created.CreateIndex, Object.keys(items), { Path: claimPath });
-    await this.#claims.prune(this.#seen?.claims ?? [], created, claimPath);
-    return fenceOf(created, items);
+  marksLeft(): FoundObject | undefined {
+    const { createIndex: uid, owner, ownerUid, mark } = this.#seen?.claims.find(isBound)?.Items ?? {};
+    return uid === undefined ? undefined : { uid, labelled: { id: owner, uid: ownerUid }, mark };
   }
 
-  async update({ owner, data }: Written, known: OwnedFields): Promise<Fence> {
+  async create({ owner, data }: Written, mark: string): Promise<Fence> {
+    const items = itemsOf(this.description, data);
+    await this.#variables.client.requireNamespace(this.#variables.namespace);
+    const unbound = await this.#claims.claimBeforeCreate({ owner, mark }, items);
+    const created = await this.#write(items, 0, unbound.Path);
+    const claim = await this.#rebind({ owner, mark }, created.CreateIndex, Object.keys(items), unbound);
+    await this.#claims.prune(this.#seen?.claims ?? [], created, unbound.Path);
+    return fenceOf(created, items, claim);
+  }
+
+  async update({ owner, data }: Written, known: OwnedFields, options: { mark?: string }): Promise<Fence> {
     const keys = [...data.keys()];
-    // New keys must be listed in the claim, which has not been read. This error makes the pass read and try again.
-    if (!this.#seen && !sameKeys(keys, known.keys)) throw targetChanged(this.description);
-    const items = itemsOf(this.description, data, await this.#itemsOfOthers(data, known));
     const { claims = [], match } = this.#seen ?? {};
-    const ours = match?.Items.ownerUid === owner.uid ? match : undefined;
-    const mustClaim = this.#seen && !(ours?.Items.createIndex && sameKeys(keys, claimedKeys(ours)));
+    const matched = match?.Items.ownerUid === owner.uid ? match : undefined;
+    const ours = this.#seen ? matched : (known.fence as VariableFence).claim;
+    // New keys or a new mark must go in a claim that is not known. This error makes the pass read and try again.
+    if (!this.#seen && (!sameKeys(keys, known.keys) || (options.mark && !ours))) throw targetChanged(this.description);
+    const items = itemsOf(this.description, data, await this.#itemsOfOthers(data, known));
+    const listsKeys = !this.#seen || (matched && isBound(matched) && sameKeys(keys, claimedKeys(matched)));
+    if (listsKeys && !options.mark) return fenceOf(await this.#write(items, known.fence.version), items, ours);
+
+    // The claim is bound before the write. An unbound one matches by a hash of the items, which the write changes. And
+    // after a crash in between, a mark that is ahead of the items does no harm, as one that lagged would.
+    const claimant = { owner, mark: options.mark ?? matched?.Items.mark };
+    const { uid: createIndex } = known.fence;
     const oldAndNew = [...new Set([...known.keys, ...keys])];
-    // The claim is bound before the write. An unbound one matches by a hash of the items, which the write changes.
-    const claim = mustClaim
-      ? await this.#claims.bind(owner, known.fence.uid, oldAndNew, ours).catch((error) => this.#failed(error))
-      : undefined;
-    const written = await this.#write(items, known.fence.version, ours ? undefined : claim?.Path);
-    if (claim && oldAndNew.length > keys.length) {
-      await this.#claims.bind(owner, known.fence.uid, keys, claim).catch((error: unknown) => {
-        // A 409 means that a newer pass has listed its own keys in the claim.
-        if (!isNomadReply(error, 409)) throw error;
-      });
-    }
-    if (claim) await this.#claims.prune(claims, written, claim.Path);
-    return fenceOf(written, items);
+    const claim = await this.#claims.bind(claimant, createIndex, oldAndNew, ours).catch((error) => this.#failed(error));
+    const written = await this.#write(items, known.fence.version, ours ? undefined : claim.Path);
+    const trimmed = oldAndNew.length > keys.length ? await this.#rebind(claimant, createIndex, keys, claim) : claim;
+    await this.#claims.prune(claims, written, claim.Path);
+    return fenceOf(written, items, trimmed);
   }
 
   async remove(fence: Fence): Promise<void> {
@@ -128,7 +151,7 @@ export class NomadVariable implements SecretObject {
 
   async release(): Promise<void> {
     const { claims = [], match } = this.#seen ?? {};
-    const obsolete = claims.filter((claim) => claim === match || claim.Items.createIndex);
+    const obsolete = claims.filter((claim) => claim === match || isBound(claim));
     await this.#claims.drop(obsolete.map(({ Path }) => Path));
   }
 
@@ -149,6 +172,16 @@ export class NomadVariable implements SecretObject {
     return Object.entries(variable.Items).filter(([key]) => !isOurs(key));
   }
 
+  /** For a claim that this pass has written. A 409 means that a newer pass has written it since, or dropped it. */
+  async #rebind(claimant: Claimant, createIndex: number | string, keys: string[], claim: ClaimAt): Promise<ClaimAt> {
+    try {
+      return await this.#claims.bind(claimant, createIndex, keys, claim);
+    } catch (error) {
+      if (isNomadReply(error, 409)) return claim;
+      throw error;
+    }
+  }
+
   /** When Nomad refuses, the write surely did not happen, so the claim that was made for it goes. */
   async #write(items: Record<string, string>, cas: number | string, claimPath?: string): Promise<VariableStub> {
     try {
@@ -164,10 +197,23 @@ export class NomadVariable implements SecretObject {
   }
 }
 
+function isBound({ Items }: VariableClaim): boolean {
+  return Boolean(Items.createIndex);
+}
+
 function sameKeys(some: readonly string[], others: readonly string[]): boolean {
   return some.length === others.length && some.every((key) => others.includes(key));
 }
 
-function fenceOf({ CreateIndex, ModifyIndex }: VariableStub, items?: Record<string, string>): VariableFence {
-  return { uid: String(CreateIndex), version: String(ModifyIndex), itemNames: items && Object.keys(items) };
+function fenceOf(
+  { CreateIndex, ModifyIndex }: VariableStub,
+  items?: Record<string, string>,
+  claim?: ClaimAt,
+): VariableFence {
+  return {
+    uid: String(CreateIndex),
+    version: String(ModifyIndex),
+    itemNames: items && Object.keys(items),
+    claim: claim && { Path: claim.Path, ModifyIndex: claim.ModifyIndex },
+  };
 }

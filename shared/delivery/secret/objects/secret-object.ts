@@ -1,8 +1,10 @@
 // The interface behind which a Kubernetes Secret and a Nomad Variable look the same to the rest of a secret's delivery.
 
 import type { z } from "zod";
+import type { FoundObject } from "../../../clusters/ownership/access.ts";
 import type { Fence } from "../../../clusters/ownership/fence.ts";
 import type { Owner } from "../../../clusters/ownership/marks.ts";
+import type { ObjectPlace } from "../../../clusters/ownership/signed-mark.ts";
 import type { Federation } from "../../../providers/entra/api.ts";
 
 /** Labels and annotations. A platform that has neither passes them over. */
@@ -32,7 +34,10 @@ export interface OwnedFields {
 }
 
 export interface Observed extends OwnedFields {
-  owner?: Owner;
+  /** As its unsigned marks have it. */
+  owner?: Partial<Owner>;
+  /** The text of its signed mark, unchecked. */
+  mark?: string;
   revision?: string;
   data: ReadonlyMap<string, Buffer>;
   /** All that the object has, whoever put it there. */
@@ -50,12 +55,16 @@ export interface SecretObject {
   readonly holdsMarks: boolean;
   /** Such as `Secret 'shop/db' in the cluster 'east'`. */
   readonly description: string;
+  readonly place: ObjectPlace;
   read(): Promise<Observed | undefined>;
-  create(contents: Contents): Promise<Fence>;
+  /** After a `read` that found no object: the marks that the platform still keeps beside it. */
+  marksLeft?(): FoundObject | undefined;
+  create(contents: Contents, mark: string): Promise<Fence>;
   /**
    * `adopting` also removes the object's `ownerReferences`, so that it is not garbage-collected with its former owner.
+   * Without a `mark`, the object keeps the one that it has.
    */
-  update(contents: Contents, known: OwnedFields, options?: { adopting: boolean }): Promise<Fence>;
+  update(contents: Contents, known: OwnedFields, options: { mark?: string; adopting?: boolean }): Promise<Fence>;
   remove(fence: Fence): Promise<void>;
   /** Leaves the data, and takes fleetsync's marks off. */
   release(observed: Observed): Promise<void>;
@@ -63,11 +72,17 @@ export interface SecretObject {
   abandon?(ownerUid: string): Promise<void>;
 }
 
+export interface Listed {
+  ownerUid?: string;
+  /** Whether the object and its marks are as the write that gave this fence left them. */
+  isUnchangedSince(lastWrite: Fence | undefined): boolean;
+}
+
 /** One namespace of one cluster. */
 export interface SecretNamespace {
   target(name: string): SecretObject;
   /** The objects that fleetsync has marked, by name, from metadata alone. */
-  list(): Promise<Map<string, { fence: Fence; ownerUid?: string }>>;
+  list(): Promise<Map<string, Listed>>;
   /** How a ServiceAccount of this namespace proves itself to Entra. */
   federation(serviceAccountName: string): Pick<Federation, "subject" | "subjectKey" | "assertion">;
 }

@@ -4,6 +4,7 @@
 import { createHash } from "node:crypto";
 import type { NomadHost } from "../../../clusters/host/host.ts";
 import type { Owner } from "../../../clusters/ownership/marks.ts";
+import { tryJson } from "../../../common/json.ts";
 import type { Variable, Variables, VariableStub } from "../../../providers/nomad/variables.ts";
 import { MAX_VARIABLE_BYTES } from "./variable-items.ts";
 
@@ -12,7 +13,7 @@ const ROOT = "fleetsync/owners/";
 /** A Variable that appears longer than this after a claim did not come from the create that the claim announced. */
 const LONGEST_CREATE_NS = 3600e9;
 /** Leaves room in a claim for its other items. */
-const MAX_LIST_BYTES = MAX_VARIABLE_BYTES - 4096;
+const MAX_LIST_BYTES = MAX_VARIABLE_BYTES - 8192;
 
 export interface VariableClaim extends VariableStub {
   Items: {
@@ -25,7 +26,15 @@ export interface VariableClaim extends VariableStub {
     keys?: string;
     /** While the claim is unbound: a keyed hash of the items that the Variable is about to be created with. */
     digest?: string;
+    /** The signed mark, which is written before the items that it speaks for. Absent in a claim from before those. */
+    mark?: string;
   };
+}
+
+/** Whom a claim names, and the mark of their write. */
+export interface Claimant {
+  owner: Owner;
+  mark: string | undefined;
 }
 
 /** A claim's path, and the index on which a write to it is conditional. */
@@ -45,8 +54,10 @@ export function parseClaimPath(path: string): { folder: string; ownerUid: string
   return ownerUid === undefined ? undefined : { folder: `${ROOT}${hash}/`, ownerUid };
 }
 
+/** Anyone who may write the Variable may have edited its claim. */
 export function claimedKeys(claim: VariableClaim | undefined): string[] {
-  return JSON.parse(claim?.Items.keys ?? "[]") as string[];
+  const keys = tryJson(claim?.Items.keys ?? "");
+  return Array.isArray(keys) ? keys.filter((key) => typeof key === "string") : [];
 }
 
 /**
@@ -83,22 +94,22 @@ export class VariableClaims {
     return undefined;
   }
 
-  /** Comes before a create, so that its result is known as ours even if its reply is lost. Gives the claim's path. */
-  async claimBeforeCreate(owner: Owner, items: Record<string, string>): Promise<string> {
+  /** Comes before a create, so that its result is known as ours even if its reply is lost. */
+  async claimBeforeCreate(claimant: Claimant, items: Record<string, string>): Promise<ClaimAt> {
     const keys = Object.keys(items);
-    const digest = await this.#digestOf(owner.uid, keys, items);
-    return (await this.#write(owner, { keys: JSON.stringify(keys), digest })).Path;
+    const digest = await this.#digestOf(claimant.owner.uid, keys, items);
+    return this.#write(claimant, { keys: JSON.stringify(keys), digest });
   }
 
   /**
    * Binds a claim, or a new one, to the Variable with this `CreateIndex`. It throws a 409 if the claim has changed
    * since it was read.
    */
-  bind(owner: Owner, createIndex: number | string, keys: readonly string[], claim?: ClaimAt): Promise<ClaimAt> {
+  bind(claimant: Claimant, createIndex: number | string, keys: readonly string[], claim?: ClaimAt): Promise<ClaimAt> {
     const list = JSON.stringify(keys);
     // A list that does not fit is left out, and the keys are then known only from the owner's state.
     const listed = Buffer.byteLength(list) <= MAX_LIST_BYTES && { keys: list };
-    return this.#write(owner, { createIndex: String(createIndex), ...listed }, claim);
+    return this.#write(claimant, { createIndex: String(createIndex), ...listed }, claim);
   }
 
   async drop(claimPaths: readonly string[]): Promise<void> {
@@ -111,10 +122,10 @@ export class VariableClaims {
     return this.drop(obsolete.map(({ Path }) => Path).filter((path) => path !== keptPath));
   }
 
-  async #write(owner: Owner, proof: Record<string, string>, at?: ClaimAt): Promise<ClaimAt> {
+  async #write({ owner, mark }: Claimant, proof: Record<string, string>, at?: ClaimAt): Promise<ClaimAt> {
     const path =
       at?.Path ?? `${claimFolder(this.#path)}${owner.uid}/${this.#host.runtime.randomBytes(4).toString("hex")}`;
-    const items = { path: this.#path, owner: owner.id, ownerUid: owner.uid, ...proof };
+    const items = { path: this.#path, owner: owner.id, ownerUid: owner.uid, ...(mark && { mark }), ...proof };
     return { Path: path, ModifyIndex: (await this.#variables.write(path, items, at?.ModifyIndex)).ModifyIndex };
   }
 

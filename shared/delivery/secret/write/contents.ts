@@ -32,6 +32,7 @@ export function hasMetadata({ metadata: live }: Observed, { metadata }: Contents
 export function isUpToDate(observed: Observed, contents: Contents): boolean {
   return (
     observed.owner?.uid === contents.owner.uid &&
+    observed.owner.id === contents.owner.id &&
     observed.revision === contents.revision &&
     hasData(observed, contents) &&
     observed.keys.every((key) => contents.data.has(key) || !observed.data.has(key)) &&
@@ -64,9 +65,9 @@ export function digestOf({ owner, data }: Contents, context: ResourceContext): P
 
 export function deliveredRecordOf(
   { recipe: { specRevision } }: DeliveryPlan,
-  written: { fence: Fence; contents: Contents; desired: Desired; digest: string },
+  written: Pick<Delivered, "fence" | "marked"> & { contents: Contents; desired: Desired; digest: string },
 ): Delivered {
-  const { fence, digest } = written;
+  const { fence, marked, digest } = written;
   const { revision, type, data, metadata } = written.contents;
   const { origins } = written.desired;
   const withOrigin = new Set(origins.map(({ key }) => key));
@@ -77,6 +78,7 @@ export function deliveredRecordOf(
   };
   return {
     fence,
+    marked,
     specRevision,
     revision,
     type,

@@ -11,7 +11,7 @@ import { failureOf, keepFailedKeys, readDesired, type Desired } from "../read/de
 import { mayUseObject } from "../read/find.ts";
 import { namedObjects, revisionOf, sameDates, type Recipe } from "../read/recipe.ts";
 import { contentsOf, digestOf, hasData, isUpToDate, ownedFieldsOf, deliveredRecordOf } from "./contents.ts";
-import { checkOwnership, isOwnedBy } from "./ownership.ts";
+import { accessTo, markOf, topicOf, type SecretAccess } from "./ownership.ts";
 import type { Delivered, DeliveryPlan } from "./plan.ts";
 
 export interface DeliveryResult {
@@ -36,6 +36,11 @@ export interface DeliveryHistory {
    * Stores `overwriting`. It is called before the write, since afterwards nothing shows that the object had other data.
    */
   willOverwrite(): Promise<void>;
+  yieldedAt?: number;
+  /** A pass has found the vault's newest versions unusable while the object was still as `last` left it. */
+  heldBack?: boolean;
+  /** Stores `heldBack`. */
+  holdBack(): Promise<void>;
 }
 
 interface ChosenData {
@@ -50,27 +55,11 @@ export function deliver(plan: DeliveryPlan, history: DeliveryHistory, pass: Pass
   const { last } = history;
   let mayTrustLastWrite = !!last && isRotation(plan, last, pass);
   return pass.apply({
-    watch: [plan.topic, ...vaultTopicsOf(plan.recipe)],
+    watch: [topicOf(plan.target), ...vaultTopicsOf(plan.recipe)],
     async read() {
       const fromLastWrite = last && mayTrustLastWrite ? await decideFromLastWrite(plan, last, pass) : undefined;
       mayTrustLastWrite = false;
       return fromLastWrite ?? decideFromLiveObject(plan, history, pass);
-    },
-  });
-}
-
-/** Removes or releases the Secret, if it is this resource's. */
-export function removeOrRelease(
-  secret: SecretObject,
-  { uid, lastWrite, retain }: { uid: string; lastWrite: Fence | undefined; retain: boolean },
-  pass: Pick<Pass, "apply">,
-): Promise<void> {
-  return pass.apply({
-    watch: [],
-    async read() {
-      const observed = await secret.read();
-      if (!observed || !isOwnedBy(observed, uid, lastWrite)) return { result: await secret.abandon?.(uid) };
-      return { write: () => (retain ? secret.release(observed) : secret.remove(observed.fence)) };
     },
   });
 }
@@ -106,12 +95,20 @@ async function decideFromLastWrite(
 
   const contents = contentsOf(plan, desired);
   async function write(): Promise<DeliveryResult> {
-    const fence = await plan.target.update(contents, ownedFieldsOf(last.fence, [last])).catch((error: unknown) => {
-      // Only a read can tell why the write was refused, such as that the Secret was made immutable. `TargetChanged`
-      // makes the pass read it.
-      throw hasCode(error, "ClusterRequestFailed") && !error.transient ? targetChanged(plan.target.description) : error;
-    });
-    const delivered = deliveredRecordOf(plan, { fence, contents, desired, digest: await digestOf(contents, pass) });
+    const marked = { claimedAtMs: last.marked?.claimedAtMs ?? 0, position: plan.order.position };
+    const keepsMark = last.marked?.position === marked.position;
+    const mark = keepsMark ? undefined : await markOf(plan, { ...marked, objectUid: last.fence.uid }, pass);
+    const fence = await plan.target
+      .update(contents, ownedFieldsOf(last.fence, [last]), { mark })
+      .catch((error: unknown) => {
+        // Only a read can tell why the write was refused, such as that the Secret was made immutable. `TargetChanged`
+        // makes the pass read it.
+        throw hasCode(error, "ClusterRequestFailed") && !error.transient
+          ? targetChanged(plan.target.description)
+          : error;
+      });
+    const digest = await digestOf(contents, pass);
+    const delivered = deliveredRecordOf(plan, { fence, marked, contents, desired, digest });
     return { delivered, repaired: false, changed: delivered.digest !== last.digest };
   }
   return { write, isFenceOnRecord: true };
@@ -141,20 +138,26 @@ async function decideFromLiveObject(
 ): Promise<Decision<DeliveryResult>> {
   const { last } = history;
   const observed = await observe(plan, last);
-  const claim = { ...plan, description: plan.target.description, lastWrite: last?.fence };
-  const adopting = await checkOwnership(claim, observed, pass);
-  const chosen = await chooseData(plan, last, observed, pass);
-  const isRight = observed && isUpToDate(observed, contentsOf(plan, chosen.desired));
+  const access = await accessTo(plan, { delivered: last, yieldedAt: history.yieldedAt }, observed, pass);
   const bringInLine = (data: ChosenData): Promise<DeliveryResult> =>
-    writeIfDifferent(plan, { history, observed, adopting, ...data }, pass);
+    writeIfDifferent(plan, { history, observed, access, ...data }, pass);
+  const chooseAndWrite = async (): Promise<DeliveryResult> => {
+    access.checkOrder();
+    return bringInLine(await chooseData(plan, history, observed, pass));
+  };
+  // The order comes before the vault, where what a restored store asks for may have been disabled since.
+  if (access.mayBeAhead) return { write: chooseAndWrite };
+  access.checkOrder();
 
+  const chosen = await chooseData(plan, history, observed, pass);
+  const isRight = observed && access.isMarked && isUpToDate(observed, contentsOf(plan, chosen.desired));
   if (isRight) return { result: await bringInLine(chosen) };
   // A create has no precondition that a delete of the resource would break, so it can land after one. The engine's
   // check of the store just before the write makes that rare, and the tombstone removes what still gets through.
   if (!observed) return { write: () => bringInLine(chosen) };
   if (sameFence(observed.fence, last?.fence)) return { write: () => bringInLine(chosen), isFenceOnRecord: true };
   // Someone else has written the object. A shared vault read may be older than what they wrote, so read it again.
-  return { write: async () => bringInLine(await chooseData(plan, last, observed, pass)) };
+  return { write: chooseAndWrite };
 }
 
 async function writeIfDifferent(
@@ -162,36 +165,39 @@ async function writeIfDifferent(
   {
     history,
     observed,
-    adopting,
+    access,
     desired,
     shortfall,
-  }: ChosenData & { history: DeliveryHistory; observed?: Observed; adopting: boolean },
+  }: ChosenData & { history: DeliveryHistory; observed?: Observed; access: SecretAccess },
   pass: Pass,
 ): Promise<DeliveryResult> {
   const { target: secret } = plan;
   const { last } = history;
+  const { adopting } = access;
   const contents = contentsOf(plan, desired);
   const digest = await digestOf(contents, pass);
   const overwrites = observed !== undefined && !hasData(observed, contents);
 
   let fence: Fence;
+  let marked: Delivered["marked"] = access.marked;
   if (!observed) {
-    fence = await secret.create(contents);
-  } else if (isUpToDate(observed, contents)) {
+    fence = await secret.create(contents, await access.signMark());
+  } else if (access.isMarked && isUpToDate(observed, contents)) {
     fence = observed.fence;
+    if (!observed.mark) marked = undefined;
   } else {
     observed.checkWritable(contents);
     if (overwrites && !last) await history.willOverwrite();
-    fence = await secret.update(contents, ownedFieldsOf(observed.fence, [adopting ? undefined : observed, last]), {
-      adopting,
-    });
+    const mark = access.isMarked && observed.mark ? undefined : await access.signMark();
+    const known = ownedFieldsOf(observed.fence, [adopting ? undefined : observed, last]);
+    fence = await secret.update(contents, known, { mark, adopting });
   }
 
   // Our marks with a revision that the state lacks: a pass wrote the object, and crashed before it could store that.
   const unrecorded =
     observed?.owner?.uid === plan.owner.uid && ![undefined, last?.revision].includes(observed.revision);
   return {
-    delivered: { ...deliveredRecordOf(plan, { fence, contents, desired, digest }), partial: shortfall && true },
+    delivered: { ...deliveredRecordOf(plan, { fence, marked, contents, desired, digest }), partial: shortfall && true },
     repaired: last?.revision === contents.revision && (!observed || overwrites),
     changed: last
       ? digest !== last.digest || (overwrites && unrecorded)
@@ -201,33 +207,40 @@ async function writeIfDifferent(
 }
 
 /**
- * Reads the object. A Nomad Variable has no marks, so if it is the one that we last wrote, our state supplies its owner
- * and revision.
+ * Reads the object. A Nomad Variable does not record its revision, so if it is the one that we last wrote, our state
+ * supplies that.
  */
 export async function observe(
-  { target: secret, owner }: DeliveryPlan,
+  { target: secret }: DeliveryPlan,
   last: Delivered | undefined,
 ): Promise<Observed | undefined> {
   const observed = await secret.read();
   if (!observed || secret.holdsMarks || observed.fence.uid !== last?.fence.uid) return observed;
-  return { ...observed, owner: observed.owner ?? owner, revision: last.revision };
+  return { ...observed, revision: last.revision };
 }
 
 /** Decides what the Secret should hold when some of the vault cannot be used. Throws if it should be left alone. */
 async function chooseData(
   plan: DeliveryPlan,
-  last: Delivered | undefined,
+  history: DeliveryHistory,
   observed: Observed | undefined,
   pass: Pass,
 ): Promise<ChosenData> {
+  const { last } = history;
   const desired = await readDesired(plan.recipe, pass, last?.origins ?? []);
   const shortfall = failureOf(desired);
   if (!shortfall) return { desired };
   if (plan.partialSync && desired.data.size > 0)
     return { desired: keepFailedKeys(desired, last?.origins ?? [], observed?.data), shortfall };
-  // A Variable cannot show whether its change was an edit, or a newer worker's write that is not yet on record. Only the
-  // vault can tell those apart, so an outage is waited out.
-  if (observed && !plan.target.holdsMarks && shortfall.transient) throw shortfall;
+  // A Variable cannot show whether its change was an edit, or a rotation that the store has not heard of or has
+  // forgotten. So an outage is waited out, and a change counts as an edit only if it came after the vault's fault.
+  if (observed && !plan.target.holdsMarks) {
+    if (shortfall.transient) throw shortfall;
+    if (!history.heldBack) {
+      if (sameFence(observed.fence, last?.fence)) await history.holdBack();
+      throw shortfall;
+    }
+  }
   if (last?.specRevision === plan.recipe.specRevision && !sameFence(observed?.fence, last.fence)) {
     // The Secret was deleted or edited while the newest versions are unusable: put back the last good ones.
     const former = await readDesired(plan.recipe, pass, last.origins, { asDelivered: true });

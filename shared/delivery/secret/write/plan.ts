@@ -1,9 +1,9 @@
 import type { Fence } from "../../../clusters/ownership/fence.ts";
-import type { Owner } from "../../../clusters/ownership/marks.ts";
 import { openWorkloads } from "../../workloads/open.ts";
 import type { Workload, WorkloadRef } from "../../workloads/workload.ts";
-import type { Metadata, MetadataKeys, SecretObject } from "../objects/secret-object.ts";
+import type { Metadata, MetadataKeys } from "../objects/secret-object.ts";
 import type { Origin, Recipe } from "../read/recipe.ts";
+import type { Marked, Writer } from "./ownership.ts";
 
 interface DeliveryOptions {
   adopt: boolean;
@@ -14,17 +14,14 @@ interface DeliveryOptions {
 }
 
 /** One Secret to keep in step with a vault. `target` is the Secret or the Variable in the cluster. */
-export interface DeliveryPlan extends DeliveryOptions {
-  owner: Owner;
+export interface DeliveryPlan extends DeliveryOptions, Writer {
   recipe: Recipe;
-  target: SecretObject;
-  /** The Secret's `targetTopic`. */
-  topic: string;
 }
 
 /** What is remembered of the last delivery. It holds no value, and no unkeyed hash of one. */
 export interface Delivered {
   fence: Fence;
+  marked?: Marked;
   specRevision: string;
   revision: string;
   type: string;

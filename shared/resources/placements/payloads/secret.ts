@@ -1,5 +1,4 @@
 import { hostKind, openHost } from "../../../clusters/hosts.ts";
-import { targetTopic } from "../../../clusters/ownership/claim.ts";
 import { Memo } from "../../../common/memo.ts";
 import { sameText } from "../../../common/resource-id.ts";
 import { validate } from "../../../common/validate.ts";
@@ -51,7 +50,11 @@ export const secretPayload: Payload<SyncState> = {
   whatIf: async (desired, state, context) => whatIfDelivered(await planOf(desired, context), state, context),
   async whatIfRemoved(target, context) {
     const { clusterId, namespace, targetName } = target.spec;
-    return whatIfRemoved(secretNamespace(await openHost(clusterId, context), namespace).target(targetName), target);
+    return whatIfRemoved(
+      secretNamespace(await openHost(clusterId, context), namespace).target(targetName),
+      target,
+      context,
+    );
   },
 };
 
@@ -85,7 +88,7 @@ function sourcesOf(secret: SecretPayload, { objects }: DesiredDelivery["revision
 }
 
 async function planOf(
-  { owner, site, pin, revision, variant }: DesiredDelivery,
+  { owner, site, pin, revision, variant, order }: DesiredDelivery,
   context: ResourceContext,
 ): Promise<DeliveryPlan> {
   const { clusterId, namespace, targetName } = site;
@@ -96,7 +99,7 @@ async function planOf(
   return {
     owner,
     target: secretNamespace(host, namespace).target(targetName),
-    topic: targetTopic(clusterId, namespace, targetName),
+    order,
     ...optionsOf(secret),
     recipe: {
       access,
