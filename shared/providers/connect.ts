@@ -8,7 +8,8 @@ import { Vaults } from "./key-vault/vaults.ts";
 import type { KubernetesConnection } from "./kubernetes/api.ts";
 import { KubernetesClient } from "./kubernetes/client.ts";
 import { ClusterHttp } from "./net/cluster-http.ts";
-import type { ClusterEndpoint, Transport } from "./net/transport.ts";
+import { ReplyBudget } from "./net/reply-budget.ts";
+import type { ClusterEndpoint, ClusterTransport, Transport } from "./net/transport.ts";
 import type { NomadConnection } from "./nomad/api.ts";
 import { NomadClient } from "./nomad/client.ts";
 import type { Ports } from "./ports.ts";
@@ -18,7 +19,7 @@ const CLIENT_IDLE_MS = 30 * 60_000;
 
 /** What carries the providers' calls: sockets and SDKs in a service, and models in the simulator. */
 export interface Network {
-  cluster(endpoint: ClusterEndpoint): Transport;
+  cluster(endpoint: ClusterEndpoint): ClusterTransport;
   arm(origin: string): Transport;
   vault: OpenObjectClient;
 }
@@ -37,8 +38,9 @@ export function connectPorts(
   network: Network,
   { identities, vaultAddresses, armUrl, sealingKey }: ProviderSettings,
 ): Ports & { vaults: Vaults } {
+  const budget = new ReplyBudget();
   const http = (endpoint: ClusterEndpoint): ClusterHttp =>
-    new ClusterHttp(runtime, endpoint.name, network.cluster(endpoint));
+    new ClusterHttp(runtime, endpoint.name, network.cluster(endpoint), budget);
   const arm = { runtime, url: armUrl, identity: identities.service, transport: network.arm(new URL(armUrl).origin) };
   return {
     vaults: new Vaults(runtime, vaultAddresses, network.vault),

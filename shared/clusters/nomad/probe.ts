@@ -1,8 +1,9 @@
 import { asFleetsyncError, FleetsyncError } from "../../common/errors.ts";
 import type { Outcome } from "../../engine/index.ts";
 import type { ResourceContext } from "../../framework/define.ts";
+import { ForeignReply } from "../../providers/net/foreign-reply.ts";
 import type { NomadApi } from "../../providers/nomad/api.ts";
-import { isNomadReply, nomadSays, notNomad } from "../../providers/nomad/errors.ts";
+import { isNomadReply, nomadSays } from "../../providers/nomad/errors.ts";
 import { isoNow } from "../../runtime/runtime.ts";
 import { certificateExpiry, connectNomad } from "./connection.ts";
 import type { NomadCluster, NomadClusterState } from "./schema.ts";
@@ -12,8 +13,7 @@ export async function probe(cluster: NomadCluster, context: ResourceContext): Pr
   const before = cluster.state;
   try {
     const client = await connectNomad(cluster, context);
-    const leader = await client.find({ what: "name its leader", path: "/v1/status/leader", quote: true });
-    if (typeof leader !== "string") throw notNomad(cluster.name);
+    await client.checkAddress();
     const hasToken = (await context.unseal(cluster)).spec.properties.token !== undefined;
     const expiries = [certificateExpiry(cluster.spec.properties), hasToken ? await tokenExpiry(client) : undefined];
     const state: NomadClusterState = {
@@ -38,6 +38,8 @@ async function tokenExpiry(client: NomadApi): Promise<string | undefined> {
     return token?.ExpirationTime ? new Date(token.ExpirationTime).toISOString() : undefined;
   } catch (error) {
     if (nomadSays(error, /ACL support disabled/i)) return undefined;
+    // Nomad has just answered, so the cluster is up, and only the expiry is not known.
+    if (error instanceof ForeignReply && error.replyStatus < 300) return undefined;
     if (!isNomadReply(error, 403, 404)) throw error;
     const problem = `The cluster '${client.name}' does not accept fleetsync's token.`;
     throw new FleetsyncError("ClusterAuthenticationFailed", { problem, remedy: "Give the cluster a new one." });

@@ -38,7 +38,7 @@ export function kubePath(literals: TemplateStringsArray, ...values: string[]): s
 export interface KubernetesApi {
   /** Without the credential. */
   readonly endpoint: Readonly<ClusterEndpoint>;
-  /** Throws for any status but 2xx, and `isReply` tells which it was. */
+  /** Throws for any status but 2xx, and `isReply` tells which it was. A reply that is not Kubernetes's is transient. */
   call<Body>(call: KubeCall): Promise<Body>;
   /** Resolves to nothing when there is no such object. */
   find<Body>(call: KubeCall): Promise<Body | undefined>;

@@ -1,10 +1,25 @@
 import { FleetsyncError } from "../../common/errors.ts";
+import { tryJson } from "../../common/json.ts";
 import type { ClusterHttp } from "../net/cluster-http.ts";
-import type { ClusterEndpoint } from "../net/transport.ts";
+import { asWrongAddress, ForeignReply } from "../net/foreign-reply.ts";
+import { readPages } from "../net/pages.ts";
+import type { ClusterEndpoint, HttpReply } from "../net/transport.ts";
 import { kubePath, type KubeCall, type KubernetesApi, type KubernetesConnection } from "./api.ts";
-import { isReply, refusal } from "./errors.ts";
+import { isReply, notServed, refusal } from "./errors.ts";
+import { answersCall, parseApiPath } from "./replies.ts";
 
-const PAGE_SIZE = "2000";
+/** The last fits in one reply even if each object has all the annotations that Kubernetes allows. */
+const PAGE_SIZES = [2000, 250, 25] as const;
+
+interface List<Item> {
+  items: Item[] | null;
+  metadata?: { continue?: string };
+}
+
+interface Discovery {
+  groups?: { name: string; versions?: { version: string }[] }[] | null;
+  resources?: { name: string }[] | null;
+}
 
 export class KubernetesClient implements KubernetesApi {
   readonly endpoint: Readonly<ClusterEndpoint>;
@@ -17,26 +32,8 @@ export class KubernetesClient implements KubernetesApi {
     this.#token = token;
   }
 
-  async call<Body>(call: KubeCall, metadataKind = "PartialObjectMetadata"): Promise<Body> {
-    const { method = "GET", path, query, body, what, quote = false } = call;
-    const token = await this.#token();
-    const reply = await this.#http.send({
-      method,
-      path: query ? `${path}?${new URLSearchParams(query).toString()}` : path,
-      body: body === undefined || typeof body === "string" ? body : JSON.stringify(body),
-      headers: {
-        ...(token && { authorization: `Bearer ${token}` }),
-        "user-agent": "fleetsync",
-        "content-type": call.contentType ?? (method === "PATCH" ? "application/merge-patch+json" : "application/json"),
-        accept: `${call.metadataOnly ? `application/json;as=${metadataKind};g=meta.k8s.io;v=v1,` : ""}application/json`,
-      },
-    });
-    if (reply.status >= 300) throw refusal(reply, { cluster: this.#http.name, what, quote });
-    try {
-      return JSON.parse(reply.text) as Body;
-    } catch {
-      throw notKubernetes(this.#http.name);
-    }
+  async call<Body>(call: KubeCall): Promise<Body> {
+    return (await this.#exchange<Body>(call, "PartialObjectMetadata")).body;
   }
 
   async find<Body>(call: KubeCall): Promise<Body | undefined> {
@@ -48,26 +45,19 @@ export class KubernetesClient implements KubernetesApi {
     }
   }
 
-  async list<Item>(call: KubeCall): Promise<Item[]> {
-    const items: Item[] = [];
-    let next: string | undefined;
-    do {
-      const query = { ...call.query, limit: PAGE_SIZE, ...(next && { continue: next }) };
-      const page = await this.call<{ items?: Item[] | null; metadata?: { continue?: string } }>(
-        { ...call, query },
-        "PartialObjectMetadataList",
-      );
-      items.push(...(page.items ?? []));
-      next = page.metadata?.continue;
-    } while (next);
-    return items;
+  list<Item>(call: KubeCall): Promise<Item[]> {
+    return readPages(this.#http, PAGE_SIZES, async (limit, token) => {
+      const query = { ...call.query, limit: String(limit), ...(token && { continue: token }) };
+      const { body, text } = await this.#exchange<List<Item>>({ ...call, query }, "PartialObjectMetadataList");
+      return { items: body.items ?? [], next: body.metadata?.continue, text };
+    });
   }
 
   async version(): Promise<string> {
-    const info = await this.find<{ gitVersion?: unknown } | null>({ what: "tell its version", path: "/version" });
-    const version = /^v?(\d+\.\d+[\w.+-]{0,60})$/.exec(String(info?.gitVersion))?.[1];
-    if (!version) throw notKubernetes(this.#http.name);
-    return version;
+    const call = { what: "tell its version", path: "/version" };
+    const info = await this.find<{ gitVersion: string }>(call).catch(asWrongAddress);
+    const version = /^v?(\d+\.\d+[\w.+-]{0,60})$/.exec(info?.gitVersion ?? "")?.[1];
+    return version ?? asWrongAddress(new ForeignReply(this.#http.name, "Kubernetes", info ? 200 : 404));
   }
 
   async serviceAccountToken(
@@ -86,11 +76,50 @@ export class KubernetesClient implements KubernetesApi {
       remedy: "Create it.",
     });
   }
-}
 
-function notKubernetes(name: string): FleetsyncError {
-  return new FleetsyncError("ClusterRequestFailed", {
-    problem: `The address of the cluster '${name}' does not answer as a Kubernetes API server does.`,
-    remedy: "Check the server in its kubeconfig.",
-  });
+  async #exchange<Body>(call: KubeCall, metadataKind: string): Promise<{ body: Body; text: string }> {
+    const reply = await this.#send(call, metadataKind);
+    const cluster = this.#http.name;
+    if (reply.status >= 300) {
+      const refused = { cluster, what: call.what, quote: call.quote ?? false };
+      throw (await this.#isNotServed(call, reply)) ? notServed(refused) : refusal(reply, refused);
+    }
+    const body = tryJson(reply.text);
+    if (!answersCall(call, body)) throw new ForeignReply(cluster, "Kubernetes", reply.status);
+    return { body: body as Body, text: reply.text };
+  }
+
+  async #send(call: KubeCall, metadataKind: string): Promise<HttpReply> {
+    const { method = "GET", path, query, body } = call;
+    const token = await this.#token();
+    return this.#http.send({
+      method,
+      path: query ? `${path}?${new URLSearchParams(query).toString()}` : path,
+      body: body === undefined || typeof body === "string" ? body : JSON.stringify(body),
+      headers: {
+        ...(token && { authorization: `Bearer ${token}` }),
+        "user-agent": "fleetsync",
+        "content-type": call.contentType ?? (method === "PATCH" ? "application/merge-patch+json" : "application/json"),
+        accept: `${call.metadataOnly ? `application/json;as=${metadataKind};g=meta.k8s.io;v=v1,` : ""}application/json`,
+      },
+    });
+  }
+
+  /**
+   * For a custom kind that it lacks, an API server gives Go's plain 404, word for word as many proxies do for a route
+   * that they lack. Only the server adds an Audit-Id. A proxy may drop that, and then discovery decides.
+   */
+  async #isNotServed({ path }: KubeCall, { status, text, headers }: HttpReply): Promise<boolean> {
+    const { group, version, plural } = parseApiPath(path) ?? {};
+    if (status !== 404 || !group?.includes(".") || text.trim() !== "404 page not found") return false;
+    if (headers["audit-id"]) return true;
+    const what = "list its APIs";
+    const { groups } = await this.call<Discovery>({ what, path: "/apis" });
+    const served = groups?.find(({ name }) => name === group);
+    if (!served || !version) return !served;
+    if (!served.versions?.some((each) => each.version === version)) return true;
+    if (!plural) return false;
+    const { resources } = await this.call<Discovery>({ what, path: `/apis/${group}/${version}` });
+    return !resources?.some(({ name }) => name === plural);
+  }
 }

@@ -1,33 +1,46 @@
 import { FleetsyncError } from "../../common/errors.ts";
 import type { Runtime } from "../../runtime/runtime.ts";
 import { CircuitBreaker } from "./circuit-breaker.ts";
-import { CALLS_PER_CLUSTER, retryAfterMs, type HttpReply, type HttpRequest, type Transport } from "./transport.ts";
+import { countValues, REPLY_LIMITS, ReplyBudget, replyTooLarge, type Reserve } from "./reply-budget.ts";
+import {
+  CALLS_PER_CLUSTER,
+  retryAfterMs,
+  type HttpReply,
+  type HttpRequest,
+  type ClusterTransport,
+} from "./transport.ts";
 
 /** HTTP to one cluster, behind a circuit breaker. It turns the failures that Kubernetes and Nomad share into errors. */
 export class ClusterHttp {
   readonly name: string;
-  readonly #runtime: Runtime;
-  readonly #transport: Transport;
+  readonly runtime: Runtime;
+  readonly reserve: Reserve;
+  readonly #transport: ClusterTransport;
   readonly #breaker: CircuitBreaker;
 
-  constructor(runtime: Runtime, name: string, transport: Transport) {
+  constructor(runtime: Runtime, name: string, transport: ClusterTransport, budget = new ReplyBudget()) {
     this.name = name;
-    this.#runtime = runtime;
+    this.runtime = runtime;
+    this.reserve = budget.accountFor(name);
     this.#transport = transport;
     this.#breaker = new CircuitBreaker(runtime, CALLS_PER_CLUSTER);
   }
 
-  /** Throws for a connection failure, a 429, a 502, a 503 or a 504, and resolves for any other reply. */
+  /** Throws for a connection failure, a reply that is too large, a 429, a 502, a 503 or a 504. */
   send(request: HttpRequest): Promise<HttpReply> {
     return this.#breaker.run(async () => {
-      const reply = await this.#transport(request).catch((error: unknown) => {
+      const reply = await this.#transport(request, this.reserve).catch((error: unknown) => {
         throw this.#connectionError(error);
       });
+      const { valuesPerReply } = REPLY_LIMITS;
+      if (reply.text.length > valuesPerReply && countValues(reply.text) > valuesPerReply) {
+        throw replyTooLarge(this.name, `more than ${valuesPerReply} values in one reply`);
+      }
       if (![429, 502, 503, 504].includes(reply.status)) return reply;
       throw new FleetsyncError(reply.status === 429 ? "ClusterThrottled" : "ClusterUnreachable", {
         problem: `The cluster '${this.name}' answered ${reply.status}.`,
         transient: true,
-        retryAfterMs: retryAfterMs(reply.headers["retry-after"], this.#runtime.nowMs()),
+        retryAfterMs: retryAfterMs(reply.headers["retry-after"], this.runtime.nowMs()),
       });
     });
   }

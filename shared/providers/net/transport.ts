@@ -1,4 +1,4 @@
-import pLimit, { type LimitFunction } from "p-limit";
+import type { Reserve } from "./reply-budget.ts";
 
 /** Every call to a cluster, a vault or Entra ends within this. */
 export const CALL_TIMEOUT_MS = 10_000;
@@ -42,3 +42,6 @@ export function retryAfterMs(header: string | string[] | undefined, nowMs: numbe
  * `CALL_TIMEOUT_MS`, with an error whose `code` says why. It never sends a request twice, and follows no redirect.
  */
 export type Transport = (request: HttpRequest) => Promise<HttpReply>;
+
+/** The same for a cluster, which is not trusted: its reply counts against `reserve`, and is cut off at the limits. */
+export type ClusterTransport = (request: HttpRequest, reserve: Reserve) => Promise<HttpReply>;

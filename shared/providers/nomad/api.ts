@@ -12,6 +12,8 @@ export interface NomadConnection extends ClusterEndpoint {
 export interface NomadApi extends NomadCaller {
   /** How messages name the cluster. */
   readonly name: string;
+  /** Throws unless it is Nomad that answers, and the region has a leader. */
+  checkAddress(): Promise<void>;
   job(namespace: string, id: string): JobClient;
   variables(namespace: string): Variables;
 }

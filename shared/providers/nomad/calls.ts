@@ -17,11 +17,11 @@ export function nomadPath(literals: TemplateStringsArray, ...values: string[]): 
 
 /** Calls to one Nomad region, under one token. */
 export interface NomadCaller {
-  /** Throws a `NomadError` for any status but 2xx. An empty reply gives null. */
+  /** Throws a `NomadError` for any status but 2xx. An empty reply gives null. A reply that is not Nomad's is transient. */
   call<Body>(call: NomadCall): Promise<Body>;
   /** Resolves to nothing when there is no such object. */
   find<Body>(call: NomadCall): Promise<Body | undefined>;
-  /** One request, since Nomad pages only when asked to. It silently leaves out what the token may not see. */
+  /** The whole list. Nomad silently leaves out what the token may not see. */
   list<Item>(call: NomadCall): Promise<Item[]>;
   /**
    * Throws `NamespaceNotFound` if there is no such namespace. Nomad accepts some writes into one that does not exist.

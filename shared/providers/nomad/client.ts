@@ -1,10 +1,18 @@
 import { FleetsyncError } from "../../common/errors.ts";
+import { tryJson } from "../../common/json.ts";
 import type { ClusterHttp } from "../net/cluster-http.ts";
+import { asWrongAddress, ForeignReply } from "../net/foreign-reply.ts";
+import { readPages } from "../net/pages.ts";
+import type { HttpReply } from "../net/transport.ts";
 import type { NomadApi, NomadConnection } from "./api.ts";
 import { nomadPath, type NomadCall } from "./calls.ts";
-import { isNomadReply, notNomad, refusal } from "./errors.ts";
+import { isNomadReply, refusal } from "./errors.ts";
 import { JobClient } from "./jobs.ts";
+import { answersCall, hasIndex, isOwnRefusal } from "./replies.ts";
 import { Variables } from "./variables.ts";
+
+/** Nomad pages only when asked to, which it is once a whole list has proved too large for one reply. */
+const PAGE_SIZES = [undefined, 1000, 100] as const;
 
 /**
  * Nomad allows 100 connections from one address and resets the rest, so `CALLS_PER_CLUSTER` must stay well below that.
@@ -28,23 +36,10 @@ export class NomadClient implements NomadApi {
   }
 
   async call<Body>(call: NomadCall): Promise<Body> {
-    const { method = "GET", path, body, what, quote = false } = call;
-    const query = new URLSearchParams();
-    for (const [name, value] of Object.entries({ ...call.query, region: this.region })) {
-      if (value !== undefined) query.set(name, String(value));
-    }
-    const reply = await this.#http.send({
-      method,
-      path: query.size > 0 ? `${path}?${query.toString()}` : path,
-      body: JSON.stringify(body),
-      headers: this.#headers,
-    });
-    if (reply.status >= 300) throw refusal(reply, { cluster: this.name, what, quote });
-    try {
-      return JSON.parse(reply.text || "null") as Body;
-    } catch {
-      throw notNomad(this.name);
-    }
+    const { body, reply } = await this.#exchange(call);
+    // An empty list is no answer to a question about one object.
+    if (Array.isArray(body) && body.length === 0 && !hasIndex(reply)) throw this.#foreign(reply);
+    return body as Body;
   }
 
   async find<Body>(call: NomadCall): Promise<Body | undefined> {
@@ -56,10 +51,19 @@ export class NomadClient implements NomadApi {
     }
   }
 
-  async list<Item>(call: NomadCall): Promise<Item[]> {
-    const items = (await this.call<Item[] | null>(call)) ?? [];
-    if (!Array.isArray(items)) throw notNomad(this.name);
-    return items;
+  list<Item>(call: NomadCall): Promise<Item[]> {
+    return readPages(this.#http, PAGE_SIZES, async (size, token) => {
+      const query = { ...call.query, per_page: size, next_token: token };
+      const { body, reply } = await this.#exchange({ ...call, query });
+      const items = body ?? [];
+      if (!Array.isArray(items)) throw this.#foreign(reply);
+      if (items.length === 0 && !hasIndex(reply)) await this.#askForLeader();
+      return { items: items as Item[], next: reply.headers["x-nomad-nexttoken"]?.toString(), text: reply.text };
+    });
+  }
+
+  async checkAddress(): Promise<void> {
+    await this.#askForLeader().catch(asWrongAddress);
   }
 
   job(namespace: string, id: string): JobClient {
@@ -81,5 +85,49 @@ export class NomadClient implements NomadApi {
     }
     const problem = `The cluster '${this.name}' has no namespace '${namespace}'.`;
     throw new FleetsyncError("NamespaceNotFound", { problem, remedy: "Create it." });
+  }
+
+  async #exchange(call: NomadCall): Promise<{ body: unknown; reply: HttpReply }> {
+    const { method = "GET", what, quote = false } = call;
+    const reply = await this.#send(call);
+    if (reply.status >= 300) {
+      // A proxy that checks the credential in Nomad's place means the same by a 401.
+      if (reply.status !== 401 && !isOwnRefusal(call, reply)) throw this.#foreign(reply);
+      throw refusal(reply, { cluster: this.name, what, quote });
+    }
+    const body = tryJson(reply.text || "null");
+    if (!answersCall(call, reply, body)) throw this.#foreign(reply);
+    if (body === null && method !== "GET" && !hasIndex(reply)) await this.#confirmWrite(call, reply);
+    return { body, reply };
+  }
+
+  #send({ method = "GET", path, query: given, body }: NomadCall): Promise<HttpReply> {
+    const query = new URLSearchParams();
+    for (const [name, value] of Object.entries({ ...given, region: this.region })) {
+      if (value !== undefined) query.set(name, String(value));
+    }
+    return this.#http.send({
+      method,
+      path: query.size > 0 ? `${path}?${query.toString()}` : path,
+      body: JSON.stringify(body),
+      headers: this.#headers,
+    });
+  }
+
+  /** Anything can answer with nothing, so a write that Nomad did not sign with its index is followed by a read. */
+  async #confirmWrite({ method, what, path, query }: NomadCall, reply: HttpReply): Promise<void> {
+    if (method !== "DELETE") return this.#askForLeader();
+    // A CSI volume is deleted below its own path.
+    const objectPath = path.replace(/^(\/v1\/volume\/csi\/[^/]+)\/delete$/, "$1");
+    if (await this.find({ what, path: objectPath, query: { namespace: query?.namespace } })) throw this.#foreign(reply);
+  }
+
+  /** Needs no token, and shows that it is Nomad which answers. */
+  async #askForLeader(): Promise<void> {
+    await this.call({ what: "name its leader", path: "/v1/status/leader", quote: true });
+  }
+
+  #foreign({ status }: HttpReply): ForeignReply {
+    return new ForeignReply(this.name, "Nomad", status);
   }
 }

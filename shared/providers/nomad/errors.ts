@@ -7,6 +7,9 @@ import type { HttpReply } from "../net/transport.ts";
 const TRANSIENT_FAULT =
   /no cluster leader|no (known )?servers|not the leader|leadership (lost|transfer)|not ready|has not been initialized|raft is already shutdown|timed out|timeout|deadline (exceeded|reached)|connection (refused|reset)|broken pipe|\bEOF\b|failed to get conn|no path to node|session shutdown/i;
 
+const POLICY_REFUSAL =
+  /(is|are) not allowed in namespace|(hard|soft)-mandatory|: Result: false|quota \S* ?(limit )?(exceeded|exhausted)|exceeds? (the )?quota|job registration.* (disabled|rejected)/i;
+
 /** A refusal by Nomad. */
 export class NomadError extends FleetsyncError {
   readonly replyStatus: number;
@@ -51,10 +54,6 @@ function classify(reply: HttpReply, { cluster, what }: { cluster: string; what: 
     const remedy = "Check that the cluster's token is still valid, and that its ACL policy allows this.";
     return ["ClusterAccessDenied", { problem: `${refused}: access is denied.`, remedy }];
   }
-  if (status >= 300 && status < 400) {
-    const problem = `The cluster '${cluster}' answered with a redirect, which fleetsync does not follow.`;
-    return ["ClusterRedirected", { problem, remedy: "Give Nomad's own address." }];
-  }
   if (status === 501 || /unlicensed/i.test(text)) {
     return ["NomadEnterpriseRequired", { problem: `${refused}: that needs Nomad Enterprise.` }];
   }
@@ -68,13 +67,10 @@ function classify(reply: HttpReply, { cluster, what }: { cluster: string; what: 
   if (/no CSI plugin named|plugin \S+ (not found|does not exist)/i.test(text)) {
     return ["NomadPluginNotFound", { problem: `${refused}: its plugin is not running.`, remedy: "Run the plugin." }];
   }
+  if (POLICY_REFUSAL.test(text)) {
+    const remedy = "Look at the namespace's quota and capabilities, and at the cluster's Sentinel policies.";
+    return ["ClusterPolicyDenied", { problem: `${refused}: a policy or a quota forbids it.`, remedy }];
+  }
   const transient = status === 408 || status === 409 || (status >= 500 && TRANSIENT_FAULT.test(text));
   return [transient ? "ClusterRequestFailed" : "NomadRefused", { problem: `${refused} (${status}).`, transient }];
-}
-
-export function notNomad(name: string): FleetsyncError {
-  return new FleetsyncError("ClusterRequestFailed", {
-    problem: `The address of the cluster '${name}' does not answer as Nomad does.`,
-    remedy: "Check its properties.address.",
-  });
 }

@@ -29,7 +29,9 @@ export class KubernetesApi {
 
   route(request: WireRequest): WireReply {
     const { pathname, query } = parseTarget(request, ["labelSelector", "limit", "continue"]);
-    if (this.options.flux === false && pathname.includes(".fluxcd.io")) return textReply(404, "404 page not found\n");
+    if (this.options.flux === false && pathname.includes(".fluxcd.io")) {
+      return { ...textReply(404, "404 page not found\n"), headers: { "audit-id": "modelled" } };
+    }
     const [, api, namespace = "", plural, name = "", subresource] = RESOURCE_PATH.exec(pathname) ?? [];
     const kind = KIND_AT.get(`${api}/${plural}`);
     if (!kind) return this.#discover(request, pathname);

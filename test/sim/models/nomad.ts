@@ -41,7 +41,8 @@ export class NomadModel {
   }
 
   handle(request: WireRequest): WireReply {
-    return answering(() => this.#api.route(request));
+    const reply = answering(() => this.#api.route(request));
+    return reply.status < 300 ? { ...reply, headers: { ...reply.headers, "x-nomad-index": "1" } } : reply;
   }
 
   addNamespace(name: string): void {
