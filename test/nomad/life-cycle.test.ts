@@ -122,6 +122,25 @@ describe.concurrent.each(KINDS)("$collection", (kind) => {
     await world.api.delete(id);
     expect(await versions()).toEqual([]);
   });
+
+  test("is repaired after an edit that follows its write at once", async ({ expect, onTestFinished }) => {
+    const access = kind.standIn ? standIn : nomad;
+    const proxy = await startNomadProxy(access, inject("tls"));
+    onTestFinished(proxy.stop);
+    const { id, body, all, versions, write } = subject(
+      kind,
+      await addNomadCluster(world, { ...access, url: proxy.url }),
+    );
+    await world.api.put(id, body(1));
+    const update = proxy.holdNextReply(isCreate);
+    const operation = world.api.put(id, body(2));
+    await update.reached;
+    await write(kind.edit((await all())[0]));
+    update.release();
+    await operation;
+    await expect.poll(versions, { interval: 250 }).toEqual([2]);
+    await world.api.delete(id);
+  });
 });
 
 function isCreate({ method, path }: { method: string; path: string }) {

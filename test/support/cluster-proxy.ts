@@ -32,6 +32,7 @@ export async function startClusterProxy(cluster: Cluster, tls: LoopbackTls) {
   const agent = new Agent({ ca: cluster.ca, keepAlive: true });
   const requests: ProxiedRequest[] = [];
   const holds: { match: RequestMatch; wait(): Promise<void> }[] = [];
+  const heldReplies: typeof holds = [];
   const drops: RequestMatch[] = [];
   const hung: ServerResponse[] = [];
   let mode: "forward" | "hang" | "refuse" = "forward";
@@ -54,6 +55,7 @@ export async function startClusterProxy(cluster: Cluster, tls: LoopbackTls) {
     const reply = await forward(incoming, body);
     request.status = reply.statusCode;
     listener?.(request);
+    await takeFirst(heldReplies, ({ match }) => matches(match, request))?.wait();
     if (drop) response.destroy();
     else response.writeHead(reply.statusCode ?? 502, reply.headers);
     return pipeline(reply, response);
@@ -83,6 +85,12 @@ export async function startClusterProxy(cluster: Cluster, tls: LoopbackTls) {
     holdNext(match: RequestMatch): Hold {
       const hold = createHold();
       holds.push({ match, wait: hold.wait });
+      return hold;
+    },
+    /** The next matching request takes effect, and its sender hears so on release. */
+    holdNextReply(match: RequestMatch): Hold {
+      const hold = createHold();
+      heldReplies.push({ match, wait: hold.wait });
       return hold;
     },
     /** The next matching request takes effect, but its sender sees the connection cut. */

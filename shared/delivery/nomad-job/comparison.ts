@@ -3,12 +3,15 @@
 import { createHash } from "node:crypto";
 import type { NomadHost } from "../../clusters/host/host.ts";
 import type { NomadClaim } from "../../clusters/ownership/nomad-claim.ts";
+import { hasCode } from "../../common/errors.ts";
 import type { ResourceContext } from "../../framework/define.ts";
-import { JobClient, type NomadJob, type JobDifference } from "../../providers/nomad/jobs.ts";
+import { JobClient, type NomadJob, type JobDifference, type JobStub } from "../../providers/nomad/jobs.ts";
+import { countsOf, withScaledCounts } from "./counts.ts";
 import { readAutoRevert } from "./health.ts";
-import { wantedJob, type JobDefinition, type WantedJob } from "./jobspec.ts";
+import { parseJobspec, parseSubmission, wantedJob, type JobDefinition, type WantedJob } from "./jobspec.ts";
 import { checkJobOwnership, jobClaimOf } from "./ownership.ts";
-import type { DeliveredJob, JobHealth, JobPlan, JobProperties, JobState } from "./schema.ts";
+import type { DeliveredJob, GroupCount, JobHealth, JobPlan, JobProperties, JobState, ParsedJob } from "./schema.ts";
+import { callsFunctions, pack, unpack, withRunningValues } from "./stable-parse.ts";
 
 /**
  * The prefix of fleetsync's keys in a job's Meta: the owner's marks, and a secret sync's restart stamp. They do not
@@ -21,6 +24,8 @@ export interface Comparison {
   client: JobClient;
   claim: NomadClaim;
   wanted: WantedJob;
+  /** To be kept in the state, so that later passes want the same. */
+  parsed: ParsedJob | undefined;
   job: NomadJob | undefined;
   adopting: boolean;
   definition: JobDefinition;
@@ -43,17 +48,55 @@ export async function compare(
   context: ResourceContext,
 ): Promise<Comparison> {
   const last = state?.delivered;
-  const wanted = await wantedJob(host.client, {
-    ...plan.properties,
-    namespace: last?.namespace ?? plan.properties.namespace,
-  });
+  const revision = jobspecHashOf(plan.properties);
+  const properties = { ...plan.properties, namespace: last?.namespace ?? plan.properties.namespace };
+  const parse = async (): Promise<WantedJob> => wantedJob(await parseJobspec(host.client, properties), properties);
+  const kept = state?.parsed?.revision === revision ? state.parsed : undefined;
+  const wanted = kept ? wantedJob(unpack(kept), properties) : await parse();
   const client = host.client.job(wanted.namespace, wanted.id);
   const claim = jobClaimOf(plan, host, wanted.namespace);
   const job = await client.read();
   const adopting = await checkJobOwnership(plan, { job, state, claim }, context);
-  const definition = overlay(wanted, job, last?.revision !== jobspecHashOf(plan.properties));
-  const changes = job ? await changesTo(client, definition) : [];
-  return { client, claim, wanted, job, adopting, definition, changes };
+
+  const isNewSpec = last !== undefined && last.revision !== revision;
+  const isImpure = callsFunctions(properties);
+  if (isImpure && !kept && job && !isNewSpec) {
+    wanted.definition = withRunningValues(wanted.definition, (await parse()).definition, job);
+  }
+  const parsed = kept ?? (isImpure ? pack(revision, wanted.definition) : undefined);
+
+  const recorded = last?.counts ?? (isNewSpec ? await formerCounts(host, client, last, job) : undefined);
+  const isLeftOver = job?.Stop && !last;
+  const scaled = withScaledCounts(wanted.definition, { job: isLeftOver ? undefined : job, recorded });
+  const definition = withKeptMeta(scaled, job);
+  const changes = job && !isAsRegistered(plan, last, job) ? await changesTo(client, definition) : [];
+  return { client, claim, wanted, parsed, job, adopting, definition, changes };
+}
+
+/** Whether nobody has touched the job since this very jobspec was registered. */
+export function isAsRegistered(plan: JobPlan, last: DeliveredJob | undefined, job: JobStub): boolean {
+  return last?.revision === jobspecHashOf(plan.properties) && job.JobModifyIndex === last.jobModifyIndex;
+}
+
+/**
+ * Stored format 1 has no counts, so they come from the source that Nomad keeps of our last version. Without that, each
+ * count that the new jobspec gives is taken to be new.
+ */
+async function formerCounts(
+  host: NomadHost,
+  client: JobClient,
+  last: DeliveredJob,
+  job: NomadJob | undefined,
+): Promise<GroupCount[] | undefined> {
+  if (!job) return undefined;
+  const submission = await client.submission(last.version);
+  const former =
+    submission &&
+    (await parseSubmission(host.client, submission, last.namespace).catch((error: unknown) => {
+      if (hasCode(error, "InvalidJobspec") || hasCode(error, "InvalidRequestContent")) return undefined;
+      throw error;
+    }));
+  return former ? countsOf(former) : job.TaskGroups.map(({ Name }) => ({ group: Name }));
 }
 
 /**
@@ -69,18 +112,9 @@ export async function findAutoRevert(
   return readAutoRevert(client, last.version);
 }
 
-/**
- * The wanted job, plus what others may change in the live one: fleetsync's Meta keys, and the count of a group with a
- * scaling policy, unless a new jobspec gives a count.
- */
-function overlay({ definition }: WantedJob, job: NomadJob | undefined, isNewSpec: boolean): JobDefinition {
+function withKeptMeta(definition: JobDefinition, job: NomadJob | undefined): JobDefinition {
   const kept = Object.entries(job?.Meta ?? {}).filter(([key]) => key.startsWith(KEPT_PREFIX));
-  const TaskGroups = definition.TaskGroups?.map((group) => {
-    const present = job?.TaskGroups.find(({ Name }) => Name === group.Name);
-    const keepsCount = present && !job?.Stop && group.Scaling && !(isNewSpec && typeof group.Count === "number");
-    return keepsCount ? { ...group, Count: present.Count } : group;
-  });
-  return { ...definition, Meta: { ...definition.Meta, ...Object.fromEntries(kept) }, TaskGroups };
+  return { ...definition, Meta: { ...definition.Meta, ...Object.fromEntries(kept) } };
 }
 
 /** The names of the job's fields, blocks and groups that registering would change. */

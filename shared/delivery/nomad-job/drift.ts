@@ -22,7 +22,8 @@ export function detectJobDrift<R extends Resource<unknown, JobState>>(
       const last = resource.state?.delivered;
       if (resource.deleting || last?.revision !== jobspecHashOf(planOf(resource).properties)) return true;
       const stub = listed.get(last.key);
-      return stub?.JobModifyIndex !== last.jobModifyIndex && !hasRunToEnd(last, stub);
+      // A job from stored format 1 gets one pass, which records what that format lacks and registers nothing.
+      return (stub?.JobModifyIndex !== last.jobModifyIndex || !last.counts) && !hasRunToEnd(last, stub);
     };
   });
 }

@@ -4,6 +4,7 @@ import { FleetsyncError, invalidField } from "../../common/errors.ts";
 import { isObject, parseJson, type JsonObject } from "../../common/json.ts";
 import type { NomadApi } from "../../providers/nomad/api.ts";
 import { isNomadReply } from "../../providers/nomad/errors.ts";
+import type { Submission } from "../../providers/nomad/jobs.ts";
 import type { JobProperties, JobSource } from "./schema.ts";
 
 /** A job in Nomad's JSON. */
@@ -12,7 +13,13 @@ export interface JobDefinition extends JsonObject {
   Name?: string | null;
   Namespace?: string | null;
   Meta?: Record<string, string> | null;
-  TaskGroups?: { Name?: string; Count?: number | null; Scaling?: unknown }[] | null;
+  TaskGroups?: GroupDefinition[] | null;
+}
+
+export interface GroupDefinition {
+  Name?: string;
+  Count?: number | null;
+  Scaling?: { Min?: number | null; Max?: number | null } | null;
 }
 
 export interface WantedJob {
@@ -20,10 +27,10 @@ export interface WantedJob {
   namespace: string;
   definition: JobDefinition;
   /** The source, which Nomad shows in its UI. */
-  submission: JsonObject;
+  submission: Submission;
 }
 
-const FIELDS_READ = ["Job", "ID", "Name", "Namespace", "Meta", "TaskGroups"];
+const FIELDS_READ = ["Job", "ID", "Name", "Namespace", "Meta", "TaskGroups", "Count", "Scaling", "Min", "Max"];
 
 /** The job, if the jobspec is JSON. Throws a 400 for JSON that cannot be used. `root` is where the fields are. */
 export function readJsonJob({ jobspec, variables }: JobSource, root = "properties."): JobDefinition | undefined {
@@ -40,7 +47,7 @@ export function readJsonJob({ jobspec, variables }: JobSource, root = "propertie
   const job: JobDefinition = isObject(outer.Job) ? respell(outer.Job) : outer;
   const isUsable =
     typeof (job.ID ?? job.Name) === "string" && Array.isArray(job.TaskGroups) && job.TaskGroups.every(isObject);
-  if (isUsable) return job;
+  if (isUsable) return { ...job, TaskGroups: job.TaskGroups?.map(respellGroup) };
   throw invalidField(field, "must be a job as `nomad job run -output` prints it, with an ID and TaskGroups");
 }
 
@@ -48,6 +55,11 @@ export function readJsonJob({ jobspec, variables }: JobSource, root = "propertie
 function respell(object: JsonObject): JsonObject {
   const spell = (key: string): string => FIELDS_READ.find((known) => known.toLowerCase() === key.toLowerCase()) ?? key;
   return Object.fromEntries(Object.entries(object).map(([key, value]) => [spell(key), value]));
+}
+
+function respellGroup(given: GroupDefinition): GroupDefinition {
+  const group = respell({ ...given });
+  return isObject(group.Scaling) ? { ...group, Scaling: respell(group.Scaling) } : group;
 }
 
 /** As a variables file. Each value is JSON, with escapes for all that HCL would read as a template or refuse. */
@@ -63,17 +75,28 @@ function variablesFile(variables: JsonObject = {}): string {
 /** HCL is parsed by the cluster's own `/v1/jobs/parse`, which reads no files. */
 export async function parseJobspec(client: NomadApi, source: JobSource, root?: string): Promise<JobDefinition> {
   const json = readJsonJob(source, root);
-  if (json) return json;
-  const hcl = sourceText(source);
+  return json ?? parseHcl(client, sourceText(source), variablesFile(source.variables), source.namespace);
+}
+
+/** The job that a version's stored source gives. */
+export async function parseSubmission(
+  client: NomadApi,
+  { Source, Format, Variables = "" }: Submission,
+  namespace: string,
+): Promise<JobDefinition | undefined> {
+  return Format === "json" ? readJsonJob({ jobspec: Source }) : parseHcl(client, Source, Variables, namespace);
+}
+
+async function parseHcl(client: NomadApi, hcl: string, variables: string, given?: string): Promise<JobDefinition> {
   // The token needs a right in the namespace of the request, which is not known for sure until the job is parsed.
-  const namespace = source.namespace ?? /^[ \t]*namespace[ \t]*=[ \t]*"([A-Za-z0-9-]+)"/m.exec(hcl)?.[1];
+  const namespace = given ?? /^[ \t]*namespace[ \t]*=[ \t]*"([A-Za-z0-9-]+)"/m.exec(hcl)?.[1];
   try {
     return await client.call<JobDefinition>({
       what: `parse the jobspec for the namespace '${namespace ?? "default"}'`,
       method: "POST",
       path: "/v1/jobs/parse",
       query: { namespace },
-      body: { JobHCL: hcl, Variables: variablesFile(source.variables) },
+      body: { JobHCL: hcl, Variables: variables },
       quote: true,
     });
   } catch (error) {
@@ -103,8 +126,8 @@ export function checkIdentity(job: JobDefinition, { nomadName, namespace }: JobP
   });
 }
 
-export async function wantedJob(client: NomadApi, properties: JobProperties): Promise<WantedJob> {
-  const job = await parseJobspec(client, properties);
+/** `job` is what the properties' jobspec gives. */
+export function wantedJob(job: JobDefinition, properties: JobProperties): WantedJob {
   const namespace = checkIdentity(job, properties);
   const Format = readJsonJob(properties) ? "json" : "hcl2";
   return {

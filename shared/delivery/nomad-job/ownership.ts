@@ -26,7 +26,7 @@ export function jobClaimOf(
 }
 
 /**
- * A job that was adopted unchanged, or registered again by hand, lacks our marks, and is recognised by its
+ * A job that was adopted, or registered again by hand, lacks our marks, and is recognised by its
  * `CreateIndex`.
  */
 export function isOurs(job: NomadJob, owner: Owner, state: JobState | undefined): boolean {
@@ -50,7 +50,8 @@ export async function checkJobOwnership(
   throw notOwned(wordingOf(claim));
 }
 
-/** A change of Meta restarts every task, so the marks go on only with a registration that is due anyway. */
-export function withMarks(definition: JobDefinition, owner: Owner): JobDefinition {
+/** A change of Meta replaces every allocation, so these marks go only on a job that has none running. */
+export function withMetaMarks(definition: JobDefinition, job: NomadJob | undefined, owner: Owner): JobDefinition {
+  if (job && !job.Stop) return definition;
   return { ...definition, Meta: { ...definition.Meta, [OWNER_KEY]: owner.id, [OWNER_UID_KEY]: owner.uid } };
 }

@@ -8,8 +8,9 @@ import { nomadSays } from "../../providers/nomad/errors.ts";
 import type { NomadJob, JobClient } from "../../providers/nomad/jobs.ts";
 import { pollIntervalMs, type Polling } from "../../runtime/backoff.ts";
 import { compare, findAutoRevert, jobspecHashOf, type Comparison } from "./comparison.ts";
+import { countsOf } from "./counts.ts";
 import { hasRunToEnd, finalHealth, readHealth, runsOnce } from "./health.ts";
-import { isOurs, jobClaimOf, withMarks } from "./ownership.ts";
+import { isOurs, jobClaimOf, withMetaMarks } from "./ownership.ts";
 import type { DeliveredJob, JobPlan, JobState } from "./schema.ts";
 
 const HEALTH_POLLING: Polling = { share: 0.1, shortestMs: 500, longestMs: 15_000 };
@@ -50,7 +51,7 @@ async function decide(work: JobPass, state: JobState | undefined): Promise<Decis
     if (last.revision === jobspecHashOf(plan.properties)) {
       const client = host.client.job(last.namespace, plan.properties.nomadName);
       const job = await client.read();
-      if (job?.JobModifyIndex === last.jobModifyIndex)
+      if (job?.JobModifyIndex === last.jobModifyIndex && last.counts)
         return { result: await checkHealth(work, state, { client, job, claim }) };
       if (hasRunToEnd(last, job))
         return { result: outcomeOf(work, { ...state, health: finalHealth(state.health) }, claim) };
@@ -72,43 +73,70 @@ async function registerAndCheckHealth(
   comparison: Comparison,
 ): Promise<Outcome<JobState>> {
   const { plan, pass, save } = work;
-  const { client, claim } = comparison;
+  const { client, claim, parsed, wanted } = comparison;
   const attempts = unresolvedAttempts(state?.attempts, pass.runtime.nowMs());
-  const job = await register(work, { ...state, identity: claim.identity, attempts }, comparison);
+  const { job, ours } = await register(work, { ...state, identity: claim.identity, attempts }, comparison);
   const delivered: DeliveredJob = {
     key: claim.identity,
     namespace: job.Namespace,
     createIndex: job.CreateIndex,
-    jobModifyIndex: job.JobModifyIndex,
-    version: job.Version,
+    ...ours,
     revision: jobspecHashOf(plan.properties),
     runsOnce: runsOnce(job),
     registeredAtMs: pass.runtime.nowMs(),
+    counts: countsOf(wanted.definition, job),
   };
   // The attempts stay on record. While the job exists, a create that arrives late fails its index check, but once the
   // job is purged it would succeed.
-  const registered = { identity: claim.identity, attempts, delivered };
+  const registered = { identity: claim.identity, attempts, delivered, parsed };
   await save(registered);
+  // Someone else's registration has followed ours at once. The next pass judges it as it would any drift.
+  if (job.JobModifyIndex !== ours.jobModifyIndex) throw targetChanged(claim.description);
   return checkHealth(work, registered, { client, job, claim });
 }
 
-/** Gives the job as it is afterwards. An unchanged one is left alone, since registering it makes an evaluation. */
-async function register({ plan, pass, save }: JobPass, state: JobState, comparison: Comparison): Promise<NomadJob> {
-  const { client, claim, job, wanted, definition, changes } = comparison;
+interface Registration {
+  /** As it is afterwards. */
+  job: NomadJob;
+  /** The version that is as we want it. */
+  ours: Pick<DeliveredJob, "jobModifyIndex" | "version">;
+}
+
+/** An unchanged job is left alone, since registering it makes an evaluation. */
+async function register(
+  { plan, pass, save }: JobPass,
+  before: JobState,
+  comparison: Comparison,
+): Promise<Registration> {
+  const { client, claim, job, wanted, parsed, definition, changes } = comparison;
+  const state = { ...before, parsed };
   const isDue = !job || changes.length > 0;
-  const write = async (): Promise<void> => {
-    if (isDue) await client.register(withMarks(definition, plan.owner), wanted.submission, job?.JobModifyIndex ?? 0);
-  };
+  const write = async (): Promise<number | undefined> =>
+    isDue
+      ? client.register(withMetaMarks(definition, job, plan.owner), wanted.submission, job?.JobModifyIndex ?? 0)
+      : undefined;
+  let writtenAt: number | undefined;
   try {
-    if (job && isOurs(job, plan.owner, state)) await write();
-    else await withRecordedAttempt(pass, { state, claim, save, attempt: { atMs: pass.runtime.nowMs() } }, write);
+    if (job && isOurs(job, plan.owner, state)) {
+      // Should the reply be lost, the next pass must want the same random values, or it would register the job again.
+      if (isDue && parsed && parsed !== before.parsed) await save(state);
+      writtenAt = await write();
+    } else {
+      writtenAt = await withRecordedAttempt(
+        pass,
+        { state, claim, save, attempt: { atMs: pass.runtime.nowMs() } },
+        write,
+      );
+    }
   } catch (error) {
     throw nomadSays(error, /Enforcing job modify index/) ? targetChanged(claim.description) : error;
   }
   const after = isDue ? await client.read() : job;
-  // Someone else's registration may have followed ours at once, and must not be recorded as ours.
-  if (!after || (isDue && after.Version > (job ? job.Version + 1 : 0))) throw targetChanged(claim.description);
-  return after;
+  if (!after || after.CreateIndex > (writtenAt ?? Infinity)) throw targetChanged(claim.description);
+  if (writtenAt === undefined || [writtenAt, job?.JobModifyIndex].includes(after.JobModifyIndex)) {
+    return { job: after, ours: { jobModifyIndex: after.JobModifyIndex, version: after.Version } };
+  }
+  return { job: after, ours: { jobModifyIndex: writtenAt, version: job ? job.Version + 1 : 0 } };
 }
 
 async function checkHealth(

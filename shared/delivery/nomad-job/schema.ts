@@ -59,6 +59,24 @@ export interface DeliveredJob {
   /** It is a batch job, so it is not registered again after Nomad has garbage-collected it. */
   runsOnce: boolean;
   registeredAtMs: number;
+  /** Absent in stored format 1. */
+  counts?: GroupCount[];
+}
+
+export interface GroupCount {
+  group: string;
+  /** What the jobspec gave. */
+  declared?: number;
+  /** What the group had when it was last seen. */
+  running?: number;
+}
+
+/** What a jobspec that calls functions gave when it was parsed. */
+export interface ParsedJob {
+  /** The `jobspecHashOf` it. */
+  revision: string;
+  /** The job's JSON, as gzip in base64. */
+  packed: string;
 }
 
 /**
@@ -67,4 +85,5 @@ export interface DeliveredJob {
 export interface JobState extends NomadOwnership {
   delivered?: DeliveredJob;
   health?: JobHealth;
+  parsed?: ParsedJob;
 }

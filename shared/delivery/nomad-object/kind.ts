@@ -83,6 +83,8 @@ export interface ObjectState extends NomadOwnership<ObjectAttempt> {
     /** A keyed hash of each write-only field as it was sent. */
     digests: Record<string, string>;
     shown: JsonObject;
+    /** The object is known to have been as wanted at `modifyIndex`. Until then, each sweep compares its fields. */
+    isVerified?: boolean;
   };
 }
 

@@ -55,8 +55,13 @@ async function decide(
   const digests = await digestsOf(kind, resource.uid, properties, pass);
   const state = { ...resource.state, identity: claim.identity, attempts };
   const mustWrite = !live || changesTo(kind, resource, { remote, live, digests }).length > 0;
-  const outcomeFor = (now: NomadObject): Outcome<ObjectState> =>
-    outcomeOf(kind, resource, now, { ...state, delivered: deliveredOf(kind, remote, now, digests) });
+  const outcomeFor = (
+    now: NomadObject,
+    { isVerified = true, modifyIndex = now.ModifyIndex } = {},
+  ): Outcome<ObjectState> => {
+    const delivered = { ...deliveredOf(kind, remote, now, digests), modifyIndex, isVerified };
+    return outcomeOf(kind, resource, now, { ...state, delivered });
+  };
   const isOursAndRight = live && ours && !mustWrite;
   if (isOursAndRight && duplicates.length === 0) return { result: outcomeFor(live) };
 
@@ -72,15 +77,26 @@ async function decide(
       properties: resource.spec.properties,
     };
     const save = (next: ObjectState): Promise<void> => pass.save({ state: next });
-    const key = await withRecordedAttempt(
+    const { key, index } = await withRecordedAttempt(
       pass,
       { state: known, attempt, claim: ours ? undefined : claim, save },
       async () =>
-        live && !mustWrite ? remote.keyOf(live) : remote.write(properties, live, { quote: isBlank(digests) }),
+        live && !mustWrite
+          ? { key: remote.keyOf(live), index: live.ModifyIndex }
+          : remote.write(properties, live, { quote: isBlank(digests) }),
     );
     const written = await remote.read(key);
     if (!written) throw targetChanged(claim.description);
-    return outcomeFor(written);
+    // At the write's own index, any difference is only Nomad's way of putting it.
+    if (written.ModifyIndex === index) return outcomeFor(written);
+
+    // Someone else may have written in between, and the sweep must not take their change for ours.
+    const differs = remote.differences(properties, written).length > 0;
+    if (differs && index !== undefined && written.CreateIndex > index) throw targetChanged(claim.description);
+    const mayHideChange = kind.hidesChanges && index !== undefined && !isBlank(digests);
+    return differs || mayHideChange
+      ? outcomeFor(written, { isVerified: false, modifyIndex: index })
+      : outcomeFor(written);
   }
   return { write };
 }
@@ -154,7 +170,10 @@ export function detectObjectDrift(
     const remote = new RemoteObjects(kind, client, first?.spec.properties.namespace);
     const listed = new Map((await remote.list()).map((stub) => [remote.keyOf(stub), stub.ModifyIndex]));
     return ({ deleting, state: { delivered, attempts = [] } = {} }) =>
-      !!deleting || !delivered || attempts.length > 0 || listed.get(delivered.key) !== delivered.modifyIndex;
+      !!deleting ||
+      !delivered?.isVerified ||
+      attempts.length > 0 ||
+      listed.get(delivered.key) !== delivered.modifyIndex;
   });
 }
 
@@ -209,7 +228,7 @@ function deliveredOf(
   remote: RemoteObjects,
   live: NomadObject,
   digests: Digests = {},
-): ObjectState["delivered"] {
+): NonNullable<ObjectState["delivered"]> {
   const shown = Object.fromEntries((kind.shows ?? []).map((field) => [field, live[wireName(field)] ?? undefined]));
   return { key: remote.keyOf(live), createIndex: live.CreateIndex, modifyIndex: live.ModifyIndex, digests, shown };
 }

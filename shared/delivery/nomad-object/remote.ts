@@ -6,6 +6,13 @@ import type { NomadCall } from "../../providers/nomad/calls.ts";
 import type { NomadObject, ObjectKind, ObjectProperties } from "./kind.ts";
 import { differingFields, toWire, wireName } from "./wire.ts";
 
+/** Where a write went. */
+export interface Written {
+  key: string;
+  /** The `ModifyIndex` that it gave the object. A proxy in front of Nomad may drop the header that says so. */
+  index: number | undefined;
+}
+
 /** The objects of one kind in one cluster, or in one of its namespaces. */
 export class RemoteObjects {
   readonly #kind: ObjectKind;
@@ -67,12 +74,12 @@ export class RemoteObjects {
     return differingFields({ ...fields, name: z.string() }, { ...properties, name }, live);
   }
 
-  /** Takes the properties with their write-only fields. Gives the object's key. */
+  /** Takes the properties with their write-only fields. */
   async write(
     properties: ObjectProperties,
     live: NomadObject | undefined,
     { quote }: { quote: boolean },
-  ): Promise<string> {
+  ): Promise<Written> {
     const kind = this.#kind;
     const key = live ? this.keyOf(live) : kind.generatedKey ? undefined : properties.nomadName;
     const body = {
@@ -82,14 +89,14 @@ export class RemoteObjects {
     };
     const call = { ...this.#call("write", key, properties.nomadName), method: "POST" as const, body, quote };
     const own = kind.write?.(body, live, call.path);
-    const reply = await this.#client.call<JsonObject | null>({
+    const { body: reply, index } = await this.#client.callWithIndex<JsonObject | null>({
       ...call,
       ...own,
       query: { ...call.query, ...own?.query },
     });
     // The scheduler's configuration answers a stale `cas` with a 200 and `Updated: false`.
     if (reply?.Updated === false) throw targetChanged(this.describe(properties.nomadName));
-    return key ?? this.keyOf(this.#unwrap(reply ?? {}));
+    return { key: key ?? this.keyOf(this.#unwrap(reply ?? {})), index };
   }
 
   async remove(live: NomadObject): Promise<void> {

@@ -19,6 +19,8 @@ export function nomadPath(literals: TemplateStringsArray, ...values: string[]): 
 export interface NomadCaller {
   /** Throws a `NomadError` for any status but 2xx. An empty reply gives null. A reply that is not Nomad's is transient. */
   call<Body>(call: NomadCall): Promise<Body>;
+  /** As `call`, with the Raft index of a write, where the reply names one. */
+  callWithIndex<Body>(call: NomadCall): Promise<{ body: Body; index: number | undefined }>;
   /** Resolves to nothing when there is no such object. */
   find<Body>(call: NomadCall): Promise<Body | undefined>;
   /** The whole list. Nomad silently leaves out what the token may not see. */

@@ -36,10 +36,14 @@ export class NomadClient implements NomadApi {
   }
 
   async call<Body>(call: NomadCall): Promise<Body> {
+    return (await this.callWithIndex<Body>(call)).body;
+  }
+
+  async callWithIndex<Body>(call: NomadCall): Promise<{ body: Body; index: number | undefined }> {
     const { body, reply } = await this.#exchange(call);
     // An empty list is no answer to a question about one object.
     if (Array.isArray(body) && body.length === 0 && !hasIndex(reply)) throw this.#foreign(reply);
-    return body as Body;
+    return { body: body as Body, index: Number(reply.headers["x-nomad-index"]) || undefined };
   }
 
   async find<Body>(call: NomadCall): Promise<Body | undefined> {

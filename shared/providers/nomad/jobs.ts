@@ -61,6 +61,13 @@ export interface Allocation {
   TaskStates: Record<string, TaskState> | null;
 }
 
+/** The source of one version, which Nomad shows in its UI. */
+export interface Submission {
+  Source: string;
+  Format: string;
+  Variables?: string;
+}
+
 interface Difference {
   Type: string;
   Name: string;
@@ -101,6 +108,12 @@ export class JobClient {
     return this.#client.list(this.#call("list the allocations of", "/allocations"));
   }
 
+  /** Nomad keeps only the last few versions, and may be set to keep no sources. */
+  submission(version: number): Promise<Submission | undefined> {
+    const call = this.#call("read the source of", "/submission");
+    return this.#client.find({ ...call, query: { ...call.query, version } });
+  }
+
   /** What registering would change. It changes nothing itself. */
   async plan(definition: JsonObject): Promise<JobDifference> {
     const call = { ...this.#call("plan", "/plan"), method: "POST" as const, body: { Job: definition, Diff: true } };
@@ -108,12 +121,13 @@ export class JobClient {
   }
 
   /**
-   * Conditional on `jobModifyIndex`, where 0 means that the job must not exist. The index in the reply is not always
-   * the job's, so read the job afterwards.
+   * Conditional on `jobModifyIndex`, where 0 means that the job must not exist. Gives the job's new
+   * `JobModifyIndex`, except that a job which Nomad finds unchanged keeps the one that it had.
    */
-  async register(definition: JsonObject, submission: JsonObject, jobModifyIndex: number): Promise<void> {
+  async register(definition: JsonObject, submission: Submission, jobModifyIndex: number): Promise<number> {
     const body = { Job: definition, Submission: submission, EnforceIndex: true, JobModifyIndex: jobModifyIndex };
-    await this.#client.call({ ...this.#call("register"), method: "POST", body });
+    const call = { ...this.#call("register"), method: "POST" as const, body };
+    return (await this.#client.call<{ JobModifyIndex: number }>(call)).JobModifyIndex;
   }
 
   async stop({ purge }: { purge: boolean }): Promise<void> {
