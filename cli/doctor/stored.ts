@@ -90,23 +90,26 @@ async function readOnlyContext(store: Store, options: DoctorOptions, parts: Back
     Promise.reject(new FleetsyncError("ReadOnly", { problem: "doctor changes nothing." }));
   // Opened on use, so that a key which is missing fails its own check and not this one.
   const keyring = (): Promise<Keyring> => openKeyring(options, parts);
-  const engine = await Engine.open({
-    ...parts,
-    store: {
-      get: (key) => store.get(key),
-      getMany: (wanted) => store.getMany(wanted),
-      scan: (range) => store.scan(range),
-      close: () => store.close(),
-      commit: refuse,
-      removeIfUnchanged: refuse,
+  const engine = await Engine.open(
+    {
+      ...parts,
+      store: {
+        get: (key) => store.get(key),
+        getMany: (wanted) => store.getMany(wanted),
+        scan: (range) => store.scan(range),
+        close: () => store.close(),
+        commit: refuse,
+        removeIfUnchanged: refuse,
+      },
+      queue: { send: refuse },
+      keyring: { current: async () => (await keyring()).current(), byId: async (id) => (await keyring()).byId(id) },
+      sinks: [],
+      types: resourceTypes,
+      sweepMs: 0,
+      operationTimeoutMs: 0,
     },
-    queue: { send: refuse },
-    keyring: { current: async () => (await keyring()).current(), byId: async (id) => (await keyring()).byId(id) },
-    sinks: [],
-    types: resourceTypes,
-    sweepMs: 0,
-    operationTimeoutMs: 0,
-  });
+    { readOnly: true },
+  );
   return engine.context() as ResourceContext;
 }
 

@@ -35,7 +35,8 @@ import { signalJob } from "./store/jobs.ts";
 import { Outbox } from "./store/outbox.ts";
 import type { Page } from "./store/paging.ts";
 import { ReadContext } from "./store/read-context.ts";
-import { claimFormat, type Operation, type ResourceRecord } from "./store/records.ts";
+import { checkStoredFormat, claimFormat } from "./store/migration.ts";
+import type { Operation, ResourceRecord } from "./store/records.ts";
 import { batchingLoader } from "./store/rows.ts";
 import { Digester, Sealer } from "./store/sealer.ts";
 import { LOST_AFTER_MS, resend } from "./work/housekeeping.ts";
@@ -64,9 +65,9 @@ export class Engine {
   readonly #core: Core;
   readonly #worker: Worker;
 
-  /** Refuses a store that a newer release has written. */
-  static async open(options: EngineOptions): Promise<Engine> {
-    await claimFormat(options.store);
+  /** Refuses a store that a newer release has written, and migrates an older one unless it is only to be read. */
+  static async open(options: EngineOptions, { readOnly = false } = {}): Promise<Engine> {
+    await (readOnly ? checkStoredFormat(options.store) : claimFormat(options.runtime, options.store));
     return new Engine(options);
   }
 
@@ -161,7 +162,7 @@ export class Engine {
    * schedule passes the `slackMs` by which its timer may be early. Resolves to the time until the next sweep.
    */
   async tick(slackMs = 0): Promise<number> {
-    await claimFormat(this.#core.store);
+    await claimFormat(this.#core.runtime, this.#core.store);
     await resend(this.#core, this.#core.runtime.nowMs() - LOST_AFTER_MS);
     return startSweep(this.#core, slackMs);
   }

@@ -34,7 +34,7 @@ export interface RawRow {
   columns: Record<string, any>;
 }
 
-type Stored = Pick<World, "data"> & Partial<Pick<World, "azure">>;
+type Stored = { data: string; azure?: { azurite: { connectionString: string } } };
 
 const unpack = (set: string, file: string) => gunzipSync(readFileSync(join(DATA_SETS, set, `${file}.gz`)));
 const pack = (set: string, file: string, bytes: string | Buffer) =>
@@ -77,7 +77,7 @@ export async function readRows(world: Stored): Promise<RawRow[]> {
   return rows;
 }
 
-export async function writeRows(world: World, rows: RawRow[]) {
+export async function writeRows(world: Stored, rows: RawRow[]) {
   if (!world.azure) {
     return withDatabase(world, (database) => {
       const insert = database.prepare("INSERT OR REPLACE INTO rows (key, etag, value) VALUES (?, ?, ?)");
@@ -108,6 +108,13 @@ export async function rowsOf(set: string): Promise<RawRow[]> {
   const { path, remove } = await createScratchDirectory("fleetsync-data-set");
   writeFileSync(join(path, DATABASE), unpack(set, DATABASE));
   return readRows({ data: path }).finally(remove);
+}
+
+/** Puts a data set in an empty store, exactly as it was recorded. */
+export async function copyDataSet(set: string, stored: Stored) {
+  if (!stored.azure) return writeFileSync(join(stored.data, DATABASE), unpack(set, DATABASE));
+  await tableOf(stored).createTable();
+  await writeRows(stored, await rowsOf(set));
 }
 
 /** A Nomad stand-in that refuses everything, and notes the tokens that it was shown. */

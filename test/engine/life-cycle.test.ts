@@ -4,7 +4,7 @@ import { z } from "zod";
 import { FleetsyncError } from "../../shared/common/errors.ts";
 import type { Outcome } from "../../shared/engine/contract/outcome.ts";
 import { keys } from "../../shared/engine/store/keys.ts";
-import { claimFormat } from "../../shared/engine/store/records.ts";
+import { claimFormat } from "../../shared/engine/store/migration.ts";
 import { defineAction, defineResourceType } from "../../shared/framework/define.ts";
 import { openBareEngine } from "../support/bare-engine.ts";
 
@@ -220,8 +220,8 @@ test("a deleted resource, its operations and its events leave no row behind", as
 
 test("a store of a newer format is refused, also by an instance that is already running", async () => {
   const { store, engine } = await setUp();
-  await store.commit([{ kind: "put", key: keys.format, value: { version: 2 } }]);
-  const refusal = { code: "StoredFormatTooNew", message: expect.stringMatching(/format 2.*up to 1/) };
-  await expect(claimFormat(store)).rejects.toMatchObject(refusal);
+  await store.commit([{ kind: "put", key: keys.format, value: { version: 3 } }]);
+  const refusal = { code: "StoredFormatTooNew", message: expect.stringMatching(/format 3.*up to 2/) };
+  await expect(claimFormat(engine.runtime, store)).rejects.toMatchObject(refusal);
   await expect(engine.tick()).rejects.toMatchObject(refusal);
 });

@@ -4,6 +4,7 @@ import Database from "libsql";
 import { FleetsyncError } from "../../common/errors.ts";
 import type { Runtime } from "../../runtime/runtime.ts";
 
+/** Of the file's tables. What the rows hold has a version of its own, which the engine keeps. */
 const FORMAT_VERSION = 1;
 const BUSY_TIMEOUT_MS = 10_000;
 const SCHEMA =

@@ -66,7 +66,8 @@ export async function draftWrite(core: Core, request: WriteRequest): Promise<Dra
   const changed = !previous || !sameJson([previous.spec, had], [intent.spec, secrets]);
   const uid = previous?.uid ?? core.runtime.randomUuid();
   const record: ResourceRecord = {
-    ...(previous ?? { format: FORMAT, type: type.type, uid, provisioningState: "Accepted", watches: [] }),
+    ...(previous ?? { type: type.type, uid, provisioningState: "Accepted", watches: [] }),
+    format: FORMAT,
     // A PUT sets the spelling of the id; a PATCH only finds the resource by it.
     ...(previous && method === "PATCH" ? { id: previous.id, name: previous.name } : { id: id.id, name: id.name }),
     ...written,

@@ -29,7 +29,7 @@ function resource(id: ResourceId): string {
   return collection(id.type, id, id.parent) + (id.group ? "" : "~!") + segment(id.name);
 }
 
-/** The layout of stored format 1. Changing any of it needs a new format version and a migration. */
+/** The layout of stored formats 1 and 2. Changing any of it needs a new format version and a migration. */
 export const keys = {
   format: "meta!format",
   lastSweep: "meta!sweep",

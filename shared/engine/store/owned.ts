@@ -24,7 +24,6 @@ export async function ownedChanges(
     if (isAlreadySo) return [];
     const record: ResourceRecord = {
       ...(existing ?? {
-        format: FORMAT,
         id,
         name: parsed.name,
         type: parsed.type,
@@ -37,6 +36,7 @@ export async function ownedChanges(
         provisioningState: "Creating",
         place: { ...place, lane: place.lane.toLowerCase() },
       }),
+      format: FORMAT,
       spec,
       deleting,
       struggle: undefined,

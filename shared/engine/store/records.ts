@@ -1,12 +1,11 @@
 import { FleetsyncError, type ErrorBody } from "../../common/errors.ts";
-import { StoreConflict, type Row, type Store } from "../contract/backend-ports.ts";
+import type { Row } from "../contract/backend-ports.ts";
 import type { Caller } from "../contract/caller.ts";
 import type { Place, Resource } from "../contract/resource.ts";
-import { keys } from "./keys.ts";
 import type { Stamp } from "./stamps.ts";
 
 /** The version of everything in the store: keys, records, jobs, and each type's spec, state and parts. */
-export const FORMAT = 1;
+export const FORMAT = 2;
 
 /** How long operations, events and request ids are kept. */
 export const RETENTION_MS = 7 * 24 * 3600_000;
@@ -84,16 +83,4 @@ export function checkFormat(format: number): void {
     remedy: "Run the newer release that wrote it. Nothing was changed.",
     transient: true,
   });
-}
-
-/** Marks an empty store with this release's format, and refuses one that a newer release has written. */
-export async function claimFormat(store: Store): Promise<void> {
-  const row = await store.get<{ version: number }>(keys.format);
-  if (row) return checkFormat(row.value.version);
-  try {
-    await store.commit([{ kind: "create", key: keys.format, value: { version: FORMAT } }]);
-  } catch (error) {
-    if (!(error instanceof StoreConflict)) throw error;
-    await claimFormat(store);
-  }
 }

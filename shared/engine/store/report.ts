@@ -5,7 +5,7 @@ import type { Core } from "./core.ts";
 import { keys } from "./keys.ts";
 import { cloudEvent } from "./operations.ts";
 import { ownedChanges } from "./owned.ts";
-import type { ResourceRecord } from "./records.ts";
+import { FORMAT, type ResourceRecord } from "./records.ts";
 import { stamp } from "./stamps.ts";
 
 /** Leaves room for the record, its operation, its events and its index rows. */
@@ -33,7 +33,8 @@ export async function commitReport(
     const etags = await commit(joined([{ writes: [{ kind: "replace", key, value: read.value, etag }] }, ...group]));
     etag = etags.get(key) ?? "";
   }
-  const value = { ...next, savedAt: stamp(core.runtime) };
+  // An older instance may have made the record after the migration, and must not rewrite it from now on.
+  const value = { ...next, format: FORMAT, savedAt: stamp(core.runtime) };
   const { wakeAtMs, place } = next;
   const own: Change = {
     writes: [{ kind: "replace", key, value, etag }],
