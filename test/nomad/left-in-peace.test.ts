@@ -57,7 +57,7 @@ describe.concurrent("a job with random values", () => {
     const { id, put, job, placed, scale, isSeen, whatIf } = subject("random");
     const jobspec = quick("random", {
       job: RANDOM,
-      group: scaling(),
+      group: `count = 1\n${scaling()}`,
       task: "env {\n COIN = substr(uuidv4(), 0, 1)\n }",
     });
     await put(jobspec);
@@ -108,7 +108,7 @@ describe.concurrent("a scaled group", () => {
   const twoGroups = (name: string, { count = 1, limits = "max = 5" } = {}) => {
     const one = quick(name, { job: nowhere, group: `count = ${count}\n${scaling(limits)}`, script: "echo ${var.tag}" });
     const group = one.slice(one.indexOf('group "main"'), one.lastIndexOf("}"));
-    return `variable "tag" {}\n${one.replace(group, () => group + group.replace('"main"', '"other"').replace(/count = \d/, "count = 1"))}`;
+    return `variable "tag" {\n default = "2"\n}\n${one.replace(group, () => group + group.replace('"main"', '"other"').replace(/count = \d/, "count = 1"))}`;
   };
 
   test("keeps its count until the jobspec's own count changes", async ({ expect }) => {
@@ -126,6 +126,10 @@ describe.concurrent("a scaled group", () => {
     expect(await counts()).toEqual([2, 4]);
     await put(twoGroups("scaled", { count: 2, limits: "max = 3" }), { variables: { tag: "2" } });
     expect(await counts()).toEqual([2, 3]);
+    for (const cooldown of ["1m", "2m"]) {
+      await put(twoGroups("scaled", { count: 2, limits: `max = 3\npolicy {\n cooldown = "${cooldown}"\n }` }));
+      expect((await job()).TaskGroups[0].Scaling.Policy).toEqual({ cooldown });
+    }
   });
 
   test("comes back at its count after a stop or a purge", async ({ expect }) => {

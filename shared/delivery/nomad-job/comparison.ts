@@ -5,7 +5,7 @@ import type { NomadHost } from "../../clusters/host/host.ts";
 import type { NomadClaim } from "../../clusters/ownership/nomad-claim.ts";
 import { hasCode } from "../../common/errors.ts";
 import type { ResourceContext } from "../../framework/define.ts";
-import { JobClient, type NomadJob, type JobDifference, type JobStub } from "../../providers/nomad/jobs.ts";
+import { JobClient, type NomadJob, type Difference, type JobStub } from "../../providers/nomad/jobs.ts";
 import { countsOf, withScaledCounts } from "./counts.ts";
 import { readAutoRevert } from "./health.ts";
 import { parseJobspec, parseSubmission, wantedJob, type JobDefinition, type WantedJob } from "./jobspec.ts";
@@ -119,10 +119,19 @@ function withKeptMeta(definition: JobDefinition, job: NomadJob | undefined): Job
 
 /** The names of the job's fields, blocks and groups that registering would change. */
 async function changesTo(client: JobClient, definition: JobDefinition): Promise<string[]> {
-  const difference: JobDifference = await client.plan(definition);
-  if (difference.Type === "None") return [];
-  const named = (parts: JobDifference["Fields"], prefix = ""): string[] =>
-    (parts ?? []).filter(({ Type }) => Type !== "None").map(({ Name }) => prefix + Name);
-  const names = [...named(difference.Fields), ...named(difference.Objects), ...named(difference.TaskGroups, "group ")];
-  return names.length > 0 ? [...new Set(names)] : ["job"];
+  const { Type, Fields, Objects, TaskGroups } = await client.plan(definition);
+  if (Type === "None") return [];
+  const groups = (TaskGroups ?? []).map((group) => ({ ...group, Name: `group ${group.Name}` }));
+  const edited = editedAmong(Fields, Objects, groups);
+  return edited.length > 0 ? [...new Set(edited.filter(isRealChange).map(({ Name }) => Name))] : ["job"];
+}
+
+function editedAmong(...lists: Difference["Fields"][]): Difference[] {
+  return lists.flatMap((list) => list ?? []).filter(({ Type }) => Type !== "None");
+}
+
+/** Nomad's plan calls every `scaling` block edited, with no field to show for it, since the stored one has an id. */
+function isRealChange({ Type, Name, Fields, Objects, Tasks }: Difference): boolean {
+  const inside = editedAmong(Fields, Objects, Tasks);
+  return Type !== "Edited" || (inside.length > 0 ? inside.some(isRealChange) : Name !== "Scaling");
 }

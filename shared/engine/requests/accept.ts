@@ -4,7 +4,7 @@ import type { Change } from "../store/changes.ts";
 import type { Core } from "../store/core.ts";
 import { keys } from "../store/keys.ts";
 import { endOperation, recordOperations, startOperation, supersede } from "../store/operations.ts";
-import { liveRecord, type Operation, type ResourceRecord } from "../store/records.ts";
+import { FORMAT, liveRecord, type Operation, type ResourceRecord } from "../store/records.ts";
 import { openToReferences, referenceWrites } from "../store/references.ts";
 import { guardedWrite, retryOnConflict } from "../store/rows.ts";
 import { stamp } from "../store/stamps.ts";
@@ -79,7 +79,7 @@ export function acceptDelete(core: Core, request: ResourceRequest & { force: boo
 
 function begin(core: Core, record: ResourceRecord, operation: Operation, provisioningState: string): ResourceRecord {
   const struggle = record.operation?.id === operation.id ? record.struggle : undefined;
-  return { ...record, operation, provisioningState, struggle, wakeAtMs: core.runtime.nowMs() };
+  return { ...record, format: FORMAT, operation, provisioningState, struggle, wakeAtMs: core.runtime.nowMs() };
 }
 
 /** The record and its operation, ending the operation that it takes over from. */

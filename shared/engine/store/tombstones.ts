@@ -4,7 +4,7 @@
 import type { Core } from "./core.ts";
 import { keys } from "./keys.ts";
 import type { Write } from "../contract/backend-ports.ts";
-import { RETENTION_MS, type ResourceRecord } from "./records.ts";
+import { FORMAT, RETENTION_MS, type ResourceRecord } from "./records.ts";
 import { referenceWrites } from "./references.ts";
 import { commitInOrder, scanAll } from "./rows.ts";
 import { sweepIndexWrite } from "./sweep-index.ts";
@@ -17,7 +17,7 @@ export function tombstoneWrites(record: ResourceRecord): Write[] {
   const key = keys.tombstone(record.uid);
   return [
     // No credential outlives its resource.
-    { kind: "put", key, value: { ...record, sealed: undefined } },
+    { kind: "put", key, value: { ...record, format: FORMAT, sealed: undefined } },
     sweepIndexWrite(record, key),
     ...referenceWrites(record, record.references, []),
   ];

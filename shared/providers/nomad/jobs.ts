@@ -68,15 +68,16 @@ export interface Submission {
   Variables?: string;
 }
 
-interface Difference {
+/** How a field, a block, a task or a group would change. */
+export interface Difference {
   Type: string;
   Name: string;
+  Fields?: Difference[] | null;
+  Objects?: Difference[] | null;
+  Tasks?: Difference[] | null;
 }
 
-export interface JobDifference {
-  Type: string;
-  Fields: Difference[] | null;
-  Objects: Difference[] | null;
+export interface JobDifference extends Pick<Difference, "Type" | "Fields" | "Objects"> {
   TaskGroups: Difference[] | null;
 }
 
