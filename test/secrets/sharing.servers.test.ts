@@ -120,3 +120,46 @@ test("Retain leaves the data, and a later sync may adopt it", async () => {
     annotations: { "fleetsync/owner": heir },
   });
 });
+
+test.each(["signed", "unsigned"])("a clone with %s marks needs adopt, and then both rotate", async (marks) => {
+  const key = vaultSecret("first");
+  const original = await site.sync({ mapping: { key } });
+  const elsewhere = await addSite(world, east);
+  const clone = await elsewhere.prepare({
+    name: unique("clone"),
+    mapping: { key },
+    properties: { targetName: original.name },
+  });
+  const { labels, annotations } = (await original.secret())!.metadata;
+  const copied = { ...annotations, ...(marks === "unsigned" && { "fleetsync/mark": undefined }) };
+  for (const [{ secretsPath }, name] of [
+    [elsewhere, original.name],
+    [site, `${original.name}-copy`],
+  ] as const) {
+    const body = { metadata: { name, labels, annotations: copied }, stringData: { key: "first" } };
+    expect((await kubeRequest(east, "POST", secretsPath, body)).status).toBe(201);
+  }
+
+  expect((await world.api.attempt("PUT", clone.id, clone.body)).error.code).toBe("TargetNotOwned");
+  await world.api.patch(clone.id, { properties: { adopt: true } });
+  await world.rotate(key, "second");
+  await expect
+    .poll(() => Promise.all([site, elsewhere].map(({ data }) => data(original.name))))
+    .toEqual([{ key: "second" }, { key: "second" }]);
+
+  await world.api.delete(original.id);
+  await sweeps(2, clone);
+  expect([await elsewhere.data(original.name), await site.data(`${original.name}-copy`)]).toEqual([
+    { key: "second" },
+    { key: "first" },
+  ]);
+});
+
+test("a mark whose position is raised is put back, and bars nothing", async () => {
+  const sync = await site.sync({ mapping: { key: vaultSecret("value") } });
+  const mark = async () => (await sync.secret())!.metadata.annotations!["fleetsync/mark"];
+  const raised = (await mark()).replace('"position":', '"position":9');
+  await edit(sync.name, { metadata: { annotations: { "fleetsync/mark": raised } }, stringData: { key: "tampered" } });
+  await expect.poll(sync.data).toEqual({ key: "value" });
+  expect(await mark()).toContain('"position":10001');
+});

@@ -148,9 +148,10 @@ export function mayBeAhead(ownership: Ownership | undefined, order: WriteOrder):
 function positionIn(history: string, ownership: Ownership | undefined): number | undefined {
   const mark = ownership && "mark" in ownership ? ownership.mark : undefined;
   if (mark?.history === history) return mark.position;
-  // A later owner's positions count another history. The time of its claim stands in for one that ours never gave out.
+  // A later owner's positions count another history. The time of its claim stands in for one that ours never gave out:
+  // in microseconds, it is beyond any generation, and on the scale of a placement's positions.
   return ownership?.kind === "laterOwnerUnknown"
-    ? Math.max(ownership.mark.claimedAtMs, ownership.mark.position)
+    ? Math.max(ownership.mark.claimedAtMs * 1000, ownership.mark.position)
     : undefined;
 }
 

@@ -27,7 +27,7 @@ const Mark = z.object({
    * When the owner made or adopted the object. Of two owners, the later one keeps it. An adoption is always later than
    * the claim that it replaces, whatever the clocks say. It is 0 for an object that was claimed before marks were signed.
    */
-  claimedAtMs: z.number().nonnegative(),
+  claimedAtMs: z.int().nonnegative(),
   /** These two are the write's `WriteOrder`. */
   history: z.string(),
   position: z.number(),

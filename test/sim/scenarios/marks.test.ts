@@ -212,3 +212,48 @@ test("a claim whose list of keys is not JSON holds up no repair", () =>
     await sweeps(sim, 1);
     expect(object.value()).toBe(first.value);
   }));
+
+describe.each(PLATFORMS)("an object as a release that signed no marks left it (%s)", (platform) => {
+  async function upgraded(sim: Simulation) {
+    const synced = await syncedSecret(sim, platform, {
+      restart: ["Deployment", "Job"].map((kind) => ({ kind, name: "api" })),
+    });
+    synced.site.addWorkload("shop", "api", "db");
+    await sim.installation.stop();
+    synced.object.setMark(null);
+    const withoutMarks = (key: string, value: unknown) => (key === "marked" || key === "claim" ? undefined : value);
+    await sim.installation.restore(JSON.parse(JSON.stringify(sim.store.copy(), withoutMarks)));
+    return synced;
+  }
+
+  test("is not written until a write is due, which signs it", () =>
+    simulate(async (sim) => {
+      const { site, sync, object } = await upgraded(sim);
+      const calls = callsOn(site.link);
+      await sync.put();
+      await sweeps(sim, 2);
+      expect([calls.filter(({ isWrite }) => isWrite), await sync.reason()]).toEqual([[], "Synced"]);
+      const { value } = sim.rotate("db");
+      await aMoment(sim);
+      expect([object.value(), object.mark()]).toEqual([value, expect.stringContaining('"claimedAtMs":0')]);
+    }));
+
+  test("is removed with its sync", () =>
+    simulate(async (sim) => {
+      const { sync, object } = await upgraded(sim);
+      await sync.delete();
+      await aMoment(sim);
+      expect(object.data()).toBeUndefined();
+    }));
+
+  test("needs adopt from a second installation with the same manifest", () =>
+    simulate(async (sim) => {
+      const { site, sync, first } = await upgraded(sim);
+      const rival = await rivalOf(sim, site, first.version);
+      await rival.put();
+      await reaches(sim, rival, "TargetNotOwned");
+      await rival.put({ adopt: true });
+      await reaches(sim, sync, "TargetOwnedByAnother");
+      expect(await rival.reason()).toBe("Synced");
+    }));
+});
