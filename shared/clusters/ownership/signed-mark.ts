@@ -2,6 +2,7 @@
 // installation can tell another's genuine mark from one that was edited.
 
 import { createHash, createPrivateKey, createPublicKey, sign, verify, type KeyObject } from "node:crypto";
+import { LRUCache } from "lru-cache";
 import { z } from "zod";
 import { tryJson } from "../../common/json.ts";
 import { perService, type ResourceContext } from "../../framework/define.ts";
@@ -69,9 +70,18 @@ export async function signMark(fields: Omit<Mark, "installation">, context: Reso
   return `${json} ${sign(null, Buffer.from(json), privateKey).toString("base64url")}`;
 }
 
+/** Checking a signature costs as much as the rest of a pass, and passes that wait for a workload read one mark again and again. */
+const checked = new LRUCache<string, { mark: Mark | undefined }>({
+  max: 4000,
+  memoMethod: (text) => ({ mark: check(text) }),
+});
+
 /** Gives nothing unless the text is exactly what the installation that it names has signed. */
 export function genuineMark(text: string | undefined): Mark | undefined {
-  if (!text || text.length > MAX_MARK_LENGTH) return undefined;
+  return text && text.length <= MAX_MARK_LENGTH ? checked.memo(text).mark : undefined;
+}
+
+function check(text: string): Mark | undefined {
   const space = text.lastIndexOf(" ");
   const json = text.slice(0, space);
   const { data: mark } = Mark.safeParse(tryJson(json));
