@@ -6,7 +6,7 @@ import { storeBehindCluster, type WriteOrder } from "./order.ts";
 
 /** Each generation has this many positions, for the generations of a resource that the spec takes values from. */
 const POSITIONS_PER_GENERATION = 10_000;
-const REMEDY = "Send its present spec again, after that of any provider class.";
+const REMEDY = "Send its present spec again, after that of any provider class, as with 'fleetsync apply --force'.";
 
 /** What the resource's state keeps once the store has been found behind. The field names are part of the stored format. */
 export interface SpecOrderState {

@@ -50,10 +50,14 @@ export async function planSync(
   };
 }
 
-/** The order for a removal. A sync whose class has gone cannot be behind on that. */
+/**
+ * The order for a removal. A tombstone holds no reference, so its class may have gone or been made anew since, and its
+ * generation then says nothing.
+ */
 export async function removalOrderOf(sync: SecretSync, context: ResourceContext): Promise<SpecOrder> {
-  const providerClass = await context.store.get(classId(sync.id, sync.spec));
-  return new SpecOrder(sync, sync.state?.specOrder, providerClass?.generation ?? Infinity);
+  const stored = sync.state?.specOrder;
+  if (sync.goneAtMs !== undefined) return new SpecOrder(sync, stored, stored?.behind ? 0 : Infinity);
+  return new SpecOrder(sync, stored, (await context.store.get(classId(sync.id, sync.spec)))?.generation);
 }
 
 /** A class may be made later than its sync, and then the first pass makes this check. */

@@ -153,6 +153,22 @@ describe.each(PLATFORMS)("what is no restore (%s)", (platform) => {
       expect(JSON.stringify(sim.history.events)).not.toContain("StoreBehindCluster");
     }));
 
+  test("a forced delete whose class is made anew before the cluster is back", () =>
+    simulate(async (sim) => {
+      const { site, sync, object, first } = await syncedSecret(sim, platform);
+      await sync.putClass(first.version);
+      await aMoment(sim);
+      const mend = site.link.inject({ kind: "down" });
+      await sync.delete({ force: true });
+      await reaches(sim, sync, undefined);
+      accepted(await sim.client.delete(sync.classId));
+      await aMoment(sim);
+      await sync.putClass();
+      mend();
+      await sweeps(sim, 1);
+      expect(object.data()).toBeUndefined();
+    }));
+
   test("a sync that is deleted and made again while the clocks differ by a day", () =>
     simulate(async (sim) => {
       sim.spreadClocks(24 * HOUR);

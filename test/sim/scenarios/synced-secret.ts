@@ -23,10 +23,11 @@ export async function syncOf(
   const locationId = await put(`${GROUP}/providers/Microsoft.ExtendedLocation/customLocations/${name}`, {
     properties: { hostResourceId: clusterId, namespace },
   });
+  const classId = `${PROVIDER}/azureKeyVaultSecretProviderClasses/${name}`;
   const putClass = (objectVersion?: string) => {
     const objects = JSON.stringify({ array: [{ objectName: "db", objectType: "secret", objectVersion }] });
     const properties = { keyvaultName: VAULT, clientId: CLIENT_ID, tenantId: CLIENT_ID, objects };
-    return put(`${PROVIDER}/azureKeyVaultSecretProviderClasses/${name}`, { properties });
+    return put(classId, { properties });
   };
   await putClass();
   const properties = {
@@ -36,7 +37,7 @@ export async function syncOf(
   const ready = async () =>
     (await client.get(id))?.properties.status.conditions.find(({ type }: any) => type === "Ready");
   return {
-    ...{ id, putClass, ready },
+    ...{ id, classId, putClass, ready },
     put: (more: object = {}) =>
       put(id, {
         extendedLocation: { name: locationId, type: "CustomLocation" },
