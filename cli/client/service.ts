@@ -10,6 +10,9 @@ import { plain } from "./text.ts";
 const REQUESTS_AT_ONCE = 8;
 const TIMEOUT_MS = 90_000;
 const TRIES = 6;
+const LONGEST_RETRY_AFTER_MS = 60_000;
+/** How long one request waits in all for the rate limit, before the command gives up. */
+const LONGEST_THROTTLED_MS = 300_000;
 const BACKOFF: Backoff = { firstMs: 500, longestMs: 10_000 };
 
 export interface Reply<Body> {
@@ -45,17 +48,27 @@ export class Service {
   readonly #signIn = chooseSignIn();
   readonly #limit = pLimit(REQUESTS_AT_ONCE);
   #hasAnswered = false;
+  /** After a 429, no request is sent before this. */
+  #resumeAtMs = 0;
 
   /** `path` may also be a link that the service gave. */
   async call<Body = JsonObject>(method: string, path: string, body?: unknown): Promise<Reply<Body>> {
     const url = this.#resolve(path);
-    for (let tries = 1; ; tries++) {
+    for (let tries = 1, throttledMs = 0; ;) {
       try {
         return await this.#limit(() => this.#send<Body>(method, url, body));
       } catch (error) {
+        // The service has done nothing, so even an action can be sent again, and it has said when.
+        if (hasCode(error, "TooManyRequests") && throttledMs < LONGEST_THROTTLED_MS) {
+          const waitMs = Math.min(error.retryAfterMs ?? BACKOFF.longestMs, LONGEST_THROTTLED_MS);
+          throttledMs += waitMs;
+          this.#resumeAtMs = Math.max(this.#resumeAtMs, performance.now() + waitMs);
+          continue;
+        }
         // An action may have been carried out although its answer was lost, and must not run twice.
         if (!(error instanceof FleetsyncError) || !error.transient || method === "POST" || tries === TRIES) throw error;
-        await sleep(Math.min(error.retryAfterMs ?? backoffMs(BACKOFF, tries - 1), BACKOFF.longestMs));
+        await sleep(Math.min(error.retryAfterMs ?? backoffMs(BACKOFF, tries - 1), LONGEST_RETRY_AFTER_MS));
+        tries++;
       }
     }
   }
@@ -95,6 +108,7 @@ export class Service {
   }
 
   async #send<Body>(method: string, url: string, body: unknown): Promise<Reply<Body>> {
+    while (performance.now() < this.#resumeAtMs) await sleep(this.#resumeAtMs - performance.now());
     const headers = { authorization: `Bearer ${await this.#signIn.token()}`, "content-type": "application/json" };
     let response: Response;
     let text: string;

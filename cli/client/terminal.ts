@@ -1,4 +1,4 @@
-import { stringify } from "yaml";
+import { Document, visit } from "yaml";
 import { plain, plainLines } from "./text.ts";
 
 export type Format = "table" | "json" | "yaml";
@@ -63,14 +63,28 @@ export function table(rows: readonly (readonly Piece[])[], header?: readonly str
 }
 
 export function printData(value: unknown, format: Format): void {
-  if (format === "yaml") printDocuments([value]);
-  else process.stdout.write(`${plainLines(JSON.stringify(value, null, 2))}\n`);
+  process.stdout.write(formatData(value, format));
 }
 
 export function printDocuments(documents: readonly unknown[]): void {
-  const texts = documents.map((document) => stringify(document, { lineWidth: 0, aliasDuplicateObjects: false }));
-  // The library puts a string with one of these in double quotes, but leaves the character itself as it is.
-  process.stdout.write(plain(texts.join("---\n"), /[\x7f-\x9f]/g));
+  process.stdout.write(documents.map(formatYaml).join("---\n"));
+}
+
+/** With nothing unsafe in it, and yet it reads back as the same value. */
+export function formatData(value: unknown, format: Format): string {
+  return format === "yaml" ? formatYaml(value) : `${plainLines(JSON.stringify(value, null, 2))}\n`;
+}
+
+/** An escape reads back only in double quotes, and the library leaves some unsafe characters raw even there. */
+function formatYaml(value: unknown): string {
+  const document = new Document(value, { aliasDuplicateObjects: false });
+  const isUnsafe = (text: string): boolean => plain(text) !== text;
+  visit(document, {
+    Scalar(_, node) {
+      if (typeof node.value === "string" && isUnsafe(node.value.replace(/[\n\t]/g, ""))) node.type = "QUOTE_DOUBLE";
+    },
+  });
+  return document.toString({ lineWidth: 0 }).replace(/[^\n\t]+/g, plain);
 }
 
 /** Lines that are redrawn in place. It draws nothing unless the stream is live. */

@@ -1,10 +1,6 @@
-/** Controls, line breaks and direction marks, with which other people's text could repaint or reorder the screen. */
-const UNSAFE = /[\p{Cc}\u2028\u2029\u202a-\u202e\u2066-\u2069]/gu;
+import { plain } from "../../shared/common/text.ts";
 
-/** Text as one harmless line. What is unsafe is shown as an escape, which JSON and quoted YAML also read back. */
-export function plain(text: string, unsafe = UNSAFE): string {
-  return text.replace(unsafe, (character) => `\\u${character.charCodeAt(0).toString(16).padStart(4, "0")}`);
-}
+export { plain };
 
 export function plainLines(text: string): string {
   return text

@@ -1,8 +1,9 @@
-import { stringify } from "yaml";
 import { jsonLogger } from "../../shared/common/log.ts";
 import { systemRuntime } from "../../shared/runtime/system.ts";
 import { azureTargets, backendParts, type BackendParts } from "../../shared/service.ts";
 import { readSettings } from "../../shared/settings.ts";
+import { formatData } from "../client/terminal.ts";
+import { plainLines } from "../client/text.ts";
 import { check, formatChecks, type Check, type DoctorOptions } from "./checks.ts";
 import { checkClusters, checkIdentity, checkTokens, checkVaults } from "./outside.ts";
 import { checkQueues } from "./queues.ts";
@@ -11,13 +12,10 @@ import { checkSealingKey, checkStore, checkWork } from "./stored.ts";
 export async function doctor(options: DoctorOptions): Promise<void> {
   const checks = await examine(options);
   const ok = checks.every(({ status }) => status !== "failed");
-  const formats = {
-    text: () => formatChecks(checks),
-    json: () => `${JSON.stringify({ ok, checks }, null, 2)}\n`,
-    yaml: () => stringify({ ok, checks }),
-  };
+  const { output } = options;
+  const text = output === "text" ? plainLines(formatChecks(checks)) : formatData({ ok, checks }, output);
   // Kept-alive connections would hold the process open.
-  process.stdout.write(formats[options.output](), () => process.exit(ok ? 0 : 1));
+  process.stdout.write(text, () => process.exit(ok ? 0 : 1));
 }
 
 /** Every check runs that can, so that one run shows all that is wrong. */

@@ -1,4 +1,5 @@
 import { Argument, type Command } from "commander";
+import { plain } from "../client/text.ts";
 import { complete, COMPLETION_SCRIPTS } from "../commands/completion.ts";
 import { define } from "./options.ts";
 
@@ -10,7 +11,7 @@ export function addShell(program: Command): void {
     .action((shell: keyof typeof COMPLETION_SCRIPTS) => void process.stdout.write(COMPLETION_SCRIPTS[shell]));
 
   program.command("__complete [words...]", { hidden: true }).action(async (words: string[]) => {
-    process.stdout.write((await complete(program, words)).map((word) => `${word}\n`).join(""));
+    process.stdout.write((await complete(program, words)).map((word) => `${plain(word)}\n`).join(""));
   });
 
   define(program, "schema", "Print the JSON Schema of manifests, for editors.", [

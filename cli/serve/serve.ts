@@ -45,7 +45,9 @@ export async function serve(options: ServeOptions): Promise<void> {
   if (!stop.aborted) await once(stop, "abort");
   log.info("fleetsync is draining.");
   // Requests first, since a request under way may be waiting for a worker.
-  const drained = Promise.all([listener.drain(), housekeeping]).then(() => consumer.drain());
+  const drained = Promise.all([listener.drain(), housekeeping])
+    .then(() => consumer.drain())
+    .then(() => engine.idle());
   await endedOrAfter(
     runtime,
     drained.then(() => backend.close()),

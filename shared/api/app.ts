@@ -11,12 +11,14 @@ import { callerUrl, json, noRoute, type Exchange } from "./exchange.ts";
 import type { TopicsOf } from "./inbound-events.ts";
 import { routeInventory, type InventorySource } from "./inventory.ts";
 import { metricsRoute, type MetricSources } from "./metrics.ts";
+import { RateLimits, trafficOf, type RATE_LIMITS } from "./rate-limits.ts";
 
 export interface ApiOptions {
   engine: Engine;
   authenticators: readonly Authenticator[];
   topicsOf: TopicsOf;
   log: Logger;
+  rateLimits?: typeof RATE_LIMITS;
   /** What people on call use. It knows the types by name, so it comes from outside. */
   operations?: { inventory: InventorySource; metrics: MetricSources; signIn: DashboardSignIn | undefined };
 }
@@ -42,8 +44,9 @@ export const ROUTE_ROOTS = [
 const PLAIN_ID = /^[\w.:{}-]{1,128}$/;
 
 /** The whole HTTP surface, as a function from request to response. */
-export function createApi({ engine, authenticators, topicsOf, log, operations }: ApiOptions): Api {
+export function createApi({ engine, authenticators, topicsOf, log, rateLimits, operations }: ApiOptions): Api {
   const { runtime } = engine;
+  const limits = new RateLimits(runtime, rateLimits);
   const app = new Hono<Env>({ getPath: routedPath });
 
   const signedIn =
@@ -53,6 +56,7 @@ export function createApi({ engine, authenticators, topicsOf, log, operations }:
       const caller = await authenticate(request, authenticators);
       const exchange = { engine, request, caller, url: callerUrl(request), correlationId: c.var.correlationId };
       c.set("exchange", exchange);
+      limits.admit(caller.id, trafficOf(request.method, c.req.path));
       requireSomeRole(caller);
       return handle(exchange, c);
     };
@@ -69,7 +73,7 @@ export function createApi({ engine, authenticators, topicsOf, log, operations }:
   app.options("/events", (c) => allowOrigin(c.req.raw));
   app.all(
     "/events",
-    signedIn((exchange) => routeEvents(exchange, topicsOf)),
+    signedIn((exchange) => routeEvents(exchange, topicsOf, limits)),
   );
   app.all("/subscriptions/*", signedIn(routeArm));
   app.get(
@@ -109,7 +113,8 @@ export function errorResponse(thrown: unknown): Response {
   const error = asFleetsyncError(thrown);
   const headers: Record<string, string> = { "x-ms-error-code": error.code };
   if (error.status === 401) headers["www-authenticate"] = 'Bearer realm="fleetsync"';
-  if (error.status === 503) headers["retry-after"] = String(Math.ceil((error.retryAfterMs ?? 1000) / 1000));
+  if (error.status === 429 || error.status === 503)
+    headers["retry-after"] = String(Math.ceil((error.retryAfterMs ?? 1000) / 1000));
   return json(error.status, { error: error.toBody() }, headers);
 }
 

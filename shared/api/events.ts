@@ -1,4 +1,5 @@
 import { FleetsyncError } from "../common/errors.ts";
+import { isObject } from "../common/json.ts";
 import { methodNotAllowed } from "../engine/index.ts";
 import {
   empty,
@@ -11,15 +12,19 @@ import {
   type Exchange,
 } from "./exchange.ts";
 import { MAX_EVENT_BATCH_BYTES, receiveEvents, type TopicsOf } from "./inbound-events.ts";
+import type { RateLimits } from "./rate-limits.ts";
 
 /** `/events`: Key Vault's events in, and fleetsync's own out. */
-export async function routeEvents(exchange: Exchange, topicsOf: TopicsOf): Promise<Response> {
+export async function routeEvents(exchange: Exchange, topicsOf: TopicsOf, limits: RateLimits): Promise<Response> {
   const { engine, request, url, caller, correlationId } = exchange;
   if (request.method === "GET") {
     return pageResponse(url, await engine.events({ caller, sinceMs: since(url), ...pageRequest(url) }));
   }
   if (request.method !== "POST") throw methodNotAllowed(request.method);
   const body = await readJsonBody(request, MAX_EVENT_BATCH_BYTES);
+  // What is no event at all costs next to nothing, and a batch can hold half a million such items.
+  const count = Array.isArray(body) ? body.filter((item) => isObject(item) && isObject(item.data)).length : 1;
+  if (count > 1) limits.charge(caller.id, "events", count - 1);
   // Always 200: Event Grid's handshake takes no other status.
   return json(200, await receiveEvents({ engine, topicsOf }, body, correlationId));
 }

@@ -23,7 +23,8 @@ export function pollingHeaders(
 /** 200 also for a failure: any other status would mean that the operation could not be read. */
 export function statusResponse(operation: Operation): Response {
   const { id: name, status, startTime, endTime, error, resourceId, waitingFor, correlationId } = operation;
-  const properties: JsonObject = { operationName: operation.name, correlationId, waitingFor };
+  const { name: operationName, leftBehind, leftBehindCount } = operation;
+  const properties: JsonObject = { operationName, correlationId, waitingFor, leftBehind, leftBehindCount };
   const id = pathOf(operation, "operationStatuses");
   return json(200, { id, name, resourceId, status, startTime, endTime, properties, error });
 }

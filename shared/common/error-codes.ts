@@ -124,6 +124,7 @@ export const SERVICE_CODES = {
     "ResourceDeleting",
     "ResourceInUse",
     "ResourceNotFound",
+    "TooManyRequests",
   ],
   /** Who the caller is, and what their role allows. */
   access: ["AuthenticationFailed", "AuthorizationFailed", "InvalidAuthenticationToken", "SigningKeysUnavailable"],

@@ -1,4 +1,5 @@
 import { FleetsyncError } from "./errors.ts";
+import { plain } from "./text.ts";
 
 export type LogLevel = "info" | "warn" | "error";
 export type LogFields = Record<string, unknown>;
@@ -10,7 +11,9 @@ export function jsonLogger(clock: { nowMs(): number }, write: (line: string, lev
     (level: LogLevel) =>
     (message: string, fields: LogFields = {}): void => {
       const error = fields.error instanceof Error ? describe(fields.error) : fields.error;
-      write(JSON.stringify({ time: new Date(clock.nowMs()).toISOString(), level, message, ...fields, error }), level);
+      const line = JSON.stringify({ time: new Date(clock.nowMs()).toISOString(), level, message, ...fields, error });
+      // JSON escapes only the controls below U+0020.
+      write(plain(line), level);
     };
   return { info: at("info"), warn: at("warn"), error: at("error") };
 }

@@ -26,7 +26,15 @@ export function hasHalfSurrogate(text: string): boolean {
 export function excerpt(text: string, limit = 500): string {
   const line = text
     .slice(0, limit * 2)
-    .replace(/[\p{Cc}\s]+/gu, " ")
+    .replace(/[\p{Cc}\p{Bidi_Control}\s]+/gu, " ")
     .trim();
   return line.length > limit ? `${line.slice(0, limit)}…` : line;
+}
+
+/** Controls, line breaks and direction marks, with which other people's text could repaint or reorder a screen. */
+const UNSAFE = /[\p{Cc}\p{Bidi_Control}\u2028\u2029]/gu;
+
+/** Text as one harmless line. What is unsafe is shown as an escape, which JSON and quoted YAML also read back. */
+export function plain(text: string): string {
+  return text.replace(UNSAFE, (character) => `\\u${character.charCodeAt(0).toString(16).padStart(4, "0")}`);
 }

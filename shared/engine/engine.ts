@@ -31,7 +31,7 @@ import {
 } from "./requests/reads.ts";
 import type { ResourceRequest } from "./requests/resource-request.ts";
 import type { Core } from "./store/core.ts";
-import { signalJob } from "./store/jobs.ts";
+import { CountedStore } from "./store/counted-store.ts";
 import { Outbox } from "./store/outbox.ts";
 import type { Page } from "./store/paging.ts";
 import { ReadContext } from "./store/read-context.ts";
@@ -39,7 +39,9 @@ import { checkStoredFormat, claimFormat } from "./store/migration.ts";
 import type { Operation, ResourceRecord } from "./store/records.ts";
 import { batchingLoader } from "./store/rows.ts";
 import { Digester, Sealer } from "./store/sealer.ts";
+import { acceptHints } from "./work/hints.ts";
 import { LOST_AFTER_MS, resend } from "./work/housekeeping.ts";
+import { dropLeases } from "./work/leases.ts";
 import { startSweep } from "./work/sweep.ts";
 import { Worker } from "./work/worker.ts";
 
@@ -71,7 +73,8 @@ export class Engine {
     return new Engine(options);
   }
 
-  private constructor(options: EngineOptions) {
+  private constructor(given: EngineOptions) {
+    const options = { ...given, store: new CountedStore(given.store) };
     const sealer = new Sealer(options.runtime, options.keyring);
     this.#core = {
       ...options,
@@ -81,7 +84,7 @@ export class Engine {
       sealer,
       digester: new Digester(options.runtime, options.store, sealer),
     };
-    this.#worker = new Worker(this.#core);
+    this.#worker = new Worker(this.#core, options.store);
   }
 
   get runtime(): Runtime {
@@ -143,18 +146,24 @@ export class Engine {
   }
 
   /** Resolves once it is durable that the watchers of these topics are due a pass. */
-  async signal(topics: readonly string[], correlationId: string): Promise<void> {
-    const distinct = new Set(topics.map((topic) => topic.toLowerCase()));
-    await this.#core.outbox.enqueue([...distinct].map((topic) => signalJob(this.#core.runtime, topic, correlationId)));
+  signal(topics: readonly string[], correlationId: string): Promise<void> {
+    return acceptHints(this.#core, topics, correlationId);
   }
 
+  /** When many jobs are under way, it resolves before this one has ended. */
   work(delivery: ReceivedMessage): Promise<Settlement> {
     return this.#worker.handle(delivery);
   }
 
+  /** Resolves when no job is under way. */
+  idle(): Promise<void> {
+    return this.#worker.idle();
+  }
+
   /** For a queue that does not outlive its process: sends every stored job again. */
-  resume(): Promise<void> {
-    return resend(this.#core);
+  async resume(): Promise<void> {
+    await dropLeases(this.#core);
+    await resend(this.#core);
   }
 
   /**

@@ -45,12 +45,22 @@ const backends: Record<string, () => () => Promise<Store>> = {
 const KEY_CHARACTERS = [...Array(95).keys()].map((n) => String.fromCharCode(32 + n)).filter((c) => !/[/\\#?']/.test(c));
 const keysOf = (rows: Row[]) => rows.map(({ key }) => key);
 
-describe.each(Object.entries(backends))("%s", (_, emptyPlace) => {
+describe.each(Object.entries(backends))("%s", (name, emptyPlace) => {
   async function open(place = emptyPlace()) {
     const store = await place();
     onTestFinished(() => store.close());
     return store;
   }
+
+  // The model has no clock.
+  if (!name.includes("model"))
+    test("a scan that asks is told when each row was written", async () => {
+      const store = await open();
+      const beforeMs = Date.now();
+      await store.commit([put("k", 1)]);
+      const [{ writtenAtMs }] = await store.scan({ prefix: "k", withWriteTimes: true });
+      expect([writtenAtMs! >= beforeMs, writtenAtMs! <= Date.now()]).toEqual([true, true]);
+    });
 
   test("any JSON value comes back as written, with the ETag that its commit gave", async () => {
     const store = await open();

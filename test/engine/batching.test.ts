@@ -1,54 +1,7 @@
 import { setImmediate as nextTurn } from "node:timers/promises";
 import { expect, test } from "vitest";
-import { z } from "zod";
-import type { Outcome } from "../../shared/engine/contract/outcome.ts";
 import { keys } from "../../shared/engine/store/keys.ts";
-import { defineResourceType } from "../../shared/framework/define.ts";
-import { openBareEngine } from "../support/bare-engine.ts";
-
-type React = (lamp: { name: string; state?: unknown }) => Promise<Outcome<unknown>>;
-
-/** Lamps, each of which watches one topic in one lane, and has `react` called by a signal or a sweep. */
-async function setUp(react: React) {
-  const lamps = defineResourceType({
-    type: "Test.Things/lamps",
-    schema: z.strictObject({ properties: z.strictObject({ topic: z.string(), lane: z.string() }) }),
-    api: { versions: { "1": null }, tracked: false, present: async ({ state }) => ({ state }) },
-    admission: { place: async ({ spec: { properties } }) => ({ lane: properties.lane, group: properties.topic }) },
-    controller: {
-      async reconcile(lamp, pass) {
-        await pass.watch([lamp.spec.properties.topic]);
-        return (pass.trigger.kind === "signal" ? pass.trigger.isOnlyReason : pass.trigger.kind === "sweep")
-          ? react(lamp)
-          : { kind: "done" };
-      },
-    },
-  });
-  const bare = await openBareEngine([lamps]);
-  const path = (name: string) => `${bare.group}/providers/Test.Things/lamps/${name}?api-version=1`;
-  const deliver = () => bare.messages.splice(0).map(({ body }) => bare.engine.work({ body, deliveryCount: 1 }));
-  return {
-    ...bare,
-    path,
-    /** Begins the work of every message that has been sent, side by side. */
-    deliver,
-    async add(names: string[], topic: string, lane = "east") {
-      for (const name of names) await bare.api.call("PUT", path(name), { properties: { topic, lane } });
-      await bare.work();
-    },
-    signal: (topic: string) => bare.engine.signal([topic], "test"),
-    state: async (name: string) => (await bare.api.get(path(name))).properties.state,
-    jobs: () => bare.store.scan({ prefix: keys.jobs }),
-  };
-}
-
-const named = (count: number, stem = "lamp") => Array.from({ length: count }, (_, index) => `${stem}-${index}`);
-
-function createLatch() {
-  let open!: () => void;
-  const opened = new Promise<void>((resolve) => (open = resolve));
-  return { open, opened };
-}
+import { createLatch, named, setUp } from "./lamps.ts";
 
 test("one message serves a lane's watchers, which begin a few at a time and share commits", async () => {
   const atWork = { now: 0, most: 0 };

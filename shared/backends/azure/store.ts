@@ -46,7 +46,8 @@ class TableStore implements Store {
 
   async scan<Value>(range: Range): Promise<Row<Value>[]> {
     const rows = await readRange(this.#table, checkRange(range)).catch(unavailable);
-    return rows.map((stored) => toRow<Value>(stored));
+    if (!range.withWriteTimes) return rows.map((stored) => toRow<Value>(stored));
+    return rows.map((stored) => ({ ...toRow<Value>(stored), writtenAtMs: Date.parse(stored.timestamp) }));
   }
 
   async commit(writes: readonly Write[]): Promise<Map<string, string>> {

@@ -11,6 +11,8 @@ const CHUNK_BYTES = 64 * 1024;
 export interface StoredRow {
   rowKey: string;
   etag: string;
+  /** The service sets it at each write. */
+  timestamp: string;
   /** Names the commit that wrote the row, so that a writer whose reply was lost can find out what happened. */
   commitId: string;
   /** Set when the value is longer than a chunk. Azurite counts base64 against the 1 MiB of a row, so it must shrink. */

@@ -57,13 +57,19 @@ class SqliteStore implements Store {
   async scan<Value>(range: Range): Promise<Row<Value>[]> {
     const { from, below = ABOVE_EVERY_KEY, limit } = checkRange(range);
     // SQLite does not promise that an aggregate keeps its subquery's order.
-    return this.#read<Value>("scan", [from, below, limit]).sort((a, b) => (a.key < b.key ? -1 : 1));
+    const rows = this.#read<Value>("scan", [from, below, limit]).sort((a, b) => (a.key < b.key ? -1 : 1));
+    return range.withWriteTimes ? rows.map((row) => ({ ...row, writtenAtMs: timeIn(row.etag) })) : rows;
   }
 
   async commit(writes: readonly Write[]): Promise<Map<string, string>> {
     const checked = checkWrites(writes);
-    const etag = this.#runtime.randomUuid();
-    if (checked.length > 0) this.#transaction(() => checked.forEach((write) => this.#apply(write, etag)));
+    if (checked.length === 0) return new Map();
+    const etag = this.#transaction(() => {
+      // Inside the transaction, so that the time is after any wait for another process.
+      const next = `${this.#runtime.randomUuid()}@${Math.floor(this.#runtime.nowMs())}`;
+      for (const write of checked) this.#apply(write, next);
+      return next;
+    });
     return new Map(checked.filter(({ kind }) => kind !== "delete").map(({ key }) => [key, etag]));
   }
 
@@ -100,12 +106,13 @@ class SqliteStore implements Store {
   }
 
   /** Immediate, so that it waits for another process's write at the start instead of failing halfway. */
-  #transaction(work: () => void): void {
-    this.#guarded(() => {
+  #transaction<Result>(work: () => Result): Result {
+    return this.#guarded(() => {
       this.#database.exec("BEGIN IMMEDIATE");
       try {
-        work();
+        const result = work();
         this.#database.exec("COMMIT");
+        return result;
       } finally {
         // On a full disk SQLite has rolled back already, and a second rollback would hide the cause.
         if (this.#database.inTransaction) this.#database.exec("ROLLBACK");
@@ -131,4 +138,9 @@ class SqliteStore implements Store {
     this.#statements.set(query, statement);
     return statement;
   }
+}
+
+/** A row that version 0.1.0 wrote has no time in its ETag. */
+function timeIn(etag: string): number | undefined {
+  return Number(etag.split("@")[1]) || undefined;
 }

@@ -18,6 +18,8 @@ export interface Row<Value = unknown> {
   value: Value;
   /** Opaque. It changes with every write of the row, even of an equal value, and is never reused. */
   etag: string;
+  /** When the store applied the write, by its own clock. Only for a scan that asks, and only if the store can tell. */
+  writtenAtMs?: number;
 }
 
 export type Write =
@@ -38,6 +40,7 @@ export interface Range {
   before?: string;
   /** At most `STORE_LIMITS.rowsPerScan`, which is the default. */
   limit?: number;
+  withWriteTimes?: boolean;
 }
 
 /** A sorted, strongly consistent table that many instances share. An outage is a transient `StoreUnavailable`. */
@@ -72,6 +75,7 @@ export interface WorkMessage {
   job: string;
   /** The cluster that the job talks to. */
   lane?: string;
+  urgent?: boolean;
   /** How often the job has been postponed because the store or the bus failed. */
   attempt?: number;
   /** Identifies the message that was sent to postpone the job, among any other messages for the same job. */

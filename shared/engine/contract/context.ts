@@ -34,6 +34,8 @@ export interface StoreReader {
   children<R extends Resource<unknown>>(parentId: string, type: string): Promise<R[]>;
   /** The id of every resource that refers to this one, whatever its type. */
   referrers(id: string): Promise<string[]>;
+  /** Every resource whose place is in this lane, tombstones included. */
+  inLane(lane: string): Promise<Resource<unknown>[]>;
   /** The live resources that watch a topic. */
   watchers<R extends Resource<unknown>>(topic: string): Promise<R[]>;
   /** Whether the resource with this uid was deleted here, and not so long ago that its tombstone has gone. */

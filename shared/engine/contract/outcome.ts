@@ -1,6 +1,6 @@
 import type { FleetsyncError } from "../../common/errors.ts";
 import type { JsonObject } from "../../common/json.ts";
-import type { Place } from "./resource.ts";
+import type { Place, Resource } from "./resource.ts";
 
 export interface DomainEvent {
   type: string;
@@ -53,6 +53,11 @@ export type Outcome<State> = Report<State> & {
         waitingFor: string;
         /** The other side reports progress, or the type keeps its own deadline: the operation timeout is off. */
         patient?: boolean;
+        /**
+         * For a delete that waits for other resources to go. The engine looks again with back-off, up to `afterMs`, and
+         * has those try again that had given up. At the operation timeout the delete succeeds, and names them.
+         */
+        awaitedRemovals?: readonly AwaitedRemoval[];
       }
     /** A transient error is retried until the operation timeout; after that, and for any other, each sweep tries. */
     | {
@@ -61,6 +66,12 @@ export type Outcome<State> = Report<State> & {
         /** Asks for a pass by then, whatever the error. */ againAfterMs?: number;
       }
   );
+
+export interface AwaitedRemoval {
+  resource: Resource<unknown>;
+  /** Of the object that it has in the cluster. */
+  name: string;
+}
 
 /** For a costly pass: the topic's signals during the next `forMs` cause one further pass between them, not one each. */
 export interface Debounce {

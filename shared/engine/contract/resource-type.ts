@@ -126,6 +126,8 @@ export interface Action<Spec, State, Ports, Input = unknown> {
   input: z.ZodType<Input>;
   /** Default: all of the type's. */
   apiVersions?: readonly string[];
+  /** The work that its change leads to begins before all other. */
+  urgent?: boolean;
   /** A `reply` is returned and never stored. A `change` is stored, starts a pass, and the resource is returned. */
   run(
     resource: Resource<Spec, State>,

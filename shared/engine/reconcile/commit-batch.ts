@@ -3,6 +3,7 @@ import type { Timer } from "../../runtime/runtime.ts";
 import { STORE_LIMITS, StoreConflict } from "../contract/backend-ports.ts";
 import { inCommits, type Change } from "../store/changes.ts";
 import type { Core } from "../store/core.ts";
+import type { Origin } from "../store/jobs.ts";
 
 /** How long a finished pass waits for the others of its job, so that they share commits and their writes go first. */
 export const RESULT_DELAY_MS = 2000;
@@ -23,7 +24,7 @@ interface Entry {
 /** Lets the passes of one job share commits. Each change is still all or nothing, and conflicts on its own. */
 export class CommitBatch {
   readonly #core: Core;
-  readonly #correlationId: string;
+  readonly #origin: Origin;
   #waiting: Entry[] = [];
   /** Passes that have begun and not ended, and those of them that are not waiting for a commit. */
   #running = 0;
@@ -32,9 +33,9 @@ export class CommitBatch {
   #flushAt = Infinity;
   readonly #awaitingRoom: (() => void)[] = [];
 
-  constructor(core: Core, correlationId: string) {
+  constructor(core: Core, origin: Origin) {
     this.#core = core;
-    this.#correlationId = correlationId;
+    this.#origin = origin;
   }
 
   /**
@@ -105,7 +106,7 @@ export class CommitBatch {
   async #commitGroup(group: readonly Entry[]): Promise<void> {
     try {
       const changes = group.map((entry) => entry.change);
-      const etags = await this.#core.outbox.commit(changes, this.#correlationId);
+      const etags = await this.#core.outbox.commit(changes, this.#origin.correlationId, this.#origin);
       for (const entry of group) entry.resolve(etags);
     } catch (error) {
       const innocent = group.length > 1 && error instanceof StoreConflict ? await this.#stillCurrent(group) : [];

@@ -11,6 +11,7 @@ import { checkFormat, type ResourceRecord } from "../store/records.ts";
 import { commitReport } from "../store/report.ts";
 import { retryOnConflict } from "../store/rows.ts";
 import { tombstoneWrites } from "../store/tombstones.ts";
+import { retriesFor } from "./awaited-removals.ts";
 import { RESULT_DELAY_MS } from "./commit-batch.ts";
 import { PassContext, type PassGroup } from "./pass-context.ts";
 import { settle, type Settled } from "./settle.ts";
@@ -102,9 +103,10 @@ async function commit(
   const isNowGone = before.goneAtMs === undefined && next.goneAtMs !== undefined;
   const announcesDelete = isNowGone && core.types.find(next.type)?.controller?.watched;
   const { writes, events } = recordOperations(core.runtime, settled.operation);
+  const jobs = isNowGone ? [] : retriesFor(core.runtime, outcome, pass.correlationId);
   const saved = await commitReport(core, (change) => group.batch.commit(change, RESULT_DELAY_MS), pass.row, next, {
     report: { ...outcome, signals: [...(outcome.signals ?? []), ...(announcesDelete ? [next.id] : [])] },
-    extra: { writes: [...writes, ...unwatches, ...(isNowGone ? tombstoneWrites(next) : [])], events },
+    extra: { writes: [...writes, ...unwatches, ...(isNowGone ? tombstoneWrites(next) : [])], events, jobs },
     correlationId: pass.correlationId,
   });
   if (isNowGone) await core.store.removeIfUnchanged(saved.key, saved.etag);

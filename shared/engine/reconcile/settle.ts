@@ -5,6 +5,7 @@ import type { Outcome } from "../contract/outcome.ts";
 import { endOperation } from "../store/operations.ts";
 import type { Operation, ResourceRecord } from "../store/records.ts";
 import { nextWake } from "../store/report.ts";
+import { awaitedBy, leftBehindBy } from "./awaited-removals.ts";
 
 const RETRY_BACKOFF: Backoff = { firstMs: 250, longestMs: 15_000 };
 /** Wakes are rounded up to this, so that resources that wait for the same thing share a message. */
@@ -34,10 +35,15 @@ export function settle(before: ResourceRecord, outcome: Outcome<unknown>, nowMs:
   const timing = { nowMs, timeoutMs };
   const record = { ...before, state: outcome.state ?? before.state };
   if (record.goneAtMs !== undefined) return { record: { ...record, problem: unfinished(outcome)?.toBody() } };
-  if (record.deleting && (outcome.kind === "done" || record.deleting.force)) {
-    const gone = succeed(record, undefined, timing);
+  const hasWaitedEnough = !!awaitedBy(outcome) && isOverdue(record, nowMs, timeoutMs);
+  if (record.deleting && (outcome.kind === "done" || record.deleting.force || hasWaitedEnough)) {
+    const { record: gone, operation } = succeed(record, undefined, timing);
     // What a forced delete could not remove stays with the tombstone, for the sweep to try again.
-    return { ...gone, record: { ...gone.record, goneAtMs: nowMs, problem: unfinished(outcome)?.toBody() } };
+    const problem = awaitedBy(outcome) ? undefined : unfinished(outcome)?.toBody();
+    return {
+      record: { ...gone, goneAtMs: nowMs, problem },
+      operation: operation && { ...operation, ...leftBehindBy(outcome) },
+    };
   }
   switch (outcome.kind) {
     case "done":
@@ -45,7 +51,7 @@ export function settle(before: ResourceRecord, outcome: Outcome<unknown>, nowMs:
     case "again":
       if (!outcome.patient && isOverdue(record, nowMs, timeoutMs))
         return fail(record, timedOut(outcome.waitingFor), nowMs);
-      return wait({ ...record, problem: undefined }, outcome, timing);
+      return wait({ ...record, problem: undefined }, { ...outcome, afterMs: pollAfterMs(record, outcome) }, timing);
     case "failed": {
       const { error } = outcome;
       const { againAfterMs } = outcome;
@@ -67,6 +73,11 @@ export function settle(before: ResourceRecord, outcome: Outcome<unknown>, nowMs:
       return wait({ ...record, problem: error.toBody() }, retry, timing);
     }
   }
+}
+
+function pollAfterMs({ struggle }: ResourceRecord, outcome: Outcome<unknown> & { kind: "again" }): number {
+  if (!outcome.awaitedRemovals) return outcome.afterMs;
+  return backoffMs({ firstMs: 100, factor: 1.5, longestMs: outcome.afterMs }, struggle?.attempts ?? 0);
 }
 
 function succeed(record: ResourceRecord, againAfterMs: number | undefined, { nowMs }: Timing): Settled {

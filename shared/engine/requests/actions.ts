@@ -67,7 +67,7 @@ export async function invoke(core: Core, request: InvokeRequest): Promise<Action
       struggle: undefined,
       wakeAtMs: nextWake(record, core.runtime.nowMs()),
     };
-    const saved = await commitReport(core, (change) => core.outbox.commit([change], correlationId), row, next, {
+    const saved = await commitReport(core, (change) => core.outbox.commit([change], correlationId, action), row, next, {
       report: result.change,
       extra: trail,
       correlationId,

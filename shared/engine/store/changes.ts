@@ -23,9 +23,9 @@ export interface Change {
 export function inCommits<Item>(items: readonly Item[], changeOf: (item: Item) => Change, mostRows: number): Item[][] {
   const groups: { items: Item[]; rows: Set<string>; bytes: number }[] = [];
   for (const item of items) {
-    const { writes, wakes = [], signals = [], events = [] } = changeOf(item);
-    const rows = [...writes.map((write) => write.key), ...wakes.map(wakeSlot), ...signals];
-    const bytes = bytesOf(writes) + jsonBytes(events);
+    const { writes, wakes = [], signals = [], events = [], jobs = [] } = changeOf(item);
+    const rows = [...[...writes, ...jobs].map(({ key }) => key), ...wakes.map(wakeSlot), ...signals];
+    const bytes = bytesOf(writes) + jsonBytes([events, jobs]);
     let group = groups.at(-1);
     const added = rows.filter((row) => !group?.rows.has(row)).length;
     // Events share one row, so a row's size limit bounds the whole group.

@@ -7,8 +7,8 @@ import type { IndexRow } from "./records.ts";
 export type Task =
   /** A pass for each record whose `wakeAtMs` is still this job's time. */
   | { kind: "wake"; targets: string[] }
-  /** Finds one page of a topic's watchers. */
-  | { kind: "signal"; topic: string; cause: string; after?: string }
+  /** Finds one page of a topic's watchers. A hint came from outside, and may be gathered with others. */
+  | { kind: "signal"; topic: string; cause: string; after?: string; isHint?: boolean }
   /** A pass for each watcher on a page that a `signal` job found. */
   | { kind: "react"; topic: string; cause: string; targets: (IndexRow & { row: string })[] }
   /** Finds one page of all resources. */
@@ -28,25 +28,23 @@ export type Job<Kind extends Task["kind"] = Task["kind"]> = Extract<Task, { kind
   dueAtMs: number;
   lane?: string;
   correlationId: string;
+  /** It begins before other jobs, and so do those that it leads to at once. A retry or a poll is no longer urgent. */
+  urgent?: boolean;
 };
 
-export function newJob(
-  runtime: Runtime,
-  task: Task,
-  meta: { correlationId: string; dueAtMs?: number; lane?: string },
-): Job {
+/** What jobs take over from the request or the job that led to them. */
+export type Origin = Pick<Job, "correlationId" | "urgent">;
+
+export function newJob(runtime: Runtime, task: Task, meta: Origin & { dueAtMs?: number; lane?: string }): Job {
   const { correlationId, dueAtMs = runtime.nowMs(), lane } = meta;
-  return { ...task, key: keys.job(dueAtMs, runtime.randomUuid()), dueAtMs, lane, correlationId };
+  const urgent = meta.urgent && dueAtMs <= runtime.nowMs() ? true : undefined;
+  return { ...task, key: keys.job(dueAtMs, runtime.randomUuid()), dueAtMs, lane, correlationId, urgent };
 }
 
-export function signalJob(runtime: Runtime, topic: string, correlationId: string): Job {
-  return newJob(
-    runtime,
-    { kind: "signal", topic: topic.toLowerCase(), cause: runtime.randomUuid() },
-    { correlationId },
-  );
+export function signalJob(runtime: Runtime, topic: string, origin: Origin): Job {
+  return newJob(runtime, { kind: "signal", topic: topic.toLowerCase(), cause: runtime.randomUuid() }, origin);
 }
 
-export function messageFor(runtime: Runtime, { key, lane, dueAtMs }: Job): OutgoingMessage {
-  return { body: { job: key, lane }, notBeforeMs: dueAtMs > runtime.nowMs() ? dueAtMs : undefined };
+export function messageFor(runtime: Runtime, { key, lane, urgent, dueAtMs }: Job): OutgoingMessage {
+  return { body: { job: key, lane, urgent }, notBeforeMs: dueAtMs > runtime.nowMs() ? dueAtMs : undefined };
 }

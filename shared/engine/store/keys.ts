@@ -51,12 +51,14 @@ export const keys = {
   references: (id: string): string => `ref!${hash(id)}!`,
   reference: (id: string, uid: string): string => keys.references(id) + uid,
 
+  allWatches: "watch!",
   watches: (topic: string): string => `watch!${hash(topic)}!`,
   /** By lane and then by name, so that one job's targets are neighbours in the store. */
   watch: (topic: string, owner: { uid: string; name: string; place?: Place }): string =>
     `${keys.watches(topic)}${hash(owner.place?.lane ?? "")}!${segment(owner.name)}!${owner.uid}`,
 
   swept: "sweep!",
+  sweptIn: (lane: string): string => `sweep!${hash(lane)}!`,
   sweep: (uid: string, place?: Place): string => `sweep!${hash(place?.lane ?? "")}!${hash(place?.group ?? "")}!${uid}`,
   verified: (type: string, place: Place): string => `seen!${hash(`${type} ${place.lane} ${place.group}`)}`,
 
@@ -70,6 +72,8 @@ export const keys = {
    * pile up.
    */
   driftJob: (firstTarget: string): string => keys.job(0, hash(firstTarget)),
+  leases: "busy!",
+  lease: (instanceId: string): string => `busy!${segment(instanceId)}`,
   events: "event!",
   eventRow: (atMs: number, id = ""): string => `event!${instant(atMs)}!${id}`,
   receipt: (requestId: string): string => `once!${createHash("sha256").update(requestId).digest("hex")}`,

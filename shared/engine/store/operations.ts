@@ -62,11 +62,21 @@ export function recordOperations(
 
 function completionEvent(
   runtime: Runtime,
-  { id, resourceId, kind, name, status, correlationId, caller, error }: Operation,
+  { id, resourceId, kind, name, status, correlationId, caller, error, leftBehind, leftBehindCount }: Operation,
 ): CloudEvent[] {
   if (status === "InProgress") return [];
   const ending = { Succeeded: "Success", Failed: "Failure", Canceled: "Cancel" }[status];
-  const data = { operationId: id, operationName: name, status, correlationId, caller, resourceUri: resourceId, error };
+  const data = {
+    operationId: id,
+    operationName: name,
+    status,
+    correlationId,
+    caller,
+    resourceUri: resourceId,
+    error,
+    leftBehind,
+    leftBehindCount,
+  };
   return [cloudEvent(runtime, resourceId, { type: `Microsoft.Resources.Resource${kind}${ending}`, data })];
 }
 

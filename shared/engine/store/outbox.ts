@@ -3,7 +3,7 @@ import type { Logger } from "../../common/log.ts";
 import type { Runtime } from "../../runtime/runtime.ts";
 import type { EventSink, Queue, Store, Write } from "../contract/backend-ports.ts";
 import { wakeSlot, type Change } from "./changes.ts";
-import { messageFor, newJob, signalJob, type Job } from "./jobs.ts";
+import { messageFor, newJob, signalJob, type Job, type Origin } from "./jobs.ts";
 import { keys } from "./keys.ts";
 import { commitInOrder } from "./rows.ts";
 
@@ -34,11 +34,15 @@ export class Outbox {
   }
 
   /** All the changes in one atomic commit. Resolves to the new ETags. */
-  async commit(changes: readonly Change[], correlationId: string): Promise<Map<string, string>> {
+  async commit(
+    changes: readonly Change[],
+    correlationId: string,
+    { urgent }: Pick<Origin, "urgent"> = {},
+  ): Promise<Map<string, string>> {
     const writes = changes.flatMap((change) => change.writes);
     const jobs = [
       ...changes.flatMap((change) => change.jobs ?? []),
-      ...followUps(this.#runtime, changes, correlationId),
+      ...followUps(this.#runtime, changes, { correlationId, urgent }),
     ];
     const events = changes.flatMap((change) => change.events ?? []);
     if (events.length > 0) {
@@ -79,7 +83,7 @@ export class Outbox {
   }
 }
 
-function followUps(runtime: Runtime, changes: readonly Change[], correlationId: string): Job[] {
+function followUps(runtime: Runtime, changes: readonly Change[], origin: Origin): Job[] {
   const wakes = changes.flatMap((change) => change.wakes ?? []);
   const topics = new Set(changes.flatMap((change) => change.signals ?? []));
   return [
@@ -87,10 +91,10 @@ function followUps(runtime: Runtime, changes: readonly Change[], correlationId: 
       newJob(
         runtime,
         { kind: "wake", targets: slot.map((wake) => wake.key) },
-        { correlationId, dueAtMs: slot[0]?.atMs, lane: slot[0]?.lane },
+        { ...origin, dueAtMs: slot[0]?.atMs, lane: slot[0]?.lane },
       ),
     ),
-    ...[...topics].map((topic) => signalJob(runtime, topic, correlationId)),
+    ...[...topics].map((topic) => signalJob(runtime, topic, origin)),
   ];
 }
 

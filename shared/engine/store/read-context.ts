@@ -59,6 +59,18 @@ export class RecordReader implements StoreReader {
     return (await scanAll<string>(this.#store, { prefix: keys.references(id) })).map((row) => row.value);
   }
 
+  async inLane(lane: string): Promise<Resource<unknown>[]> {
+    const listed = await scanAll<IndexRow>(this.#store, { prefix: keys.sweptIn(lane) });
+    const records = await Promise.all(
+      listed.map(async ({ value: { key, uid } }) => {
+        const record = (await this.#loader.get<ResourceRecord>(key))?.value;
+        // It may have become a tombstone since the index was read.
+        return record?.uid === uid ? record : (await this.#loader.get<ResourceRecord>(keys.tombstone(uid)))?.value;
+      }),
+    );
+    return records.filter((record) => record !== undefined);
+  }
+
   async watchers<R extends Resource<unknown>>(topic: string): Promise<R[]> {
     const watches = await scanAll<IndexRow>(this.#store, { prefix: keys.watches(topic) });
     const records = await Promise.all(

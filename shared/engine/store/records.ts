@@ -19,6 +19,15 @@ export interface SystemData {
   lastModifiedAt: string;
 }
 
+/** An object that may still be in a cluster, although nothing looks after it any more. */
+export interface LeftBehind {
+  resourceId: string;
+  namespace?: string;
+  name: string;
+  /** Why its removal last failed. */
+  error?: ErrorBody;
+}
+
 export interface Operation {
   id: string;
   resourceId: string;
@@ -30,6 +39,9 @@ export interface Operation {
   endTime?: string;
   waitingFor?: string;
   error?: ErrorBody;
+  /** For a delete that ended without the removals that it waited for: the first of them, and how many there were. */
+  leftBehind?: LeftBehind[];
+  leftBehindCount?: number;
   correlationId: string;
   caller: string;
 }

@@ -67,5 +67,6 @@ function joined(changes: readonly Change[]): Change {
     events: changes.flatMap((change) => change.events ?? []),
     signals: changes.flatMap((change) => change.signals ?? []),
     wakes: changes.flatMap((change) => change.wakes ?? []),
+    jobs: changes.flatMap((change) => change.jobs ?? []),
   };
 }

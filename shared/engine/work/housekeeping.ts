@@ -5,15 +5,20 @@ import { operationIdPrefix } from "../store/operations.ts";
 import type { Range, Row, Write } from "../contract/backend-ports.ts";
 import { RETENTION_MS, type Operation } from "../store/records.ts";
 import { commitInOrder, scanPages } from "../store/rows.ts";
+import { leasedJobs } from "./leases.ts";
 
 /** A job that is still stored this long after its time has probably lost its message. */
 export const LOST_AFTER_MS = 20_000;
 
-/** Sends a message for each stored job that was due before this time, or for every job. */
-export async function resend({ runtime, store, queue }: Core, dueBeforeMs?: number): Promise<void> {
+/** Sends a message for each stored job that was due before this time, or for every job, unless an instance is at work on it. */
+export async function resend(core: Core, dueBeforeMs?: number): Promise<void> {
+  const { runtime, store, queue } = core;
+  let leased: Set<string> | undefined;
   const before = dueBeforeMs === undefined ? undefined : keys.job(dueBeforeMs);
   for await (const rows of scanPages<Job>(store, { prefix: keys.jobs, before, limit: 200 })) {
-    const lost = rows.map((row) => row.value).filter((job) => job.dueAtMs < (dueBeforeMs ?? Infinity));
+    const overdue = rows.map((row) => row.value).filter((job) => job.dueAtMs < (dueBeforeMs ?? Infinity));
+    if (overdue.length > 0) leased ??= await leasedJobs(core);
+    const lost = overdue.filter(({ key }) => !leased?.has(key));
     if (lost.length > 0) await queue.send(lost.map((job) => messageFor(runtime, job)));
   }
 }

@@ -14,7 +14,7 @@ const TARGETS_PER_JOB = 1000;
 
 /** The jobs, not yet stored, for one page of a topic's watchers: one for each lane, and one for any further page. */
 export async function fanOut(core: Core, job: Job<"signal">): Promise<Job[]> {
-  const { topic, cause, correlationId } = job;
+  const { topic, cause, correlationId, urgent } = job;
   const wildcard = job.after === undefined ? wildcardTopicOf(topic) : undefined;
   const [rows, wide] = await Promise.all([
     core.store.scan<IndexRow>({ prefix: keys.watches(topic), after: job.after }),
@@ -24,11 +24,13 @@ export async function fanOut(core: Core, job: Job<"signal">): Promise<Job[]> {
   const jobs = [...groupBy(watchers, (watcher) => watcher.lane)].flatMap(([lane, inLane]) =>
     chunks(inLane, TARGETS_PER_JOB).map((some) => {
       const targets = some.map(({ key, uid, row }) => ({ key, uid, row }));
-      return newJob(core.runtime, { kind: "react", topic, cause, targets }, { correlationId, lane });
+      return newJob(core.runtime, { kind: "react", topic, cause, targets }, { correlationId, urgent, lane });
     }),
   );
   if (rows.length === STORE_LIMITS.rowsPerScan) {
-    jobs.push(newJob(core.runtime, { kind: "signal", topic, cause, after: rows.at(-1)?.key }, { correlationId }));
+    jobs.push(
+      newJob(core.runtime, { kind: "signal", topic, cause, after: rows.at(-1)?.key }, { correlationId, urgent }),
+    );
   }
   return jobs;
 }

@@ -8,13 +8,18 @@ import type { PassGroup } from "../reconcile/pass-context.ts";
 import { PassQueue } from "../reconcile/pass-queue.ts";
 import type { PassRequest } from "../reconcile/run-pass.ts";
 import type { Core } from "../store/core.ts";
+import type { CountedStore } from "../store/counted-store.ts";
 import type { Job } from "../store/jobs.ts";
 import { commitInOrder } from "../store/rows.ts";
 import { Causes } from "./causes.ts";
-import { retire } from "./housekeeping.ts";
+import { HeldMessages } from "./held-messages.ts";
+import { HintGathering } from "./hints.ts";
+import { LOST_AFTER_MS, retire } from "./housekeeping.ts";
 import { Lanes } from "./lanes.ts";
+import { Leases } from "./leases.ts";
 import { publish } from "./publish.ts";
 import { fanOut, react } from "./signals.ts";
+import { StartOrder } from "./start-order.ts";
 import { repairDrift, sweepPage } from "./sweep.ts";
 
 /** Below the ten deliveries after which Service Bus would dead-letter a message without ending its operation. */
@@ -22,10 +27,13 @@ const MAX_DELIVERIES = 8;
 /** These quick retries end before the job counts as lost. From then on, the housekeeping tick resends it. */
 const QUICK_RETRIES = 4;
 const QUICK_BACKOFF: Backoff = { firstMs: 500, longestMs: 4000 };
+/** With this many calls to the store under way, further jobs would only make each of them slower. */
+const BUSY_STORE_CALLS = 64;
 
 const Message = z.object({
   job: z.string().regex(/^due![\w!-]{1,100}$/),
   lane: z.string().optional(),
+  urgent: z.boolean().optional(),
   attempt: z.int().nonnegative().optional(),
   copy: z.string().optional(),
 });
@@ -37,17 +45,25 @@ export class Worker {
   readonly #core: Core;
   readonly #passes: PassQueue;
   readonly #lanes: Lanes;
+  readonly #starts: StartOrder;
+  readonly #leases: Leases;
+  readonly #hints: HintGathering;
+  readonly #held = new HeldMessages();
   readonly #causes = new Causes();
-  readonly #running = new Set<string>();
+  /** By key, the jobs that are running or are about to. */
+  readonly #inHand = new Map<string, Promise<unknown>>();
   /** The jobs for which this process has scheduled a message that is not yet due, and which copy that is. */
   readonly #scheduled = new LRUCache<string, { copy: string; dueAt: number }>({
     maxSize: 10_000,
     sizeCalculation: () => 1,
   });
 
-  constructor(core: Core) {
+  constructor(core: Core, store: CountedStore) {
     this.#core = core;
     this.#lanes = new Lanes(core.runtime);
+    this.#starts = new StartOrder(core.runtime, () => store.callsUnderWay >= BUSY_STORE_CALLS);
+    this.#leases = new Leases(core);
+    this.#hints = new HintGathering(core.runtime);
     this.#passes = new PassQueue(core);
   }
 
@@ -56,16 +72,23 @@ export class Worker {
     if (!message) return { kind: "deadLetter", reason: "MalformedMessage", description: "It names no job." };
     const { job, lane } = message;
     // Dropping a duplicate is safe: should this process die, the job's row is still there to be resent.
-    if (this.#running.has(job)) return COMPLETE;
-    const deferMs = this.#lanes.enter(lane, job);
+    if (this.#inHand.has(job)) return COMPLETE;
+    const deferMs = this.#lanes.enter(message);
     if (deferMs !== undefined) return this.#putOff(message, deferMs);
-    this.#running.add(job);
-    try {
-      return await this.#attempt(message, deliveryCount);
-    } finally {
-      this.#running.delete(job);
-      this.#lanes.leave(lane, job);
-    }
+
+    const ended = this.#starts
+      .run(message, () => this.#attempt(message, deliveryCount))
+      .finally(() => {
+        this.#inHand.delete(job);
+        this.#lanes.leave(lane, job);
+      });
+    this.#inHand.set(job, ended);
+    return this.#held.hold(ended);
+  }
+
+  /** A job may outlast its message, so a host that stops waits for this as well as for the queue. */
+  async idle(): Promise<void> {
+    while (this.#inHand.size > 0) await Promise.allSettled(this.#inHand.values());
   }
 
   async #attempt(message: WorkMessage, deliveryCount: number): Promise<Settlement> {
@@ -75,7 +98,10 @@ export class Worker {
       job = (await this.#core.loader.get<Job>(message.job))?.value;
       if (!job) return COMPLETE;
       if (deliveryCount > MAX_DELIVERIES) return await this.#poison(job, `It was delivered ${deliveryCount} times.`);
-      await this.#run(job);
+      // A message that comes again has lost its receiver, so that one's lease means nothing.
+      const mayBeResent = deliveryCount === 1 && attempt === 0 && this.#isOverdue(job);
+      if (mayBeResent && (await this.#leases.isHeldElsewhere(job))) return COMPLETE;
+      await this.#runLeased(job);
       return COMPLETE;
     } catch (thrown) {
       const error = asFleetsyncError(thrown);
@@ -87,11 +113,19 @@ export class Worker {
     }
   }
 
+  #isOverdue({ dueAtMs }: Job): boolean {
+    return this.#core.runtime.nowMs() - dueAtMs > LOST_AFTER_MS;
+  }
+
+  #runLeased(job: Job): Promise<void> {
+    return this.#leases.holdDuring(job, () => this.#run(job));
+  }
+
   async #run(job: Job): Promise<void> {
     const core = this.#core;
     switch (job.kind) {
       case "signal":
-        return this.#followWith(job, await fanOut(core, job));
+        return job.isHint ? this.#actOnHint(job) : this.#followWith(job, await fanOut(core, job));
       case "sweep":
         return sweepPage(core, job);
       case "publish":
@@ -111,10 +145,19 @@ export class Worker {
     }
   }
 
+  async #actOnHint(job: Job<"signal">): Promise<void> {
+    const wasOwnWork = await this.#hints.actOn(job.topic, async () => {
+      // It may stand for later hints too, so it must share no read that began before now.
+      const cause = this.#core.runtime.randomUuid();
+      await this.#followWith(job, await fanOut(this.#core, { ...job, cause }));
+    });
+    if (!wasOwnWork) await this.#finish(job);
+  }
+
   /** A lone successor is carried out at once, under this job's row, which saves it a commit and a message. */
   async #followWith({ key }: Job, next: readonly Job[]): Promise<void> {
     const [first, ...others] = next;
-    if (!first || others.length > 0 || this.#lanes.enter(first.lane, key) !== undefined) {
+    if (!first || others.length > 0 || this.#lanes.enter({ ...first, job: key }) !== undefined) {
       return this.#core.outbox.enqueue(next, [{ kind: "delete", key }]);
     }
     try {
@@ -127,7 +170,7 @@ export class Worker {
   #group(job: Job): PassGroup {
     const now = this.#core.runtime.monotonicMs();
     return {
-      batch: new CommitBatch(this.#core, job.correlationId),
+      batch: new CommitBatch(this.#core, job),
       correlationId: job.correlationId,
       causeSeenAt: "cause" in job ? this.#causes.firstSeen(job.cause, now) : now,
     };

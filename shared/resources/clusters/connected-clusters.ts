@@ -7,6 +7,7 @@ import {
   type ConnectedCluster,
 } from "../../clusters/connected/schema.ts";
 import { listClusterUserCredential } from "../../clusters/user-credentials.ts";
+import { retireCluster } from "../../clusters/retirement.ts";
 import { warnOfCredential } from "../../delivery/secret/expiry.ts";
 import { withoutFields, type Outcome } from "../../engine/index.ts";
 import { defineResourceType, type ResourceContext, type ResourcePass } from "../../framework/define.ts";
@@ -54,7 +55,7 @@ export const connectedClusters = defineResourceType({
     alternatives: [inProperties("kubeconfig", "kubeconfigSecretUri")],
   },
   admission: { check: checkAddresses, place: async ({ id }) => ({ lane: id, group: "" }) },
-  controller: { watched: true, reconcile },
+  controller: { watched: true, reconcile, remove: retireCluster },
 });
 
 async function checkAddresses(draft: ConnectedCluster, context: ResourceContext): Promise<void> {

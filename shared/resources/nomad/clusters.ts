@@ -6,6 +6,7 @@ import { readConnection } from "../../clusters/nomad/connection.ts";
 import { live, parseJob } from "./look-ups.ts";
 import { NOMAD_CLUSTERS } from "../../clusters/nomad/names.ts";
 import { probe } from "../../clusters/nomad/probe.ts";
+import { retireCluster } from "../../clusters/retirement.ts";
 
 const DESTINATION = inProperties("address", "caCertificate");
 
@@ -34,6 +35,7 @@ export const nomadClusters = defineResourceType<NomadClusterSpec, NomadClusterSt
   },
   controller: {
     watched: true,
+    remove: retireCluster,
     async reconcile(cluster, pass) {
       const outcome = await probe(cluster, pass);
       const credential = { name: "credential", expiresOn: outcome.state?.credentialExpiresOn };

@@ -38,7 +38,7 @@ export const placementActions = {
   start: action("write", Nothing, start),
   skip: action("write", SkipRequest, skip),
   rollback: action("write", z.strictObject({ revision: revisionNumber.optional() }), rollback),
-  pushNow: action("write", Nothing, pushNow),
+  pushNow: { ...action("write", Nothing, pushNow), urgent: true },
 };
 
 function action<Input>(
