@@ -1,3 +1,4 @@
+import { createInterface } from "node:readline";
 import { Document, visit } from "yaml";
 import { plain, plainLines } from "./text.ts";
 
@@ -50,6 +51,24 @@ export function say(lines: readonly Line[]): void {
 /** Progress, warnings and faults go to standard error. */
 export function warn(lines: readonly Line[]): void {
   write(process.stderr, lines);
+}
+
+export function warningLines(warnings: readonly { code: string; message: string }[] = [], indent = ""): Line[] {
+  return warnings.map(({ code, message }) => ({ text: `${indent}Warning: ${code}: ${message}`, tone: "busy" }));
+}
+
+/** Whether a person is there to answer. In a pipeline nobody is, and a question would only hang it. */
+export function canAsk(): boolean {
+  return process.stdin.isTTY && process.stdout.isTTY;
+}
+
+/** Anything but a yes is a no, and so is the end of the input. */
+export async function confirm(question: string): Promise<boolean> {
+  process.stderr.write(`${plain(question)} [y/N] `);
+  const lines = createInterface({ input: process.stdin });
+  const { value: answer = "" } = (await lines[Symbol.asyncIterator]().next()) as { value?: string };
+  lines.close();
+  return /^y(es)?$/i.test(answer.trim());
 }
 
 export function table(rows: readonly (readonly Piece[])[], header?: readonly string[]): Line[] {

@@ -1,11 +1,12 @@
 import { groupBy } from "../../shared/common/collections.ts";
 import type { ErrorBody } from "../../shared/common/errors.ts";
 import type { ResourceId } from "../../shared/common/resource-id.ts";
+import type { Warning } from "../../shared/common/warnings.ts";
 import { OWN_API_VERSION } from "../../shared/framework/define.ts";
 import { labelOf } from "../client/kinds.ts";
 import { pause } from "../client/operations.ts";
 import { resourcePath, type Service } from "../client/service.ts";
-import { isLive, LiveView, printData, render, say, state, table, warn } from "../client/terminal.ts";
+import { isLive, LiveView, printData, render, say, state, table, warn, warningLines } from "../client/terminal.ts";
 import type { Format, Line, Piece } from "../client/terminal.ts";
 import { duration } from "../client/text.ts";
 
@@ -17,7 +18,19 @@ export interface RolloutStatus {
   awaitingApproval?: string;
   approvals?: { stage: string; revision: number; by: string }[];
   stages?: { name: string; state: string; waitUntil?: string }[];
-  members?: { name: string; stage: string; revision?: number; state: string; waitingFor?: string; error?: ErrorBody }[];
+  warnings?: Warning[];
+  members?: Member[];
+}
+
+interface Member {
+  name: string;
+  stage: string;
+  revision?: number;
+  holds?: number;
+  state: string;
+  waitingFor?: string;
+  error?: ErrorBody;
+  needsPerson?: boolean;
 }
 
 export interface Following {
@@ -37,7 +50,10 @@ async function readStatus(service: Service, id: ResourceId): Promise<RolloutStat
   return placement.properties.status ?? {};
 }
 
-/** Shows a rollout until it completes, awaits approval or fails. Gives whether it went well. */
+/**
+ * Shows a rollout until it completes, awaits approval or fails. Gives whether it went well, which it has not while a
+ * deferred member needs a person.
+ */
 export async function followRollout(service: Service, id: ResourceId, following: Following): Promise<boolean> {
   const { deadlineMs, output = "table", undoing, forever } = following;
   const view = new LiveView(process.stdout);
@@ -51,7 +67,8 @@ export async function followRollout(service: Service, id: ResourceId, following:
       if (output === "table") say(picture(id, status));
       else printData(status, output);
       if (!ended) warn([`The rollout of ${labelOf(id)} did not end in time. It goes on in the service.`]);
-      return ended && (GOOD_ENDS.includes(now) || (!!undoing && now === "RolledBack"));
+      const isGoodEnd = GOOD_ENDS.includes(now) || (!!undoing && now === "RolledBack");
+      return ended && isGoodEnd && stuckMembers(status).length === 0;
     }
     if (output === "table" && isLive(process.stdout)) view.draw(picture(id, status));
     else {
@@ -62,6 +79,21 @@ export async function followRollout(service: Service, id: ResourceId, following:
     }
     await pause(round);
   }
+}
+
+function stuckMembers({ members = [] }: RolloutStatus): string[] {
+  // What a restore has barred is stuck too, although its member was done.
+  const isStuck = ({ state: now, error }: Member): boolean =>
+    now === "Deferred" || error?.code === "StoreBehindCluster";
+  return members
+    .filter((member) => member.needsPerson && isStuck(member) && member.state !== "NotStarted")
+    .map(({ name }) => name);
+}
+
+function revisionOf({ revision, holds, state: now }: Member): string {
+  if (!revision) return "-";
+  const isBehind = holds !== revision && (holds !== undefined || now === "Deferred");
+  return `revision ${revision}${isBehind ? ` (holds ${holds ?? "none"})` : ""}`;
 }
 
 export function headline(id: ResourceId, { revision, state: now = "NotStarted" }: RolloutStatus): Piece[] {
@@ -77,6 +109,7 @@ function moves(id: ResourceId, status: RolloutStatus): string[] {
   return [
     render(headline(id, status), false),
     ...members.map((member) => `  ${member.stage}/${member.name}: ${member.state} ${causeOf(member)}`),
+    ...warningLines(status.warnings).map((line) => render(line, false)),
   ];
 }
 
@@ -99,7 +132,7 @@ function picture(id: ResourceId, status: RolloutStatus): Line[] {
       ...own.map((member, index) => [
         `${index === own.length - 1 ? "└" : "├"} ${member.name}`,
         state(member.state),
-        member.revision ? `revision ${member.revision}` : "-",
+        revisionOf(member),
         causeOf(member),
       ]),
     ];
@@ -108,6 +141,18 @@ function picture(id: ResourceId, status: RolloutStatus): Line[] {
   const next =
     awaitingApproval &&
     `To go on: fleetsync rollout approve ${name} --stage ${awaitingApproval} --revision ${revision}`;
-  const closing = [status.message, causeOf(status), next].filter((line): line is string => !!line);
-  return [headline(id, status), ...table(rows), ...closing];
+  const again =
+    status.state === "RolledBack" &&
+    `To roll the spec and the vault's newest versions out again: fleetsync rollout retry ${name}`;
+  const stuck = stuckMembers(status);
+  const waiting = stuck.length > 0 && `Retrying cannot mend what holds up ${stuck.join(", ")}.`;
+  const given = (lines: readonly (string | false | undefined)[]): string[] =>
+    lines.filter((line): line is string => !!line);
+  return [
+    headline(id, status),
+    ...table(rows),
+    ...given([status.message, causeOf(status), waiting]),
+    ...warningLines(status.warnings),
+    ...given([next, again]),
+  ];
 }

@@ -5,8 +5,9 @@ import { OWN_API_VERSION } from "../../shared/framework/define.ts";
 import { labelOf } from "../client/kinds.ts";
 import { findOne, readTarget } from "../client/lookup.ts";
 import { resourcePath, Service } from "../client/service.ts";
-import { printData, say, state, table, type Format } from "../client/terminal.ts";
+import { printData, say, state, table, warningLines, type Format } from "../client/terminal.ts";
 import { age } from "../client/text.ts";
+import { agreeOnMove, isMove } from "./rollout-moves.ts";
 import { followRollout, headline, type RolloutStatus } from "./rollout-view.ts";
 
 export interface RolloutOptions {
@@ -16,6 +17,9 @@ export interface RolloutOptions {
   follow?: boolean;
   revision?: number;
   toRevision?: number;
+  from?: number;
+  dryRun?: boolean;
+  yes?: boolean;
   stage?: string[];
   group?: string[];
   member?: string[];
@@ -40,10 +44,18 @@ export async function rollout(verb: string, name: string, options: RolloutOption
   if (verb === "history") return history(service, id, output);
 
   if (verb !== "watch") {
-    const { action, body } = requestFor(verb, id, getPath(shown, "properties.status") ?? {}, options);
-    const reply = await service.call("POST", resourcePath(id.id, OWN_API_VERSION, `/${action}`), body);
-    const status: RolloutStatus = getPath(reply.body, "properties.status") ?? {};
-    if (!options.wait) return output === "table" ? say([headline(id, status)]) : printData(status, output);
+    const seen: RolloutStatus = getPath(shown, "properties.status") ?? {};
+    const { action, body } = requestFor(verb, id, seen, options);
+    const post = async (more: object): Promise<unknown> =>
+      (await service.call("POST", resourcePath(id.id, OWN_API_VERSION, `/${action}`), { ...body, ...more })).body;
+    const agreed = isMove(action) ? await agreeOnMove(action, { id, seen, post }, options) : {};
+    if (!agreed) return;
+    const status: RolloutStatus = getPath(await post(agreed), "properties.status") ?? {};
+    if (!options.wait) {
+      return output === "table"
+        ? say([headline(id, status), ...warningLines(status.warnings)])
+        : printData(status, output);
+    }
   }
   const deadlineMs = forever ? Infinity : Date.now() + options.timeout * 1000;
   if (!(await followRollout(service, id, { deadlineMs, output, forever, undoing: verb === "undo" })))

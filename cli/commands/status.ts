@@ -4,7 +4,7 @@ import { sameText } from "../../shared/common/resource-id.ts";
 import type { InventoryCluster, InventoryItem, InventoryRollout } from "../../shared/resources/inventory/items.ts";
 import type { InventoryTarget, Reason } from "../../shared/resources/inventory/items.ts";
 import { Service } from "../client/service.ts";
-import { printData, say, state, table, type Format, type Line } from "../client/terminal.ts";
+import { printData, say, state, table, warningLines, type Format, type Line } from "../client/terminal.ts";
 import { age, counted } from "../client/text.ts";
 
 export async function status({ stale, output }: { stale?: boolean; output: Format }): Promise<void> {
@@ -67,7 +67,8 @@ function rolloutTable(rollouts: readonly InventoryRollout[]): Line[] {
       .join(", "),
     cause(each.reason) || (each.awaitingApproval ? `The stage ${each.awaitingApproval} waits.` : (each.message ?? "")),
   ]);
-  return table(rows, ["PLACEMENT", "STATE", "REVISION", "MEMBERS", "CAUSE"]);
+  const warnings = rollouts.flatMap(({ name, warnings }) => warningLines(warnings, `${name}: `));
+  return [...table(rows, ["PLACEMENT", "STATE", "REVISION", "MEMBERS", "CAUSE"]), ...warnings];
 }
 
 const MAX_VERSIONS_SHOWN = 3;

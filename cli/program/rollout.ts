@@ -3,7 +3,9 @@ import type { RolloutOptions } from "../commands/rollout.ts";
 import { collect, define, output, timeout, wholeNumber } from "./options.ts";
 
 export function addRollout(program: Command): void {
-  const rollout = program.command("rollout").description("Watch, approve, stop and undo the rollout of a placement.");
+  const rollout = program
+    .command("rollout")
+    .description("Watch, approve, stop, undo and retry the rollout of a placement.");
   const verb = (name: string, description: string, ...examples: string[]): Command =>
     define(
       rollout,
@@ -20,6 +22,12 @@ export function addRollout(program: Command): void {
       .option("--wait", "then follow the rollout, as watch does")
       .addOption(timeout());
 
+  const move = (...given: Parameters<typeof verb>): Command =>
+    action(...given)
+      .option("--dry-run", "only say what would be delivered")
+      .option("--from <revision>", "refuse unless the placement is still at this revision", wholeNumber)
+      .option("-y, --yes", "on a terminal, do not ask first");
+
   verb("watch", "Draw the stages and members until the rollout completes, awaits approval or fails.", "db")
     .option("--follow", "go on past that, until interrupted")
     .addOption(timeout());
@@ -34,12 +42,13 @@ export function addRollout(program: Command): void {
     .option("--group <name>", "repeatable", collect)
     .option("--stage <name>", "repeatable", collect)
     .option("--wait-after <stage>", "the wait that follows this stage; repeatable", collect);
-  action("undo", "Go back to an earlier revision.", "db --wait", "db --to-revision 3").option(
+  move("undo", "Go back to an earlier revision.", "db --wait", "db --to-revision 3").option(
     "--to-revision <number>",
     "default: the last one that completed before",
     wholeNumber,
   );
-  action(
+  move("retry", "Roll the spec and the vault's newest versions out again, in stages, as a new revision.", "db --wait");
+  move(
     "push-now",
     "After a leak: send the vault's newest versions everywhere at once, and bar all earlier revisions.",
     "db --wait",

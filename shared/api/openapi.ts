@@ -30,6 +30,7 @@ const COMMON_SCHEMAS: Record<string, Schema> = {
   WhatIf: object(
     {
       changes: { type: "array", items: object({ target: TEXT, action: TEXT, keys: TEXTS, restarts: TEXTS }) },
+      warnings: { type: "array", items: object({ code: TEXT, message: TEXT }) },
       writeOnlyChanges: TEXTS,
     },
     "changes",

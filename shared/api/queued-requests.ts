@@ -95,9 +95,9 @@ async function carryOut(
   const { id, action } = readTarget(engine.types, method, path);
   const request = { ...origin, id, apiVersion: apiVersion ?? undefined, ifMatch: ifMatch ?? undefined };
   if (method === "DELETE") return (await engine.delete({ ...request, force: FORCE.test(path) })) ? undefined : {};
-  // An action's reply may be a credential, so it goes no further. Only `whatIf` leaves no operation of its own.
+  // An action's reply may be a credential, so it goes no further. Only a dry run leaves no operation of its own.
   if (method === "POST")
-    return engine.invoke({ ...request, action, body }).then(() => (/^whatIf$/i.test(action) ? {} : undefined));
+    return engine.invoke({ ...request, action, body }).then((result) => ("isDryRun" in result ? {} : undefined));
   return void (await engine.write({ ...request, method, body }));
 }
 

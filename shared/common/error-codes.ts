@@ -77,7 +77,15 @@ export const DELIVERY_CODES = {
     "VariableTooLarge",
   ],
   /** Restarting the workloads that use a secret, and waiting for a member to be healthy. */
-  workload: ["HealthTimedOut", "WorkloadChanged", "WorkloadNotFound", "WorkloadUnhealthy"],
+  workload: [
+    "AlreadyUnhealthy",
+    "HealthTimedOut",
+    "RestartHeld",
+    "RestartUndone",
+    "WorkloadChanged",
+    "WorkloadNotFound",
+    "WorkloadUnhealthy",
+  ],
   flux: ["FluxNotInstalled", "FluxTooOld", "ReconciliationFailed", "ReconciliationTimedOut"],
   nomadJob: [
     "InvalidJobspec",

@@ -27,6 +27,7 @@ export type {
   Controller,
   DriftReport,
   OwnedType,
+  Forecast,
   PlannedChange,
   ResourceType,
   View,

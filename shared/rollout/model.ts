@@ -1,8 +1,8 @@
 // The model of a staged run, which update runs and placements share: stages of groups of fleet members.
 
 /**
- * `Deferred`: the member cannot be reached. It is tried again later, and does not block a stage in which another has
- * completed.
+ * `Deferred`: the member has trouble of its own. It is tried again later, and does not block a stage that has other
+ * evidence.
  */
 export type MemberState = "NotStarted" | "Running" | "Completed" | "Skipped" | "Failed" | "Deferred";
 
@@ -61,6 +61,11 @@ export interface PlannerOptions {
   approvalBefore?: readonly string[];
   /** At the end of a wait, the stage does not pass until `confirmStage`. */
   recheckAfterWait?: boolean;
+  /**
+   * Asked once none of a stage's members is running. It gives those whose health shows that the change is safe, or nothing
+   * if the stage has no such evidence. Default: the completed ones, unless there is none and some are deferred.
+   */
+  witnessesOf?(members: readonly MemberProgress[]): string[] | undefined;
 }
 
 /** Why the run cannot go on to the next stage although no member is running. */
@@ -72,7 +77,7 @@ export type Blocker =
    * and plans again.
    */
   | { kind: "recheck"; stage: string; members: string[] }
-  /** Some members are deferred and none has completed, so nothing shows that the change is safe. */
+  /** Nothing shows that the change is safe, as when some members are deferred and none has completed. */
   | { kind: "deferred"; stage: string };
 
 export function membersOf({ groups }: Stage): string[] {

@@ -6,6 +6,7 @@ import {
   recordOf,
   withRecord,
   type Blocker,
+  type MemberProgress,
   type PlannerOptions,
   type Run,
   type RunControl,
@@ -107,14 +108,20 @@ function advance(run: Run, stage: Stage, nowMs: number, options: PlannerOptions)
     });
     return { control: withRecord(control, name, { rechecked: undefined }), start };
   }
-  if (namesInState(members, "Deferred").length > 0 && namesInState(members, "Completed").length === 0) {
+  const witnesses = record.skipped ? [] : (options.witnessesOf ?? completedMembers)(members);
+  if (!witnesses) {
     const restarted = withRecord(control, name, { waitingSinceMs: undefined, rechecked: undefined });
     return { control: restarted, blocker: { kind: "deferred", stage: name } };
   }
-  return waitAndPass({ ...run, control }, stage, nowMs, options);
+  return waitAndPass({ ...run, control }, stage, nowMs, options.recheckAfterWait ? witnesses : []);
 }
 
-function waitAndPass(run: Run, stage: Stage, nowMs: number, options: PlannerOptions): Step {
+function completedMembers(members: readonly MemberProgress[]): string[] | undefined {
+  const completed = namesInState(members, "Completed");
+  return completed.length === 0 && namesInState(members, "Deferred").length > 0 ? undefined : completed;
+}
+
+function waitAndPass(run: Run, stage: Stage, nowMs: number, toRecheck: string[]): Step {
   const { name, waitSeconds } = stage;
   const members = progressIn(run, [stage]);
   const { rechecked, waitSkipped, ...record } = recordOf(run.control, name);
@@ -126,9 +133,8 @@ function waitAndPass(run: Run, stage: Stage, nowMs: number, options: PlannerOpti
   const control = withRecord(run.control, name, { waitingSinceMs });
   const untilMs = waitingSinceMs + waitSeconds * 1000;
   if (nowMs < untilMs) return { control, blocker: { kind: "wait", stage: name, untilMs } };
-  const completed = namesInState(members, "Completed");
-  if (options.recheckAfterWait && waitSeconds > 0 && !rechecked && completed.length > 0) {
-    return { control, blocker: { kind: "recheck", stage: name, members: completed } };
+  if (waitSeconds > 0 && !rechecked && toRecheck.length > 0) {
+    return { control, blocker: { kind: "recheck", stage: name, members: toRecheck } };
   }
   return { control: withRecord(control, name, { passedAtMs: nowMs }) };
 }

@@ -3,6 +3,7 @@ import { readdirSync, readFileSync, writeFileSync } from "node:fs";
 import { expect, inject, test } from "vitest";
 import { manifestSchema } from "../../cli/manifests/schema.ts";
 import { ERROR_CODES, INVENTORY_REASONS, SANDBOX_CODES } from "../../shared/common/error-codes.ts";
+import { WARNING_CODES } from "../../shared/common/warnings.ts";
 import { recordOperations } from "../../shared/engine/store/operations.ts";
 import { resourceTypes } from "../../shared/resources/index.ts";
 import { systemRuntime } from "../../shared/runtime/system.ts";
@@ -118,6 +119,7 @@ test("no released route, field, flag, setting, event type, error code, inventory
     event: eventTypes(),
     error: ERROR_CODES.filter((code) => !SANDBOX_CODES.includes(code)),
     reason: [...INVENTORY_REASONS],
+    warning: [...WARNING_CODES],
     metric: [...(await world.api.call("GET", "/metrics")).text.matchAll(/^# TYPE (.+)/gm)].map(([, name]) => name),
   };
   const present = new Set(Object.entries(groups).flatMap(([kind, lines]) => lines.map((line) => `${kind} ${line}`)));

@@ -19,7 +19,7 @@ const error = { code: "Fault", message: "It failed." };
 const VERDICTS: Record<string, HealthVerdict> = {
   healthy: { kind: "healthy" },
   slow: { kind: "progressing", waitingFor: "pods" },
-  away: { kind: "unreachable", error, final: true },
+  away: { kind: "deferred", error, final: true, needsPerson: false, evidence: { mayCatchUp: true } },
   broken: { kind: "failed", error },
 };
 const name = fc.constantFrom("a", "b", "c", "d", "e");
@@ -97,7 +97,7 @@ class Simulation {
       return member.pin ? withVerdict(member, VERDICTS[feeling], this.state.rollout, this.revision) : member;
     });
     const { rollout } = this.state;
-    const step = advance(this.state, this.revision, heard, this.nowMs);
+    const step = advance(this.state, this.revision, heard, { nowMs: this.nowMs, mayReturn: true });
     ({ state: this.state, members: this.members } = JSON.parse(JSON.stringify(step)));
     for (const { name: member, pin, stage } of this.members) {
       if (!pin || pin.atMs === stored.get(member)?.pin?.atMs) continue;

@@ -22,8 +22,9 @@ async function runJob(at: NomadSite, options: ShellJob = {}, name = unique("job"
   const connection = { name: "nomad", url: nomad.url, tls: { ca: nomad.ca }, token: at.token };
   const client = new NomadClient(new ClusterHttp(runtime, "nomad", socketTransport(runtime, connection)), connection);
   const workload = nomadWorkload({ name: "nomad", client, runtime }, at.namespace, name);
-  const state = async () => (await workload.health()).state;
-  return { name, Source, workload, state, read: () => at.call("GET", `/v1/job/${name}`) };
+  const health = async () => (await workload.inspect())?.health;
+  const state = async () => (await health())?.state ?? "missing";
+  return { name, Source, workload, health, state, read: () => at.call("GET", `/v1/job/${name}`) };
 }
 
 test("a Variable is shaped like a Secret, and whatIf tells what would change", async () => {
@@ -98,7 +99,7 @@ test("a job is healthy only while its present version runs", async () => {
   await expect.poll(job.state).not.toBe("healthy");
 
   await site.call("DELETE", `/v1/job/${job.name}`);
-  expect(await job.workload.health()).toMatchObject({ state: "failed", problem: expect.stringContaining("stopped") });
+  expect(await job.health()).toMatchObject({ state: "failed", problem: expect.stringContaining("stopped") });
   await site.call("DELETE", `/v1/job/${job.name}?purge=true`);
   expect(await job.state()).toBe("missing");
 });
@@ -119,7 +120,7 @@ test("a deployment that Nomad reverted has failed, however well the old version 
 test("a service that has crashed has failed at once, and a restart runs it again", async () => {
   const group = "reschedule {\n attempts = 0\n unlimited = false\n}";
   const job = await runJob(site, { group, script: "echo ran; exit 3" });
-  await expect.poll(job.workload.health).toEqual({ state: "failed", problem: expect.stringContaining("Exit Code: 3") });
+  await expect.poll(job.health).toEqual({ state: "failed", problem: expect.stringContaining("Exit Code: 3") });
   await expect.poll(job.read).toMatchObject({ Status: "dead" });
   expect(await (await job.workload.read())!.restart("stamp")).toBe(true);
   await expect.poll(() => site.output(job.name)).toBe("ran\nran\n");

@@ -37,6 +37,8 @@ const timedOut = { conditions: [{ type: "Progressing", status: "False", reason: 
 const two = { replicas: 2 };
 const waiting = (text: string) => ({ state: "progressing", waitingFor: expect.stringContaining(text) });
 const [healthy, failed] = [{ state: "healthy" }, { state: "failed" }];
+const held = (text: string) => ({ state: "held", problem: expect.stringContaining(text) });
+const onDelete = { ...two, updateStrategy: { type: "OnDelete" } };
 
 // No controller runs on these servers, so each case writes the status that one would.
 test.each([
@@ -50,7 +52,12 @@ test.each([
   ["StatefulSet", two, pods(2, 2, 1), waiting("2 ready pods")],
   ["StatefulSet", two, pods(2, 1, 2), waiting("2 updated pods")],
   ["StatefulSet", { ...two, updateStrategy: { rollingUpdate: { partition: 1 } } }, pods(2, 1, 2), healthy],
-  ["StatefulSet", { updateStrategy: { type: "OnDelete" } }, pods(1, 1, 1), failed],
+  ["StatefulSet", { ...two, updateStrategy: { rollingUpdate: { partition: 2 } } }, pods(2, 0, 2), held("partition")],
+  ["StatefulSet", onDelete, pods(2, 1, 2), held("OnDelete")],
+  ["StatefulSet", onDelete, pods(2, 2, 1), waiting("2 ready pods")],
+  ["StatefulSet", onDelete, { ...pods(2, 2, 2), currentRevision: "a", updateRevision: "b" }, { ...healthy }],
+  ["DaemonSet", { updateStrategy: { type: "OnDelete" } }, daemons(1, 2), held("OnDelete")],
+  ["Deployment", { ...two, paused: true }, pods(2, 0, 2), held("paused")],
   ["DaemonSet", {}, daemons(2, 2), healthy],
   ["DaemonSet", {}, daemons(1, 2), waiting("2 updated pods")],
   ["DaemonSet", {}, daemons(2, 1), waiting("2 available pods")],
@@ -59,15 +66,15 @@ test.each([
   const reply = await kubeRequest(east, "PATCH", `${path}/status`, { status: { observedGeneration: 1, ...status } });
   expect(reply.status).toBe(200);
   const workload = open(ref);
-  expect(await workload.health()).toMatchObject(expected);
+  expect((await workload.inspect())!.health).toMatchObject(expected);
   if (expected !== healthy) return;
   // What was said of the version before a restart says nothing of the one after it.
   expect(await (await workload.read())!.restart("stamp")).toBe(true);
-  expect(await workload.health()).toMatchObject(waiting("the controller to see"));
+  expect((await workload.inspect())!.health).toMatchObject(waiting("the controller to see"));
 });
 
 test("a workload that does not exist is missing", async () => {
-  expect(await open({ kind: "Deployment", name: unique("absent") }).health()).toMatchObject({ state: "missing" });
+  expect(await open({ kind: "Deployment", name: unique("absent") }).inspect()).toBeUndefined();
 });
 
 test("racing restarts with one token roll once, and two resources do not make each other repeat", async () => {

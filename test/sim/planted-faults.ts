@@ -64,8 +64,8 @@ export const PLANTED_FAULTS: Record<string, PlantedFault> = {
   },
   "restart-reuses-serial": {
     file: `${SECRET}/restarts.ts`,
-    find: "changed ? serial + 1 : serial",
-    replace: "changed ? Math.min(serial + 1, 2) : serial",
+    find: "if (changed) return { ...allOwed(named, serial + 1), unread: named,",
+    replace: "if (changed) return { ...allOwed(named, Math.min(serial + 1, 2)),",
   },
   "gate-skipped-after-a-wait": {
     file: "shared/rollout/planner.ts",
@@ -79,9 +79,9 @@ export const PLANTED_FAULTS: Record<string, PlantedFault> = {
       "{ ...NEW_CONTROL, stages: before?.rollout.control.stages.filter((each) => each.approved && !each.passedAtMs) ?? [],",
   },
   "workload-health-ignored": {
-    file: `${PLACEMENTS}/payloads/secret.ts`,
-    find: "if (!state?.restarts?.serial) return",
-    replace: "if (true) return",
+    file: `${PLACEMENTS}/payloads/secret-health.ts`,
+    find: "if (!restarts?.serial) {",
+    replace: "if (true) {",
   },
   "stage-wait-ignored": { file: "shared/rollout/planner.ts", find: "if (nowMs < untilMs)", replace: "if (false)" },
   "group-upgrades-side-by-side": {

@@ -4,6 +4,7 @@ export interface Member {
   name: string;
   stage: string;
   revision?: number;
+  holds?: number;
   since?: string;
   state: string;
   waitingFor?: string;
@@ -20,6 +21,7 @@ export interface Placement {
     state: string;
     message?: string;
     error?: Reason;
+    warnings?: Reason[];
     awaitingApproval?: string;
     approvals?: { stage: string; revision: number; by: string; at: string }[];
     stages?: { name: string; state: string; waitUntil?: string }[];

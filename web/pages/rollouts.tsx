@@ -85,6 +85,11 @@ export function RolloutPage(props: { api: Api; rollout: InventoryRollout; onChan
           <Why reason={status.error} />
         </div>
       )}
+      {status.warnings?.map((warning) => (
+        <div class="alert warn" key={warning.message}>
+          <Why reason={warning} />
+        </div>
+      ))}
       <Stages placement={placement} />
       <Card title="Revisions">
         <Table
@@ -103,7 +108,9 @@ export function RolloutPage(props: { api: Api; rollout: InventoryRollout; onChan
                   {`${object.vault}/${object.name}`} <code>{shortVersion(object.version)}</code>
                 </div>
               )),
-            Action: (each) => canReturnTo(each) && button({ ...rollbackIntent(name, each.revision), label: "Restore" }),
+            Action: (each) =>
+              canReturnTo(each) &&
+              button({ ...rollbackIntent(name, status.revision, each.revision), label: "Restore" }),
           }}
         />
       </Card>

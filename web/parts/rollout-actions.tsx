@@ -44,11 +44,18 @@ export function intentsFor(name: string, { status }: Placement): Intent[] {
       question: `Resume the rollout of ${name}?`,
       effect: `Revision ${revision} goes on from where it halted.`,
     },
-    revision > 1 && !status.rolledBackTo && rollbackIntent(name),
+    state === "RolledBack" && {
+      action: "retry",
+      label: "Retry",
+      body: { from: revision },
+      question: `Roll ${name} out again?`,
+      effect: "The spec and the vault's newest versions go out as a new revision, stage by stage.",
+    },
+    revision > 1 && !status.rolledBackTo && rollbackIntent(name, revision),
     {
       action: "pushNow",
       label: "Push now",
-      body: {},
+      body: { from: status.revision },
       look: "danger",
       question: `Push ${name} to every member now?`,
       effect:
@@ -59,12 +66,12 @@ export function intentsFor(name: string, { status }: Placement): Intent[] {
   return intents.filter((intent) => intent !== false);
 }
 
-export function rollbackIntent(name: string, revision?: number): Intent {
+export function rollbackIntent(name: string, from: number | undefined, revision?: number): Intent {
   const to = revision === undefined ? "the last good revision" : `revision ${revision}`;
   return {
     action: "rollback",
     label: "Roll back",
-    body: { revision },
+    body: { from, revision },
     question: `Roll ${name} back to ${to}?`,
     effect: "Every member that has moved on gets the earlier revision again, and its workloads restart.",
   };

@@ -16,7 +16,7 @@ export function describeRollout({ delivers, fleetId }: InventoryRollout): string
 }
 
 export function RolloutCard({ rollout }: { rollout: InventoryRollout }): VNode {
-  const { id, name, revision, state, stages, memberCounts, reason } = rollout;
+  const { id, name, revision, state, stages, memberCounts, reason, warnings } = rollout;
   const done = `${memberCounts.Completed ?? memberCounts.RolledBack ?? 0} of ${count(memberCount(rollout), "member")} done`;
   return (
     <a class="card rollout" href={rolloutLink(id)}>
@@ -34,6 +34,9 @@ export function RolloutCard({ rollout }: { rollout: InventoryRollout }): VNode {
         ))}
       </ol>
       <Why reason={reason} />
+      {warnings?.map((warning) => (
+        <Why key={warning.message} reason={warning} />
+      ))}
     </a>
   );
 }

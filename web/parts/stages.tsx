@@ -55,7 +55,7 @@ function Stage(props: { name: string; state: string; waitUntil?: string; placeme
   );
 }
 
-function Seat({ name, state, revision, waitingFor, message, error }: Member): VNode {
+function Seat({ name, state, revision, holds, waitingFor, message, error }: Member): VNode {
   return (
     <li class={toneOf(state)}>
       <div>
@@ -63,6 +63,7 @@ function Seat({ name, state, revision, waitingFor, message, error }: Member): VN
         <strong>{name}</strong>
         <small>
           {words(state)} · {revision ? `revision ${revision}` : "nothing yet"}
+          {holds !== undefined && holds !== revision && ` · holds ${holds}`}
         </small>
       </div>
       {waitingFor && <p class="why">Waiting for {waitingFor}</p>}

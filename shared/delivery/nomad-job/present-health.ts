@@ -1,7 +1,7 @@
 import { openNomadHost } from "../../clusters/nomad/host.ts";
 import type { ResourceContext } from "../../framework/define.ts";
 import { jobspecHashOf } from "./comparison.ts";
-import { hasRunToEnd, finalHealth, readHealthOf } from "./health.ts";
+import { hasRunToEnd, finalHealth, readHealth, readHealthOf } from "./health.ts";
 import type { JobHealth, JobPlan, JobState } from "./schema.ts";
 
 /** Asks Nomad how the job is doing now. The stored health may be old, and with `detach` there is none. */
@@ -19,4 +19,16 @@ export async function jobHealth(
   if (hasRunToEnd(last, job)) return finalHealth(state?.health) ?? { state: "Healthy", message: "It has ended." };
   if (!job) return { state: "Failed", code: "JobStopped", message: "It has been purged." };
   return readHealthOf(client, job, last.version, context.runtime);
+}
+
+/** Whether the job that is there now has failed, whichever version it is. One that is stopped or gone is only drift. */
+export async function isJobFailing(
+  plan: JobPlan,
+  last: { namespace: string },
+  context: ResourceContext,
+): Promise<boolean> {
+  const host = await openNomadHost(plan.clusterId, context);
+  const client = host.client.job(last.namespace, plan.properties.nomadName);
+  const job = await client.read();
+  return !!job && !job.Stop && (await readHealth(client, job, context.runtime)).state === "Failed";
 }

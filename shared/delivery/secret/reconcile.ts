@@ -5,13 +5,14 @@ import { AdoptedAway } from "../../clusters/ownership/access.ts";
 import { blocksDelete } from "../../clusters/ownership/claim.ts";
 import type { WriteOrder } from "../../clusters/ownership/order.ts";
 import { asFleetsyncError } from "../../common/errors.ts";
+import { sameJson } from "../../common/json.ts";
 import type { Outcome, Resource } from "../../engine/index.ts";
 import { placeOf, type ResourcePass } from "../../framework/define.ts";
 import { signalledObject } from "../../framework/topics.ts";
 import { isoNow } from "../../runtime/runtime.ts";
 import { warnOfExpiry } from "./expiry.ts";
 import { secretNamespace } from "./objects/platforms.ts";
-import { restartOwedWorkloads, owesRestarts, restartsAfter } from "./restarts.ts";
+import { restartOwedWorkloads, owesRestarts, restartsAfter, withUnusedSerial } from "./restarts.ts";
 import type { SyncState } from "./state.ts";
 import { isReady, reportDelivery, reportFailure } from "./status.ts";
 import { deliver, type DeliveryResult } from "./write/deliver.ts";
@@ -74,9 +75,10 @@ async function restartWorkloads(
   if (!due || (!owesRestarts(state) && signalledObject(pass.trigger))) return { ...result, state };
   // The pending restarts are stored before any workload is touched. A retry or a concurrent pass then uses the same
   // token, and does not roll a workload twice.
-  const saves = owesRestarts(state) && changed;
-  if (saves) await save({ ...result, state });
-  const { restarts, retry, events } = await restartOwedWorkloads(due, workloads, plan.owner.uid, pass);
+  const checked = await withUnusedSerial(due, workloads, plan.owner.uid);
+  const saves = owesRestarts(state) && (changed || !sameJson(checked.due, due));
+  if (saves) await save({ ...result, state: { ...state, restarts: checked.due } });
+  const { restarts, retry, events } = await restartOwedWorkloads(checked, workloads, plan.owner.uid, pass);
   const report = { state: { ...state, restarts }, events: [...((saves ? [] : result.events) ?? []), ...events] };
   return retry && result.kind === "done" ? { kind: "failed", error: retry, ...report } : { ...result, ...report };
 }

@@ -4,8 +4,9 @@ import { asFleetsyncError, FleetsyncError } from "../../common/errors.ts";
 import type { DomainEvent } from "../../engine/index.ts";
 import type { ResourcePass } from "../../framework/define.ts";
 import { restartOnce } from "../workloads/restart.ts";
-import { labelOf, missingWorkload, type Workload } from "../workloads/workload.ts";
-import type { Condition, Restarts } from "./state.ts";
+import { serialIn } from "../workloads/stamps.ts";
+import { labelOf, type Workload } from "../workloads/workload.ts";
+import type { Condition, Restarts, Roll } from "./state.ts";
 
 const NOT_FOUND = "WorkloadNotFound";
 
@@ -25,16 +26,51 @@ export function restartsAfter(
   if (workloads.length === 0) return before && { serial: before.serial, owed: [] };
   const { serial = 0, owed = [], faults = [] } = before ?? {};
   const named = workloads.map(({ ref }) => labelOf(ref));
-  return {
-    serial: changed ? serial + 1 : serial,
-    owed: named.filter((label) => changed || owed.includes(label)),
-    faults: faults.filter(({ workload }) => named.includes(workload)),
-  };
+  const kept = faults.filter(({ workload }) => named.includes(workload));
+  if (changed) return { ...allOwed(named, serial + 1), unread: named, faults: kept };
+  const rolls = before?.rolls?.filter(({ workload }) => named.includes(workload));
+  return { ...before, serial, owed: named.filter((label) => owed.includes(label)), faults: kept, rolls };
+}
+
+function allOwed(labels: string[], serial: number): Restarts {
+  return { serial, owed: labels, rolls: labels.map((workload) => ({ workload, state: "due" })) };
+}
+
+/**
+ * Reads the stamps that are still `unread`, and moves the serial past any that it finds there. The result must be stored
+ * before a workload is restarted. One that cannot be read stays unread, and comes with its error.
+ */
+export async function withUnusedSerial(
+  due: Restarts,
+  workloads: readonly Workload[],
+  ownerUid: string,
+): Promise<{ due: Restarts; unreadable: Map<string, FleetsyncError> }> {
+  const unreadable = new Map<string, FleetsyncError>();
+  const unread = workloads.filter(({ ref }) => due.unread?.includes(labelOf(ref)));
+  if (unread.length === 0) return { due, unreadable };
+  const usedSerial = (workload: Workload): Promise<number> =>
+    workload.read().then(
+      (observed) => serialIn(observed?.stamp, ownerUid),
+      (error: unknown) => {
+        unreadable.set(labelOf(workload.ref), asFleetsyncError(error));
+        return 0;
+      },
+    );
+  const used = Math.max(...(await Promise.all(unread.map(usedSerial))));
+  // All of a Secret's workloads go by one serial, so any that has had the reused one gets the new one too.
+  const anew =
+    used >= due.serial &&
+    allOwed(
+      workloads.map(({ ref }) => labelOf(ref)),
+      used + 1,
+    );
+  const stillUnread = due.unread?.filter((label) => unreadable.has(label));
+  return { due: { ...due, ...anew, unread: stillUnread?.length ? stillUnread : undefined }, unreadable };
 }
 
 /** Restarts the workloads in `due.owed`, and checks that the others exist. `due` must have been stored. */
 export async function restartOwedWorkloads(
-  due: Restarts,
+  { due, unreadable }: Awaited<ReturnType<typeof withUnusedSerial>>,
   workloads: readonly Workload[],
   ownerUid: string,
   pass: ResourcePass<unknown>,
@@ -45,10 +81,12 @@ export async function restartOwedWorkloads(
   ): Promise<{ label: string; error: FleetsyncError; owed: boolean }[]> => {
     const label = labelOf(workload.ref);
     const owed = due.owed.includes(label);
+    const readError = unreadable.get(label);
+    if (readError) return [{ label, error: readError, owed }];
     try {
       const token = { ownerUid, serial: due.serial };
       if (await (owed ? restartOnce(workload, token, pass) : workload.read())) return [];
-      const { problem } = missingWorkload(workload.description);
+      const problem = `There is no ${workload.description}.`;
       const error = new FleetsyncError(NOT_FOUND, { problem, remedy: "Create it, or take it out of restart." });
       return [{ label, error, owed: false }];
     } catch (error) {
@@ -65,8 +103,13 @@ export async function restartOwedWorkloads(
     const announced = toAnnounce.includes(failure) || wasAnnounced(label, error);
     return { workload: label, code: error.code, message: error.message, announced };
   });
+  const isMissing = (label: string): boolean =>
+    faults.some((each) => each.workload === label && each.code === NOT_FOUND);
+  const rolls = due.rolls?.map((roll): Roll =>
+    isMissing(roll.workload) ? { workload: roll.workload, state: "absent" } : roll,
+  );
   return {
-    restarts: { serial: due.serial, owed: stillOwed.map(({ label }) => label), faults },
+    restarts: { ...due, owed: stillOwed.map(({ label }) => label), faults, rolls },
     events: toAnnounce.map(({ error }) => ({ type: "FleetSync.Secret.Failed", data: { error: error.toBody() } })),
     retry: stillOwed.find(({ error }) => error.transient)?.error,
   };

@@ -54,4 +54,25 @@ export interface Restarts {
    * resource names no workload.
    */
   faults?: { workload: string; code: ErrorBody["code"]; message: string; announced?: boolean }[];
+  /**
+   * The owed workloads whose stamp has not been read since the data changed. A store that was restored from an older
+   * copy counts again from an older serial, so none is restarted until its stamp shows that `serial` is new to it.
+   */
+  unread?: string[];
+  /** What has become of each restart for the present data. Only a placement, which waits for evidence, follows them. */
+  rolls?: Roll[];
+  /** The placement's revision that brought the present data. */
+  revision?: number;
+}
+
+export interface Roll {
+  workload: string;
+  /**
+   * - `due`: it has not been seen running with the present data.
+   * - `absent`: it did not exist or ran nothing when the data changed, so whatever it starts has that data.
+   * - `rolled`: it has been seen healthy with that data. From then on its stamp no longer matters.
+   */
+  state: "due" | "absent" | "rolled";
+  /** The round in which its stamp was found to be gone, and its template at that time. */
+  undone?: { round: number; template: string };
 }

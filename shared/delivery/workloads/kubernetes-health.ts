@@ -31,11 +31,9 @@ const AWAITED = { Deployment: awaitedByDeployment, StatefulSet: awaitedByStatefu
 
 /** Judges a workload's rollout by the rules of `kubectl rollout status`. */
 export function judgeRollout(kind: KubeKind, workload: KubeWorkload, description: string): Health {
-  const { metadata, spec, status = {} } = workload;
-  if (spec.updateStrategy?.type === "OnDelete") {
-    const problem = `The ${description} has the OnDelete strategy, so it does not roll out. Use RollingUpdate.`;
-    return { state: "failed", problem };
-  }
+  const { metadata, status = {} } = workload;
+  const hold = holdOn(kind, workload);
+  if (hold) return { state: "held", problem: `The ${description} ${hold}.` };
   // Until the controller has observed this generation, the status describes the pods of an earlier one.
   if ((status.observedGeneration ?? 0) < (metadata.generation ?? 1)) {
     return { state: "progressing", waitingFor: `the controller to see the newest version of the ${description}` };
@@ -44,11 +42,32 @@ export function judgeRollout(kind: KubeKind, workload: KubeWorkload, description
     return { state: "failed", problem: `The ${description} did not roll out within its progress deadline.` };
   }
   const awaited = AWAITED[kind](workload);
-  if (!awaited) return { state: "healthy" };
-  return {
-    state: "progressing",
-    waitingFor: `the ${description}${spec.paused ? ", which is paused," : ""} ${awaited}`,
-  };
+  return awaited ? { state: "progressing", waitingFor: `the ${description} ${awaited}` } : { state: "healthy" };
+}
+
+export function isIdle(kind: KubeKind, workload: KubeWorkload): boolean {
+  return podsWanted(kind, workload) === 0;
+}
+
+/** Not known for a DaemonSet that its controller has yet to see. */
+function podsWanted(kind: KubeKind, { spec, status }: KubeWorkload): number | undefined {
+  if (kind !== "DaemonSet") return spec.replicas ?? 1;
+  return status?.observedGeneration === undefined ? undefined : (status.desiredNumberScheduled ?? 0);
+}
+
+/** What keeps the controller from replacing the pods, if anything does. */
+function holdOn(kind: KubeKind, workload: KubeWorkload): string | undefined {
+  const { metadata, spec, status = {} } = workload;
+  const { type, rollingUpdate } = spec.updateStrategy ?? {};
+  const wanted = podsWanted(kind, workload) ?? 1;
+  if (wanted === 0) return undefined;
+  if (spec.paused) return "is paused, so its pods are not replaced. Resume it";
+  if ((rollingUpdate?.partition ?? 0) >= wanted) return "has a partition that keeps all its pods as they are. Lower it";
+  const isObserved = (status.observedGeneration ?? 0) >= (metadata.generation ?? 1);
+  const updated = isObserved ? (status.updatedReplicas ?? status.updatedNumberScheduled ?? 0) : 0;
+  if (type === "OnDelete" && updated < wanted)
+    return "has the OnDelete strategy, so its pods are not replaced. Delete them";
+  return undefined;
 }
 
 function tooFew(have: number | undefined, want: number, what: string): string | undefined {
@@ -70,6 +89,8 @@ function awaitedByStatefulSet({ spec, status = {} }: KubeWorkload): string | und
   const unready = tooFew(status.readyReplicas, replicas, "ready pods");
   if (unready) return unready;
   if (replicas === 0 && status.updatedReplicas) return "to end its pods";
+  // All its pods have been deleted and made anew. The controller need not move `currentRevision` for that.
+  if (updateStrategy?.type === "OnDelete") return undefined;
   const rolling = updateStrategy?.rollingUpdate;
   // Pods below the partition keep their version, so the two revisions need never meet.
   if (rolling) return tooFew(status.updatedReplicas, replicas - (rolling.partition ?? 0), "updated pods");

@@ -1,7 +1,7 @@
 import { kubePath, type KubernetesApi } from "../../providers/kubernetes/api.ts";
 import { isReply } from "../../providers/kubernetes/errors.ts";
-import { judgeRollout, type KubeKind, type KubeWorkload } from "./kubernetes-health.ts";
-import { missingWorkload, type Workload } from "./workload.ts";
+import { isIdle, judgeRollout, type KubeKind, type KubeWorkload } from "./kubernetes-health.ts";
+import { templateHash, type Workload } from "./workload.ts";
 
 /** On the pod template, where any change starts a rollout. It is stored in users' clusters. */
 const RESTARTED_ANNOTATION = "fleetsync/restarted";
@@ -36,9 +36,13 @@ export function kubernetesWorkload(
       const stamp = found?.spec.template.metadata?.annotations?.[RESTARTED_ANNOTATION];
       return found && { stamp, restart: (next) => restart(found, next) };
     },
-    async health() {
+    async inspect() {
       const found = await find();
-      return found ? judgeRollout(ref.kind, found, description) : missingWorkload(description);
+      if (!found) return undefined;
+      const { metadata: { annotations = {}, ...metadata } = {}, ...pod } = found.spec.template;
+      const { [RESTARTED_ANNOTATION]: stamp, ...others } = annotations;
+      const health = judgeRollout(ref.kind, found, description);
+      return { health, stamp, isIdle: isIdle(ref.kind, found), template: templateHash([metadata, others, pod]) };
     },
   };
 }

@@ -1,10 +1,11 @@
+import { getPath } from "../../common/json.ts";
 import type { NomadHost } from "../../clusters/host/host.ts";
 import { nomadPath, type NomadCall } from "../../providers/nomad/calls.ts";
 import { nomadSays } from "../../providers/nomad/errors.ts";
 import type { NomadJob } from "../../providers/nomad/jobs.ts";
 import { readHealthOf, runsOnce } from "../nomad-job/health.ts";
 import type { JobHealth } from "../nomad-job/schema.ts";
-import { missingWorkload, type Health, type Workload } from "./workload.ts";
+import { templateHash, type Health, type Workload } from "./workload.ts";
 
 /** In the job's Meta, where any change replaces its allocations. It is stored in users' clusters. */
 const RESTARTED_META = "fleetsync.restarted";
@@ -25,9 +26,8 @@ export function nomadWorkload(
   const jobClient = client.job(namespace, name);
 
   async function restart(job: NomadJob, stamp: string): Promise<boolean> {
-    // A stopped job is left alone, and so is a batch job that has ended, which registering would run again. A dead
-    // service is restarted: Nomad calls it dead once all its tasks have crashed, and the new value may be the cure.
-    if (job.Stop || (runsOnce(job) && job.Status === "dead")) return true;
+    // A stopped job is left alone, and so is a batch job that has ended, which registering would run again.
+    if (isOver(job)) return true;
     const body = {
       Job: { ...job, Meta: { ...job.Meta, [RESTARTED_META]: stamp } },
       // Without it, the new version would lose the source that Nomad's UI shows.
@@ -51,15 +51,28 @@ export function nomadWorkload(
       const job = await jobClient.read();
       return job && { stamp: job.Meta?.[RESTARTED_META], restart: (stamp) => restart(job, stamp) };
     },
-    async health() {
+    async inspect() {
       const job = await jobClient.read();
-      if (!job) return missingWorkload(description);
+      if (!job) return undefined;
       // We do not store which job version the restart made. If `auto_revert` undid it, it is the one before the present
       // version, so that one is checked for a revert.
       const version = job.Stop ? job.Version : job.Version - 1;
-      return asWorkloadHealth(await readHealthOf(jobClient, job, version, runtime), description);
+      const health = asWorkloadHealth(await readHealthOf(jobClient, job, version, runtime), description);
+      const { [RESTARTED_META]: stamp, ...meta } = job.Meta ?? {};
+      const tasks = job.TaskGroups.map((group) => getPath(group, "Tasks"));
+      return { health, stamp, isIdle: isIdle(job), template: templateHash([meta, tasks]) };
     },
   };
+}
+
+/** A dead service is not over: Nomad calls it dead once all its tasks have crashed, and a new value may be the cure. */
+function isOver(job: NomadJob): boolean {
+  return job.Stop || (runsOnce(job) && job.Status === "dead");
+}
+
+function isIdle(job: NomadJob): boolean {
+  const isScaledToZero = !job.Type.startsWith("sys") && job.TaskGroups.every(({ Count }) => Count === 0);
+  return isOver(job) || isScaledToZero || Boolean(job.Periodic ?? job.ParameterizedJob);
 }
 
 function asWorkloadHealth({ state, message }: JobHealth, description: string): Health {

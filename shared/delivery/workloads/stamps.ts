@@ -20,6 +20,17 @@ function prefixOf({ ownerUid }: RestartToken): string {
   return `${ownerUid.slice(0, 8)}:`;
 }
 
+/** The serial of the resource's last restart of the workload, or 0. Anyone may have edited the stamp. */
+export function serialIn(stamp: string | undefined, ownerUid: string): number {
+  const prefix = prefixOf({ ownerUid, serial: 0 });
+  const serial =
+    stamp
+      ?.split(",")
+      .find((entry) => entry.startsWith(prefix))
+      ?.slice(prefix.length) ?? "";
+  return /^\d{1,12}$/.test(serial) ? Number(serial) : 0;
+}
+
 export function hasToken(stamp: string | undefined, token: RestartToken): boolean {
   return stamp?.split(",").includes(prefixOf(token) + token.serial) ?? false;
 }

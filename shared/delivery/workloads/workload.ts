@@ -1,3 +1,4 @@
+import { createHash } from "node:crypto";
 import { z } from "zod";
 import { dnsSubdomain } from "../../framework/fields.ts";
 
@@ -30,8 +31,20 @@ export function labelOf({ kind, name }: WorkloadRef): string {
 export type Health =
   | { state: "healthy" }
   | { state: "progressing"; waitingFor: string }
-  | { state: "failed"; problem: string }
-  | { state: "missing"; problem: string };
+  /** Its pods are not being replaced, and will not be until someone acts. */
+  | { state: "held"; problem: string }
+  | { state: "failed"; problem: string };
+
+/** What can be told of a workload from its own object, with no right to its pods. */
+export interface Inspection {
+  /** Whether its present version is running. */
+  health: Health;
+  stamp: string | undefined;
+  /** It is not meant to run anything now, as when it is scaled to zero, so its health proves nothing. */
+  isIdle: boolean;
+  /** A hash of what its pods are made from, without the stamp. Any change of that replaces them too. */
+  template: string;
+}
 
 export interface ObservedWorkload {
   /** What the last restart wrote. */
@@ -46,10 +59,10 @@ export interface Workload {
   readonly description: string;
   /** Resolves to nothing when there is no such workload. */
   read(): Promise<ObservedWorkload | undefined>;
-  /** Whether the workload's present version is running. It throws only when the cluster cannot tell. */
-  health(): Promise<Health>;
+  /** The same. It throws only when the cluster cannot tell. */
+  inspect(): Promise<Inspection | undefined>;
 }
 
-export function missingWorkload(description: string): Health & { state: "missing" } {
-  return { state: "missing", problem: `There is no ${description}.` };
+export function templateHash(template: unknown): string {
+  return createHash("sha256").update(JSON.stringify(template)).digest("base64url").slice(0, 16);
 }

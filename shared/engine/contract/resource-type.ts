@@ -1,5 +1,6 @@
 import type { z } from "zod";
 import type { JsonObject } from "../../common/json.ts";
+import type { Warning } from "../../common/warnings.ts";
 import type { ResourceId } from "../../common/resource-id.ts";
 import type { Runtime } from "../../runtime/runtime.ts";
 import type { Caller, Right } from "./caller.ts";
@@ -48,7 +49,7 @@ export interface ApiRules<Spec, State, Ports> {
   actions?: Readonly<Record<string, Action<Spec, State, Ports>>>;
   views?: Readonly<Record<string, View<Spec, State, Ports>>>;
   /** What a PUT of this draft would do. The draft has its write-only fields. It must change nothing. */
-  whatIf?(draft: Resource<Spec, State>, context: Context<Ports>): Promise<PlannedChange[]>;
+  whatIf?(draft: Resource<Spec, State>, context: Context<Ports>): Promise<PlannedChange[] | Forecast>;
 }
 
 /** How a PUT or a PATCH treats particular fields. Paths are dotted, from the top of the body. */
@@ -128,12 +129,15 @@ export interface Action<Spec, State, Ports, Input = unknown> {
   apiVersions?: readonly string[];
   /** The work that its change leads to begins before all other. */
   urgent?: boolean;
-  /** A `reply` is returned and never stored. A `change` is stored, starts a pass, and the resource is returned. */
+  /**
+   * A `reply` is returned and never stored. A `change` is stored, starts a pass, and the resource is returned. A `dryRun`
+   * is a reply that leaves no operation and no event either.
+   */
   run(
     resource: Resource<Spec, State>,
     request: ActionRequest<Input>,
     context: Context<Ports>,
-  ): Promise<{ reply: unknown } | { change: Report<State> }>;
+  ): Promise<{ reply: unknown } | { dryRun: unknown } | { change: Report<State> }>;
 }
 
 /** `GET {id}/{name}[/...]`. */
@@ -143,6 +147,11 @@ export interface View<Spec, State, Ports> {
     request: { path: readonly string[]; query: URLSearchParams; caller: Caller },
     context: Context<Ports>,
   ): Promise<unknown>;
+}
+
+export interface Forecast {
+  changes: PlannedChange[];
+  warnings?: Warning[];
 }
 
 export interface PlannedChange {

@@ -21,6 +21,8 @@ export interface Resource<Spec = JsonObject, State = unknown> {
   readonly watches: readonly string[];
   /** Why the last pass failed, if it did. */
   readonly problem?: ErrorBody;
+  /** Since when its passes have made no progress. With a `problem`, it shows that the error is a transient one. */
+  readonly struggle?: { sinceMs: number };
   /** When its next pass is due. With a `problem`, it shows that the engine has not given up retrying. */
   readonly wakeAtMs?: number;
   readonly deleting?: { force: boolean };

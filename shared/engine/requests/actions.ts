@@ -25,16 +25,16 @@ export interface InvokeRequest extends ResourceRequest {
   body: unknown;
 }
 
-export type ActionResult = { reply: unknown } | { record: ResourceRecord };
+export type ActionResult = { reply: unknown; isDryRun?: true } | { record: ResourceRecord };
 
 /**
- * Runs `POST {id}/{action}`. Except for `whatIf`, each that succeeds leaves an operation and an event, as an audit
+ * Runs `POST {id}/{action}`. Except for `whatIf` and other dry runs, each that succeeds leaves an operation and an event, as an audit
  * trail.
  */
 export async function invoke(core: Core, request: InvokeRequest): Promise<ActionResult> {
   const { id, caller, correlationId } = request;
   const { type, apiVersion } = resolveType(core, request);
-  if (sameText(request.action, "whatIf")) return { reply: await whatIf(core, request) };
+  if (sameText(request.action, "whatIf")) return { reply: await whatIf(core, request), isDryRun: true };
   const [name, action] = findByName(type.api.actions, request.action) ?? [];
   if (!name || !action) throw unknownAction(type.type, request.action);
   if (action.apiVersions) checkApiVersion(action.apiVersions, apiVersion);
@@ -51,6 +51,7 @@ export async function invoke(core: Core, request: InvokeRequest): Promise<Action
 
     const operation = startOperation(core.runtime, record, name, request);
     const result = await action.run(record, { input, caller, apiVersion }, new ReadContext(core));
+    if ("dryRun" in result) return { reply: result.dryRun, isDryRun: true };
     const { writes, events } = recordOperations(
       core.runtime,
       endOperation(operation, "Succeeded", core.runtime.nowMs()),

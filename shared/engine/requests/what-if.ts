@@ -5,7 +5,7 @@ import { parseResourceId } from "../../common/resource-id.ts";
 import { validate } from "../../common/validate.ts";
 import { STORE_LIMITS, type Range, type Row, type Store } from "../contract/backend-ports.ts";
 import { requireRight } from "../contract/caller.ts";
-import type { PlannedChange } from "../contract/resource-type.ts";
+import type { Forecast } from "../contract/resource-type.ts";
 import type { Core } from "../store/core.ts";
 import { keys } from "../store/keys.ts";
 import { ReadContext } from "../store/read-context.ts";
@@ -26,8 +26,7 @@ const Options = z.object({
   checkOnly: z.boolean().default(false),
 });
 
-export interface WhatIfReply {
-  changes: PlannedChange[];
+export interface WhatIfReply extends Forecast {
   /** The write-only fields of an existing resource that would change. Absent when there are none. */
   writeOnlyChanges?: string[];
 }
@@ -56,11 +55,14 @@ export async function whatIf(real: Core, request: ResourceRequest & { body: unkn
     rows.set(keys.resource(id), { key: keys.resource(id), etag: "assumed", value: { ...record, generation } });
   }
   const draft = await draftWrite(core, { ...request, body: put, method: "PUT" });
-  const changes = options.checkOnly
+  const forecast = options.checkOnly
     ? []
     : ((await draft.type.api.whatIf?.(draft.unsealed, new ReadContext(core))) ?? []);
   const writeOnlyChanges = await changedFields(core, draft);
-  return { changes, ...(writeOnlyChanges.length > 0 && { writeOnlyChanges }) };
+  return {
+    ...(Array.isArray(forecast) ? { changes: forecast } : forecast),
+    ...(writeOnlyChanges.length > 0 && { writeOnlyChanges }),
+  };
 }
 
 async function changedFields({ sealer }: Core, { type, previous, record }: Draft): Promise<string[]> {

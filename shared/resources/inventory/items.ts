@@ -35,6 +35,7 @@ const InventoryRollout = z.object({
   memberCounts: z.record(z.string(), z.int()).describe("How many members are in each state."),
   message: z.string().optional(),
   reason: Reason.optional(),
+  warnings: z.array(Reason).optional(),
   allowedActions: z.array(z.string()).describe("The placement's actions that the caller's role permits."),
 });
 export type InventoryRollout = z.output<typeof InventoryRollout>;

@@ -16,6 +16,7 @@ import {
 import { resolveFor } from "../placements/selection/members.ts";
 import { keySources, type Variant } from "../placements/spec/schema.ts";
 import { statusOf, type PlacementStatus } from "../placements/status.ts";
+import { verdictOf } from "../placements/targets/verdict.ts";
 import type { InventoryTarget } from "./items.ts";
 import type { Lookups } from "./lookups.ts";
 import { reasonOf, targetStatusOf, type TargetStatus } from "./target-status.ts";
@@ -73,12 +74,19 @@ export async function describeUnreached({ id, spec }: ResourceRecord, lookups: L
 }
 
 function placedStatus(record: ResourceRecord, view: PlacementView, member: MemberStatus): TargetStatus {
-  const { state } = record as unknown as Target<SyncState>;
+  const target = record as unknown as Target<SyncState>;
+  const { state } = target;
   const behindSince = new Date(member.pin?.atMs ?? view.rollout.startedAtMs).toISOString();
   const delivery = targetStatusOf({ ...record, systemData: { lastModifiedAt: behindSince } }, state);
+  // The targets of a revision that a restore has barred get no passes, so only the member knows.
+  if (member.error?.code === "StoreBehindCluster")
+    return { state: "Failed", reason: reasonOf(member.error), behindSince };
   if (delivery.state !== "Current") return delivery;
-  const verdict = state?.verdict?.round === member.round ? state.verdict : undefined;
-  if (verdict?.kind === "failed") return { state: "Failed", reason: reasonOf(verdict.error), behindSince };
+  const verdict = state?.verdict?.round === member.round ? verdictOf(target) : undefined;
+  if (verdict && "error" in verdict) {
+    const isMendable = verdict.kind !== "failed" && !verdict.needsPerson;
+    return { state: isMendable ? "Pending" : "Failed", reason: reasonOf(verdict.error), behindSince };
+  }
   if (verdict?.kind !== "healthy" && !member.recheck) {
     const message = verdict?.kind === "progressing" ? `Waiting for ${verdict.waitingFor}.` : "It is being delivered.";
     return { state: "Pending", reason: { code: "Delivering", message }, behindSince };
@@ -95,6 +103,9 @@ function heldStatus(view: PlacementView, member: MemberStatus): TargetStatus {
 function whyHeld({ placement: { name }, rollout, status }: PlacementView, member: MemberStatus): string {
   const { awaitingApproval: gate, state } = status;
   if (gate) return `The stage '${gate}' awaits approval: fleetsync rollout approve ${name}.`;
+  if (rollout.haltedWithoutEvidence !== undefined) {
+    return `The stage '${rollout.haltedWithoutEvidence}' has no evidence that it works. To see why: fleetsync rollout watch ${name}.`;
+  }
   if (state === "Stopped" || state === "Failed") {
     return `The rollout has ${state.toLowerCase()}. To go on: fleetsync rollout start ${name}.`;
   }

@@ -11,7 +11,7 @@ import { reasonOf } from "./target-status.ts";
 export async function describeRollout(record: ResourceRecord, lookups: Lookups): Promise<InventoryRollout[]> {
   const { id, name, spec } = record as unknown as Placement;
   const { status } = await lookups.shown<{ status: PlacementStatus }>(record);
-  const { revision, state, awaitingApproval, message } = status;
+  const { revision, state, awaitingApproval, message, warnings } = status;
   const byState = groupBy(status.members, (member) => String(member.state));
   const actions = Object.entries(lookups.types.find(record.type)?.api.actions ?? {});
   return [
@@ -26,6 +26,7 @@ export async function describeRollout(record: ResourceRecord, lookups: Lookups):
       awaitingApproval,
       message,
       reason: reasonOf(status.error as ErrorBody | undefined),
+      warnings: warnings.length > 0 ? warnings : undefined,
       stages: status.stages.map(({ groups, ...stage }) => stage),
       memberCounts: Object.fromEntries([...byState].map(([each, members]) => [each, members.length])),
       allowedActions: actions.filter(([, { right }]) => lookups.caller.may(right, id)).map(([action]) => action),

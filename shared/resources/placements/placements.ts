@@ -7,7 +7,7 @@ import { cannotChange } from "../../engine/index.ts";
 import { defineResourceType, OWN_API_VERSION, type ResourceContext } from "../../framework/define.ts";
 import { dnsSubdomain, inProperties } from "../../framework/fields.ts";
 import { listMembers } from "../fleets/members.ts";
-import { placementActions } from "./actions.ts";
+import { placementActions } from "./actions/index.ts";
 import { payloadOf, PAYLOADS } from "./payloads/index.ts";
 import { reconcilePlacement, removePlacement } from "./reconcile.ts";
 import type { Placement, PlacementState } from "./records/model.ts";

@@ -6,17 +6,27 @@ import type { Outcome, OwnedChange, Part, Report } from "../../engine/index.ts";
 import type { ResourceContext, ResourcePass } from "../../framework/define.ts";
 import { listMembers, membersTopic, type FleetMember } from "../fleets/members.ts";
 import { advance } from "./progress/advance.ts";
-import { withVerdict } from "./progress/members.ts";
+import { refusalToReturn } from "./progress/history.ts";
+import { stateIn, withVerdict } from "./progress/members.ts";
+import {
+  barredByRestoreError,
+  isBarredByRestore,
+  isLostWrite,
+  withLostWrite,
+  withPositions,
+} from "./progress/order.ts";
 import { assignPins } from "./progress/pins.ts";
 import {
   MEMBER,
   pinTopic,
   progressTopic,
+  type HealthVerdict,
   type MemberStatus,
   type Placement,
   type PlacementState,
+  type Revision,
 } from "./records/model.ts";
-import { readRevision, unsealRevision } from "./records/revisions.ts";
+import { readHistory, readRevision, unsealRevision } from "./records/revisions.ts";
 import { revise } from "./revise.ts";
 import { resolveFor, selectMembers } from "./selection/members.ts";
 import type { PlacementProperties, Variant } from "./spec/schema.ts";
@@ -56,15 +66,16 @@ export async function reconcilePlacement(placement: Placement, pass: Pass): Prom
 /** Takes the targets' verdicts, decides the pins, and makes and deletes targets to suit them. */
 async function moveRolloutOn(
   placement: Placement,
-  state: PlacementState,
+  stateBefore: PlacementState,
   fleet: readonly FleetMember[],
   pass: Pass,
 ): Promise<Report<PlacementState> & Pick<Outcome<PlacementState>, "debounce"> & { againAfterMs?: number }> {
   const [revision, stored, targets] = await Promise.all([
-    readRevision(placement, state.rollout.revision, pass),
+    readRevision(placement, stateBefore.rollout.revision, pass),
     readMembers(placement, pass),
     Targets.read(placement, pass),
   ]);
+  const state = withLostWrites(stateBefore, targets, stored);
   const pins = [...stored.values()].map(({ pin }) => pin?.revision);
   const inUse = [revision.revision, state.completed, ...state.stageRevisions.map((each) => each.revision), ...pins];
   const specs = await specsOf(placement, inUse, pass);
@@ -74,18 +85,21 @@ async function moveRolloutOn(
   );
   const desiredOf = desiredTargetsOf(placement, specs);
   const judged = assignPins(state, revision, selected, stored, nowMs).map((member) => {
-    const { wanted, error } = desiredOf(member);
-    const verdict = wanted ? targets.verdictOn(member, wanted) : error && ({ kind: "failed", error } as const);
-    return verdict ? withVerdict(member, verdict, state.rollout, revision) : member;
+    const verdict = verdictOn(member, desiredOf(member), { state, revision, targets });
+    const shown = verdict ? withVerdict(member, verdict, state.rollout, revision) : member;
+    return { ...shown, holds: heldBy(shown, targets) };
   });
-  const step = advance(state, revision, judged, nowMs);
+  const hasFailure = judged.some((member) => stateIn(state.rollout, member) === "Failed");
+  const mayReturn = hasFailure && (await mayReturnToCompleted(placement, state, pass));
+  const advanced = advance(state, revision, judged, { nowMs, mayReturn });
+  const step = { ...advanced, ...withPositions(advanced.state, advanced.members, stored, nowMs) };
 
   const owned = [
     ...step.members.flatMap((member): OwnedChange[] => {
       const { variant, wanted } = desiredOf(member);
       if (!wanted) return [];
-      // What the member held before goes only once its replacement works.
-      const surplus = targets.verdictOn(member, wanted).kind === "healthy" ? targets.surplus(member.name, wanted) : [];
+      const mayRemove = !isBarred(member, state) && targets.areReplacementsReady(member, wanted);
+      const surplus = mayRemove ? targets.surplus(member.name, wanted) : [];
       return [
         ...wanted.filter((each) => !targets.find(each)).map(creation),
         ...surplus.flatMap((target) => deletion(target, variant)),
@@ -105,11 +119,60 @@ async function moveRolloutOn(
     againAfterMs: againAtMs === undefined ? undefined : Math.max(againAtMs - pass.runtime.nowMs(), 0),
   };
   const decision = { state: step.state, events: step.events };
-  if (parts.length + owned.length <= ROWS_AT_ONCE || sameJson(step.state, state)) return { ...decision, ...rest };
+  if (parts.length + owned.length <= ROWS_AT_ONCE || sameJson(step.state, stateBefore)) return { ...decision, ...rest };
   // A large report takes several commits, with the state in the last. A crash among them must not leave pins stored
   // without the decision that allowed them, so the state goes first.
   await pass.save(decision);
   return rest;
+}
+
+/** A target that was slow may take a newer write for a lost one, so each report is held against the present pin. */
+function withLostWrites(
+  state: PlacementState,
+  targets: Targets,
+  members: ReadonlyMap<string, MemberStatus>,
+): PlacementState {
+  return targets.all.reduce((soFar, { spec, state: { lostWrite } = {} }) => {
+    const pin = members.get(spec.member)?.pin;
+    return lostWrite && pin && isLostWrite(soFar, pin, lostWrite) ? withLostWrite(soFar, lostWrite) : soFar;
+  }, state);
+}
+
+function isBarred({ pin }: MemberStatus, state: PlacementState): boolean {
+  return !!pin && isBarredByRestore(state, pin.revision);
+}
+
+/** Gives nothing for a member that has no pin, or whose revision does not choose it. */
+function verdictOn(
+  member: MemberStatus,
+  { wanted, error }: DesiredTargets,
+  { state, revision, targets }: { state: PlacementState; revision: Revision; targets: Targets },
+): HealthVerdict | undefined {
+  if (!wanted) return error && { kind: "failed", error };
+  if (!member.pin || !isBarred(member, state))
+    return targets.verdictOn(member, wanted, revision.properties.onUnreachable);
+  // Its targets do nothing for a barred revision, and so say nothing either.
+  return {
+    kind: "deferred",
+    error: barredByRestoreError(member.pin.revision),
+    final: true,
+    needsPerson: true,
+    evidence: {},
+  };
+}
+
+function heldBy(member: MemberStatus, targets: Targets): number | undefined {
+  // What a lost history has written is none of this store's revisions.
+  if (member.error?.code === "StoreBehindCluster") return undefined;
+  // Targets of format 1 have not recorded it, and a member that is done holds its pin.
+  const isDone = member.state === "Completed" && member.evidence?.isHealthy && !member.error && !member.waitingFor;
+  return targets.heldBy(member) ?? (isDone ? member.pin?.revision : member.holds);
+}
+
+async function mayReturnToCompleted(placement: Placement, state: PlacementState, pass: Pass): Promise<boolean> {
+  const history = await readHistory(placement, state, pass);
+  const to = history.revisions.find(({ revision }) => revision === state.completed);
+  return !!to && !refusalToReturn(history, to);
 }
 
 function debounceProgress({ id }: Placement, targets: Targets): Outcome<PlacementState>["debounce"] {

@@ -1,9 +1,12 @@
 import type { JsonObject } from "../../common/json.ts";
+import type { Warning } from "../../common/warnings.ts";
 import { repositoryPublicKey } from "../../delivery/flux/credentials.ts";
 import type { ResourceContext } from "../../framework/define.ts";
 import { membersOf } from "../../rollout/model.ts";
 import { rollUp } from "../../rollout/states.ts";
 import { plannerOptions, runOf, stagesOf, stateIn } from "./progress/members.ts";
+import { barredByRestoreError, isBarredByRestore } from "./progress/order.ts";
+import { warningsOf } from "./progress/warnings.ts";
 import {
   MEMBER,
   REVISION,
@@ -28,13 +31,14 @@ export interface PlacementStatus extends JsonObject {
   rolledBackTo?: number;
   awaitingApproval?: string;
   message?: string;
+  warnings: Warning[];
   stages: StageStatus[];
   members: JsonObject[];
 }
 
 export async function presentStatus(placement: Placement, context: ResourceContext): Promise<PlacementStatus> {
   const { state, problem } = placement;
-  if (!state) return { state: "NotStarted", error: problem, approvals: [], stages: [], members: [] };
+  if (!state) return { state: "NotStarted", error: problem, warnings: [], approvals: [], stages: [], members: [] };
   const [revision, members] = await Promise.all([
     readRevision(placement, state.rollout.revision, context),
     context.store.parts<MemberStatus>(placement, MEMBER),
@@ -55,28 +59,32 @@ async function publicKeyOf(
   return properties?.flux && repositoryPublicKey({ properties: properties.flux, generated });
 }
 
-export function statusOf(
-  { rollout }: PlacementState,
-  revision: Revision,
-  members: readonly MemberStatus[],
-): PlacementStatus {
+/** During and after a rollback it is the revision that was undone. */
+export function shownRevision({ undoes, revision }: Rollout): number {
+  return undoes?.revision ?? revision;
+}
+
+export function statusOf(state: PlacementState, revision: Revision, members: readonly MemberStatus[]): PlacementStatus {
+  const { rollout } = state;
+  const barred = isBarredByRestore(state, rollout.revision) ? barredByRestoreError(rollout.revision) : undefined;
   const { undoes, control, approvals } = rollout;
-  const rolledUp = rollUp(runOf(rollout, revision, members), plannerOptions(rollout, revision));
+  const rolledUp = rollUp(runOf(rollout, revision, members), plannerOptions(rollout, revision, members));
   const stages =
     rollout.kind === "staged" ? rolledUp.stages.map(plannedStage) : stagesAtOnce(rollout, revision, members);
   return {
-    revision: undoes?.revision ?? rollout.revision,
+    revision: shownRevision(rollout),
     rolledBackTo: undoes && rollout.revision,
     state: shownState(rollout, rolledUp.state),
-    message: messageOf(rollout, members),
-    error: rollout.error ?? undoes?.error,
+    message: messageOf(rollout, revision, members),
+    error: barred ?? rollout.error ?? undoes?.error,
+    warnings: warningsOf(state, members),
     startTime: timeOf(rollout.startedAtMs),
     completedTime: timeOf(control.endedAtMs),
     awaitingApproval: stages.find(({ state }) => state === "AwaitingApproval")?.name,
     approvals,
     stages,
     members: members.map((member) => {
-      const { name, clusterId, stage, group, pin, waitingFor, message, error } = member;
+      const { name, clusterId, stage, group, pin, holds, waitingFor, message, error, needsPerson } = member;
       const pinned = { revision: pin?.revision, since: timeOf(pin?.atMs) };
       return {
         name,
@@ -84,10 +92,12 @@ export function statusOf(
         stage,
         group,
         ...pinned,
+        holds,
         state: shownState(rollout, stateIn(rollout, member)),
         waitingFor,
         message,
         error,
+        needsPerson,
       };
     }),
   };
@@ -114,15 +124,28 @@ function stagesAtOnce(rollout: Rollout, revision: Revision, members: readonly Me
   });
 }
 
-function messageOf(rollout: Rollout, members: readonly MemberStatus[]): string | undefined {
+function messageOf(
+  rollout: Rollout,
+  { properties: { onFailure } }: Revision,
+  members: readonly MemberStatus[],
+): string | undefined {
   const { undoes, revision, control } = rollout;
   if (members.length === 0 && control.stages.length > 0) return "The selector matches no member of the fleet.";
-  const deferred = members.filter((member) => stateIn(rollout, member) === "Deferred").length;
+  const deferred = members.filter((member) => stateIn(rollout, member) === "Deferred");
+  const trouble = deferred.every(({ error }) => error?.code === "ClusterUnreachable")
+    ? "cannot be reached, and will catch up"
+    : "are deferred, and will catch up once their trouble is mended";
+  const hasNoWayBack = rollout.kind === "staged" && rollout.error && rollout.haltedWithoutEvidence === undefined;
   const notes = [
     undoes &&
       `${control.state === "Completed" ? "Rolled" : "Rolling"} back from revision ${undoes.revision} to ${revision}.`,
     undoes && control.state === "Failed" && "The rollback has failed; its members stay pinned back, and keep trying.",
-    deferred > 0 && `${deferred} of ${members.length} members cannot be reached, and will catch up.`,
+    rollout.haltedWithoutEvidence !== undefined &&
+      "Nothing has been rolled back: the revision is not at fault, and has only not been shown to work.",
+    hasNoWayBack &&
+      onFailure === "Rollback" &&
+      "It has halted, since there is no earlier revision that may be gone back to.",
+    deferred.length > 0 && `${deferred.length} of ${members.length} members ${trouble}.`,
   ];
   return notes.filter(Boolean).join(" ") || undefined;
 }

@@ -1,17 +1,19 @@
+import { faultOf } from "../../clusters/fault.ts";
 import { FleetsyncError } from "../../common/errors.ts";
-import type { PlannedChange } from "../../engine/index.ts";
+import type { Forecast, PlannedChange } from "../../engine/index.ts";
 import type { ResourceContext } from "../../framework/define.ts";
 import { listMembers } from "../fleets/members.ts";
 import { payloadOf } from "./payloads/index.ts";
+import { failedVersionWarnings } from "./progress/history.ts";
 import type { Placement } from "./records/model.ts";
-import { readRevision } from "./records/revisions.ts";
+import { readHistory, readRevision } from "./records/revisions.ts";
 import { selectMembers } from "./selection/members.ts";
 import { followedObjects, readNewest } from "./selection/vault-versions.ts";
 import { variantFor } from "./spec/variants.ts";
 import { Targets, wantedTargets } from "./targets/targets.ts";
 
-/** What the rollout of a PUT would have done by its end. A member that cannot be reached is listed as `Unknown`. */
-export async function whatIfPlaced(draft: Placement, context: ResourceContext): Promise<PlannedChange[]> {
+/** What the rollout of a PUT would have done by its end. A member that does not answer is listed as `Unknown`. */
+export async function whatIfPlaced(draft: Placement, context: ResourceContext): Promise<Forecast> {
   const { properties } = draft.spec;
   const payload = payloadOf(properties);
   const selected = selectMembers(properties, await listMembers(properties.fleetId, context)).filter(
@@ -47,17 +49,20 @@ export async function whatIfPlaced(draft: Placement, context: ResourceContext): 
       const owner = { id, uid: stored?.uid ?? draft.uid };
       // A new revision may replace whatever this placement has written.
       const order = { history: draft.uid, position: pin.atMs, admits: () => true };
-      const desired = { owner, site, pin, revision, variant, generated, order };
+      const desired = { owner, site, pin, round: 0, completed: 0, revision, variant, generated, order };
       return orUnknown(site.member, payload.whatIf(desired, stored?.state, context));
     }),
     ...removed.map((target) => orUnknown(target.spec.member, payload.whatIfRemoved(target, context))),
   ]);
-  return [...new Map(changes.flat().map((change) => [`${change.action} ${change.target}`, change])).values()];
+  return {
+    changes: [...new Map(changes.flat().map((change) => [`${change.action} ${change.target}`, change])).values()],
+    warnings: draft.state ? failedVersionWarnings(await readHistory(draft, draft.state, context), objects) : [],
+  };
 }
 
 function orUnknown(member: string, changes: Promise<PlannedChange[]>): Promise<PlannedChange[]> {
   return changes.catch((error: unknown) => {
-    if (!(error instanceof FleetsyncError) || error.code !== "ClusterUnreachable") throw error;
+    if (!(error instanceof FleetsyncError) || !error.transient || faultOf(error) !== "site") throw error;
     return [{ target: `member '${member}', which cannot be reached`, action: "Unknown" }];
   });
 }

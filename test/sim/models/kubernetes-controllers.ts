@@ -94,6 +94,9 @@ export class WorkloadController implements Controller {
     if (!workload) return;
     const last = this.#rollouts.get(keyOf(ref));
     const isCurrent = last && sameJson(last.template, workload.spec.template);
+    if (last && !isCurrent && workload.spec.paused) {
+      return void this.store.setStatus(ref, { ...statusOf(workload, last), updatedReplicas: undefined });
+    }
     const rollout = isCurrent ? last : this.#begin(ref, workload, last);
     if (!rollout.startedWith) this.#startPods(rollout);
     this.store.setStatus(ref, statusOf(workload, rollout));

@@ -46,7 +46,8 @@ test.each([
       await sim.sleep(30 * SECOND);
       mend();
 
-      await db.reaches({ revision: 2, state: "Completed" }, 60 * SECOND);
+      const members = Array(3).fill({ state: "Completed" });
+      await db.reaches({ revision: 2, state: "Completed", members }, 60 * SECOND);
       expect([db.heldAt("east"), db.heldAt("west"), failures(sim)]).toEqual([next.value, next.value, []]);
     }),
 );

@@ -94,3 +94,7 @@ export async function placeSecret(sim: Simulation, properties: object = {}) {
     heldAt: (site: string) => sim.sites.get(site)!.read({ thing: "secret", namespace: "shop", name: "db" })?.password,
   };
 }
+
+/** Such as `Rollout.Failed`. */
+export const eventsOf = ({ history }: Simulation, name: string) =>
+  history.events.filter(({ type }) => type === `FleetSync.${name}`);

@@ -88,7 +88,7 @@ export function networkOf(from: Process, outside: Outside): Network {
   return {
     cluster({ url }) {
       const site = [...sites.values()].find((each) => new URL(url).origin === each.url)!;
-      return http(site.link, site.model);
+      return http(site.link, site);
     },
     arm: () => http(links.arm, aks),
     vault: async () => ({

@@ -2,6 +2,7 @@
 import { writeKey } from "../../promises/history.ts";
 import type { Link } from "../kernel/link.ts";
 import { KubernetesModel } from "../models/kubernetes.ts";
+import type { WireReply, WireRequest } from "../models/wire.ts";
 import { NomadModel } from "../models/nomad.ts";
 import type { ModelWorld } from "../models/wire.ts";
 
@@ -42,12 +43,22 @@ export abstract class Site {
   readonly url: string;
   readonly token: string;
   readonly link: Link;
+  /** Each may answer a request in the model's place. */
+  readonly interceptors = new Set<(request: WireRequest) => WireReply | undefined>();
 
   constructor({ name, link, world }: SiteParts) {
     this.name = name;
     this.url = `https://${name}.sim`;
     this.token = world.uuid();
     this.link = link;
+  }
+
+  handle(request: WireRequest): WireReply {
+    for (const intercept of this.interceptors) {
+      const reply = intercept(request);
+      if (reply) return reply;
+    }
+    return this.model.handle(request);
   }
 
   /** What an object holds now. A source or a job gives its release under the key of its write. */
@@ -100,6 +111,22 @@ export class KubernetesSite extends Site {
 
   startedWith(namespace: string, name: string) {
     return this.model.podsStartedWith("Deployment", namespace, name);
+  }
+
+  /** As a GitOps tool would, each restart is taken back before any pod is replaced. Gives the function that ends it. */
+  stripStamps(onHit?: () => void): () => void {
+    const intercept = (request: WireRequest) => {
+      const [, namespace, name] = /namespaces\/([^/]+)\/deployments\/([^/?]+)/.exec(request.path) ?? [];
+      const before = request.method === "PATCH" && name && this.model.object("Deployment", namespace, name);
+      if (!before) return undefined;
+      const reply = this.model.handle(request);
+      const { annotations = null } = before.spec.template.metadata;
+      if (reply.status === 200) onHit?.();
+      this.model.edit("Deployment", namespace, name, { spec: { template: { metadata: { annotations } } } });
+      return reply;
+    };
+    this.interceptors.add(intercept);
+    return () => this.interceptors.delete(intercept);
   }
 
   editSecret(namespace: string, name: string, data: Data) {

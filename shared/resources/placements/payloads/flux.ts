@@ -3,13 +3,16 @@ import { validate } from "../../../common/validate.ts";
 import { dnsLabel } from "../../../framework/fields.ts";
 import { whatIfFlux } from "../../../delivery/flux/changes.ts";
 import type { FluxPlan, FluxSite } from "../../../delivery/flux/plan.ts";
+import { isFluxFailing } from "../../../delivery/flux/present-health.ts";
 import { reconcileFlux } from "../../../delivery/flux/reconcile.ts";
 import { removeFlux } from "../../../delivery/flux/remove.ts";
 import { checkObjectNames } from "../../../delivery/flux/spec/rules.ts";
 import { fluxName, type FluxProperties } from "../../../delivery/flux/spec/schema.ts";
-import { fluxHealthOf, type FluxState } from "../../../delivery/flux/status.ts";
+import { fluxHealthOf, type FluxHealth, type FluxState } from "../../../delivery/flux/status.ts";
 import { detectFluxDrift } from "../../../delivery/flux/drift.ts";
-import { required, type DesiredDelivery, type Payload, type Target } from "./payload.ts";
+import { required, type DesiredDelivery, type Finding, type Payload, type Target } from "./payload.ts";
+
+const SUBJECT = "Flux configuration";
 
 export const fluxPayload: Payload<FluxState> = {
   collection: "fluxConfigurations",
@@ -27,13 +30,11 @@ export const fluxPayload: Payload<FluxState> = {
   reconcile: (target, desired, pass) => reconcileFlux(planOf(desired), target.state, pass),
   async checkHealth(state, { pin }) {
     const health = fluxHealthOf(state, pin.atMs);
-    if (health.kind === "healthy") return { kind: "healthy" };
-    if (health.kind === "suspended") return { kind: "healthy", message: "The configuration is suspended." };
-    // Flux tries again by itself after a failure, unless it has stalled.
-    if (health.kind === "progressing" || !health.stalled)
-      return { kind: "progressing", waitingFor: `Flux: ${health.reason}` };
-    return { kind: "failed", error: { code: "ReconciliationFailed", message: `Flux has stalled: ${health.reason}.` } };
+    const message = health.kind === "suspended" ? "The configuration is suspended." : undefined;
+    return { findings: [findingOf(health)], evidence: { hasRolled: health.kind === "healthy" }, message };
   },
+  findUnhealthy: (target, _, context) =>
+    target.state?.delivered && isFluxFailing(siteOf(target), target.state, context).then((is) => (is ? [SUBJECT] : [])),
   remove: async (target, pass) => (isRetained(target) ? { kind: "done" } : removeFlux(siteOf(target), target, pass)),
   detectDrift: (targets, _, context) =>
     detectFluxDrift(
@@ -46,6 +47,15 @@ export const fluxPayload: Payload<FluxState> = {
     { target: `Flux configuration '${namespace}/${targetName}' in the member '${member}'`, action: "Remove" },
   ],
 };
+
+function findingOf(health: FluxHealth): Finding {
+  if (health.kind === "healthy" || health.kind === "suspended") return { subject: SUBJECT, kind: "healthy" };
+  // Flux tries again by itself after a failure, unless it has stalled.
+  if (health.kind === "progressing" || !health.stalled)
+    return { subject: SUBJECT, kind: "progressing", waitingFor: `Flux: ${health.reason}` };
+  const error = { code: "ReconciliationFailed", message: `Flux has stalled: ${health.reason}.` } as const;
+  return { subject: SUBJECT, kind: "failed", error };
+}
 
 function isRetained({ spec }: Target<FluxState>): boolean {
   return spec.removal.deletionPolicy === "Retain";

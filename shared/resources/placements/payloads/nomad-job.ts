@@ -1,12 +1,14 @@
 import { validate } from "../../../common/validate.ts";
 import { detectJobDrift } from "../../../delivery/nomad-job/drift.ts";
 import { checkIdentity, readJsonJob } from "../../../delivery/nomad-job/jobspec.ts";
-import { jobHealth } from "../../../delivery/nomad-job/present-health.ts";
+import { isJobFailing, jobHealth } from "../../../delivery/nomad-job/present-health.ts";
 import { reconcileJob } from "../../../delivery/nomad-job/reconcile.ts";
 import { removeJob } from "../../../delivery/nomad-job/remove.ts";
-import { JobProperties, type JobPlan, type JobState } from "../../../delivery/nomad-job/schema.ts";
+import { JobProperties, type JobHealth, type JobPlan, type JobState } from "../../../delivery/nomad-job/schema.ts";
 import { whatIfJob } from "../../../delivery/nomad-job/what-if.ts";
-import { required, type DesiredDelivery, type Payload, type Target } from "./payload.ts";
+import { required, type DesiredDelivery, type Finding, type Payload, type Target } from "./payload.ts";
+
+const SUBJECT = "job";
 
 export const nomadJobPayload: Payload<JobState> = {
   collection: "nomadJobs",
@@ -27,17 +29,16 @@ export const nomadJobPayload: Payload<JobState> = {
   },
   reconcile: (target, desired, pass) => reconcileJob(planOf(desired), target.state, pass),
   async checkHealth(state, desired, context) {
-    if (desired.variant.nomadJob?.detach) return { kind: "healthy" };
+    if (desired.variant.nomadJob?.detach) return { findings: [], evidence: {} };
     const health = await jobHealth(planOf(desired), state, context);
-    const subject = `job '${desired.site.targetName}'`;
-    if (health.state === "Failed")
-      return {
-        kind: "failed",
-        error: { code: health.code, message: `The ${subject} is not healthy. ${health.message}` },
-      };
-    return health.state === "Healthy"
-      ? { kind: "healthy" }
-      : { kind: "progressing", waitingFor: `the ${subject} (${health.message})` };
+    return {
+      findings: [findingOf(health, desired.site.targetName)],
+      evidence: { hasRolled: health.state === "Healthy" },
+    };
+  },
+  findUnhealthy({ state }, desired, context) {
+    if (!state?.delivered || desired.variant.nomadJob?.detach) return undefined;
+    return isJobFailing(planOf(desired), state.delivered, context).then((is) => (is ? [SUBJECT] : []));
   },
   remove: (target, pass) => removeJob(removalPlanOf(target), target.state, pass),
   detectDrift: (targets, desiredOf, context) =>
@@ -50,6 +51,14 @@ export const nomadJobPayload: Payload<JobState> = {
     { target: `job '${targetName}' in the member '${member}'`, action: "Remove" },
   ],
 };
+
+function findingOf(health: JobHealth, name: string): Finding {
+  if (health.state === "Healthy") return { subject: SUBJECT, kind: "healthy" };
+  if (health.state === "Progressing")
+    return { subject: SUBJECT, kind: "progressing", waitingFor: `the job '${name}' (${health.message})` };
+  const error = { code: health.code, message: `The job '${name}' is not healthy. ${health.message}` };
+  return { subject: SUBJECT, kind: "failed", error };
+}
 
 /** Detached, since the placement waits for health itself, under its own timeout. */
 function planOf({ owner, site: { clusterId, namespace, targetName }, variant }: DesiredDelivery): JobPlan {

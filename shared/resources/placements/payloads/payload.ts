@@ -1,9 +1,11 @@
 import type { WriteOrder } from "../../../clusters/ownership/order.ts";
 import type { Host } from "../../../clusters/host/host.ts";
 import type { Owner } from "../../../clusters/ownership/marks.ts";
+import type { ErrorBody } from "../../../common/errors.ts";
+import type { Warning } from "../../../common/warnings.ts";
 import type { Outcome, PlannedChange, Resource, DriftReport } from "../../../engine/index.ts";
 import type { ResourceContext, ResourcePass } from "../../../framework/define.ts";
-import type { Pin, Revision, HealthVerdict } from "../records/model.ts";
+import type { Evidence, Pin, Revision, HealthVerdict, VaultVersion } from "../records/model.ts";
 import type { Variant } from "../spec/schema.ts";
 
 /** One object, or one set of them, that a placement keeps in one namespace of one member. */
@@ -27,17 +29,51 @@ export interface Removal {
   scope?: "cluster" | "namespace";
 }
 
-/** Which round a verdict is about, and two clocks that run within it. */
-export interface VerdictTimes {
+/** A verdict as a target stores it: which round it is about, and the clocks that run within that. */
+export type StoredVerdict = HealthVerdict & {
   round: number;
-  /** The first delivery, from which the health timeout runs. */
+  /** From when the health timeout runs: the first delivery, or the end of what has held the target up since. */
   deliveredAtMs?: number;
   /** The first of the passes that have now failed in a row. */
   failingSinceMs?: number;
+  /** One of its restarts was undone or is held up, whatever else the verdict says. */
+  isHeld?: true;
+  /** It was healthy before this round, and gets no time to become so. */
+  isRecheck?: true;
+};
+
+/** What a target keeps beside its payload's own state. */
+export interface TargetProgress {
+  /** Format 1 has other kinds: read it with `verdictOf`. */
+  verdict?: StoredVerdict;
+  /** The revision that was last delivered. */
+  holds?: number;
+  /** The subjects that were unhealthy on a completed revision before this pin was delivered, and have been ever since. */
+  baseline?: { pinAtMs: number; unhealthy: string[] };
+  /** The highest position that was found in the object's mark and that this store seems not to have given out. */
+  lostWrite?: number;
 }
 
 /** A hidden resource that a placement owns, which keeps one object in one namespace of one member. */
-export type Target<State = object> = Resource<TargetSpec, State & { verdict?: HealthVerdict & VerdictTimes }>;
+export type Target<State = object> = Resource<TargetSpec, State & TargetProgress>;
+
+/** The health of one subject: a workload, a Flux configuration or a job. */
+export type Finding = { subject: string } & (
+  | { kind: "healthy" }
+  | { kind: "progressing"; waitingFor: string }
+  | { kind: "held"; error: Warning & { code: "RestartHeld" | "RestartUndone" } }
+  | { kind: "failed"; error: ErrorBody }
+);
+
+/** What a payload sees of something that it has delivered. What follows from it is decided in `targets/verdict.ts`. */
+export interface HealthReport<State = object> {
+  findings: Finding[];
+  evidence: Pick<Evidence, "hasRolled" | "awaitsRoll" | "found" | "missing">;
+  /** For the member's status while it is healthy. */
+  message?: string;
+  /** If the check has something to remember. */
+  state?: State;
+}
 
 /** What one target is to hold. */
 export interface DesiredDelivery {
@@ -45,6 +81,9 @@ export interface DesiredDelivery {
   site: TargetSpec;
   pin: Pin;
   revision: Pick<Revision, "revision" | "objects">;
+  /** The member's present round, and the last revision to reach the whole fleet. */
+  round: number;
+  completed: number;
   /** With its write-only fields. */
   variant: Variant;
   generated: Readonly<Record<string, string>>;
@@ -62,7 +101,24 @@ export interface Payload<State extends object = object> {
   check(variant: Variant, use: { clusterId?: string; staged: boolean }): void;
   reconcile(target: Target<State>, desired: DesiredDelivery, pass: ResourcePass<State>): Promise<Outcome<State>>;
   /** Asked only once what is desired has been delivered. */
-  checkHealth(state: State | undefined, desired: DesiredDelivery, context: ResourceContext): Promise<HealthVerdict>;
+  checkHealth(
+    state: State | undefined,
+    desired: DesiredDelivery,
+    context: ResourceContext,
+  ): Promise<HealthReport<State>>;
+  /** The subjects that are unhealthy now, before a new pin is delivered. Gives nothing where there is nothing to ask. */
+  findUnhealthy(
+    target: Target<State>,
+    desired: DesiredDelivery,
+    context: ResourceContext,
+  ): Promise<string[]> | undefined;
+  /**
+   * For a target that cannot be reached: whether delivering to it would restart workloads, with other vault versions than
+   * the `proven` ones that the whole fleet has had.
+   */
+  awaitsRoll?(state: State | undefined, desired: DesiredDelivery, proven: readonly VaultVersion[]): boolean;
+  /** The revision in the cluster, where a pass can deliver it and still fail. */
+  heldRevision?(state: State): number | undefined;
   remove(target: Target<State>, pass: ResourcePass<State>): Promise<Outcome<State>>;
   /** `desiredOf` knows every target that is not a tombstone. */
   detectDrift(

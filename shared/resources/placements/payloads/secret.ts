@@ -6,19 +6,17 @@ import { detectSecretDrift } from "../../../delivery/secret/drift.ts";
 import { rulesOf, secretNamespace } from "../../../delivery/secret/objects/platforms.ts";
 import type { Recipe } from "../../../delivery/secret/read/recipe.ts";
 import { reconcileSecret, removeSecret } from "../../../delivery/secret/reconcile.ts";
-import { owesRestarts } from "../../../delivery/secret/restarts.ts";
 import type { ClassObject } from "../../../delivery/secret/shape/class-objects.ts";
 import { plainSecret } from "../../../delivery/secret/shape/sources.ts";
 import { bindTemplates, templateNames } from "../../../delivery/secret/shape/templates.ts";
 import type { SyncState } from "../../../delivery/secret/state.ts";
 import { whatIfDelivered, whatIfRemoved } from "../../../delivery/secret/what-if.ts";
 import { optionsOf, type DeliveryPlan } from "../../../delivery/secret/write/plan.ts";
-import { openWorkloads } from "../../../delivery/workloads/open.ts";
 import type { ResourceContext } from "../../../framework/define.ts";
 import { dnsLabel } from "../../../framework/fields.ts";
-import type { HealthVerdict } from "../records/model.ts";
 import { keySources, secretTypeOf, type SecretPayload } from "../spec/schema.ts";
 import { required, type DesiredDelivery, type Payload } from "./payload.ts";
+import { awaitsRoll, checkWorkloads, findUnhealthyWorkloads, withRestartsDue } from "./secret-health.ts";
 
 export const secretPayload: Payload<SyncState> = {
   collection: "secrets",
@@ -35,8 +33,13 @@ export const secretPayload: Payload<SyncState> = {
     if (hostKind(clusterId).platform === "kubernetes")
       validate(dnsLabel().array(), namespaces, "properties.namespaces");
   },
-  reconcile: (target, desired, pass) => reconcileSecret(target, pass, () => planOf(desired, pass)),
-  checkHealth: judge,
+  reconcile: (target, desired, pass) =>
+    reconcileSecret(withRestartsDue(target, desired), pass, () => planOf(desired, pass)),
+  checkHealth: checkWorkloads,
+  findUnhealthy: findUnhealthyWorkloads,
+  awaitsRoll,
+  // `planOf` begins `specRevision` with it.
+  heldRevision: ({ delivered }) => delivered && Number.parseInt(delivered.specRevision),
   remove: (target, pass) =>
     removeSecret(target, pass, {
       name: target.spec.targetName,
@@ -110,31 +113,4 @@ async function planOf(
       specRevision: `${revision.revision} ${pin.atMs}`,
     },
   };
-}
-
-/** A workload that fleetsync has never restarted says nothing about the Secret, so a first delivery waits for none. */
-async function judge(
-  state: SyncState | undefined,
-  { site, variant }: DesiredDelivery,
-  context: ResourceContext,
-): Promise<HealthVerdict> {
-  const fault = owesRestarts(state)
-    ? state?.restarts?.faults?.find(({ workload }) => state.restarts?.owed.includes(workload))
-    : undefined;
-  if (fault) return { kind: "failed", error: { code: fault.code, message: fault.message } };
-  if (owesRestarts(state)) return { kind: "progressing", waitingFor: "its workloads to be restarted" };
-  const shortfall = state?.conditions.find(({ type, reason }) => type === "Ready" && reason === "PartialSync")?.message;
-  if (!state?.restarts?.serial) return { kind: "healthy", message: shortfall };
-  const workloads = openWorkloads(
-    await openHost(site.clusterId, context),
-    site.namespace,
-    required(variant.secret).restart,
-  );
-  const healths = await Promise.all(workloads.map((workload) => workload.health()));
-  const failed = healths.find((health) => health.state === "failed");
-  if (failed && "problem" in failed)
-    return { kind: "failed", error: { code: "WorkloadUnhealthy", message: failed.problem } };
-  const waiting = healths.find((health) => health.state === "progressing");
-  if (waiting) return { kind: "progressing", waitingFor: waiting.waitingFor };
-  return { kind: "healthy", message: shortfall ?? healths.find((health) => health.state === "missing")?.problem };
 }

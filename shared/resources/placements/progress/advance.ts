@@ -1,12 +1,13 @@
 import type { ErrorBody } from "../../../common/errors.ts";
 import type { DomainEvent } from "../../../engine/index.ts";
 import { confirmStage, startRun } from "../../../rollout/control.ts";
-import { recordOf, type Blocker } from "../../../rollout/model.ts";
+import { namesInState, progressIn, recordOf, type Blocker } from "../../../rollout/model.ts";
 import { plan, type RunPlan } from "../../../rollout/planner.ts";
 import type { MemberStatus, PlacementState, Revision, Rollout } from "../records/model.ts";
-import { nextRound, plannerOptions, runOf, stateIn } from "./members.ts";
+import { judgeStage, type StageEvidence } from "./evidence.ts";
+import { nextRound, plannerOptions, runOf, stateIn, withVerdicts } from "./members.ts";
 import { pinned } from "./pins.ts";
-import { beginRollback, rolloutEvent, withOutcome, withRollout } from "./transitions.ts";
+import { beginRollback, RESUMED, rolloutEvent, withOutcome, withRollout } from "./transitions.ts";
 
 export interface Step {
   state: PlacementState;
@@ -16,21 +17,24 @@ export interface Step {
   againAtMs?: number;
 }
 
-/** Takes a rollout as far as its members allow. It has no effects: the caller stores what it gives. */
+/**
+ * Takes a rollout as far as its members allow. It has no effects: the caller stores what it gives. `mayReturn` says
+ * whether the last completed revision can be gone back to.
+ */
 export function advance(
   state: PlacementState,
   revision: Revision,
   members: readonly MemberStatus[],
-  nowMs: number,
+  { nowMs, mayReturn }: { nowMs: number; mayReturn: boolean },
 ): Step {
   const resumed = { ...state, rollout: resumeIfMended(state.rollout, revision, members, nowMs) };
   const step: Step = { state: resumed, members: [...members], events: [] };
   const failure = firstFailure(resumed.rollout, members);
-  if (failure && isOpen(state.rollout) && !state.rollout.error) {
-    const to = rollbackTarget(state, revision);
+  if (failure && isOpen(resumed.rollout) && !resumed.rollout.error) {
+    const to = mayReturn ? rollbackTarget(state, revision) : undefined;
     step.events.push(rolloutEvent("Failed", { revision: revision.revision, error: failure, rollingBackTo: to }));
     // At once, without waiting for the members that are still being judged.
-    if (to !== undefined) return { ...step, state: beginRollback(state, to, failure, nowMs), againAtMs: nowMs };
+    if (to !== undefined) return { ...step, state: beginRollback(resumed, to, failure, nowMs), againAtMs: nowMs };
     step.state = withRollout(step.state, { error: failure });
   }
   for (let again = true; again;) again = followPlan(step, revision, nowMs);
@@ -40,7 +44,7 @@ export function advance(
 /** Applies one plan to the step. Says whether to plan again. */
 function followPlan(step: Step, revision: Revision, nowMs: number): boolean {
   const { rollout } = step.state;
-  const planned = plan(runOf(rollout, revision, step.members), nowMs, plannerOptions(rollout, revision));
+  const planned = plan(runOf(rollout, revision, step.members), nowMs, plannerOptions(rollout, revision, step.members));
   const starting = new Set(planned.start);
   step.members = step.members.map((member) =>
     starting.has(member.name)
@@ -61,7 +65,36 @@ function followPlan(step: Step, revision: Revision, nowMs: number): boolean {
   });
   notePassedStages(step, planned);
   if (isOpen(rollout) && step.state.rollout.control.state === "Completed") complete(step);
+  if (planned.blocker?.kind === "deferred") haltIfHopeless(step, revision, planned.blocker.stage, nowMs);
   return planned.blocker ? handleBlocker(step, planned.blocker, nowMs) : false;
+}
+
+/** A stage that has no evidence waits. If only a person can bring any, the rollout says so, and takes nothing back. */
+function haltIfHopeless(step: Step, revision: Revision, stage: string, nowMs: number): void {
+  const { rollout } = step.state;
+  const { cause: error } = evidenceAt(stage, rollout, revision, step.members);
+  if (!error) return;
+  const control = { ...rollout.control, state: "Failed", endedAtMs: nowMs } as const;
+  step.state = withRollout(step.state, { control, error, haltedWithoutEvidence: stage });
+  step.events.push(rolloutEvent("Failed", { revision: revision.revision, error }));
+}
+
+/** A stage in which a member is still under way, or has failed, has not been judged yet. */
+function evidenceAt(
+  stage: string,
+  rollout: Rollout,
+  revision: Revision,
+  members: readonly MemberStatus[],
+): StageEvidence {
+  const run = runOf(rollout, revision, members);
+  const inStage = progressIn(
+    run,
+    run.stages.filter(({ name }) => name === stage),
+  );
+  if (namesInState(inStage, "NotStarted", "Running", "Failed").length > 0) return {};
+  return recordOf(rollout.control, stage).skipped
+    ? { witnesses: [] }
+    : judgeStage(withVerdicts(inStage, members), rollout, revision);
 }
 
 function notePassedStages(step: Step, { passed, control }: RunPlan): void {
@@ -123,7 +156,10 @@ function handleBlocker(step: Step, blocker: Blocker, nowMs: number): boolean {
   return isAnswered;
 }
 
-/** A halted rollout whose members have all mended ends by itself, provided that no further member would be touched. */
+/**
+ * A halted rollout whose members have all mended ends by itself, provided that no further member would be touched. One that
+ * only lacked evidence goes on to further members too, unless its owner asked for `Halt`.
+ */
 function resumeIfMended(
   rollout: Rollout,
   revision: Revision,
@@ -131,9 +167,13 @@ function resumeIfMended(
   nowMs: number,
 ): Rollout {
   if (rollout.control.state !== "Failed") return rollout;
+  const { haltedWithoutEvidence: stage } = rollout;
+  const { cause } = stage === undefined ? {} : evidenceAt(stage, rollout, revision, members);
+  if (cause) return { ...rollout, error: cause };
   const run = runOf(rollout, revision, members);
   const isSettled = [...run.progress.values()].every(({ state }) => state !== "Failed" && state !== "NotStarted");
-  return isSettled ? { ...rollout, control: startRun(run, nowMs).control, error: undefined } : rollout;
+  const goesOn = isSettled || (stage !== undefined && revision.properties.onFailure !== "Halt");
+  return goesOn ? { ...rollout, ...RESUMED, control: startRun(run, nowMs).control } : rollout;
 }
 
 function firstFailure(rollout: Rollout, members: readonly MemberStatus[]): ErrorBody | undefined {

@@ -1,19 +1,34 @@
 // A placement's members in the present rollout: their states, and how the shared planner sees them.
-import type { PlannerOptions, Run, Stage } from "../../../rollout/model.ts";
+import { faultOf } from "../../../clusters/fault.ts";
+import {
+  namesInState,
+  type MemberProgress,
+  type PlannerOptions,
+  type Run,
+  type Stage,
+} from "../../../rollout/model.ts";
 import { assignStages } from "../../../rollout/stages.ts";
 import type { HealthVerdict, MemberStatus, Revision, Rollout } from "../records/model.ts";
+import { judgeStage } from "./evidence.ts";
 
 /** The stages as the user knows them. A push or a rollback still shows these, although it ignores them. */
 export function stagesOf({ strategy }: Revision, members: readonly { name: string; group?: string }[]): Stage[] {
   return assignStages(strategy, members, { implicitLast: true });
 }
 
-export function plannerOptions({ kind }: Rollout, { properties }: Revision): PlannerOptions {
+export function plannerOptions(rollout: Rollout, revision: Revision, members: readonly MemberStatus[]): PlannerOptions {
   return {
     sideBySide: true,
     recheckAfterWait: true,
-    approvalBefore: kind === "staged" ? properties.approvalBefore : [],
+    approvalBefore: rollout.kind === "staged" ? revision.properties.approvalBefore : [],
+    witnessesOf: (inStage) => judgeStage(withVerdicts(inStage, members), rollout, revision).witnesses,
   };
+}
+
+/** Those of a stage's members that are completed or deferred. */
+export function withVerdicts(inStage: readonly MemberProgress[], members: readonly MemberStatus[]): MemberStatus[] {
+  const names = new Set(namesInState(inStage, "Completed", "Deferred"));
+  return members.filter(({ name }) => names.has(name));
 }
 
 /** A member's state in the present rollout. */
@@ -43,14 +58,11 @@ export function isAffectedBy({ undoes, revision }: Rollout, { pin }: MemberStatu
  * member which has left and joined again does not repeat a number under which a target still holds a verdict.
  */
 export function nextRound(member: MemberStatus, nowMs: number, recheck?: true): MemberStatus {
-  return {
-    ...member,
-    round: Math.max(member.round + 1, nowMs),
-    recheck,
-    error: undefined,
-    waitingFor: undefined,
-    message: undefined,
-  };
+  const asked = { ...member, round: Math.max(member.round + 1, nowMs), recheck };
+  // What it has shown stands until a recheck says otherwise.
+  if (recheck) return asked;
+  const unsaid = { error: undefined, needsPerson: undefined, waitingFor: undefined, message: undefined };
+  return { ...asked, ...unsaid, evidence: undefined, warnings: undefined };
 }
 
 /** The member's status once its targets' verdict on the present round is taken into it. */
@@ -60,18 +72,27 @@ export function withVerdict(
   rollout: Rollout,
   { properties }: Revision,
 ): MemberStatus {
+  const state = stateIn(rollout, member);
+  if (verdict.kind === "progressing" && member.recheck && state === "Deferred") return member;
   const shown: MemberStatus = {
     ...member,
     waitingFor: verdict.kind === "progressing" ? verdict.waitingFor : undefined,
     message: verdict.kind === "healthy" ? verdict.message : undefined,
     error: "error" in verdict ? verdict.error : undefined,
+    needsPerson: ("needsPerson" in verdict && verdict.needsPerson) || undefined,
+    warnings: verdict.warnings,
+    // A workload that was missing may have come since the member was done.
+    evidence: verdict.kind === "healthy" ? verdict.evidence : member.evidence,
   };
-  const state = stateIn(rollout, member);
   // Trouble that comes after a member was done, or before its turn, is shown and decides nothing.
   const isBeingJudged = ["Running", "Deferred", "Failed"].includes(state) || (state === "Completed" && member.recheck);
   if (!isBeingJudged) return shown;
-
-  const becomes = (next: MemberStatus["state"]): MemberStatus => ({ ...shown, state: next, recheck: undefined });
+  const becomes = (next: MemberStatus["state"]): MemberStatus => ({
+    ...shown,
+    state: next,
+    evidence: verdict.evidence,
+    recheck: undefined,
+  });
   switch (verdict.kind) {
     case "healthy":
       return becomes("Completed");
@@ -81,8 +102,12 @@ export function withVerdict(
       if (state === "Failed") return member;
       // A deferred member that answers again holds its stage up like any other.
       return state === "Deferred" ? { ...shown, state: "Running" } : shown;
-    case "unreachable":
-      if (properties.onUnreachable === "Fail") return verdict.final ? becomes("Failed") : shown;
+    case "deferred":
+      if (properties.onUnreachable === "Fail" && faultOf(verdict.error) === "site") {
+        return verdict.final ? becomes("Failed") : shown;
+      }
+      return becomes(state === "Failed" ? "Failed" : "Deferred");
+    case "held":
       return becomes(state === "Failed" ? "Failed" : "Deferred");
   }
 }

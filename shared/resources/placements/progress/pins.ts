@@ -20,11 +20,13 @@ export function pinned(
 
 /**
  * Other labels may select other overrides, so the member's targets must deliver its revision again. The pin still
- * counts as set by the rollout that chose that revision: otherwise it would pass for one that came after a rollback.
+ * counts as set by the rollout that chose that revision: otherwise it would pass for one that came after a rollback. For
+ * the same reason it keeps its position.
  */
 function redelivered(member: MemberStatus, rollout: Rollout, nowMs: number): MemberStatus | undefined {
   const { pin } = member;
-  return pin && pinned(member, pin.revision, { ...rollout, serial: pin.rollout }, nowMs);
+  const again = pin && pinned(member, pin.revision, { ...rollout, serial: pin.rollout }, nowMs);
+  return again?.pin && { ...again, pin: { ...again.pin, position: pin?.position ?? 0 } };
 }
 
 /** The status of each selected member, brought up to date with its stage and its labels. */

@@ -3,11 +3,15 @@ import type { DomainEvent } from "../../../engine/index.ts";
 import { NEW_CONTROL } from "../../../rollout/model.ts";
 import { DEFAULT_STAGE, IMPLICIT_STAGE } from "../../../rollout/stages.ts";
 import type { RevisionOutcome, PlacementState, Revision, Rollout } from "../records/model.ts";
+import { withNewRange } from "./order.ts";
 
 export interface Transition {
   state: PlacementState;
   events: DomainEvent[];
 }
+
+/** What a halted rollout forgets when it goes on. */
+export const RESUMED = { error: undefined, haltedWithoutEvidence: undefined } as const satisfies Partial<Rollout>;
 
 export function withRollout(state: PlacementState, change: Partial<Rollout>): PlacementState {
   return { ...state, rollout: { ...state.rollout, ...change } };
@@ -40,6 +44,8 @@ export function beginRevision(before: PlacementState | undefined, revision: Revi
     latest: revision.revision,
     generation: Math.max(generation, revision.generation),
     fates: before ? closeUnfinished(before) : [],
+    order: withNewRange(before?.order, revision.revision, nowMs),
+    barredByRestore: before?.barredByRestore,
   };
   const { cause, objects } = revision;
   return {
@@ -57,14 +63,20 @@ export function beginRollback(
 ): PlacementState {
   const undoes = { revision: before.rollout.revision, error };
   const rollout = { ...newRollout(before, "rollback", to, nowMs), undoes };
-  return resetTo({ ...before, rollout, fates: withOutcome(before, "RolledBack") }, to);
+  const order = withNewRange(before.order, before.latest + 1, nowMs);
+  return resetTo({ ...before, rollout, order, fates: withOutcome(before, "RolledBack") }, to);
 }
 
 export function withOutcome({ fates, rollout }: PlacementState, state: RevisionOutcome["state"]): RevisionOutcome[] {
   const { revision, approvals, kind } = rollout;
   const former = fates.find((outcome) => outcome.revision === revision);
-  const proven = state === "Completed" || kind === "push" || (former?.proven ?? false);
-  const outcome = { revision, state, proven, approvals: kind === "rollback" ? (former?.approvals ?? []) : approvals };
+  const outcome: RevisionOutcome = {
+    revision,
+    state,
+    proven: state === "Completed" || (former?.proven ?? false),
+    isBlameless: rollout.haltedWithoutEvidence === undefined ? undefined : true,
+    approvals: kind === "rollback" ? (former?.approvals ?? []) : approvals,
+  };
   return [...fates.filter((each) => each !== former), outcome];
 }
 
@@ -72,10 +84,11 @@ export function stageRevision({ stageRevisions, completed }: PlacementState, sta
   return stageRevisions.find((each) => each.stage === stage)?.revision ?? completed;
 }
 
-function closeUnfinished(state: PlacementState): RevisionOutcome[] {
-  const { kind, control } = state.rollout;
+/** How each revision has ended, with the present one as it would end if it were superseded now. */
+export function closeUnfinished(state: PlacementState): RevisionOutcome[] {
+  const { kind, control, error } = state.rollout;
   if (kind === "rollback" || control.state === "Completed") return state.fates;
-  return withOutcome(state, control.state === "Failed" ? "Failed" : "Superseded");
+  return withOutcome(state, control.state === "Failed" || error ? "Failed" : "Superseded");
 }
 
 function newRollout(

@@ -1,5 +1,6 @@
 // What a placement stores: its state, a part for each revision, and a part for each member. Field names are stored ones.
 import type { ErrorBody } from "../../../common/errors.ts";
+import type { Warning } from "../../../common/warnings.ts";
 import type { Resource } from "../../../engine/index.ts";
 import type { RunControl, MemberState } from "../../../rollout/model.ts";
 import type { Strategy } from "../../../rollout/strategy.ts";
@@ -19,13 +20,15 @@ export interface VaultVersion {
 export interface Revision {
   revision: number;
   createdAt: string;
-  cause: "Spec" | "Rotation" | "PushNow";
+  cause: "Spec" | "Rotation" | "PushNow" | "Retry";
   properties: PlacementProperties;
   /** The placement's generation that `properties` came from. It also names the spec's sealed fields. */
   generation: number;
   /** As the strategy stood at the time, so that an edit of it waits for the next revision. */
   strategy?: Strategy;
   objects: VaultVersion[];
+  /** For a push: whether it changed a vault version or a write-only field. Format 1 did not record that. */
+  replacesValues?: boolean;
 }
 
 export interface Approval {
@@ -39,8 +42,10 @@ export interface Approval {
 export interface RevisionOutcome {
   revision: number;
   state: "Completed" | "Superseded" | "RolledBack" | "Failed";
-  /** It reached the whole fleet once, which makes it something to go back to. */
+  /** It reached the whole fleet once, and ended healthy. Format 1 has it set for every push: read it with `isProven`. */
   proven: boolean;
+  /** It ended for want of evidence, and nothing was seen to be wrong with it. */
+  isBlameless?: true;
   approvals: Approval[];
 }
 
@@ -56,8 +61,10 @@ export interface Rollout {
   approvals: Approval[];
   /** For a rollback: the revision that it undoes, and the failure that led to it. */
   undoes?: { revision: number; error?: ErrorBody };
-  /** The first member's failure. */
+  /** The first member's failure, or why a stage has no evidence. */
   error?: ErrorBody;
+  /** It is `Failed` only because this stage can get no evidence until someone acts. */
+  haltedWithoutEvidence?: string;
   /** The last stage whose gate has been announced. */
   announcedGate?: string;
   /** The stage whose members are being asked for their health again, at the end of its wait. */
@@ -82,9 +89,27 @@ export interface PlacementState {
   seen: VaultVersion[];
   /** How each kept revision ended. */
   fates: RevisionOutcome[];
+  /** The positions that this store has given out. Format 1 has none. */
+  order?: PinOrder;
+  /** `barredBelow` as it was last raised because a cluster was found to be ahead of the store. */
+  barredByRestore?: number;
+}
+
+/** See `progress/order.ts`. */
+export interface PinOrder {
+  /** The highest position that has been given out or found in a cluster. */
+  last: number;
+  /** For each of the latest rollouts: its first position, and the lowest revision that was not recorded before it. */
+  rollouts: { from: number; firstRevision: number }[];
 }
 
 export type Placement = Resource<PlacementSpec, PlacementState>;
+
+/** A placement's state, with the revisions that it still keeps, oldest first. */
+export interface History {
+  state: PlacementState;
+  revisions: readonly Revision[];
+}
 
 /** Which revision a member is to hold. Its targets read this, and nothing else decides what they deliver. */
 export interface Pin {
@@ -95,6 +120,8 @@ export interface Pin {
   readAfterMs: number;
   /** The serial of the rollout during which its revision was chosen. */
   rollout: number;
+  /** Goes into the marks of what is written for it. Format 1 has none, which counts as 0. */
+  position?: number;
 }
 
 /** Where one selected member of the fleet stands in this placement. */
@@ -117,15 +144,41 @@ export interface MemberStatus {
   waitingFor?: string;
   message?: string;
   error?: ErrorBody;
+  /** Retrying cannot mend `error`. */
+  needsPerson?: true;
+  /** What its targets have shown in this round. */
+  evidence?: Evidence;
+  warnings?: Warning[];
+  /** The revision that is really in its cluster. While its targets differ, it is one that is not the pinned one. */
+  holds?: number;
+}
+
+/** What targets have shown of a revision. For several targets, each flag is set if any of them sets it. */
+export interface Evidence {
+  /** It is delivered, and nothing is wrong with it. */
+  isHealthy?: boolean;
+  /** Something runs with the change: a restarted workload, a Flux configuration or a job. */
+  hasRolled?: boolean;
+  /** Its data changes, and that is to restart workloads, so being delivered proves nothing. */
+  awaitsRoll?: boolean;
+  /** It is deferred or held up, and may yet give evidence with nobody's help. */
+  mayCatchUp?: boolean;
+  /** Of the workloads that `restart` names, by label. Both are absent if it names none, or they were not looked for. */
+  found?: string[];
+  missing?: string[];
 }
 
 /** The health of one target in one round, or the worst of a member's targets. */
-export type HealthVerdict =
+export type HealthVerdict = { evidence?: Evidence; warnings?: Warning[] } & (
   | { kind: "healthy"; message?: string }
   | { kind: "progressing"; waitingFor: string }
-  /** `final` once retrying has ended. */
-  | { kind: "unreachable"; error: ErrorBody; final: boolean }
-  | { kind: "failed"; error: ErrorBody };
+  /** Something else is at fault than the revision, usually the site. `final` once retrying has ended. */
+  | { kind: "deferred"; error: ErrorBody; final: boolean; needsPerson: boolean }
+  /** It is delivered, and its restart was undone or is held up. It needs a person once the health timeout has passed. */
+  | { kind: "held"; error: ErrorBody; needsPerson: boolean }
+  /** By the revision's own fault. */
+  | { kind: "failed"; error: ErrorBody }
+);
 
 export function revisionName(revision: number): string {
   return String(revision).padStart(9, "0");

@@ -11,6 +11,7 @@ import {
   type Placement,
   type PlacementState,
   type Revision,
+  type History,
   type MemberStatus,
 } from "./model.ts";
 
@@ -28,6 +29,14 @@ export async function readRevision(
     problem: `The placement has no revision ${revision}.`,
     remedy: `It keeps the last ${KEPT_REVISIONS}, and those in use.`,
   });
+}
+
+export async function readHistory(
+  placement: Placement,
+  state: PlacementState,
+  context: ResourceContext,
+): Promise<History> {
+  return { state, revisions: await context.store.parts<Revision>(placement, REVISION) };
 }
 
 export function revisionPart(revision: Revision): Part {

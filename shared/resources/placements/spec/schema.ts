@@ -137,6 +137,10 @@ const Properties = z
     approvalBefore: z.array(z.string().max(50)).max(100).optional().describe("Stages that wait for an approval."),
     onFailure: z.enum(["Rollback", "Halt"]).default("Rollback"),
     onUnreachable: z.enum(["Defer", "Fail"]).default("Defer"),
+    requireWorkloads: z
+      .boolean()
+      .optional()
+      .describe("Halt at a stage that has none of the workloads that restart names. Default: false, which only warns."),
     healthTimeoutSeconds: z.int().min(1).max(86_400).default(600),
     overrides: z
       .array(z.strictObject({ selector, patch: z.record(z.string(), z.unknown()).describe("A JSON merge patch.") }))

@@ -1,14 +1,16 @@
 import { createHash } from "node:crypto";
 import { groupBy } from "../../../common/collections.ts";
-import type { ErrorBody } from "../../../common/errors.ts";
+import { distinctWarnings } from "../../../common/warnings.ts";
 import type { OwnedChange } from "../../../engine/index.ts";
 import type { ResourceContext } from "../../../framework/define.ts";
 import { payloadOf, targetTypeOf } from "../payloads/index.ts";
 import type { Target, TargetSpec } from "../payloads/payload.ts";
+import { combined } from "../progress/evidence.ts";
 import type { HealthVerdict, MemberStatus, Placement } from "../records/model.ts";
-import type { Variant } from "../spec/schema.ts";
+import type { PlacementProperties, Variant } from "../spec/schema.ts";
+import { verdictOf, verdictOnFailure } from "./verdict.ts";
 
-const SEVERITY: readonly HealthVerdict["kind"][] = ["failed", "unreachable", "progressing", "healthy"];
+const WARNINGS_PER_MEMBER = 5;
 
 export interface WantedTarget {
   id: string;
@@ -48,24 +50,66 @@ export class Targets {
     return (this.#byMember.get(member) ?? []).filter((target) => !kept.has(target));
   }
 
-  /** The worst that the wanted targets say of the member's present round. */
-  verdictOn({ round }: MemberStatus, wanted: readonly WantedTarget[]): HealthVerdict {
-    const verdicts = wanted.map((each): HealthVerdict => {
+  /** The worst that the wanted targets say of the member's present round, with the evidence and the warnings of all. */
+  verdictOn({ round }: MemberStatus, wanted: readonly WantedTarget[], onUnreachable: OnUnreachable): HealthVerdict {
+    const verdicts = wanted.map((each) => verdictIn(round, this.find(each)));
+    const rank = (verdict: HealthVerdict): number => SEVERITY.findIndex((is) => is(verdict, onUnreachable));
+    const worst = verdicts.reduce((so, verdict) => (rank(verdict) < rank(so) ? verdict : so), { kind: "healthy" });
+    const warnings = distinctWarnings(
+      verdicts.flatMap((verdict) => verdict.warnings ?? []),
+      WARNINGS_PER_MEMBER,
+    );
+    const evidence = combined(verdicts.map((verdict) => verdict.evidence));
+    return { ...worst, evidence, warnings: warnings.length > 0 ? warnings : undefined };
+  }
+
+  /**
+   * Whether what the member held before can go: once its replacement works. A deferred target that was there before
+   * replaces nothing, so one broken namespace does not keep a secret in another that the spec has dropped.
+   */
+  areReplacementsReady({ round, pin }: MemberStatus, wanted: readonly WantedTarget[]): boolean {
+    return wanted.every((each) => {
       const target = this.find(each);
-      if (target?.deleting && target.problem) return verdictOnRemoval(target.problem, target.wakeAtMs === undefined);
-      const verdict = target?.deleting ? undefined : target?.state?.verdict;
-      return verdict?.round === round ? verdict : { kind: "progressing", waitingFor: "the delivery" };
+      const { kind } = verdictIn(round, target);
+      const wasThere = !target?.deleting && target?.state?.holds !== undefined && target.state.holds !== pin?.revision;
+      return kind === "healthy" || (kind === "deferred" && wasThere);
     });
-    const rank = (verdict: HealthVerdict): number =>
-      SEVERITY.indexOf(verdict.kind) - ("message" in verdict && verdict.message ? 0.5 : 0);
-    return verdicts.reduce((worst, verdict) => (rank(verdict) < rank(worst) ? verdict : worst), { kind: "healthy" });
+  }
+
+  /** The revision that is really in the member's cluster: the pinned one only when no target has any other. */
+  heldBy({ name, pin }: MemberStatus): number | undefined {
+    const held = (this.#byMember.get(name) ?? []).flatMap(({ state, deleting }) =>
+      deleting ? [] : (state?.holds ?? []),
+    );
+    const others = held.filter((revision) => revision !== pin?.revision);
+    return others.length > 0 ? Math.min(...others) : held[0];
   }
 }
 
-/** A target that is still being removed holds up the wanted one of the same name, and for the same reason. */
-function verdictOnRemoval(error: ErrorBody, final: boolean): HealthVerdict {
-  if (error.code === "ClusterUnreachable") return { kind: "unreachable", error, final };
-  return final ? { kind: "failed", error } : { kind: "progressing", waitingFor: `another try after: ${error.message}` };
+type OnUnreachable = PlacementProperties["onUnreachable"];
+
+/** Worst first. A member's other targets go on while one is deferred, so it is under way for as long as any of them is. */
+const SEVERITY: readonly ((verdict: HealthVerdict, onUnreachable: OnUnreachable) => boolean)[] = [
+  ({ kind }) => kind === "failed",
+  (verdict, onUnreachable) => onUnreachable === "Fail" && verdict.kind === "deferred" && verdict.final,
+  // Its other targets would only find the same, each after a timeout of its own.
+  (verdict) => verdict.kind === "deferred" && verdict.error.code === "ClusterUnreachable",
+  ({ kind }) => kind === "progressing",
+  (verdict) => "needsPerson" in verdict && verdict.needsPerson,
+  ({ kind }) => kind === "deferred",
+  ({ kind }) => kind === "held",
+  (verdict) => "message" in verdict && verdict.message !== undefined,
+  () => true,
+];
+
+function verdictIn(round: number, target: Target | undefined): HealthVerdict {
+  if (target?.deleting && target.problem) {
+    // A target that is still being removed holds up the wanted one of the same name, and for the same reason.
+    const { problem: error, struggle, wakeAtMs } = target;
+    return verdictOnFailure({ error, isTransient: !!struggle, final: wakeAtMs === undefined, forMs: Infinity });
+  }
+  const verdict = target && !target.deleting ? verdictOf(target) : undefined;
+  return verdict?.round === round ? verdict : { kind: "progressing", waitingFor: "the delivery" };
 }
 
 export function wantedTargets(

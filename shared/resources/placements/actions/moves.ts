@@ -1,0 +1,193 @@
+// The actions that move the fleet to another revision. Each first decides what it would deliver, so a dry run and the real
+// thing cannot differ.
+import { z } from "zod";
+import { changedFields, type FieldChange } from "../../../common/changed-fields.ts";
+import { FleetsyncError } from "../../../common/errors.ts";
+import { sameJson } from "../../../common/json.ts";
+import type { Warning } from "../../../common/warnings.ts";
+import { isoNow } from "../../../runtime/runtime.ts";
+import { listMembers } from "../../fleets/members.ts";
+import { defaultReturn, failedVersionWarnings, hasFailedSpec, refusalToReturn } from "../progress/history.ts";
+import { beginRollback } from "../progress/transitions.ts";
+import type { History, Revision, VaultVersion } from "../records/model.ts";
+import { readHistory, readRevision, unsealRevision, writeOnlyFields } from "../records/revisions.ts";
+import { strategyOf, withRevision } from "../revise.ts";
+import { selectMembers } from "../selection/members.ts";
+import { followedObjects, readNewest, versionIn } from "../selection/vault-versions.ts";
+import type { PlacementProperties } from "../spec/schema.ts";
+import { shownRevision } from "../status.ts";
+import { action, revisionNumber, wrongState, type LoadedPlacement, type PlacementAction } from "./action.ts";
+
+const MoveRequest = z.strictObject({
+  from: revisionNumber
+    .optional()
+    .describe("The revision that the caller saw. If the placement has moved on, the answer is 409."),
+  dryRun: z.boolean().optional().describe("Only say what would be delivered."),
+});
+type MoveRequest = z.output<typeof MoveRequest>;
+
+export interface DryRun {
+  /** What a rollback goes back to. */
+  revision?: number;
+  objects: { name: string; version: string }[];
+  /** Against each revision that a member is pinned to. */
+  specChanges: FieldChange[];
+  warnings: Warning[];
+}
+
+/** `to` is a kept revision for a rollback, and otherwise a new one. */
+type Plan<Input> = (
+  loaded: LoadedPlacement,
+  history: History,
+  input: Input,
+) => Promise<{ to: Revision; warnings: Warning[] }>;
+
+export const rollback = move(MoveRequest.extend({ revision: revisionNumber.optional() }), planRollback);
+export const pushNow = move(MoveRequest, planPush);
+export const retry = move(MoveRequest, planRetry);
+
+function move<Input extends MoveRequest>(input: z.ZodType<Input>, plan: Plan<Input>): PlacementAction<Input> {
+  return action("write", input, async (loaded, asked) => {
+    const { placement, state, context } = loaded;
+    const present = shownRevision(state.rollout);
+    if (asked.from !== undefined && asked.from !== present) {
+      const problem = `The placement has moved on: it is at revision ${present}, not ${asked.from}.`;
+      throw new FleetsyncError("RevisionMismatch", {
+        problem,
+        remedy: "Look at it again.",
+        status: 409,
+        target: "from",
+      });
+    }
+    const history = await readHistory(placement, state, context);
+    const { to, warnings } = await plan(loaded, history, asked);
+    const isBack = to.revision <= state.latest;
+    if (!asked.dryRun) {
+      const nowMs = context.runtime.nowMs();
+      return {
+        change: isBack
+          ? { state: beginRollback(state, to.revision, undefined, nowMs) }
+          : await withRevision(placement, to, context),
+      };
+    }
+    const dryRun: DryRun = {
+      revision: isBack ? to.revision : undefined,
+      objects: to.objects.map(({ name, version }) => ({ name, version })),
+      specChanges: await specChangesTo(to, loaded, history),
+      warnings: [...warnings, ...failedVersionWarnings(history, to.objects)],
+    };
+    return { dryRun };
+  });
+}
+
+async function planRollback(
+  { placement, state: { rollout }, context }: LoadedPlacement,
+  history: History,
+  asked: { revision?: number },
+): ReturnType<Plan<unknown>> {
+  // Otherwise a repeated call, or one just after an automatic rollback, would go back a further revision.
+  if (rollout.kind === "rollback" && asked.revision === undefined) {
+    throw wrongState(
+      `It has already been rolled back, to revision ${rollout.revision}. Name a revision to go further.`,
+    );
+  }
+  const to =
+    asked.revision === undefined ? defaultReturn(history) : await readRevision(placement, asked.revision, context);
+  if (!to) throw wrongState("No earlier revision has reached the whole fleet, so there is nothing to go back to.");
+  if (to.revision === rollout.revision) throw wrongState(`The rollout is already at revision ${to.revision}.`);
+  const refusal = refusalToReturn(history, to);
+  if (refusal) throw refusal;
+  return { to, warnings: [] };
+}
+
+async function planPush(loaded: LoadedPlacement, history: History): ReturnType<Plan<unknown>> {
+  const { state, revision: active } = loaded;
+  const completed = history.revisions.find(({ revision }) => revision === state.completed);
+  const base = hasFailedSpec(history, active) ? completed : active;
+  if (!base) {
+    throw wrongState(
+      "This spec has failed and no other has ever completed, so a push would take the failure to every member. Mend it, or use 'retry'.",
+    );
+  }
+  const pushed = await nextRevision(loaded, { ...base, cause: "PushNow" });
+  const inForce = completed ?? active;
+  const replacesValues =
+    hasNewVersion(pushed.objects, inForce.objects) || (await changedSecrets(inForce, pushed, loaded)).length > 0;
+  const warnings: Warning[] = [];
+  if (!replacesValues) {
+    const message = `There is nothing new to push: revision ${inForce.revision} has the same values. If one has leaked, replace it first.`;
+    warnings.push({ code: "NothingNewInVault", message });
+  }
+  if (base !== active) {
+    const message = `The spec of revision ${active.revision} has failed, so the push carries that of revision ${base.revision}.`;
+    warnings.push({ code: "SpecLeftOut", message });
+  }
+  return { to: { ...pushed, replacesValues }, warnings };
+}
+
+async function planRetry(loaded: LoadedPlacement, { revisions }: History): ReturnType<Plan<unknown>> {
+  const { placement, state, revision: active, context } = loaded;
+  const { generation, spec, problem } = placement;
+  if (state.generation !== generation) {
+    throw wrongState(
+      `The last write has yet to get its revision, which will follow by itself. ${problem?.message ?? ""}`.trim(),
+    );
+  }
+  const strategy = await strategyOf(spec.properties, active, context);
+  const to = await nextRevision(loaded, { cause: "Retry", properties: spec.properties, generation, strategy });
+  const last = revisions.at(-1) ?? active;
+  const message = `The vault has nothing newer than revision ${last.revision} had.`;
+  const isNothingNew = to.objects.length > 0 && !hasNewVersion(to.objects, last.objects);
+  return { to, warnings: isNothingNew ? [{ code: "NothingNewInVault", message }] : [] };
+}
+
+function hasNewVersion(objects: readonly VaultVersion[], former: readonly VaultVersion[]): boolean {
+  return objects.some((object) => object.version !== versionIn(former, object));
+}
+
+/** The vault is read here, so that the caller learns at once if there is nothing good to deliver. */
+async function nextRevision(
+  { state, revision: active, context }: LoadedPlacement,
+  { cause, properties, generation, strategy }: Pick<Revision, "cause" | "properties" | "generation" | "strategy">,
+): Promise<Revision> {
+  const selected = selectMembers(properties, await listMembers(properties.fleetId, context));
+  const followed = await followedObjects(properties, selected, context);
+  const { objects, failures } = await readNewest(followed, active.objects, context, state.seen);
+  const failure = failures.find((error) => error.transient || !properties.secret?.partialSync);
+  if (failure) throw failure;
+  return {
+    revision: state.latest + 1,
+    createdAt: isoNow(context.runtime),
+    cause,
+    properties,
+    generation,
+    strategy,
+    objects,
+  };
+}
+
+/** The write-only fields in which two revisions differ. */
+async function changedSecrets(
+  from: Revision,
+  to: Revision,
+  { placement, context }: LoadedPlacement,
+): Promise<string[]> {
+  if (from.generation === to.generation) return [];
+  const unsealed = async (revision: Revision): Promise<PlacementProperties> =>
+    (await unsealRevision(placement, revision, context)).properties;
+  const [had, has] = [writeOnlyFields(await unsealed(from)), writeOnlyFields(await unsealed(to))];
+  return Object.keys({ ...had, ...has }).filter((path) => !sameJson(had[path], has[path]));
+}
+
+async function specChangesTo(to: Revision, loaded: LoadedPlacement, { revisions }: History): Promise<FieldChange[]> {
+  const pinned = new Set(loaded.members.map(({ pin }) => pin?.revision));
+  const changes: FieldChange[] = [];
+  for (const from of revisions.filter(({ revision }) => pinned.has(revision))) {
+    const sealed = await changedSecrets(from, to, loaded);
+    changes.push(
+      ...changedFields({ properties: from.properties }, { properties: to.properties }),
+      ...sealed.map((path): FieldChange => ({ field: `properties.${path}`, writeOnly: true })),
+    );
+  }
+  return [...new Map(changes.map((change) => [JSON.stringify(change), change])).values()];
+}

@@ -1,0 +1,139 @@
+// A placed secret's health is that of the workloads that its `restart` names.
+import { openHost } from "../../../clusters/hosts.ts";
+import { sameText } from "../../../common/resource-id.ts";
+import { owesRestarts } from "../../../delivery/secret/restarts.ts";
+import { followRolls, withRestartsRepeated, type Standing } from "../../../delivery/secret/rolls.ts";
+import type { Restarts, SyncState } from "../../../delivery/secret/state.ts";
+import { openWorkloads } from "../../../delivery/workloads/open.ts";
+import { labelOf, type Workload } from "../../../delivery/workloads/workload.ts";
+import type { ResourceContext } from "../../../framework/define.ts";
+import type { VaultVersion } from "../records/model.ts";
+import { keySources } from "../spec/schema.ts";
+import { required, type DesiredDelivery, type Finding, type HealthReport, type Target } from "./payload.ts";
+
+function namedLabels({ variant }: DesiredDelivery): string[] {
+  return variant.secret?.restart?.map(labelOf) ?? [];
+}
+
+async function workloadsOf({ site, variant }: DesiredDelivery, context: ResourceContext): Promise<Workload[]> {
+  return openWorkloads(await openHost(site.clusterId, context), site.namespace, variant.secret?.restart);
+}
+
+/** Whether the present data came with a revision that has yet to reach the whole fleet. */
+function isOnTrial({ rolls, revision }: Restarts, { pin, completed }: DesiredDelivery): boolean {
+  return !!rolls && (revision === undefined || revision === pin.revision || revision > completed);
+}
+
+/** Data that is on trial needs evidence, so it also restarts a workload that is named only after that data was written. */
+export function withRestartsDue(target: Target<SyncState>, desired: DesiredDelivery): Target<SyncState> {
+  const { state } = target;
+  if (!state?.restarts?.rolls) return target;
+  const { rolls, revision = 0 } = state.restarts;
+  const lacksEvidence = revision > desired.completed && !rolls.some((roll) => roll.state === "rolled");
+  const isNew = (label: string): boolean => !rolls.some(({ workload }) => workload === label);
+  const newlyNamed = lacksEvidence && revision !== desired.pin.revision ? namedLabels(desired).filter(isNew) : [];
+  const restarts = withRestartsRepeated(state.restarts, desired.round, newlyNamed);
+  return restarts === state.restarts ? target : { ...target, state: { ...state, restarts } };
+}
+
+export function findUnhealthyWorkloads(
+  { state }: Target<SyncState>,
+  desired: DesiredDelivery,
+  context: ResourceContext,
+): Promise<string[]> | undefined {
+  const mayRestart = namedLabels(desired).length > 0 && (state?.delivered ?? desired.variant.secret?.adopt);
+  if (!mayRestart) return undefined;
+  async function labelIfUnhealthy(workload: Workload): Promise<string[]> {
+    const found = await workload.inspect();
+    return found && ["progressing", "failed"].includes(found.health.state) ? [labelOf(workload.ref)] : [];
+  }
+  return workloadsOf(desired, context).then(async (all) => (await Promise.all(all.map(labelIfUnhealthy))).flat());
+}
+
+export function awaitsRoll(
+  state: SyncState | undefined,
+  desired: DesiredDelivery,
+  proven: readonly VaultVersion[],
+): boolean {
+  if (!state?.delivered || namedLabels(desired).length === 0) return false;
+  const { restarts, delivered } = state;
+  if (restarts && isOnTrial(restarts, desired)) return true;
+  const followed = desired.revision.objects.filter(({ version }) => !proven.some((each) => each.version === version));
+  const exact = keySources(required(desired.variant.secret)).map(([, { object, version }]) => ({
+    name: object,
+    version,
+  }));
+  return [...followed, ...exact].some(({ name, version }) => {
+    const held = delivered.origins.filter((origin) => sameText(origin.name, name));
+    return version !== undefined && held.length > 0 && !held.some((origin) => origin.version === version);
+  });
+}
+
+export async function checkWorkloads(
+  state: SyncState | undefined,
+  desired: DesiredDelivery,
+  context: ResourceContext,
+): Promise<HealthReport<SyncState>> {
+  const shortfall = state?.conditions.find(({ type, reason }) => type === "Ready" && reason === "PartialSync")?.message;
+  if (!state || namedLabels(desired).length === 0) return { findings: [], evidence: {}, message: shortfall };
+  const workloads = await workloadsOf(desired, context);
+  const labels = workloads.map(({ ref }) => labelOf(ref));
+  const { restarts } = state;
+  const splitBy = (isMissing: (label: string) => boolean): HealthReport["evidence"] => ({
+    found: labels.filter((label) => !isMissing(label)),
+    missing: labels.filter(isMissing),
+  });
+
+  // A workload that fleetsync has never restarted says nothing about the Secret, so a first delivery waits for none.
+  if (!restarts?.serial) {
+    const notFound = restarts?.faults?.filter(({ code }) => code === "WorkloadNotFound") ?? [];
+    const evidence = splitBy((label) => notFound.some(({ workload }) => workload === label));
+    return { findings: [], evidence, message: shortfall };
+  }
+
+  const restarted = workloads.filter(({ ref }) => !restarts.owed.includes(labelOf(ref)));
+  const { standings, rolls } = await followRolls(restarts, restarted, {
+    ownerUid: desired.owner.uid,
+    round: desired.round,
+  });
+  const isAwaited = isOnTrial(restarts, desired) || (rolls?.some((roll) => roll.state === "due") ?? false);
+  const absence = [...standings.values()].find((standing) => standing.state === "absent");
+  return {
+    findings: [...owedFindings(restarts), ...[...standings].map(([subject, standing]) => findingOf(subject, standing))],
+    evidence: {
+      ...splitBy((label) => standings.get(label)?.state === "absent"),
+      awaitsRoll: isAwaited || owesRestarts(state),
+      hasRolled: isAwaited && rolls?.some((roll) => roll.state === "rolled"),
+    },
+    message: shortfall ?? absence?.problem,
+    state: {
+      ...state,
+      restarts: { ...restarts, rolls, revision: rolls && (restarts.revision ?? desired.pin.revision) },
+    },
+  };
+}
+
+function owedFindings({ owed, faults }: Restarts): Finding[] {
+  return owed.map((subject) => {
+    const fault = faults?.find(({ workload }) => workload === subject);
+    return fault
+      ? { subject, kind: "failed", error: { code: fault.code, message: fault.message } }
+      : { subject, kind: "progressing", waitingFor: "its workloads to be restarted" };
+  });
+}
+
+function findingOf(subject: string, standing: Standing): Finding {
+  switch (standing.state) {
+    case "healthy":
+    case "absent":
+      return { subject, kind: "healthy" };
+    case "progressing":
+      return { subject, kind: "progressing", waitingFor: standing.waitingFor };
+    case "failed":
+      return { subject, kind: "failed", error: { code: "WorkloadUnhealthy", message: standing.problem } };
+    case "held":
+      return { subject, kind: "held", error: { code: "RestartHeld", message: standing.problem } };
+    case "undone":
+      return { subject, kind: "held", error: { code: "RestartUndone", message: standing.problem } };
+  }
+}

@@ -1,0 +1,48 @@
+import { groupBy } from "../../../common/collections.ts";
+import { distinctWarnings, type Warning } from "../../../common/warnings.ts";
+import type { MemberStatus, PlacementState, Rollout } from "../records/model.ts";
+import { combined } from "./evidence.ts";
+import { stateIn } from "./members.ts";
+import { isBarredByRestore } from "./order.ts";
+
+const MAX_WARNINGS = 20;
+
+/** A placement's `status.warnings`. They are worked out at each read, so one goes as soon as its cause has. */
+export function warningsOf(state: PlacementState, members: readonly MemberStatus[]): Warning[] {
+  const ofMembers = members.flatMap(({ name, warnings = [] }) =>
+    warnings.map(({ code, message }) => ({ code, message: `Member '${name}': ${message}` })),
+  );
+  return distinctWarnings(
+    [...restoreWarnings(state, members), ...workloadWarnings(state.rollout, members), ...ofMembers],
+    MAX_WARNINGS,
+  );
+}
+
+function restoreWarnings(state: PlacementState, members: readonly MemberStatus[]): Warning[] {
+  const barred = members.filter(({ pin }) => pin && isBarredByRestore(state, pin.revision)).length;
+  const message =
+    `fleetsync's data is behind a cluster, as after a restore, so the revisions below ${state.barredBelow} are barred. ` +
+    `${barred} of ${members.length} members are pinned to one, and get no repairs until a newer revision reaches them.`;
+  return barred > 0 ? [{ code: "StoreBehindCluster", message }] : [];
+}
+
+/** A name need not match in every namespace, so only one that matches nowhere, or a stage with no match, is worth a word. */
+function workloadWarnings(rollout: Rollout, members: readonly MemberStatus[]): Warning[] {
+  const done = members.filter((member) => stateIn(rollout, member) === "Completed");
+  const warnings: Warning[] = [];
+  const told = new Set<string>();
+  for (const [stage, inStage] of groupBy(members, (member) => member.stage)) {
+    const states = inStage.map((member) => stateIn(rollout, member));
+    const { found, missing = [] } = combined(inStage.map((member) => member.evidence));
+    if (found?.length !== 0 || !states.every((state) => state === "Completed" || state === "Skipped")) continue;
+    const names = missing.length > 0 ? ` (${missing.join(", ")})` : "";
+    const message = `None of the workloads that restart names${names} runs in the stage '${stage}', so nothing was checked there.`;
+    warnings.push({ code: "WorkloadNotFound", message });
+    for (const label of missing) told.add(label);
+  }
+  const { found = [], missing = [] } = combined(done.map((member) => member.evidence));
+  const nowhere = missing.filter((label) => !found.includes(label) && !told.has(label));
+  if (nowhere.length === 0) return warnings;
+  const message = `restart names ${nowhere.join(", ")}, which no member that is done has running.`;
+  return [...warnings, { code: "WorkloadNotFound", message }];
+}
