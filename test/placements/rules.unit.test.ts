@@ -10,7 +10,7 @@ import type {
   PlacementState,
   Revision,
 } from "../../shared/resources/placements/records/model.ts";
-import { statusOf } from "../../shared/resources/placements/status.ts";
+import { statusOf } from "../../shared/resources/placements/status/status.ts";
 import { approveStage, startRun, stopRun } from "../../shared/rollout/control.ts";
 import { recordOf } from "../../shared/rollout/model.ts";
 

@@ -15,7 +15,7 @@ import {
 } from "../placements/records/model.ts";
 import { resolveFor } from "../placements/selection/members.ts";
 import { keySources, type Variant } from "../placements/spec/schema.ts";
-import { statusOf, type PlacementStatus } from "../placements/status.ts";
+import { statusOf, type PlacementStatus } from "../placements/status/status.ts";
 import { verdictOf } from "../placements/targets/verdict.ts";
 import type { InventoryTarget } from "./items.ts";
 import type { Lookups } from "./lookups.ts";

@@ -3,7 +3,7 @@ import type { ErrorBody } from "../../common/errors.ts";
 import type { ResourceRecord } from "../../engine/index.ts";
 import type { Placement } from "../placements/records/model.ts";
 import { kindOf } from "../placements/spec/schema.ts";
-import type { PlacementStatus } from "../placements/status.ts";
+import type { PlacementStatus } from "../placements/status/status.ts";
 import type { InventoryRollout } from "./items.ts";
 import type { Lookups } from "./lookups.ts";
 import { reasonOf } from "./target-status.ts";

@@ -12,11 +12,11 @@ import { payloadOf, PAYLOADS } from "./payloads/index.ts";
 import { reconcilePlacement, removePlacement } from "./reconcile.ts";
 import type { Placement, PlacementState } from "./records/model.ts";
 import { writeOnlyFields } from "./records/revisions.ts";
-import { strategyOf } from "./revise.ts";
+import { strategyOf } from "./progress/new-revision.ts";
 import { selectMembers, isStaged, resolveFor } from "./selection/members.ts";
 import { kindOf, PLACEMENTS, PlacementSpec } from "./spec/schema.ts";
 import { checkNoSecretsInOverrides, simpleVariants } from "./spec/variants.ts";
-import { listRevisions, presentStatus } from "./status.ts";
+import { listRevisions, presentStatus } from "./status/status.ts";
 import { targetType } from "./targets/target-type.ts";
 import { whatIfPlaced } from "./what-if.ts";
 

@@ -2,35 +2,22 @@ import type { ErrorBody } from "../../common/errors.ts";
 import { sameJson } from "../../common/json.ts";
 import { Memo } from "../../common/memo.ts";
 import { parseResourceId } from "../../common/resource-id.ts";
-import type { Outcome, OwnedChange, Part, Report } from "../../engine/index.ts";
+import type { Outcome, OwnedChange, Report } from "../../engine/index.ts";
 import type { ResourceContext, ResourcePass } from "../../framework/define.ts";
 import { listMembers, membersTopic, type FleetMember } from "../fleets/members.ts";
 import { advance } from "./progress/advance.ts";
 import { refusalToReturn } from "./progress/history.ts";
 import { stateIn, withVerdict } from "./progress/members.ts";
-import {
-  barredByRestoreError,
-  isBarredByRestore,
-  isLostWrite,
-  withLostWrite,
-  withPositions,
-} from "./progress/order.ts";
+import { withPositions } from "./progress/order.ts";
 import { assignPins } from "./progress/pins.ts";
-import {
-  MEMBER,
-  pinTopic,
-  progressTopic,
-  type HealthVerdict,
-  type MemberStatus,
-  type Placement,
-  type PlacementState,
-  type Revision,
-} from "./records/model.ts";
+import { memberParts, readMembers } from "./records/members.ts";
+import { progressTopic, type MemberStatus, type Placement, type PlacementState } from "./records/model.ts";
 import { readHistory, readRevision, unsealRevision } from "./records/revisions.ts";
 import { revise } from "./revise.ts";
 import { resolveFor, selectMembers } from "./selection/members.ts";
 import type { PlacementProperties, Variant } from "./spec/schema.ts";
 import { selects } from "./spec/variants.ts";
+import { heldBy, isBarred, verdictOn, withLostWrites } from "./targets/reports.ts";
 import { creation, deletion, Targets, wantedTargets, type WantedTarget } from "./targets/targets.ts";
 
 /** A report with more rows than this may take several commits. */
@@ -126,49 +113,6 @@ async function moveRolloutOn(
   return rest;
 }
 
-/** A target that was slow may take a newer write for a lost one, so each report is held against the present pin. */
-function withLostWrites(
-  state: PlacementState,
-  targets: Targets,
-  members: ReadonlyMap<string, MemberStatus>,
-): PlacementState {
-  return targets.all.reduce((soFar, { spec, state: { lostWrite } = {} }) => {
-    const pin = members.get(spec.member)?.pin;
-    return lostWrite && pin && isLostWrite(soFar, pin, lostWrite) ? withLostWrite(soFar, lostWrite) : soFar;
-  }, state);
-}
-
-function isBarred({ pin }: MemberStatus, state: PlacementState): boolean {
-  return !!pin && isBarredByRestore(state, pin.revision);
-}
-
-/** Gives nothing for a member that has no pin, or whose revision does not choose it. */
-function verdictOn(
-  member: MemberStatus,
-  { wanted, error }: DesiredTargets,
-  { state, revision, targets }: { state: PlacementState; revision: Revision; targets: Targets },
-): HealthVerdict | undefined {
-  if (!wanted) return error && { kind: "failed", error };
-  if (!member.pin || !isBarred(member, state))
-    return targets.verdictOn(member, wanted, revision.properties.onUnreachable);
-  // Its targets do nothing for a barred revision, and so say nothing either.
-  return {
-    kind: "deferred",
-    error: barredByRestoreError(member.pin.revision),
-    final: true,
-    needsPerson: true,
-    evidence: {},
-  };
-}
-
-function heldBy(member: MemberStatus, targets: Targets): number | undefined {
-  // What a lost history has written is none of this store's revisions.
-  if (member.error?.code === "StoreBehindCluster") return undefined;
-  // Targets of format 1 have not recorded it, and a member that is done holds its pin.
-  const isDone = member.state === "Completed" && member.evidence?.isHealthy && !member.error && !member.waitingFor;
-  return targets.heldBy(member) ?? (isDone ? member.pin?.revision : member.holds);
-}
-
 async function mayReturnToCompleted(placement: Placement, state: PlacementState, pass: Pass): Promise<boolean> {
   const history = await readHistory(placement, state, pass);
   const to = history.revisions.find(({ revision }) => revision === state.completed);
@@ -200,10 +144,6 @@ function desiredTargetsOf(
     });
 }
 
-export async function readMembers(placement: Placement, context: ResourceContext): Promise<Map<string, MemberStatus>> {
-  return new Map((await context.store.parts<MemberStatus>(placement, MEMBER)).map((member) => [member.name, member]));
-}
-
 async function specsOf(
   placement: Placement,
   revisions: readonly (number | undefined)[],
@@ -215,29 +155,6 @@ async function specsOf(
     return [number, properties];
   };
   return new Map(await Promise.all(distinct.map(read)));
-}
-
-/** The rows of the members that have changed or gone. A new round is signalled to the member's targets as it is stored. */
-export function memberParts(
-  { uid }: Placement,
-  members: readonly MemberStatus[],
-  stored: ReadonlyMap<string, MemberStatus>,
-): Part[] {
-  const present = new Set(members.map(({ name }) => name));
-  const changed = members.filter((member) => !sameJson(member, stored.get(member.name)));
-  return [
-    ...changed.map((member): Part => {
-      const before = stored.get(member.name);
-      const isNewRound = member.pin && member.round !== before?.round;
-      return {
-        kind: MEMBER,
-        name: member.name,
-        value: member,
-        signal: isNewRound ? pinTopic(uid, member.name) : undefined,
-      };
-    }),
-    ...[...stored.keys()].filter((name) => !present.has(name)).map((name) => ({ kind: MEMBER, name })),
-  ];
 }
 
 /** The targets of members that have left, or are no longer chosen. */

@@ -1,19 +1,14 @@
 import { FleetsyncError } from "../../common/errors.ts";
 import { sameJson } from "../../common/json.ts";
-import type { Report } from "../../engine/index.ts";
-import type { ResourceContext, ResourcePass } from "../../framework/define.ts";
+import type { ResourcePass } from "../../framework/define.ts";
 import { vaultTopic } from "../../framework/topics.ts";
-import { DEFAULT_STAGE } from "../../rollout/stages.ts";
-import type { Strategy } from "../../rollout/strategy.ts";
 import { isoNow } from "../../runtime/runtime.ts";
 import type { FleetMember } from "../fleets/members.ts";
-import type { UpdateStrategy } from "../fleets/strategies.ts";
-import { beginRevision } from "./progress/transitions.ts";
+import { strategyOf, withRevision } from "./progress/new-revision.ts";
 import { progressTopic, type Placement, type PlacementState, type Revision } from "./records/model.ts";
-import { keepingFields, readRevision, revisionPart, sortOutRevisions, writeOnlyFields } from "./records/revisions.ts";
+import { keepingFields, readRevision, writeOnlyFields } from "./records/revisions.ts";
 import { selectMembers } from "./selection/members.ts";
 import { followedObjects, readNewest, versionIn, type Followed } from "./selection/vault-versions.ts";
-import type { PlacementProperties } from "./spec/schema.ts";
 
 type Pass = ResourcePass<PlacementState>;
 
@@ -72,36 +67,6 @@ export async function revise(
 
 function differs(followed: readonly Followed[], now: Revision["objects"], known: Revision["objects"]): boolean {
   return followed.some((object) => object.needed && versionIn(now, object) !== versionIn(known, object));
-}
-
-/** Refuses a strategy that has lost a gated stage, since the revision would then go out with no approval. */
-export async function strategyOf(
-  properties: PlacementProperties,
-  former: Revision | undefined,
-  context: ResourceContext,
-): Promise<Strategy | undefined> {
-  const { updateStrategyId, approvalBefore = [] } = properties;
-  // Only the present spec keeps its strategy from being deleted. A restored one may have to make do with its copy.
-  const stored = updateStrategyId === undefined ? undefined : await context.store.get<UpdateStrategy>(updateStrategyId);
-  const strategy = updateStrategyId === undefined ? undefined : (stored?.spec.properties.strategy ?? former?.strategy);
-  const names = strategy?.stages.map(({ name }) => name) ?? [DEFAULT_STAGE];
-  const index = approvalBefore.findIndex((stage) => !names.includes(stage));
-  if (index < 0) return strategy;
-  const target = `properties.approvalBefore[${index}]`;
-  const problem = `${target} names the stage '${approvalBefore[index]}', and the stages are ${names.join(", ")}.`;
-  throw new FleetsyncError("ApprovalStageMissing", { problem, remedy: "Correct it, or the strategy.", target });
-}
-
-/** What it takes to store a new revision and begin its rollout, dropping the revisions that are no longer kept. */
-export async function withRevision(
-  placement: Placement,
-  revision: Revision,
-  context: ResourceContext,
-): Promise<Report<PlacementState> & { state: PlacementState; kept: Revision[] }> {
-  const { state, events } = beginRevision(placement.state, revision, context.runtime.nowMs());
-  const { kept, dropped } = await sortOutRevisions(placement, state, context);
-  const fates = state.fates.filter((outcome) => kept.some((each) => each.revision === outcome.revision));
-  return { state: { ...state, fates }, events, parts: [...dropped, revisionPart(revision)], kept };
 }
 
 async function record(placement: Placement, revision: Revision, pass: Pass): Promise<PlacementState> {

@@ -2,7 +2,7 @@ import { z } from "zod";
 import { FleetsyncError } from "../../../common/errors.ts";
 import type { Report } from "../../../engine/index.ts";
 import { defineAction, type ResourceContext } from "../../../framework/define.ts";
-import { readMembers } from "../reconcile.ts";
+import { readMembers } from "../records/members.ts";
 import type { MemberStatus, Placement, PlacementState, Revision } from "../records/model.ts";
 import { readRevision } from "../records/revisions.ts";
 import type { PlacementSpec } from "../spec/schema.ts";

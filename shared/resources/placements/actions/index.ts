@@ -6,9 +6,9 @@ import { isoNow } from "../../../runtime/runtime.ts";
 import { nextRound, runOf, stateIn } from "../progress/members.ts";
 import { barredByRestoreError, isBarredByRestore } from "../progress/order.ts";
 import { RESUMED, withRollout } from "../progress/transitions.ts";
-import { memberParts } from "../reconcile.ts";
+import { memberParts } from "../records/members.ts";
 import type { MemberStatus, PlacementState } from "../records/model.ts";
-import { statusOf } from "../status.ts";
+import { statusOf } from "../status/status.ts";
 import { action, revisionNumber, wrongState, type Act, type LoadedPlacement } from "./action.ts";
 import { pushNow, retry, rollback } from "./moves.ts";
 

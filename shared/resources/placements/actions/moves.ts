@@ -11,11 +11,11 @@ import { defaultReturn, failedVersionWarnings, hasFailedSpec, refusalToReturn } 
 import { beginRollback } from "../progress/transitions.ts";
 import type { History, Revision, VaultVersion } from "../records/model.ts";
 import { readHistory, readRevision, unsealRevision, writeOnlyFields } from "../records/revisions.ts";
-import { strategyOf, withRevision } from "../revise.ts";
+import { strategyOf, withRevision } from "../progress/new-revision.ts";
 import { selectMembers } from "../selection/members.ts";
 import { followedObjects, readNewest, versionIn } from "../selection/vault-versions.ts";
 import type { PlacementProperties } from "../spec/schema.ts";
-import { shownRevision } from "../status.ts";
+import { shownRevision } from "../status/status.ts";
 import { action, revisionNumber, wrongState, type LoadedPlacement, type PlacementAction } from "./action.ts";
 
 const MoveRequest = z.strictObject({

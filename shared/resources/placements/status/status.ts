@@ -1,12 +1,12 @@
-import type { JsonObject } from "../../common/json.ts";
-import type { Warning } from "../../common/warnings.ts";
-import { repositoryPublicKey } from "../../delivery/flux/credentials.ts";
-import type { ResourceContext } from "../../framework/define.ts";
-import { membersOf } from "../../rollout/model.ts";
-import { rollUp } from "../../rollout/states.ts";
-import { plannerOptions, runOf, stagesOf, stateIn } from "./progress/members.ts";
-import { barredByRestoreError, isBarredByRestore } from "./progress/order.ts";
-import { warningsOf } from "./progress/warnings.ts";
+import type { JsonObject } from "../../../common/json.ts";
+import type { Warning } from "../../../common/warnings.ts";
+import { repositoryPublicKey } from "../../../delivery/flux/credentials.ts";
+import type { ResourceContext } from "../../../framework/define.ts";
+import { membersOf } from "../../../rollout/model.ts";
+import { rollUp } from "../../../rollout/states.ts";
+import { plannerOptions, runOf, stagesOf, stateIn } from "../progress/members.ts";
+import { barredByRestoreError, isBarredByRestore } from "../progress/order.ts";
+import { warningsOf } from "./warnings.ts";
 import {
   MEMBER,
   REVISION,
@@ -15,8 +15,8 @@ import {
   type PlacementState,
   type Revision,
   type Rollout,
-} from "./records/model.ts";
-import { readRevision, unsealRevision } from "./records/revisions.ts";
+} from "../records/model.ts";
+import { readRevision, unsealRevision } from "../records/revisions.ts";
 
 export interface StageStatus {
   name: string;

@@ -1,9 +1,9 @@
 import { groupBy } from "../../../common/collections.ts";
 import { distinctWarnings, type Warning } from "../../../common/warnings.ts";
 import type { MemberStatus, PlacementState, Rollout } from "../records/model.ts";
-import { combined } from "./evidence.ts";
-import { stateIn } from "./members.ts";
-import { isBarredByRestore } from "./order.ts";
+import { combined } from "../progress/evidence.ts";
+import { stateIn } from "../progress/members.ts";
+import { isBarredByRestore } from "../progress/order.ts";
 
 const MAX_WARNINGS = 20;
 
