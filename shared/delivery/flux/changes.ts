@@ -2,60 +2,64 @@
 // use it.
 
 import { openHost } from "../../clusters/hosts.ts";
+import type { WriteAccess } from "../../clusters/ownership/access.ts";
 import { OWNER_ANNOTATION, OWNER_UID_LABEL } from "../../clusters/ownership/marks.ts";
 import { getPath, isObject, mergePatch, sameJson, type JsonObject } from "../../common/json.ts";
 import type { PlannedChange } from "../../engine/index.ts";
 import type { ResourceContext } from "../../framework/define.ts";
-import { listOwned, type DeliveredObject } from "./inventory.ts";
+import { listCandidates } from "./inventory.ts";
 import { APPLIED_BY_NAME, APPLIED_BY_NAMESPACE, CONFIGURATION_LABEL, FluxNamespace } from "./namespace.ts";
 import { wantedObjects } from "./objects.ts";
-import { checkOwnership } from "./ownership.ts";
+import { accessTo, ownedAmong, recordedIn, recordOf, type OwnedObject } from "./ownership.ts";
 import { isFluxKind, keyOf, siteOf, type FluxPlan, type LiveObject, type DesiredObject } from "./plan.ts";
 import type { FluxState } from "./status.ts";
 
 export type Patch = JsonObject & { metadata: JsonObject };
 
-/** What one wanted object needs. For a `Create`, `patch` is the whole object. */
-export type ObjectStep = { wanted: DesiredObject; patch: Patch; digest: string | undefined } & (
+/** What one wanted object needs. For a `Create`, `patch` is the whole object. It lacks the signed mark. */
+export type ObjectStep = { wanted: DesiredObject; access: WriteAccess; patch: Patch; digest: string | undefined } & (
   { action: "Create"; found?: undefined } | { action: "Change" | "Adopt" | "Keep"; found: LiveObject }
 );
 
 export interface Changes {
   steps: ObjectStep[];
   /** Owned, and no longer wanted. */
-  surplus: LiveObject[];
+  surplus: OwnedObject[];
 }
 
 /** Reads the cluster and decides. It throws before anything is written if Flux is missing or an object is another's. */
 export async function findChanges(
   flux: FluxNamespace,
-  { plan, wanted, written }: { plan: FluxPlan; wanted: readonly DesiredObject[]; written: readonly DeliveredObject[] },
+  { plan, wanted, state }: { plan: FluxPlan; wanted: readonly DesiredObject[]; state: FluxState | undefined },
   context: ResourceContext,
 ): Promise<Changes> {
-  const owned = new Map((await listOwned(flux, written, wanted)).map((object) => [keyOf(object), object]));
-  await flux.requireFlux(wanted.filter((object) => !owned.has(keyOf(object))).map(({ kind }) => kind));
+  const candidates = await listCandidates(flux, recordedIn(state), wanted);
+  const byKey = new Map(candidates.map((object) => [keyOf(object), object]));
+  await flux.requireFlux(wanted.filter((object) => !byKey.has(keyOf(object))).map(({ kind }) => kind));
 
   async function stepFor(object: DesiredObject): Promise<ObjectStep> {
-    const listed = owned.get(keyOf(object));
-    const last = written.find((each) => keyOf(each) === keyOf(object));
+    const listed = byKey.get(keyOf(object));
     const whole = isFluxKind(object.kind);
     const digest = whole ? undefined : await context.digest(JSON.stringify([plan.owner.uid, object.fields]));
-    if (listed && !whole && sameJson(last?.held, { version: listed.metadata.resourceVersion, digest })) {
-      return { action: "Keep", wanted: object, found: listed, patch: { metadata: {} }, digest };
-    }
-    const found = listed && whole ? listed : await flux.read(object);
-    const isOurs = found ? found.metadata.uid === listed?.metadata.uid : !!last;
-    const adopting =
-      !isOurs && (await checkOwnership(flux, { named: object, found, adopt: plan.properties.adopt }, context));
-    const patch = patchFor(plan, object, found, adopting);
-    if (!found) return { action: "Create", wanted: object, patch: mergePatch({}, patch) as Patch, digest };
+    const isAsLastSeen =
+      listed && !whole && sameJson(recordOf(state, object)?.held, { version: listed.metadata.resourceVersion, digest });
+    const found = listed && (whole || isAsLastSeen) ? listed : await flux.read(object);
+    const access = await accessTo(flux, { plan, state, named: object, found }, context);
+    const step = { wanted: object, access, digest };
+    if (isAsLastSeen) return { ...step, action: "Keep", found: listed, patch: { metadata: {} } };
+    const patch = patchFor(plan, object, found, access.adopting);
+    if (!found) return { ...step, action: "Create", patch: mergePatch({}, patch) as Patch };
     const change = sameJson(mergePatch(found, patch), mergePatch(found, {})) ? "Keep" : "Change";
-    return { action: adopting ? "Adopt" : change, wanted: object, found, patch, digest };
+    return { ...step, action: access.adopting ? "Adopt" : change, found, patch };
   }
 
   const steps = await Promise.all(wanted.map(stepFor));
   const keys = new Set(wanted.map(keyOf));
-  return { steps, surplus: [...owned.values()].filter((object) => !keys.has(keyOf(object))) };
+  const unwanted = candidates.filter((object) => !keys.has(keyOf(object)));
+  return {
+    steps,
+    surplus: await ownedAmong(unwanted, { site: flux.site, state, isNamedBySpec: () => false }, context),
+  };
 }
 
 function patchFor(
@@ -101,8 +105,7 @@ export async function whatIfFlux(
   context: ResourceContext,
 ): Promise<PlannedChange[]> {
   const flux = new FluxNamespace(await openHost(plan.clusterId, context), siteOf(plan), context);
-  const written = state?.delivered ?? [];
-  const { steps, surplus } = await findChanges(flux, { plan, wanted: wantedObjects(plan), written }, context);
+  const { steps, surplus } = await findChanges(flux, { plan, wanted: wantedObjects(plan), state }, context);
   const { namespace } = plan.properties;
   const target = ({ kind, name }: DesiredObject | LiveObject): string => `${kind} ${namespace}/${name}`;
   return [

@@ -13,6 +13,8 @@ type Values = Record<string, string | Buffer | undefined>;
  */
 const SHORTEST_REDACTED = 4;
 
+export const SECRET_ENDINGS = ["auth", "tls", "verify", "protected-parameters"] as const;
+
 const decoded = (text: string | undefined): Buffer | undefined => (text ? decodeBase64(text) : undefined);
 
 /** The Secrets that a configuration needs, by the ending of their names, under the keys that Flux reads. */
@@ -21,7 +23,7 @@ export function secretsOf(inputs: Inputs): Map<string, Record<string, string>> {
   const { tlsConfig, verify } = ociRepository ?? {};
   const parameters = Object.entries(settings).filter(([key]) => !CREDENTIAL_SETTINGS.includes(key));
   const trusted = Object.entries(verify?.verificationConfig ?? {});
-  const secrets: Record<string, Values> = {
+  const secrets: Record<(typeof SECRET_ENDINGS)[number], Values> = {
     auth: sourceCredentials(inputs),
     tls: {
       "tls.crt": decoded(tlsConfig?.clientCertificate),

@@ -4,7 +4,9 @@ import type { Resource, DriftReport } from "../../engine/index.ts";
 import type { ResourceContext } from "../../framework/define.ts";
 import { fingerprint, helmReleasesOf, listMarked } from "./inventory.ts";
 import { FluxNamespace } from "./namespace.ts";
-import type { FluxSite } from "./plan.ts";
+import { mayBeWanted } from "./objects.ts";
+import { ownedAmong, recordOf } from "./ownership.ts";
+import type { FluxSite, ObjectName } from "./plan.ts";
 import type { FluxState } from "./status.ts";
 
 /**
@@ -24,7 +26,12 @@ export async function detectFluxDrift<R extends Resource<unknown>>(
       resources.map(async (resource) => {
         const { site, state } = describe(resource);
         const flux = new FluxNamespace(host, site, context);
-        const objects = await listMarked(flux, state?.delivered ?? []);
+        const labelled = await listMarked(flux, state?.delivered ?? []);
+        // Any change to a recorded object shows in the fingerprint, so only the others need their marks checked.
+        const recorded = labelled.filter((object) => recordOf(state, object));
+        const others = labelled.filter((object) => !recorded.includes(object));
+        const isNamedBySpec = (named: ObjectName): boolean => !!resource.deleting && mayBeWanted(site, named);
+        const objects = [...recorded, ...(await ownedAmong(others, { site, state, isNamedBySpec }, context))];
         if (resource.deleting) return objects.length > 0;
         return fingerprint([...objects, ...(await helmReleasesOf(flux, objects))]) !== state?.fingerprint;
       }),

@@ -4,17 +4,15 @@ import { createHash } from "node:crypto";
 import { OWNER_UID_LABEL } from "../../clusters/ownership/marks.ts";
 import { isReply } from "../../providers/kubernetes/errors.ts";
 import { APPLIED_BY_NAME, type FluxNamespace } from "./namespace.ts";
-import { APPLIER_KINDS, keyOf, SOURCE_KINDS, type LiveObject, type Kind, type ObjectName } from "./plan.ts";
-
-/** An object that this owner made or adopted. */
-export interface DeliveredObject extends ObjectName {
-  uid: string;
-  /**
-   * For kinds that are listed by metadata alone, such as Secrets: the `resourceVersion` that we last saw, and a keyed
-   * hash of the fields that it had. While both still match, the object need not be read.
-   */
-  held?: { version: string; digest: string };
-}
+import {
+  APPLIER_KINDS,
+  keyOf,
+  SOURCE_KINDS,
+  type DeliveredObject,
+  type LiveObject,
+  type Kind,
+  type ObjectName,
+} from "./plan.ts";
 
 /** The objects with this owner's label. A 403 is ignored for a kind that the configuration does not use. */
 export async function listMarked(flux: FluxNamespace, inUse: readonly ObjectName[]): Promise<LiveObject[]> {
@@ -31,24 +29,19 @@ export async function listMarked(flux: FluxNamespace, inUse: readonly ObjectName
   return lists.flat().filter(({ metadata }) => metadata.labels?.[OWNER_UID_LABEL] === owner.uid);
 }
 
-/** The labelled objects, and also each of `written` whose label someone has removed, which is recognised by its uid. */
-export async function listOwned(
+/**
+ * The objects that may be the owner's: the labelled ones, and each of `written` whose label someone has removed or
+ * changed. Only their marks can tell.
+ */
+export async function listCandidates(
   flux: FluxNamespace,
   written: readonly DeliveredObject[],
   wanted: readonly ObjectName[] = [],
 ): Promise<LiveObject[]> {
   const marked = await listMarked(flux, [...written, ...wanted]);
   const listed = new Set(marked.map(keyOf));
-  const unlisted = written.filter((each) => !listed.has(keyOf(each)));
-  const unmarked = await Promise.all(
-    unlisted.map(async (each) => {
-      const object = await flux.read(each);
-      const markedUid = object?.metadata.labels?.[OWNER_UID_LABEL];
-      const owned = markedUid ? markedUid === flux.site.owner.uid : object?.metadata.uid === each.uid;
-      return object && owned ? [object] : [];
-    }),
-  );
-  return [...marked, ...unmarked.flat()];
+  const unmarked = await Promise.all(written.filter((each) => !listed.has(keyOf(each))).map((each) => flux.read(each)));
+  return [...marked, ...unmarked.filter((object) => object !== undefined)];
 }
 
 export async function helmReleasesOf(flux: FluxNamespace, objects: readonly LiveObject[]): Promise<LiveObject[]> {

@@ -50,6 +50,10 @@ export class FluxNamespace {
     return `${kind} '${this.site.namespace}/${name}'`;
   }
 
+  describeInCluster(named: ObjectName): string {
+    return `${this.describe(named)} in the cluster '${this.clusterName}'`;
+  }
+
   /** The objects of this kind that any configuration has marked. A kind that the cluster lacks has none. */
   list(kind: Kind): Promise<LiveObject[]> {
     return this.#list(kind, this.site.namespace, CONFIGURATION_LABEL);
@@ -153,7 +157,7 @@ export class FluxNamespace {
       return await this.#client.call<KubeObject>({ ...call, what, quote: !isSecret, metadataOnly: isSecret });
     } catch (error) {
       const changed = isReply(error, 409) || (call.method !== "POST" && isReply(error, 404));
-      throw changed ? targetChanged(`${this.describe(named)} in the cluster '${this.clusterName}'`) : error;
+      throw changed ? targetChanged(this.describeInCluster(named)) : error;
     } finally {
       lastWrites(this.#context).set(this.site.owner.uid, this.#context.runtime.monotonicMs());
     }

@@ -2,8 +2,8 @@
 // ServiceAccount as which Flux applies them (the "applier").
 
 import type { JsonObject } from "../../common/json.ts";
-import { secretsOf } from "./credentials.ts";
-import type { FluxPlan, Kind, DesiredObject } from "./plan.ts";
+import { SECRET_ENDINGS, secretsOf } from "./credentials.ts";
+import { SOURCE_KINDS, type FluxPlan, type Kind, type DesiredObject, type FluxSite, type ObjectName } from "./plan.ts";
 import type { Kustomization } from "./spec/fields.ts";
 import type { FluxProperties } from "./spec/schema.ts";
 import { gitUrl } from "./spec/source-schemas.ts";
@@ -39,6 +39,13 @@ export function wantedObjects(plan: Inputs): DesiredObject[] {
       fluxObject("Kustomization", `${name}-${key}`, { ...kustomizationSpec(name, kustomization), ...common }),
     ),
   ];
+}
+
+/** Whether the site's spec could ask for an object of this name. It needs no write-only field. */
+export function mayBeWanted({ name: stem, kustomizations = [] }: FluxSite, { kind, name }: ObjectName): boolean {
+  if (SOURCE_KINDS.includes(kind)) return name === stem;
+  const endings = kind === "Kustomization" ? kustomizations : kind === "Secret" ? SECRET_ENDINGS : ["applier"];
+  return endings.some((ending) => name === `${stem}-${ending}`);
 }
 
 /** The label has Flux apply again when a Secret that it substitutes from changes. */

@@ -1,4 +1,5 @@
 import type { Owner } from "../../clusters/ownership/marks.ts";
+import type { WriteOrder } from "../../clusters/ownership/order.ts";
 import type { JsonObject } from "../../common/json.ts";
 import type { ObjectMeta } from "../../providers/kubernetes/api.ts";
 import type { FluxProperties } from "./spec/schema.ts";
@@ -12,6 +13,10 @@ export interface FluxSite {
   clusterId: string;
   namespace: string;
   scope: FluxProperties["scope"];
+  /** The source's name, and the stem of every other object's. */
+  name: string;
+  /** The keys of its kustomizations, where they are known. */
+  kustomizations?: readonly string[];
 }
 
 /** One configuration on one cluster, whatever resource asks for it. */
@@ -22,15 +27,17 @@ export interface FluxPlan {
   name: string;
   /** The owner's generation. State records it, so that an old "Compliant" is never taken for a new one. */
   generation: number;
+  order: WriteOrder;
   /** With the write-only fields. */
   properties: FluxProperties;
   /** From `generateFluxSecrets`. */
   generated: Readonly<Record<string, string>>;
 }
 
-export function siteOf(plan: Pick<FluxPlan, "owner" | "clusterId" | "properties">): FluxSite {
-  const { namespace, scope } = plan.properties;
-  return { owner: plan.owner, clusterId: plan.clusterId, namespace, scope };
+export function siteOf(plan: Pick<FluxPlan, "owner" | "clusterId" | "name" | "properties">): FluxSite {
+  const { owner, clusterId, name, properties } = plan;
+  const { namespace, scope, kustomizations = {} } = properties;
+  return { owner, clusterId, namespace, scope, name, kustomizations: Object.keys(kustomizations) };
 }
 
 const SOURCES = "source.toolkit.fluxcd.io/v1";
@@ -61,6 +68,18 @@ export interface ObjectName {
 
 export function keyOf({ kind, name }: ObjectName): string {
   return `${kind}/${name}`;
+}
+
+/** An object that this owner made or adopted. */
+export interface DeliveredObject extends ObjectName {
+  uid: string;
+  /** As in its mark. Absent while the object is as a release that signed no marks left it. */
+  claimedAtMs?: number;
+  /**
+   * For kinds that are listed by metadata alone, such as Secrets: the `resourceVersion` that we last saw, and a keyed
+   * hash of the fields that it had. While both still match, the object need not be read.
+   */
+  held?: { version: string; digest: string };
 }
 
 /** What fleetsync wants an object to be. */

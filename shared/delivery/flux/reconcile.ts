@@ -1,17 +1,20 @@
 import { openHost, registrationId } from "../../clusters/hosts.ts";
+import { AdoptedAway, checkOrder, mayBeAhead } from "../../clusters/ownership/access.ts";
+import type { Ownership } from "../../clusters/ownership/judge.ts";
+import { MARK_ANNOTATION } from "../../clusters/ownership/marks.ts";
 import { asFleetsyncError } from "../../common/errors.ts";
 import { sameJson } from "../../common/json.ts";
 import type { Outcome } from "../../engine/index.ts";
 import type { ResourcePass } from "../../framework/define.ts";
 import { backoffMs, type Backoff } from "../../runtime/backoff.ts";
 import { isoNow } from "../../runtime/runtime.ts";
-import { findChanges, type Changes, type ObjectStep } from "./changes.ts";
+import { findChanges, type Changes, type ObjectStep, type Patch } from "./changes.ts";
 import { redactor, repositoryPublicKey } from "./credentials.ts";
-import { fingerprint, helmReleasesOf, listMarked, type DeliveredObject } from "./inventory.ts";
+import { fingerprint, helmReleasesOf, listMarked } from "./inventory.ts";
 import { FluxNamespace } from "./namespace.ts";
 import { wantedObjects } from "./objects.ts";
-import { claimTopic } from "./ownership.ts";
-import { keyOf, siteOf, SOURCE_KINDS, type FluxPlan, type LiveObject } from "./plan.ts";
+import { claimTopic, markAnnotation, recordOf } from "./ownership.ts";
+import { siteOf, SOURCE_KINDS, type DeliveredObject, type FluxPlan, type LiveObject, type ObjectName } from "./plan.ts";
 import { deletableNow } from "./remove.ts";
 import { readStatus, type FluxState } from "./status.ts";
 import { withholdStaleMessages } from "./withheld.ts";
@@ -34,16 +37,18 @@ export async function reconcileFlux(plan: FluxPlan, last: FluxState | undefined,
       watch: [registrationId(plan.clusterId), ...wanted.map((object) => claimTopic(site, object))],
       async read() {
         const flux = new FluxNamespace(await openHost(plan.clusterId, pass), site, pass);
-        const changes = await findChanges(flux, { plan, wanted, written: last?.delivered ?? [] }, pass);
+        const changes = await findChanges(flux, { plan, wanted, state: last }, pass);
         const replaced = replacesSecret(changes, known);
         const writes = writesFor(changes, isoNow(pass.runtime));
         const carryOut = async (): Promise<FluxOutcome> =>
-          report(flux, plan, { applied: await writeAll(flux, writes), last: known, replaced }, pass);
-        return writes.any ? { write: carryOut } : { result: await carryOut() };
+          report(flux, plan, { applied: await writeAll(flux, plan, writes, pass), last: known, replaced }, pass);
+        const mayBeRefused = ownershipsIn(changes).some(({ ownership }) => mayBeAhead(ownership, plan.order));
+        return writes.any || mayBeRefused ? { write: carryOut } : { result: await carryOut() };
       },
     });
   } catch (error) {
-    return { kind: "failed", error: asFleetsyncError(error), state: { ...known, generation: undefined } };
+    const yieldedAt = error instanceof AdoptedAway ? error.position : last?.yieldedAt;
+    return { kind: "failed", error: asFleetsyncError(error), state: { ...known, generation: undefined, yieldedAt } };
   }
 }
 
@@ -69,7 +74,7 @@ function replacesSecret({ steps, surplus }: Changes, { delivered = [] }: FluxSta
 
 interface Applied {
   /** The wanted objects as they now are. */
-  current: { object: LiveObject; digest: string | undefined }[];
+  current: { object: LiveObject; step: ObjectStep }[];
   /** No longer wanted, and not yet gone. */
   leaving: LiveObject[];
   wrote: boolean;
@@ -78,6 +83,7 @@ interface Applied {
 interface Writes extends Changes {
   /** The surplus objects that can be deleted now. */
   toDelete: LiveObject[];
+  /** Then every object gets this write's mark, so that any one of them shows a restored store to be behind. */
   any: boolean;
 }
 
@@ -90,31 +96,51 @@ function writesFor({ steps: found, surplus }: Changes, now: string): Writes {
   return { steps, surplus, toDelete, any: toDelete.length > 0 || steps.some(needsWrite) };
 }
 
-async function writeAll(flux: FluxNamespace, { steps, surplus, toDelete, any: wrote }: Writes): Promise<Applied> {
+async function writeAll(flux: FluxNamespace, plan: FluxPlan, writes: Writes, pass: Pass): Promise<Applied> {
+  const { steps, surplus, toDelete, any: wrote } = writes;
+  // A configuration is one whole, so none of it is touched while any of it is ahead of the store.
+  for (const { named, ownership } of ownershipsIn(writes))
+    checkOrder(ownership, plan.order, flux.describeInCluster(named));
   const current: Applied["current"] = [];
-  for (const step of steps) current.push({ object: await write(flux, step), digest: step.digest });
+  for (const step of steps) {
+    const isDue = needsWrite(step) || (wrote && !step.found?.metadata.deletionTimestamp && !hasSignedMark(step.found));
+    current.push({ object: step.found && !isDue ? step.found : await write(flux, plan, step, pass), step });
+  }
   for (const object of toDelete) await flux.delete(object);
   if (toDelete.length === 0) return { current, leaving: surplus, wrote };
-  const keys = new Set(surplus.map(keyOf));
-  return { current, leaving: (await listMarked(flux, [])).filter((object) => keys.has(keyOf(object))), wrote };
+  const uids = new Set(surplus.map(({ metadata }) => metadata.uid));
+  return { current, leaving: (await listMarked(flux, [])).filter(({ metadata }) => uids.has(metadata.uid)), wrote };
 }
 
-function needsWrite({ action, found }: ObjectStep): boolean {
-  return action !== "Keep" && !found?.metadata.deletionTimestamp;
+function ownershipsIn({ steps, surplus }: Changes): { named: ObjectName; ownership: Ownership | undefined }[] {
+  return [
+    ...steps.map(({ wanted, access }) => ({ named: wanted, ownership: access.ownership })),
+    ...surplus.map((object) => ({ named: object, ownership: object.ownership })),
+  ];
 }
 
-async function write(flux: FluxNamespace, step: ObjectStep): Promise<LiveObject> {
-  if (step.action === "Create") return flux.create(step.wanted, step.patch);
-  return needsWrite(step) ? flux.patch(step.found, step.patch) : step.found;
+function needsWrite({ action, access, found }: ObjectStep): boolean {
+  return (action !== "Keep" || !access.isMarked) && !found?.metadata.deletionTimestamp;
+}
+
+function hasSignedMark(object: LiveObject | undefined): boolean {
+  return object?.metadata.annotations?.[MARK_ANNOTATION] !== undefined;
+}
+
+async function write(flux: FluxNamespace, plan: FluxPlan, step: ObjectStep, pass: Pass): Promise<LiveObject> {
+  const patch = annotated(step.patch, await markAnnotation(plan, step, pass));
+  return step.found ? flux.patch(step.found, patch) : flux.create(step.wanted, patch);
+}
+
+function annotated(patch: Patch, more: Record<string, string>): Patch {
+  const { metadata } = patch;
+  return { ...patch, metadata: { ...metadata, annotations: { ...(metadata.annotations as object), ...more } } };
 }
 
 /** Flux does not watch a source's Secret, and after many failures it would be long before it tried the new one. */
 function askingToReconcile(step: ObjectStep, now: string): ObjectStep {
   if (step.action === "Create") return step;
-  const { metadata } = step.patch;
-  const request = { "reconcile.fluxcd.io/requestedAt": now };
-  const annotations = { ...(metadata.annotations as object), ...request };
-  return { ...step, action: "Change", patch: { ...step.patch, metadata: { ...metadata, annotations } } };
+  return { ...step, action: "Change", patch: annotated(step.patch, { "reconcile.fluxcd.io/requestedAt": now }) };
 }
 
 async function report(
@@ -133,7 +159,8 @@ async function report(
   const staying = current.filter(({ object }) => !object.metadata.deletionTimestamp);
   const state: FluxState = {
     generation: plan.generation,
-    delivered: staying.map(({ object, digest }) => deliveredObjectOf(object, digest)),
+    delivered: staying.map(({ object, step }) => deliveredObjectOf(object, step)),
+    leaving: leaving.length > 0 ? leaving.flatMap((object) => recordOf(last, object) ?? []) : undefined,
     status,
     withheld,
     fingerprint: fingerprint(all),
@@ -152,6 +179,13 @@ async function report(
   return { kind: "done", state, againAfterMs: !settled && nowMs - writtenAtMs < FOLLOW_MS ? afterMs : undefined };
 }
 
-function deliveredObjectOf({ kind, name, metadata }: LiveObject, digest: string | undefined): DeliveredObject {
-  return { kind, name, uid: metadata.uid, ...(digest && { held: { version: metadata.resourceVersion, digest } }) };
+function deliveredObjectOf(object: LiveObject, { access, digest }: ObjectStep): DeliveredObject {
+  const { kind, name, metadata } = object;
+  return {
+    kind,
+    name,
+    uid: metadata.uid,
+    claimedAtMs: hasSignedMark(object) ? access.claimedAtMs : undefined,
+    held: digest === undefined ? undefined : { version: metadata.resourceVersion, digest },
+  };
 }

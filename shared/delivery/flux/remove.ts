@@ -1,10 +1,14 @@
 import { findHost } from "../../clusters/hosts.ts";
+import { checkOrder } from "../../clusters/ownership/access.ts";
 import { blocksDelete } from "../../clusters/ownership/claim.ts";
+import type { WriteOrder } from "../../clusters/ownership/order.ts";
 import type { Decision, Outcome, Resource } from "../../engine/index.ts";
 import type { ResourcePass } from "../../framework/define.ts";
-import { listOwned, type DeliveredObject } from "./inventory.ts";
+import { listCandidates } from "./inventory.ts";
 import { FluxNamespace } from "./namespace.ts";
-import { APPLIER_KINDS, type FluxSite, type LiveObject } from "./plan.ts";
+import { mayBeWanted } from "./objects.ts";
+import { ownedAmong, recordedIn, type OwnedObject } from "./ownership.ts";
+import { APPLIER_KINDS, type FluxSite, type LiveObject, type ObjectName } from "./plan.ts";
 import { findCycle } from "./spec/rules.ts";
 import type { FluxState } from "./status.ts";
 
@@ -27,20 +31,25 @@ export function deletableNow(unwanted: readonly LiveObject[]): LiveObject[] {
 }
 
 /**
- * Deletes the owner's objects, Kustomizations first, and says what it still waits for. It never clears a finalizer. For
- * a tombstone it goes by the owner label alone, since an object without it may have been handed on since.
+ * Deletes the owner's objects, Kustomizations first, and says what it still waits for. It never clears a finalizer. With
+ * an `order`, it deletes none while any is ahead of the store.
  */
 export async function removeFlux(
   site: FluxSite,
   { state, deleting, goneAtMs }: Pick<Resource<unknown, FluxState>, "state" | "deleting" | "goneAtMs">,
   pass: ResourcePass<unknown>,
+  order?: WriteOrder,
 ): Promise<Outcome<never>> {
-  const written = goneAtMs === undefined ? (state?.delivered ?? []) : [];
+  // An object that has lost the owner's label may have been handed on since the delete, or to another installation.
+  const unlabelled = goneAtMs === undefined && state?.yieldedAt === undefined ? recordedIn(state) : [];
+  const isNamedBySpec = (named: ObjectName): boolean => mayBeWanted(site, named);
   try {
     const host = await findHost(site.clusterId, pass);
     if (!host) return { kind: "done" };
     const flux = new FluxNamespace(host, site, pass);
-    const waitingFor = await removeInOrder(flux, { written, force: !!deleting?.force }, pass);
+    const listOwned = async (): Promise<OwnedObject[]> =>
+      ownedAmong(await listCandidates(flux, unlabelled), { site, state, isNamedBySpec }, pass);
+    const waitingFor = await removeInOrder(flux, { listOwned, order, force: !!deleting?.force }, pass);
     return waitingFor ? { kind: "again", afterMs: POLL_MS, waitingFor } : { kind: "done" };
   } catch (thrown) {
     if (blocksDelete(thrown, state)) throw thrown;
@@ -51,16 +60,17 @@ export async function removeFlux(
 /** Goes as far as it can without waiting. Resolves to what holds it up, if anything does. */
 async function removeInOrder(
   flux: FluxNamespace,
-  { written, force }: { written: readonly DeliveredObject[]; force: boolean },
+  { listOwned, order, force }: { listOwned(): Promise<OwnedObject[]>; order: WriteOrder | undefined; force: boolean },
   pass: ResourcePass<unknown>,
 ): Promise<string | undefined> {
   const deleted = new Set<string>();
   async function read(): Promise<Decision<{ waitingFor: string | undefined } | "deleted some">> {
-    const owned = await listOwned(flux, written);
+    const owned = await listOwned();
     const toDelete = nextToDelete(owned, force).filter(({ metadata }) => !deleted.has(metadata.uid));
     if (toDelete.length === 0) return { result: { waitingFor: describeWait(flux, owned) } };
     return {
       async write() {
+        if (order) for (const object of owned) checkOrder(object.ownership, order, flux.describeInCluster(object));
         for (const object of toDelete) {
           await flux.delete(object);
           deleted.add(object.metadata.uid);

@@ -1,9 +1,8 @@
 // Turns the conditions of Flux's objects into Azure's compliance states, and into the health that a rollout waits for.
 
 import { excerpt } from "../../common/text.ts";
-import type { DeliveredObject } from "./inventory.ts";
 import { APPLIED_BY_NAME, APPLIED_BY_NAMESPACE } from "./namespace.ts";
-import { isFluxKind, SOURCE_KINDS, type FluxCondition, type LiveObject } from "./plan.ts";
+import { type DeliveredObject, isFluxKind, SOURCE_KINDS, type FluxCondition, type LiveObject } from "./plan.ts";
 
 /** With these, the status of the largest configuration still fits in its row. */
 const SHOWN_RELEASES = 100;
@@ -43,6 +42,10 @@ export interface FluxState {
   /** The owner's generation that `status` describes. It is absent when the last pass failed. */
   generation?: number;
   delivered?: DeliveredObject[];
+  /** No longer wanted, and not yet gone. */
+  leaving?: DeliveredObject[];
+  /** Set when another installation has adopted one of the objects: see `AdoptedAway`. */
+  yieldedAt?: number;
   status?: FluxStatus;
   /** Keyed digests of the messages that may quote a former credential. */
   withheld?: string[];

@@ -1,6 +1,13 @@
 import { z } from "zod";
 import { clusterOf } from "../../clusters/host/host.ts";
 import { hostKind, isHostType, registrationId } from "../../clusters/hosts.ts";
+import {
+  inSpecOrder,
+  reconcileInSpecOrder,
+  specOrderOf,
+  type SpecOrdered,
+} from "../../clusters/ownership/in-spec-order.ts";
+import type { WriteOrder } from "../../clusters/ownership/order.ts";
 import { FleetsyncError } from "../../common/errors.ts";
 import type { JsonObject } from "../../common/json.ts";
 import { whatIfFlux } from "../../delivery/flux/changes.ts";
@@ -24,7 +31,7 @@ const DEFAULT_WAIT = "PT1H";
 const Spec = z.strictObject({ properties: FluxProperties });
 type Spec = z.output<typeof Spec>;
 
-interface State extends FluxState {
+interface State extends FluxState, SpecOrdered {
   /** Set while an operation waits for Flux. */
   waiting?: { generation: number; sinceMs: number };
 }
@@ -38,7 +45,8 @@ export const fluxConfigurations = defineResourceType<Spec, State>({
     tracked: false,
     extends: (parent) => !!parent && isHostType(parent.type) && hostKind(parent.id).platform === "kubernetes",
     name: fluxName,
-    whatIf: async (draft, context) => whatIfFlux(await planFor(draft, context), draft.state, context),
+    whatIf: async (draft, context) =>
+      whatIfFlux(await planFor(draft, specOrderOf(draft), context), draft.state, context),
     present,
   },
   fields: {
@@ -57,26 +65,42 @@ export const fluxConfigurations = defineResourceType<Spec, State>({
     generate: ({ properties }, generated, runtime) => generateFluxSecrets(properties, generated, runtime),
   },
   controller: {
-    reconcile,
-    remove: (configuration, pass) => removeFlux(siteFor(configuration), configuration, pass),
+    reconcile: (configuration, pass) =>
+      reconcileInSpecOrder(configuration, `Flux configuration '${configuration.name}'`, (order) =>
+        reconcile(configuration, order, pass),
+      ),
+    remove: (configuration, pass) =>
+      inSpecOrder(configuration, (order) => removeFlux(siteFor(configuration), configuration, pass, order)),
     detectDrift: (configurations, context) =>
       detectFluxDrift(configurations, context, (each) => ({ site: siteFor(each), state: each.state })),
   },
 });
 
-function siteFor({ id, uid, spec }: Configuration): FluxSite {
-  return siteOf({ owner: { id, uid }, clusterId: clusterOf({ id }), properties: spec.properties });
+function siteFor({ id, uid, name, spec }: Configuration): FluxSite {
+  return siteOf({ owner: { id, uid }, clusterId: clusterOf({ id }), name, properties: spec.properties });
 }
 
-async function planFor(configuration: Configuration, context: ResourceContext): Promise<FluxPlan> {
+async function planFor(configuration: Configuration, order: WriteOrder, context: ResourceContext): Promise<FluxPlan> {
   const { id, uid, name, generation } = configuration;
   const { spec, generated } = await context.unseal(configuration);
-  return { owner: { id, uid }, clusterId: clusterOf({ id }), name, generation, properties: spec.properties, generated };
+  return {
+    owner: { id, uid },
+    clusterId: clusterOf({ id }),
+    name,
+    generation,
+    order,
+    properties: spec.properties,
+    generated,
+  };
 }
 
-async function reconcile(configuration: Configuration, pass: ResourcePass<State>): Promise<Outcome<State>> {
+async function reconcile(
+  configuration: Configuration,
+  order: WriteOrder,
+  pass: ResourcePass<State>,
+): Promise<Outcome<State>> {
   const { spec, state, provisioningState } = configuration;
-  const outcome = await reconcileFlux(await planFor(configuration, pass), state, pass);
+  const outcome = await reconcileFlux(await planFor(configuration, order, pass), state, pass);
   // Once a request has succeeded, later trouble shows in the compliance state alone.
   const mustWait = spec.properties.waitForReconciliation && provisioningState !== "Succeeded";
   return outcome.kind === "done" && mustWait

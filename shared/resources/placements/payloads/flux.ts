@@ -61,8 +61,8 @@ function isRetained({ spec }: Target<FluxState>): boolean {
   return spec.removal.deletionPolicy === "Retain";
 }
 
-function siteOf({ id, uid, spec: { clusterId, namespace, removal } }: Target<FluxState>): FluxSite {
-  return { owner: { id, uid }, clusterId, namespace, scope: removal.scope ?? "cluster" };
+function siteOf({ id, uid, spec: { clusterId, namespace, targetName, removal } }: Target<FluxState>): FluxSite {
+  return { owner: { id, uid }, clusterId, namespace, name: targetName, scope: removal.scope ?? "cluster" };
 }
 
 function planOf({
@@ -71,9 +71,10 @@ function planOf({
   pin,
   variant,
   generated,
+  order,
 }: DesiredDelivery): FluxPlan {
   const properties = { ...required(variant.flux), namespace };
-  return { owner, clusterId, name: targetName, generation: pin.atMs, properties, generated };
+  return { owner, clusterId, name: targetName, generation: pin.atMs, order, properties, generated };
 }
 
 /** Flux itself follows a branch, a range or a bucket, on every cluster at once, whatever stage that cluster is in. */
