@@ -83,7 +83,6 @@ interface Applied {
 interface Writes extends Changes {
   /** The surplus objects that can be deleted now. */
   toDelete: LiveObject[];
-  /** Then every object gets this write's mark, so that any one of them shows a restored store to be behind. */
   any: boolean;
 }
 
@@ -101,9 +100,12 @@ async function writeAll(flux: FluxNamespace, plan: FluxPlan, writes: Writes, pas
   // A configuration is one whole, so none of it is touched while any of it is ahead of the store.
   for (const { named, ownership } of ownershipsIn(writes))
     checkOrder(ownership, plan.order, flux.describeInCluster(named));
+  // A removal leaves no mark of its own. Without one, a restored store would bring the object back.
+  const isOnlyRemoval = toDelete.length > 0 && !steps.some(needsWrite);
+  const witness = isOnlyRemoval ? steps.find(({ wanted }) => SOURCE_KINDS.includes(wanted.kind)) : undefined;
   const current: Applied["current"] = [];
   for (const step of steps) {
-    const isDue = needsWrite(step) || (wrote && !step.found?.metadata.deletionTimestamp && !hasSignedMark(step.found));
+    const isDue = needsWrite(step) || step === witness;
     current.push({ object: step.found && !isDue ? step.found : await write(flux, plan, step, pass), step });
   }
   for (const object of toDelete) await flux.delete(object);
@@ -119,8 +121,10 @@ function ownershipsIn({ steps, surplus }: Changes): { named: ObjectName; ownersh
   ];
 }
 
+/** An object that stays as it is keeps the mark of the write that made it so. */
 function needsWrite({ action, access, found }: ObjectStep): boolean {
-  return (action !== "Keep" || !access.isMarked) && !found?.metadata.deletionTimestamp;
+  const hasGoodMark = access.isMarked || access.ownership?.kind === "ours";
+  return (action !== "Keep" || !hasGoodMark) && !found?.metadata.deletionTimestamp;
 }
 
 function hasSignedMark(object: LiveObject | undefined): boolean {
