@@ -2,15 +2,24 @@
 
 import { createHash } from "node:crypto";
 import type { NomadHost } from "../../clusters/host/host.ts";
-import type { NomadClaim } from "../../clusters/ownership/nomad-claim.ts";
+import type { MarkWriter } from "../../clusters/nomad/mark-variable.ts";
 import { hasCode } from "../../common/errors.ts";
 import type { ResourceContext } from "../../framework/define.ts";
-import { JobClient, type NomadJob, type Difference, type JobStub } from "../../providers/nomad/jobs.ts";
+import type { JobClient, NomadJob, Difference, JobStub } from "../../providers/nomad/jobs.ts";
 import { countsOf, withScaledCounts } from "./counts.ts";
 import { readAutoRevert } from "./health.ts";
 import { parseJobspec, parseSubmission, wantedJob, type JobDefinition, type WantedJob } from "./jobspec.ts";
-import { checkJobOwnership, jobClaimOf } from "./ownership.ts";
-import type { DeliveredJob, GroupCount, JobHealth, JobPlan, JobProperties, JobState, ParsedJob } from "./schema.ts";
+import { observeJob, writerOf, type ObservedJob } from "./ownership.ts";
+import type {
+  DeliveredJob,
+  GroupCount,
+  JobHealth,
+  JobPlan,
+  JobProperties,
+  JobState,
+  OrderedJobPlan,
+  ParsedJob,
+} from "./schema.ts";
 import { callsFunctions, pack, unpack, withRunningValues } from "./stable-parse.ts";
 
 /**
@@ -20,14 +29,11 @@ import { callsFunctions, pack, unpack, withRunningValues } from "./stable-parse.
 const KEPT_PREFIX = "fleetsync.";
 
 /** The job as it is in Nomad, beside the job as it is wanted. */
-export interface Comparison {
-  client: JobClient;
-  claim: NomadClaim;
+export interface Comparison extends ObservedJob {
+  writer: MarkWriter;
   wanted: WantedJob;
   /** To be kept in the state, so that later passes want the same. */
   parsed: ParsedJob | undefined;
-  job: NomadJob | undefined;
-  adopting: boolean;
   definition: JobDefinition;
   changes: string[];
 }
@@ -42,7 +48,7 @@ export function jobspecHashOf({ jobspec, variables = {} }: JobProperties): strin
 
 /** Throws unless the plan's owner may register the job. */
 export async function compare(
-  plan: JobPlan,
+  plan: OrderedJobPlan,
   state: JobState | undefined,
   host: NomadHost,
   context: ResourceContext,
@@ -53,10 +59,9 @@ export async function compare(
   const parse = async (): Promise<WantedJob> => wantedJob(await parseJobspec(host.client, properties), properties);
   const kept = state?.parsed?.revision === revision ? state.parsed : undefined;
   const wanted = kept ? wantedJob(unpack(kept), properties) : await parse();
-  const client = host.client.job(wanted.namespace, wanted.id);
-  const claim = jobClaimOf(plan, host, wanted.namespace);
-  const job = await client.read();
-  const adopting = await checkJobOwnership(plan, { job, state, claim }, context);
+  const observed = await observeJob(plan, state, { host, namespace: wanted.namespace });
+  const { client, job } = observed;
+  const writer = await writerOf(plan, state, observed, context);
 
   const isNewSpec = last !== undefined && last.revision !== revision;
   const isImpure = callsFunctions(properties);
@@ -70,11 +75,11 @@ export async function compare(
   const scaled = withScaledCounts(wanted.definition, { job: isLeftOver ? undefined : job, recorded });
   const definition = withKeptMeta(scaled, job);
   const changes = job && !isAsRegistered(plan, last, job) ? await changesTo(client, definition) : [];
-  return { client, claim, wanted, parsed, job, adopting, definition, changes };
+  return { ...observed, writer, wanted, parsed, definition, changes };
 }
 
 /** Whether nobody has touched the job since this very jobspec was registered. */
-export function isAsRegistered(plan: JobPlan, last: DeliveredJob | undefined, job: JobStub): boolean {
+function isAsRegistered(plan: JobPlan, last: DeliveredJob | undefined, job: JobStub): boolean {
   return last?.revision === jobspecHashOf(plan.properties) && job.JobModifyIndex === last.jobModifyIndex;
 }
 

@@ -1,4 +1,5 @@
 import { openNomadHost } from "../../clusters/nomad/host.ts";
+import { AdoptedAway, checkOrder, mayBeAhead } from "../../clusters/ownership/access.ts";
 import { targetChanged } from "../../clusters/ownership/fence.ts";
 import { withRecordedAttempt, unresolvedAttempts, type NomadClaim } from "../../clusters/ownership/nomad-claim.ts";
 import { asFleetsyncError, FleetsyncError } from "../../common/errors.ts";
@@ -10,8 +11,8 @@ import { pollIntervalMs, type Polling } from "../../runtime/backoff.ts";
 import { compare, findAutoRevert, jobspecHashOf, type Comparison } from "./comparison.ts";
 import { countsOf } from "./counts.ts";
 import { hasRunToEnd, finalHealth, readHealth, runsOnce } from "./health.ts";
-import { isOurs, jobClaimOf, withMetaMarks } from "./ownership.ts";
-import type { DeliveredJob, JobPlan, JobState } from "./schema.ts";
+import { isOurs, jobClaimOf, observeJob, uidOf, withMetaMarks, writerOf, type ObservedJob } from "./ownership.ts";
+import type { DeliveredJob, JobState, OrderedJobPlan } from "./schema.ts";
 
 const HEALTH_POLLING: Polling = { share: 0.1, shortestMs: 500, longestMs: 15_000 };
 
@@ -19,7 +20,7 @@ type Pass = ResourcePass<JobState>;
 
 /** One pass over one job. */
 interface JobPass {
-  plan: JobPlan;
+  plan: OrderedJobPlan;
   pass: Pass;
   save: (state: JobState) => Promise<void>;
 }
@@ -28,7 +29,11 @@ interface JobPass {
  * One pass for any resource that keeps a job: registers it if it differs, and follows it until it is healthy. A failure
  * too has the state as it was last saved, so that a caller with further state of its own can build on it.
  */
-export async function reconcileJob(plan: JobPlan, state: JobState | undefined, pass: Pass): Promise<Outcome<JobState>> {
+export async function reconcileJob(
+  plan: OrderedJobPlan,
+  state: JobState | undefined,
+  pass: Pass,
+): Promise<Outcome<JobState>> {
   let saved = state;
   const save = async (next: JobState): Promise<void> => {
     await pass.save({ state: next });
@@ -37,6 +42,7 @@ export async function reconcileJob(plan: JobPlan, state: JobState | undefined, p
   try {
     return await pass.apply({ watch: [plan.clusterId], read: () => decide({ plan, pass, save }, state) });
   } catch (error) {
+    if (error instanceof AdoptedAway) saved = { ...saved, yieldedAt: error.position };
     return { kind: "failed", error: asFleetsyncError(error), state: saved };
   }
 }
@@ -46,25 +52,49 @@ async function decide(work: JobPass, state: JobState | undefined): Promise<Decis
   const host = await openNomadHost(plan.clusterId, pass);
   const last = state?.delivered;
   if (last) {
-    const claim = jobClaimOf(plan, host, last.namespace);
-    await pass.watch([claim.topic]);
+    await pass.watch([jobClaimOf(plan, host, last.namespace).topic]);
     if (last.revision === jobspecHashOf(plan.properties)) {
-      const client = host.client.job(last.namespace, plan.properties.nomadName);
-      const job = await client.read();
-      if (job?.JobModifyIndex === last.jobModifyIndex && last.counts)
-        return { result: await checkHealth(work, state, { client, job, claim }) };
-      if (hasRunToEnd(last, job))
-        return { result: outcomeOf(work, { ...state, health: finalHealth(state.health) }, claim) };
+      const observed = await observeJob(plan, state, { host, namespace: last.namespace });
+      const isAsRegistered = observed.job?.JobModifyIndex === last.jobModifyIndex && last.counts;
+      if (isAsRegistered || hasRunToEnd(last, observed.job)) return keepAsItIs(work, state, last, observed);
     }
   }
 
   const comparison = await compare(plan, state, host, pass);
-  const { claim, changes } = comparison;
-  const autoRevert = changes.length > 0 ? await findAutoRevert(plan, last, comparison) : undefined;
+  const { claim, changes, writer } = comparison;
+  const mayBeReverted = changes.length > 0 && !mayBeAhead(writer.access.ownership, plan.order);
+  const autoRevert = mayBeReverted ? await findAutoRevert(plan, last, comparison) : undefined;
   if (autoRevert) return { result: outcomeOf(work, { ...state, health: autoRevert }, claim) };
   // Only now is the job's namespace known for certain, since the jobspec may give it.
   await pass.watch([claim.topic]);
   return { write: () => registerAndCheckHealth(work, state, comparison) };
+}
+
+/** For a job that needs no registration. Its mark may still need a write. */
+async function keepAsItIs(
+  work: JobPass,
+  state: JobState,
+  last: DeliveredJob,
+  observed: ObservedJob,
+): Promise<Decision<Outcome<JobState>>> {
+  const { plan, pass } = work;
+  const { client, claim, variable } = observed;
+  // A batch job that has been cleared away may have a successor that is not ours.
+  const job = observed.job?.CreateIndex === last.createIndex ? observed.job : undefined;
+  const judge = async (now: JobState): Promise<Outcome<JobState>> =>
+    job?.JobModifyIndex === last.jobModifyIndex
+      ? checkHealth(work, now, { client, job, claim })
+      : outcomeOf(work, { ...now, health: finalHealth(now.health) }, claim);
+  if (variable.isAsRecorded(state, plan.order)) return { result: await judge(state) };
+
+  const writer = await writerOf(plan, state, { ...observed, job }, pass);
+  return {
+    async write() {
+      checkOrder(writer.access.ownership, plan.order, claim.description);
+      await variable.write(writer, String(last.createIndex), pass);
+      return judge({ ...state, mark: variable.recordFor(writer), yieldedAt: undefined });
+    },
+  };
 }
 
 async function registerAndCheckHealth(
@@ -73,7 +103,8 @@ async function registerAndCheckHealth(
   comparison: Comparison,
 ): Promise<Outcome<JobState>> {
   const { plan, pass, save } = work;
-  const { client, claim, parsed, wanted } = comparison;
+  const { client, claim, parsed, wanted, variable, writer } = comparison;
+  checkOrder(writer.access.ownership, plan.order, claim.description);
   const attempts = unresolvedAttempts(state?.attempts, pass.runtime.nowMs());
   const { job, ours } = await register(work, { ...state, identity: claim.identity, attempts }, comparison);
   const delivered: DeliveredJob = {
@@ -88,7 +119,17 @@ async function registerAndCheckHealth(
   };
   // The attempts stay on record. While the job exists, a create that arrives late fails its index check, but once the
   // job is purged it would succeed.
-  const registered = { identity: claim.identity, attempts, delivered, parsed };
+  const mark = variable.recordFor(writer);
+  const registered = {
+    ...state,
+    identity: claim.identity,
+    attempts,
+    delivered,
+    parsed,
+    mark,
+    health: undefined,
+    yieldedAt: undefined,
+  };
   await save(registered);
   // Someone else's registration has followed ours at once. The next pass judges it as it would any drift.
   if (job.JobModifyIndex !== ours.jobModifyIndex) throw targetChanged(claim.description);
@@ -103,21 +144,19 @@ interface Registration {
 }
 
 /** An unchanged job is left alone, since registering it makes an evaluation. */
-async function register(
-  { plan, pass, save }: JobPass,
-  before: JobState,
-  comparison: Comparison,
-): Promise<Registration> {
-  const { client, claim, job, wanted, parsed, definition, changes } = comparison;
+async function register({ pass, save }: JobPass, before: JobState, comparison: Comparison): Promise<Registration> {
+  const { client, claim, job, variable, writer, wanted, parsed, definition, changes } = comparison;
   const state = { ...before, parsed };
   const isDue = !job || changes.length > 0;
-  const write = async (): Promise<number | undefined> =>
-    isDue
-      ? client.register(withMetaMarks(definition, job, plan.owner), wanted.submission, job?.JobModifyIndex ?? 0)
-      : undefined;
+  async function write(): Promise<number | undefined> {
+    if (job && (isDue || variable.isDue(writer, uidOf(job)))) await variable.write(writer, uidOf(job), pass);
+    if (!isDue) return undefined;
+    const marked = await withMetaMarks(definition, comparison, writer, pass);
+    return client.register(marked, wanted.submission, job?.JobModifyIndex ?? 0);
+  }
   let writtenAt: number | undefined;
   try {
-    if (job && isOurs(job, plan.owner, state)) {
+    if (job && isOurs(writer.access.ownership)) {
       // Should the reply be lost, the next pass must want the same random values, or it would register the job again.
       if (isDue && parsed && parsed !== before.parsed) await save(state);
       writtenAt = await write();
@@ -133,6 +172,7 @@ async function register(
   }
   const after = isDue ? await client.read() : job;
   if (!after || after.CreateIndex > (writtenAt ?? Infinity)) throw targetChanged(claim.description);
+  if (!job) await variable.write(writer, uidOf(after), pass);
   if (writtenAt === undefined || [writtenAt, job?.JobModifyIndex].includes(after.JobModifyIndex)) {
     return { job: after, ours: { jobModifyIndex: after.JobModifyIndex, version: after.Version } };
   }

@@ -1,8 +1,10 @@
 import { z } from "zod";
+import type { MarkedState } from "../../clusters/nomad/mark-variable.ts";
 import type { ErrorCode } from "../../common/error-codes.ts";
 import { nomadNameField, plainName } from "../../clusters/nomad/names.ts";
 import type { Owner } from "../../clusters/ownership/marks.ts";
 import type { NomadOwnership } from "../../clusters/ownership/nomad-claim.ts";
+import type { WriteOrder } from "../../clusters/ownership/order.ts";
 import { adopt, deletionPolicy } from "../../framework/fields.ts";
 
 export const JobSource = z.strictObject({
@@ -36,6 +38,11 @@ export interface JobPlan {
   owner: Owner;
   clusterId: string;
   properties: JobProperties;
+}
+
+/** A plan that is to be carried out, and not only checked or removed. */
+export interface OrderedJobPlan extends JobPlan {
+  order: WriteOrder;
 }
 
 export type JobHealth =
@@ -82,7 +89,7 @@ export interface ParsedJob {
 /**
  * A resource that keeps a job must have these fields at the top of its state, since `findOtherOwner` reads them there.
  */
-export interface JobState extends NomadOwnership {
+export interface JobState extends NomadOwnership, MarkedState {
   delivered?: DeliveredJob;
   health?: JobHealth;
   parsed?: ParsedJob;

@@ -3,21 +3,21 @@ import type { PlannedChange } from "../../engine/index.ts";
 import type { ResourceContext } from "../../framework/define.ts";
 import { compare, findAutoRevert, jobspecHashOf } from "./comparison.ts";
 import { hasRunToEnd } from "./health.ts";
-import type { JobPlan, JobState } from "./schema.ts";
+import type { JobState, OrderedJobPlan } from "./schema.ts";
 
 export async function whatIfJob(
-  plan: JobPlan,
+  plan: OrderedJobPlan,
   state: JobState | undefined,
   context: ResourceContext,
 ): Promise<PlannedChange[]> {
   const comparison = await compare(plan, state, await openNomadHost(plan.clusterId, context), context);
-  const { client, claim, job, adopting, definition, changes: keys } = comparison;
+  const { client, claim, job, writer, definition, changes: keys } = comparison;
   const target = claim.description;
   const last = state?.delivered;
   if (last?.revision === jobspecHashOf(plan.properties) && hasRunToEnd(last, job)) return [];
   // Planning a new job shows whether Nomad would take it.
   if (!job) return client.plan(definition).then(() => [{ target, action: "Create" }]);
-  if (adopting) return [{ target, action: "Adopt", keys }];
+  if (writer.access.adopting) return [{ target, action: "Adopt", keys }];
   return keys.length === 0 || (await findAutoRevert(plan, last, comparison))
     ? []
     : [{ target, action: "Change", keys }];

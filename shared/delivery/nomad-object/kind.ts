@@ -1,6 +1,8 @@
 // Namespaces, ACL objects, volumes and the like share one reconciler. An `ObjectKind` tells it how each differs.
 
 import type { z } from "zod";
+import type { MarkedState } from "../../clusters/nomad/mark-variable.ts";
+import type { SpecOrdered } from "../../clusters/ownership/in-spec-order.ts";
 import type { Attempt, NomadOwnership } from "../../clusters/ownership/nomad-claim.ts";
 import type { JsonObject } from "../../common/json.ts";
 import type { Resource, Right } from "../../engine/index.ts";
@@ -75,7 +77,9 @@ export interface ObjectAttempt extends Attempt {
   properties: ObjectProperties;
 }
 
-export interface ObjectState extends NomadOwnership<ObjectAttempt> {
+export interface ObjectState extends NomadOwnership<ObjectAttempt>, MarkedState, SpecOrdered {
+  /** For a tombstone: the key of the object whose mark is still to be taken away. */
+  markedKey?: string;
   delivered?: {
     key: string;
     createIndex: number;

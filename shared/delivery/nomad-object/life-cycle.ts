@@ -1,17 +1,22 @@
-// Reconciles, removes, checks for drift and dry-runs an object of any `ObjectKind`.
+// Reconciles, checks for drift and dry-runs an object of any `ObjectKind`.
 
 import { detectDriftByListing } from "../../clusters/drift.ts";
-import { clusterOf } from "../../clusters/host/host.ts";
-import { findNomadHost, openNomadHost } from "../../clusters/nomad/host.ts";
+import { clusterOf, type NomadHost } from "../../clusters/host/host.ts";
+import { openNomadHost } from "../../clusters/nomad/host.ts";
+import { listMarks } from "../../clusters/nomad/mark-variable.ts";
+import { AdoptedAway, checkOrder } from "../../clusters/ownership/access.ts";
 import { targetChanged } from "../../clusters/ownership/fence.ts";
-import { withRecordedAttempt, findOtherOwner, mayOwnObject } from "../../clusters/ownership/nomad-claim.ts";
+import { reconcileInSpecOrder, specOrderOf } from "../../clusters/ownership/in-spec-order.ts";
+import { withRecordedAttempt, mayOwnObject } from "../../clusters/ownership/nomad-claim.ts";
+import type { WriteOrder } from "../../clusters/ownership/order.ts";
 import { FleetsyncError } from "../../common/errors.ts";
 import { getPath, removePath } from "../../common/json.ts";
 import type { Decision, DriftReport, Outcome, PlannedChange } from "../../engine/index.ts";
 import type { ResourceContext, ResourcePass } from "../../framework/define.ts";
 import { CALL_TIMEOUT_MS } from "../../providers/net/transport.ts";
 import type { NomadObject, ObjectKind, ObjectProperties, ObjectResource, ObjectState } from "./kind.ts";
-import { observeObject, objectClaimOf, claimObject, type Observation } from "./observe.ts";
+import { markLocationOf, markNamespaceOf, readMark, readPresentMark, uidOf, writerOf } from "./marks.ts";
+import { observeObject, objectClaimOf, claimObject, unclaimed } from "./observe.ts";
 import { RemoteObjects } from "./remote.ts";
 import { isBlank, wireName } from "./wire.ts";
 
@@ -29,20 +34,31 @@ export async function reconcileObject(
 ): Promise<Outcome<ObjectState>> {
   await pass.watch([clusterOf(resource)]);
   const host = await openNomadHost(clusterOf(resource), pass);
-  return pass.apply({
-    watch: [objectClaimOf(kind, host, resource).topic],
-    read: async () => decide(kind, resource, await observeObject(kind, host, resource), pass),
+  const { topic, description } = objectClaimOf(kind, host, resource);
+  return reconcileInSpecOrder(resource, description, async (order, state) => {
+    try {
+      return await pass.apply({
+        watch: [topic],
+        read: () => decide(kind, { ...resource, state }, { host, order }, pass),
+      });
+    } catch (error) {
+      if (!(error instanceof AdoptedAway)) throw error;
+      return { kind: "failed", error, state: { ...state, yieldedAt: error.position } };
+    }
   });
 }
 
 async function decide(
   kind: ObjectKind,
   resource: ObjectResource,
-  observation: Observation,
+  { host, order }: { host: NomadHost; order: WriteOrder },
   pass: Pass,
 ): Promise<Decision<Outcome<ObjectState>>> {
+  const observation = await observeObject(kind, host, resource);
   const { remote, claim, attempts, ours } = observation;
   const live = await claimObject(kind, resource, observation, pass);
+  let variable = await readPresentMark(kind, host, resource, observation);
+  const writer = await writerOf(kind, resource, { observation, live, variable, order }, pass);
   const isCreateUnderWay = attempts.some(({ atMs, key }) => !key && pass.runtime.nowMs() - atMs < CREATE_IN_FLIGHT_MS);
   if (!live && kind.generatedKey && isCreateUnderWay) {
     return {
@@ -60,14 +76,35 @@ async function decide(
     { isVerified = true, modifyIndex = now.ModifyIndex } = {},
   ): Outcome<ObjectState> => {
     const delivered = { ...deliveredOf(kind, remote, now, digests), modifyIndex, isVerified };
-    return outcomeOf(kind, resource, now, { ...state, delivered });
+    return outcomeOf(kind, resource, now, {
+      ...state,
+      delivered,
+      mark: variable.recordFor(writer),
+      yieldedAt: undefined,
+    });
   };
   const isOursAndRight = live && ours && !mustWrite;
-  if (isOursAndRight && duplicates.length === 0) return { result: outcomeFor(live) };
+  const isMarkDue = live && variable.isDue(writer, uidOf(kind, live.CreateIndex));
+  if (isOursAndRight && !isMarkDue && duplicates.length === 0) return { result: outcomeFor(live) };
+
+  /** An object that is made anew under a key of Nomad's choosing has its mark in a new place. */
+  async function mark(object: NomadObject): Promise<void> {
+    const key = remote.keyOf(object);
+    const formerKey = resource.state?.delivered?.key;
+    if (variable.place.name !== markLocationOf(kind, resource, key).name)
+      variable = await readMark(kind, host, resource, key);
+    await variable.write(writer, uidOf(kind, object.CreateIndex), pass);
+    if (formerKey !== undefined && formerKey !== key)
+      await (await readMark(kind, host, resource, formerKey)).remove(resource);
+  }
 
   async function write(): Promise<Outcome<ObjectState>> {
+    checkOrder(writer.access.ownership, order, claim.description);
     for (const duplicate of duplicates) await remote.remove(duplicate);
-    if (isOursAndRight) return outcomeFor(live);
+    if (isOursAndRight) {
+      if (isMarkDue) await mark(live);
+      return outcomeFor(live);
+    }
     // An object that an earlier attempt made is recorded as delivered now, because this save drops that attempt.
     const known = ours ? { ...state, delivered: deliveredOf(kind, remote, ours, state.delivered?.digests) } : state;
     const attempt = {
@@ -80,20 +117,21 @@ async function decide(
     const { key, index } = await withRecordedAttempt(
       pass,
       { state: known, attempt, claim: ours ? undefined : claim, save },
-      async () =>
-        live && !mustWrite
-          ? { key: remote.keyOf(live), index: live.ModifyIndex }
-          : remote.write(properties, live, { quote: isBlank(digests) }),
+      async () => {
+        if (live) await mark(live);
+        if (live && !mustWrite) return { key: remote.keyOf(live), index: live.ModifyIndex };
+        return remote.write(properties, live, { quote: isBlank(digests) });
+      },
     );
     const written = await remote.read(key);
     if (!written) throw targetChanged(claim.description);
-    // At the write's own index, any difference is only Nomad's way of putting it.
-    if (written.ModifyIndex === index) return outcomeFor(written);
-
-    // Someone else may have written in between, and the sweep must not take their change for ours.
-    const differs = remote.differences(properties, written).length > 0;
+    // At the write's own index, any difference is only Nomad's way of putting it. At another, someone else may have
+    // written in between, and the sweep must not take their change for ours.
+    const isAsWritten = written.ModifyIndex === index;
+    const differs = !isAsWritten && remote.differences(properties, written).length > 0;
     if (differs && index !== undefined && written.CreateIndex > index) throw targetChanged(claim.description);
-    const mayHideChange = kind.hidesChanges && index !== undefined && !isBlank(digests);
+    await mark(written);
+    const mayHideChange = !isAsWritten && kind.hidesChanges && index !== undefined && !isBlank(digests);
     return differs || mayHideChange
       ? outcomeFor(written, { isVerified: false, modifyIndex: index })
       : outcomeFor(written);
@@ -120,60 +158,26 @@ function outcomeOf(
   return waitingFor ? { kind: "again", afterMs: POLL_MS, waitingFor, state } : { kind: "done", state };
 }
 
-export async function removeObject(
-  kind: ObjectKind,
-  resource: ObjectResource,
-  pass: Pass,
-): Promise<Outcome<ObjectState>> {
-  const keeps = resource.spec.properties.deletionPolicy === "Retain" || !kind.list;
-  const host = !keeps && mayOwnObject(resource.state) && (await findNomadHost(clusterOf(resource), pass));
-  if (!host) return { kind: "done", state: {} };
-  return pass.apply<Outcome<ObjectState>>({
-    watch: [],
-    async read() {
-      const observation = await observeObject(kind, host, resource);
-      const toDelete = await unclaimed([observation.ours ?? [], observation.duplicates].flat(), observation, pass);
-      // The tombstone keeps only what could still arrive, so it has no way to touch a later object of the same name.
-      const result = { kind: "done", state: { attempts: observation.attempts } } as const;
-      if (toDelete.length === 0) return { result };
-      return {
-        async write() {
-          for (const live of toDelete) await observation.remote.remove(live);
-          return result;
-        },
-      };
-    },
-  });
-}
-
-/** Those of the objects that no other resource has taken since. */
-async function unclaimed(
-  objects: readonly NomadObject[],
-  { remote, claim }: Observation,
-  pass: Pass,
-): Promise<NomadObject[]> {
-  const otherOwners = await Promise.all(
-    objects.map((live) => remote.keyOf(live)).map((key) => findOtherOwner({ ...claim, identity: key, key }, pass)),
-  );
-  return objects.filter((_, index) => !otherOwners[index]);
-}
-
 export function detectObjectDrift(
   kind: ObjectKind,
   resources: readonly ObjectResource[],
   context: ResourceContext,
 ): Promise<DriftReport<ObjectResource>> {
   const [first] = resources;
-  const relevant = resources.filter((resource) => !resource.deleting || mayOwnObject(resource.state));
+  const relevant = resources.filter(
+    (resource) => !resource.deleting || mayOwnObject(resource.state) || resource.state?.markedKey,
+  );
   const clusterId = first && relevant.length > 0 ? clusterOf(first) : undefined;
-  return detectDriftByListing(relevant, { clusterId, context }, async ({ client }) => {
-    const remote = new RemoteObjects(kind, client, first?.spec.properties.namespace);
+  return detectDriftByListing(relevant, { clusterId, context }, async (host) => {
+    const remote = new RemoteObjects(kind, host.client, first?.spec.properties.namespace);
     const listed = new Map((await remote.list()).map((stub) => [remote.keyOf(stub), stub.ModifyIndex]));
-    return ({ deleting, state: { delivered, attempts = [] } = {} }) =>
-      !!deleting ||
-      !delivered?.isVerified ||
-      attempts.length > 0 ||
-      listed.get(delivered.key) !== delivered.modifyIndex;
+    const markIndexOf = await listMarks(host, first ? markNamespaceOf(first) : "default");
+    return (resource) => {
+      const { delivered, attempts = [], mark } = resource.state ?? {};
+      if (resource.deleting || !delivered?.isVerified || attempts.length > 0) return true;
+      const markIndex = markIndexOf(markLocationOf(kind, resource, delivered.key));
+      return listed.get(delivered.key) !== delivered.modifyIndex || markIndex !== mark?.modifyIndex;
+    };
   });
 }
 
@@ -184,13 +188,16 @@ export async function whatIfObject(
 ): Promise<PlannedChange[]> {
   const draft = { ...unsealed, spec: structuredClone(unsealed.spec) };
   for (const path of Object.keys(kind.writeOnly ?? {})) removePath(draft.spec.properties, path);
-  const observation = await observeObject(kind, await openNomadHost(clusterOf(draft), context), draft);
+  const host = await openNomadHost(clusterOf(draft), context);
+  const observation = await observeObject(kind, host, draft);
   const target = observation.claim.description;
   const live = await claimObject(kind, draft, observation, context);
+  const variable = await readPresentMark(kind, host, draft, observation);
+  const { access } = await writerOf(kind, draft, { observation, live, variable, order: specOrderOf(draft) }, context);
   if (!live) return [{ target, action: "Create" }];
   const digests = await digestsOf(kind, draft.uid, unsealed.spec.properties, context);
   const keys = changesTo(kind, draft, { remote: observation.remote, live, digests });
-  if (!observation.ours && kind.list) return [{ target, action: "Adopt", keys }];
+  if (access.adopting || (!observation.ours && kind.list)) return [{ target, action: "Adopt", keys }];
   return keys.length > 0 ? [{ target, action: "Change", keys }] : [];
 }
 

@@ -1,6 +1,7 @@
 import type { NomadHost } from "../../clusters/host/host.ts";
 import { notOwned } from "../../clusters/ownership/claim.ts";
 import {
+  findOtherOwner,
   requireNoOtherOwner,
   unresolvedAttempts,
   wordingOf,
@@ -96,4 +97,16 @@ export async function claimObject(
     problem: `There is more than one ${claim.description}.`,
     remedy: "Give the id of the one to adopt as nomadName.",
   });
+}
+
+/** Those of the objects that no other resource has taken since. */
+export async function unclaimed(
+  objects: readonly NomadObject[],
+  { remote, claim }: Observation,
+  context: ResourceContext,
+): Promise<NomadObject[]> {
+  const otherOwners = await Promise.all(
+    objects.map((live) => remote.keyOf(live)).map((key) => findOtherOwner({ ...claim, identity: key, key }, context)),
+  );
+  return objects.filter((_, index) => !otherOwners[index]);
 }

@@ -1,6 +1,7 @@
 import type { NomadCall, NomadCaller } from "./calls.ts";
 
 export interface VariableStub {
+  Namespace: string;
   Path: string;
   CreateIndex: number;
   ModifyIndex: number;

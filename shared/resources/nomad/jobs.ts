@@ -1,6 +1,12 @@
 import { z } from "zod";
 import { clusterOf } from "../../clusters/host/host.ts";
 import { NOMAD_CLUSTERS } from "../../clusters/nomad/names.ts";
+import {
+  inSpecOrder,
+  reconcileInSpecOrder,
+  specOrderOf,
+  type SpecOrdered,
+} from "../../clusters/ownership/in-spec-order.ts";
 import { detectJobDrift } from "../../delivery/nomad-job/drift.ts";
 import { checkIdentity, readJsonJob } from "../../delivery/nomad-job/jobspec.ts";
 import { reconcileJob } from "../../delivery/nomad-job/reconcile.ts";
@@ -11,14 +17,15 @@ import type { Resource } from "../../engine/index.ts";
 import { defineResourceType } from "../../framework/define.ts";
 import { CHILD_API, childFieldRules, placeInCluster } from "./children/child.ts";
 
-type JobResource = Resource<{ properties: JobProperties }, JobState>;
+type State = JobState & SpecOrdered;
+type JobResource = Resource<{ properties: JobProperties }, State>;
 
-export const jobs = defineResourceType<JobResource["spec"], JobState>({
+export const jobs = defineResourceType<JobResource["spec"], State>({
   type: `${NOMAD_CLUSTERS}/jobs`,
   schema: z.strictObject({ properties: JobProperties }),
   api: {
     ...CHILD_API,
-    whatIf: (draft, context) => whatIfJob(planOf(draft), draft.state, context),
+    whatIf: (draft, context) => whatIfJob({ ...planOf(draft), order: specOrderOf(draft) }, draft.state, context),
     present({ state: { delivered, health } = {}, problem }) {
       const { namespace, version, createIndex, jobModifyIndex } = delivered ?? {};
       const status = {
@@ -42,8 +49,11 @@ export const jobs = defineResourceType<JobResource["spec"], JobState>({
     place: async (draft) => placeInCluster(draft),
   },
   controller: {
-    reconcile: (job, pass) => reconcileJob(planOf(job), job.state, pass),
-    remove: (job, pass) => removeJob(planOf(job), job.state, pass),
+    reconcile: (job, pass) =>
+      reconcileInSpecOrder(job, `job '${job.spec.properties.nomadName}'`, (order, state) =>
+        reconcileJob({ ...planOf(job), order }, state, pass),
+      ),
+    remove: (job, pass) => inSpecOrder(job, (order, state) => removeJob(planOf(job), state, pass, order)),
     detectDrift: (all, context) => detectJobDrift(all, context, planOf),
   },
 });

@@ -1,12 +1,8 @@
 import { z } from "zod";
 import { NOMAD_CLUSTERS, nomadNameField } from "../../../clusters/nomad/names.ts";
 import type { ObjectKind, ObjectResource, ObjectState } from "../../../delivery/nomad-object/kind.ts";
-import {
-  detectObjectDrift,
-  reconcileObject,
-  removeObject,
-  whatIfObject,
-} from "../../../delivery/nomad-object/life-cycle.ts";
+import { detectObjectDrift, reconcileObject, whatIfObject } from "../../../delivery/nomad-object/life-cycle.ts";
+import { removeObject } from "../../../delivery/nomad-object/remove.ts";
 import type { Action, FieldPath, ResourceType } from "../../../engine/index.ts";
 import { defineResourceType } from "../../../framework/define.ts";
 import { adopt, deletionPolicy, inProperties } from "../../../framework/fields.ts";

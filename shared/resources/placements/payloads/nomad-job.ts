@@ -4,7 +4,13 @@ import { checkIdentity, readJsonJob } from "../../../delivery/nomad-job/jobspec.
 import { isJobFailing, jobHealth } from "../../../delivery/nomad-job/present-health.ts";
 import { reconcileJob } from "../../../delivery/nomad-job/reconcile.ts";
 import { removeJob } from "../../../delivery/nomad-job/remove.ts";
-import { JobProperties, type JobHealth, type JobPlan, type JobState } from "../../../delivery/nomad-job/schema.ts";
+import {
+  JobProperties,
+  type JobHealth,
+  type JobPlan,
+  type JobState,
+  type OrderedJobPlan,
+} from "../../../delivery/nomad-job/schema.ts";
 import { whatIfJob } from "../../../delivery/nomad-job/what-if.ts";
 import { required, type DesiredDelivery, type Finding, type Payload, type Target } from "./payload.ts";
 
@@ -61,9 +67,15 @@ function findingOf(health: JobHealth, name: string): Finding {
 }
 
 /** Detached, since the placement waits for health itself, under its own timeout. */
-function planOf({ owner, site: { clusterId, namespace, targetName }, variant }: DesiredDelivery): JobPlan {
+function planOf({
+  owner,
+  site: { clusterId, namespace, targetName },
+  variant,
+  order,
+}: DesiredDelivery): OrderedJobPlan {
   return {
     owner,
+    order,
     clusterId,
     properties: {
       ...required(variant.nomadJob),
