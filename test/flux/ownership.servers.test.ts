@@ -53,6 +53,19 @@ test("another tool's object is left alone, also by a delete, until it is adopted
   expect((await site.shown("shop")).adopt).toBe(true);
 });
 
+test("a copy of the credential Secret, labels and all, stays", async () => {
+  const site = await addFluxSite(world, east);
+  const id = await site.put("shop", SIGNED_IN);
+  const { data, metadata } = await site.get("Secret", "shop-auth");
+  await site.create("Secret", {
+    data,
+    metadata: { name: "spare", labels: metadata.labels, annotations: metadata.annotations },
+  });
+  await site.put("shop", { ...SIGNED_IN, kustomizations: { apps: {} } });
+  await world.api.delete(id);
+  expect(await site.names()).toEqual(["Secret/spare"]);
+});
+
 test("two configurations whose names make the same object do not share it, even with adopt", async () => {
   const site = await addFluxSite(world, east);
   const first = await site.put("a", { kustomizations: { "b-c": {} } });

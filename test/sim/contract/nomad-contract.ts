@@ -163,6 +163,14 @@ export function nomadContract(side: NomadSide, { concurrent = false } = {}) {
       expect((await send("GET", "/v1/vars")).body.map(({ Path }: any) => Path)).toEqual(["a/1", "a/2", "ab", "b"]);
     });
 
+    test("is listed across namespaces, each with its own", async () => {
+      const prefix = `across-${randomBytes(5).toString("hex")}`;
+      const both = [await inNewNamespace(), await inNewNamespace()];
+      for (const { put } of both) await put(`${prefix}-a`, { x: "1" });
+      const { body } = await call("GET", `/v1/vars?namespace=*&prefix=${prefix}`);
+      expect(body.map(({ Namespace }: any) => Namespace)).toEqual(both.map(({ namespace }) => namespace).sort());
+    });
+
     test("is accepted in a namespace that does not exist", async () => {
       const { put, send } = within("contract-missing");
       expect((await put("a", { x: "1" })).status).toBe(200);
@@ -224,6 +232,23 @@ export function nomadContract(side: NomadSide, { concurrent = false } = {}) {
         const evaluation = { ID: body.EvalID, TriggeredBy: "job-register" };
         expect(await read("/evaluations")).toContainEqual(expect.objectContaining(evaluation));
       }
+    });
+
+    test("that changes gets the index in the reply", async () => {
+      const { register, read } = await inNewNamespace();
+      for (const a of ["1", "2"]) {
+        const { body } = await register(idle({ Meta: { a } }));
+        expect(await read()).toMatchObject({ JobModifyIndex: body.JobModifyIndex });
+      }
+    });
+
+    test("with a scaling block takes its minimum from its count, and is always planned as edited", async () => {
+      const { register, read, plan } = await inNewNamespace();
+      const scalable = { ID: "app", TaskGroups: [{ ...idle().TaskGroups[0], Scaling: { Max: 5 } }] };
+      await register(scalable);
+      expect((await read()).TaskGroups).toMatchObject([{ Scaling: { Min: 0, Max: 5 } }]);
+      const Objects = [{ Type: "Edited", Name: "Scaling", Fields: null, Objects: null }];
+      expect(await plan(scalable)).toMatchObject({ Type: "Edited", TaskGroups: [{ Type: "Edited", Objects }] });
     });
 
     test("has a plan that names what would change, and changes nothing", async () => {

@@ -1,5 +1,5 @@
 import { compareText, type Json } from "./json.ts";
-import { canonicalize, diff, specOf, type Jobspec } from "./nomad-jobspec.ts";
+import { canonicalize, diff, planned, specOf, type Jobspec } from "./nomad-jobspec.ts";
 import type { Evaluation, Job, JobRecord, NomadState } from "./nomad-state.ts";
 import { Refusal, textReply } from "./wire.ts";
 
@@ -32,7 +32,10 @@ export class NomadJobs {
 
   plan(namespace: string, sent: Json): Json {
     const old = this.find(namespace, sent.ID)?.job;
-    return { JobModifyIndex: old?.JobModifyIndex ?? 0, Diff: diff(old && specOf(old), this.#admit(namespace, sent)) };
+    return {
+      JobModifyIndex: old?.JobModifyIndex ?? 0,
+      Diff: planned(old && specOf(old), this.#admit(namespace, sent)),
+    };
   }
 
   /** An unchanged job keeps its version and its index, but is evaluated all the same. */

@@ -16,10 +16,15 @@ export function canonicalize(sent: Json, namespace: string): Jobspec {
     ...sent,
     ...{ ID: sent.ID, Name: sent.Name ?? sent.ID, Namespace: namespace, Type, Stop: sent.Stop ?? false },
     ...{ Meta: unlessEmpty(sent.Meta) ?? null, Periodic: null, ParameterizedJob: null },
-    TaskGroups: (sent.TaskGroups ?? []).map((group: Json) => ({ ...group, Count: group.Count ?? 1 })),
+    TaskGroups: (sent.TaskGroups ?? []).map(canonicalGroup),
   };
   for (const field of SERVER_FIELDS) delete spec[field];
   return spec;
+}
+
+function canonicalGroup(group: Json): Json {
+  const Count = group.Count ?? group.Scaling?.Min ?? 1;
+  return { ...group, Count, ...(group.Scaling && { Scaling: { ...group.Scaling, Min: group.Scaling.Min ?? Count } }) };
 }
 
 export function specOf(job: Job): Jobspec {
@@ -58,6 +63,18 @@ export function diff(old: Jobspec | undefined, next: Jobspec) {
     Objects: unlessEmpty(changed.filter(isBlock)) ?? null,
     TaskGroups: unlessEmpty(groups) ?? null,
   };
+}
+
+/** Nomad's plan finds even an unchanged `scaling` block edited, and names nothing in it. */
+export function planned(old: Jobspec | undefined, next: Jobspec) {
+  const difference = diff(old, next);
+  const Objects = [{ Type: "Edited", Name: "Scaling", Fields: null, Objects: null }];
+  const isScalable = ({ Type, Name }: Difference) => Type === "None" && groupsOf(next)[Name].Scaling;
+  if (!difference.TaskGroups?.some(isScalable)) return difference;
+  const TaskGroups = difference.TaskGroups.map((group) =>
+    isScalable(group) ? { ...group, Type: "Edited", Objects } : group,
+  );
+  return { ...difference, Type: "Edited", TaskGroups };
 }
 
 function flatten(spec: Jobspec | undefined): Json {
