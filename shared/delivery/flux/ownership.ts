@@ -91,7 +91,7 @@ export async function ownedAmong(
     site,
     state,
     isNamedBySpec,
-  }: { site: FluxSite; state: FluxState | undefined; isNamedBySpec(named: ObjectName): boolean },
+  }: { site: FluxSite; state: FluxState | undefined; isNamedBySpec: (named: ObjectName) => boolean },
   context: ResourceContext,
 ): Promise<OwnedObject[]> {
   const judged = await Promise.all(

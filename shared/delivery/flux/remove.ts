@@ -60,7 +60,11 @@ export async function removeFlux(
 /** Goes as far as it can without waiting. Resolves to what holds it up, if anything does. */
 async function removeInOrder(
   flux: FluxNamespace,
-  { listOwned, order, force }: { listOwned(): Promise<OwnedObject[]>; order: WriteOrder | undefined; force: boolean },
+  {
+    listOwned,
+    order,
+    force,
+  }: { listOwned: () => Promise<OwnedObject[]>; order: WriteOrder | undefined; force: boolean },
   pass: ResourcePass<unknown>,
 ): Promise<string | undefined> {
   const deleted = new Set<string>();
