@@ -71,15 +71,24 @@ describe.each(THINGS)("%s", (thing) => {
     simulate(async (sim) => {
       const site = await siteFor(sim, thing);
       const [placement, object] = [await placementOn(sim, site.clusterId), deliveredIn(site)];
-      const payload = (release: string) => ({ [thing === "flux" ? "flux" : "nomadJob"]: payloadOf(thing, release) });
+      // The Kustomization changes only with v2, so it keeps the mark of a write that the store has lost.
+      const payload = (release: string) =>
+        thing === "job"
+          ? { nomadJob: payloadOf(thing, release) }
+          : { flux: { ...payloadOf(thing, release), kustomizations: { apps: { prune: release !== "v1" } } } };
       await placement.put(payload("v1"));
       const copy = sim.store.copy();
       await placement.put(payload("v2"));
       await sim.installation.restore(copy);
       await sweeps(sim, 2);
       expect(object.release()).toBe("v2");
-      await placement.put(payload("v3"));
-      expect(object.release()).toBe("v3");
+      expect(JSON.stringify(await placement.status())).toContain("StoreBehindCluster");
+      for (const release of ["v3", "v4"]) {
+        await placement.put(payload(release));
+        await sweeps(sim, 1);
+        expect(object.release()).toBe(release);
+        expect(JSON.stringify(await placement.status())).not.toContain("StoreBehindCluster");
+      }
     }));
 
   test("is refused to a second installation that applies the same manifest", () =>
