@@ -119,7 +119,8 @@ export interface Payload<State extends object = object> {
   awaitsRoll?(state: State | undefined, desired: DesiredDelivery, proven: readonly VaultVersion[]): boolean;
   /** The revision in the cluster, where a pass can deliver it and still fail. */
   heldRevision?(state: State): number | undefined;
-  remove(target: Target<State>, pass: ResourcePass<State>): Promise<Outcome<State>>;
+  /** It leaves an object that `order` does not admit. */
+  remove(target: Target<State>, pass: ResourcePass<State>, order: WriteOrder): Promise<Outcome<State>>;
   /** `desiredOf` knows every target that is not a tombstone. */
   detectDrift(
     targets: readonly Target<State>[],

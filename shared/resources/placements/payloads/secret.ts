@@ -40,10 +40,11 @@ export const secretPayload: Payload<SyncState> = {
   awaitsRoll,
   // `planOf` begins `specRevision` with it.
   heldRevision: ({ delivered }) => delivered && Number.parseInt(delivered.specRevision),
-  remove: (target, pass) =>
+  remove: (target, pass, order) =>
     removeSecret(target, pass, {
       name: target.spec.targetName,
       retain: target.spec.removal.deletionPolicy === "Retain",
+      order,
     }),
   detectDrift: (targets, desiredOf, context) =>
     detectSecretDrift(targets, context, {

@@ -47,7 +47,11 @@ export function withPositions(
 }
 
 /** Whether this store cannot have written that position for a member with this pin. */
-export function isLostWrite({ order }: PlacementState, { position = 0 }: Pin, found: number): boolean {
+export function isLostWrite(
+  { order }: PlacementState,
+  { position = 0 }: Pick<Pin, "position">,
+  found: number,
+): boolean {
   if (found > position) return true;
   const { rollouts = [] } = order ?? {};
   const isForgotten = rollouts.length === KEPT_ROLLOUTS && rollouts.every(({ from }) => found < from);
@@ -61,8 +65,14 @@ function firstRevisionSince({ order, latest }: PlacementState, found: number): n
 }
 
 /** Whether the pin may be delivered over what was written at that position. */
-export function mayWriteOver(state: PlacementState, pin: Pin, found: number): boolean {
+export function mayWriteOver(state: PlacementState, pin: Pick<Pin, "revision" | "position">, found: number): boolean {
   return !isLostWrite(state, pin, found) || pin.revision >= firstRevisionSince(state, found);
+}
+
+/** Whether what was written at that position may be removed. After a lost write, that takes a new revision. */
+export function mayRemoveAt(state: PlacementState, found: number): boolean {
+  const newest = { revision: state.latest, position: state.order?.last };
+  return !isBarredByRestore(state, state.latest) && mayWriteOver(state, newest, found);
 }
 
 /** Bars the revisions from before a lost write for good, and has later rollouts come after it. */

@@ -3,23 +3,15 @@ import { defineOwnedType, type ResourceContext } from "../../../framework/define
 import type { Ports } from "../../../providers/ports.ts";
 import { targetTypeOf } from "../payloads/index.ts";
 import type { Payload, Target, TargetProgress, TargetSpec } from "../payloads/payload.ts";
-import { progressTopic } from "../records/model.ts";
 import { assignmentOf } from "./assignment.ts";
-import { failure, lacksAllWorkloads, reconcileTarget } from "./reconcile.ts";
+import { lacksAllWorkloads, reconcileTarget } from "./reconcile.ts";
+import { removeTarget } from "./remove.ts";
 
 /** The hidden resources through which a placement delivers: each follows its member's pin, and reports on it. */
 export function targetType(payload: Payload): OwnedType {
   const controller: Controller<TargetSpec, TargetProgress, Ports> = {
     reconcile: (target, pass) => reconcileTarget(payload, target, pass),
-    async remove(target, pass) {
-      const outcome = await payload.remove(target, pass).catch(failure);
-      const mustTellPlacement =
-        target.goneAtMs === undefined &&
-        (outcome.kind === "done" ||
-          target.deleting?.force ||
-          (outcome.kind === "failed" && (!target.problem || pass.givesUp(outcome.error))));
-      return { ...outcome, signals: mustTellPlacement ? [progressTopic(target.spec.placementId)] : [] };
-    },
+    remove: (target, pass) => removeTarget(payload, target, pass),
     detectDrift: (targets, context) => detectDrift(payload, targets, context),
   };
   return defineOwnedType(targetTypeOf(payload), controller);
