@@ -14,6 +14,8 @@ export type Rule =
   // and only the simulator these.
   | "unhealthy"
   | "hasty"
+  | "restored"
+  | "foreign"
   | "upgrade";
 
 export interface Violation {

@@ -6,7 +6,7 @@ import { HOUR, MINUTE, SECOND } from "./kernel/scheduler.ts";
 import type { MessageFault } from "./models/bus.ts";
 import type { Instance } from "./world/installation.ts";
 import type { Simulation } from "./world/simulation.ts";
-import type { ObjectRef, Thing } from "./world/sites.ts";
+import { KubernetesSite, type ObjectRef, type Thing } from "./world/sites.ts";
 
 /** Nothing that a fault has held up, be it a process, a message or a write, is held longer after the fault's end. */
 export const LONGEST_AFTERMATH_MS = 3 * MINUTE;
@@ -115,6 +115,21 @@ function tampering(how: "edit" | "delete"): Inject {
   };
 }
 
+/** As a tool that clones objects, marks and all. The copy goes beside its original, where a prune would find it. */
+const copying: Inject = async (sim, random, record) => {
+  const site = random.pick([...sim.sites.values()].filter((each) => each instanceof KubernetesSite));
+  const kind = random.pick(["Secret", "GitRepository", "Kustomization"] as const);
+  const original = random.pick(site.model.objects(kind));
+  if (!original) return;
+  const { namespace, labels, annotations } = original.metadata;
+  const name = `copy-${sim.history.faults.indexOf(record)}`;
+  const { status, ...manifest } = original;
+  sim.asAnotherTool(() =>
+    site.model.create(kind, namespace!, { ...manifest, metadata: { name, labels, annotations } }),
+  );
+  Object.assign(record, { on: [site.name, kind, namespace, name].join("/"), hits: 1 });
+};
+
 /** With how often each is chosen. */
 export const FAULTS = {
   crash: [1, atOnce(crash)],
@@ -153,6 +168,7 @@ export const FAULTS = {
     },
   ],
   objectEdited: [1.5, tampering("edit")],
+  objectCopied: [1.5, copying],
   objectDeleted: [1.5, tampering("delete")],
 } satisfies Record<string, [weight: number, inject: Inject]>;
 

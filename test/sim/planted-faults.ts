@@ -9,6 +9,7 @@ export interface PlantedFault {
 }
 
 const SECRET = "shared/delivery/secret";
+const OWNERSHIP = "shared/clusters/ownership";
 const PLACEMENTS = "shared/resources/placements";
 
 export const PLANTED_FAULTS: Record<string, PlantedFault> = {
@@ -91,6 +92,36 @@ export const PLANTED_FAULTS: Record<string, PlantedFault> = {
   },
 
   // Each of these takes out the fix of a fault that a release had.
+  "restore-unnoticed": {
+    file: `${OWNERSHIP}/access.ts`,
+    find: "found === undefined || order.admits(found)",
+    replace: "true",
+  },
+  "restored-sync-writes-old-spec": {
+    file: `${OWNERSHIP}/spec-order.ts`,
+    find: "if (found <= position) return true;",
+    replace: "return true;",
+  },
+  "later-owner-overwritten": {
+    file: `${OWNERSHIP}/judge.ts`,
+    find: `: { kind: "laterOwnerUnknown", mark };`,
+    replace: `: { kind: "oursByRecord" };`,
+  },
+  "same-id-needs-no-adopt": {
+    file: `${OWNERSHIP}/judge.ts`,
+    find: `"adoptedAway" : "anotherInstallation"`,
+    replace: `"adoptedAway" : "inherited"`,
+  },
+  "adopted-object-taken-back": {
+    file: `${OWNERSHIP}/judge.ts`,
+    find: `record ? "adoptedAway" :`,
+    replace: `record ? "oursByRecord" :`,
+  },
+  "copy-pruned": {
+    file: `${OWNERSHIP}/judge.ts`,
+    find: "return mark.namespace === namespace && mark.name === name;",
+    replace: "return true;",
+  },
   "relabel-hides-undone-pin": {
     file: `${PLACEMENTS}/progress/pins.ts`,
     find: "{ ...rollout, serial: pin.rollout }",

@@ -1,13 +1,15 @@
 // One seed, from top to bottom: set an installation up, then storms of requests and faults, each followed by a lull in
-// which all must settle. At the end the whole history is checked.
+// which all must settle. Then the whole history is checked, and the last act follows.
 import { checkSafety } from "../promises/index.ts";
 import { checkOperations } from "../promises/operations.ts";
 import type { Violation } from "../promises/violation.ts";
+import { checkCopies } from "./checks/marks.ts";
 import { checkCanaryHealth, checkPatience } from "./checks/rollouts.ts";
 import { checkUpgrades } from "./checks/upgrades.ts";
 import { FAULTS, inject, LONGEST_AFTERMATH_MS, type FaultKind } from "./faults.ts";
 import { Random } from "./kernel/random.ts";
 import { MINUTE, SECOND } from "./kernel/scheduler.ts";
+import { copyStoreByChance, lastAct } from "./last-act.ts";
 import type { Operator } from "./operators/operator.ts";
 import { setUpInstallation, type Operators } from "./operators/set-up.ts";
 import { SWITCHED_OFF } from "./switched-off.ts";
@@ -32,20 +34,30 @@ export async function runSeed(seed: number, switchedOn: readonly string[] = []) 
     Object.entries(FAULTS).map(([kind, [weight]]) => [kind, isOn(kind) ? weight : 0]),
   );
 
-  const unsettled = await sim.run(() => live(sim, random, faultWeights as Record<FaultKind, number>));
-  const violations = [
-    ...checkSafety(sim.history),
-    ...checkPatience(sim),
-    ...checkCanaryHealth(sim),
-    ...checkUpgrades(sim),
-    ...unsettled,
-  ];
+  const violations = await sim.run(async () => {
+    const operators = await setUpInstallation(sim, random.fork("set-up"));
+    const takeCopy = copyStoreByChance(sim, random.fork("copy"));
+    const unsettled = await live(sim, random, operators, faultWeights as Record<FaultKind, number>);
+    const found = [
+      ...checkSafety(sim.history),
+      ...checkPatience(sim),
+      ...checkCanaryHealth(sim),
+      ...checkUpgrades(sim),
+      ...checkCopies(sim),
+      ...unsettled,
+    ];
+    return found.length > 0 ? found : lastAct(sim, random.fork("last act"), operators, takeCopy());
+  });
   return { sim, violations };
 }
 
 /** Resolves to what did not settle. A run ends at the first lull in which something does not. */
-async function live(sim: Simulation, random: Random, faultWeights: Record<FaultKind, number>): Promise<Violation[]> {
-  const operators = await setUpInstallation(sim, random.fork("set-up"));
+async function live(
+  sim: Simulation,
+  random: Random,
+  operators: Operators,
+  faultWeights: Record<FaultKind, number>,
+): Promise<Violation[]> {
   const all: Operator[] = Object.values(operators).flat();
   const approvers = approveGates(sim, random.fork("approvers"), operators);
 
