@@ -1,6 +1,8 @@
 import { expect, test } from "vitest";
+import { MINUTE } from "../kernel/scheduler.ts";
 import { FLEET_ID } from "../operators/fleet.ts";
-import { VAULT } from "../world/outside.ts";
+import { GROUP, VAULT } from "../world/outside.ts";
+import { jobspecOf, releaseName } from "../world/sites.ts";
 import { accepted, type Simulation } from "../world/simulation.ts";
 import { secretFleet } from "./secret-fleet.ts";
 import { simulate, sweeps } from "./support.ts";
@@ -38,3 +40,36 @@ test("after a restore, a placement's delete fails on later Secrets, and a forced
     await sweeps(sim, 1);
     expect([await sim.client.get(placement.id), values()]).toEqual([undefined, { east: v1, west: v1 }]);
   }));
+
+test.each([
+  [
+    "flux",
+    "kubernetes",
+    (tag: string) => ({
+      flux: { gitRepository: { url: "https://git.sim/shop", repositoryRef: { tag } }, kustomizations: { apps: {} } },
+    }),
+  ],
+  ["job", "nomad", (command: string) => ({ nomadJob: { jobspec: jobspecOf("apps", command) } })],
+] as const)("after a restore, a placement's delete leaves a later %s too", (thing, platform, payloadOf) =>
+  simulate(async (sim) => {
+    const site = await sim.register("east", platform, ["shop"]);
+    await sim.create(FLEET_ID, { location: "sim" });
+    await sim.create(`${FLEET_ID}/members/east`, { properties: { clusterResourceId: site.clusterId } });
+    const id = `${GROUP}/providers/FleetSync.Rollouts/placements/apps`;
+    const release = async (write: number) => {
+      const properties = { fleetId: FLEET_ID, namespaces: ["shop"], ...payloadOf(releaseName(write)) };
+      await sim.create(id, { location: "sim", properties });
+      await sim.sleep(2 * MINUTE);
+    };
+    await release(1);
+    const copy = sim.store.copy();
+    await release(2);
+    await sim.installation.restore(copy);
+    for (const force of [false, true]) {
+      accepted(await sim.client.delete(id, { force }));
+      await sweeps(sim, 1);
+      expect(site.read({ thing, namespace: "shop", name: "apps" })).toHaveProperty(releaseName(2));
+    }
+    expect(await sim.client.get(id)).toBeUndefined();
+  }),
+);

@@ -35,7 +35,8 @@ export const fluxPayload: Payload<FluxState> = {
   },
   findUnhealthy: (target, _, context) =>
     target.state?.delivered && isFluxFailing(siteOf(target), target.state, context).then((is) => (is ? [SUBJECT] : [])),
-  remove: async (target, pass) => (isRetained(target) ? { kind: "done" } : removeFlux(siteOf(target), target, pass)),
+  remove: async (target, pass, order) =>
+    isRetained(target) ? { kind: "done" } : removeFlux(siteOf(target), target, pass, order),
   detectDrift: (targets, _, context) =>
     detectFluxDrift(
       targets.filter((target) => !(target.deleting && isRetained(target))),

@@ -46,7 +46,7 @@ export const nomadJobPayload: Payload<JobState> = {
     if (!state?.delivered || desired.variant.nomadJob?.detach) return undefined;
     return isJobFailing(planOf(desired), state.delivered, context).then((is) => (is ? [SUBJECT] : []));
   },
-  remove: (target, pass) => removeJob(removalPlanOf(target), target.state, pass),
+  remove: (target, pass, order) => removeJob(removalPlanOf(target), target.state, pass, order),
   detectDrift: (targets, desiredOf, context) =>
     detectJobDrift(targets, context, (target) => {
       const desired = desiredOf(target);
