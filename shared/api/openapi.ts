@@ -19,7 +19,16 @@ const COMMON_SCHEMAS: Record<string, Schema> = {
     {
       ...{ id: TEXT, name: TEXT, resourceId: TEXT, startTime: TIME, endTime: TIME, error: ref("ErrorDetail") },
       status: { enum: ["InProgress", "Succeeded", "Failed", "Canceled"] },
-      properties: object({ operationName: TEXT, correlationId: TEXT, waitingFor: TEXT }),
+      properties: object({
+        operationName: TEXT,
+        correlationId: TEXT,
+        waitingFor: TEXT,
+        leftBehind: {
+          type: "array",
+          items: object({ resourceId: TEXT, namespace: TEXT, name: TEXT, error: ref("ErrorDetail") }),
+        },
+        leftBehindCount: { type: "integer" },
+      }),
     },
     ...["id", "name", "status"],
   ),
