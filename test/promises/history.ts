@@ -57,7 +57,7 @@ export interface Move {
 
 export interface Request {
   resource: string;
-  verb: "put" | "delete" | "approve" | "rollback" | "start" | "stop" | "skip" | "pushNow";
+  verb: "put" | "delete" | "approve" | "rollback" | "start" | "stop" | "skip" | "pushNow" | "retry";
   /** Each PUT has a higher number than the last, and puts the key `write-N` in its targets. */
   write?: number;
   /** The PUT asks for no approval. */

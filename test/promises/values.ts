@@ -75,11 +75,11 @@ export function* checkNeverOlder(history: History): Generator<Violation> {
   }
 }
 
-/** Those that were asked for, and those that a failed member caused. A push too may bring back what was undone. */
+/** Those that were asked for, and those that a failed member caused. A push or a retry too may bring back what was undone. */
 function rollbacksOf(history: History, resource: string) {
   const requests = effectiveRequests(history, resource);
   const asked = requests.flatMap(({ verb, sentMs, revision }) =>
-    (verb === "rollback" || verb === "pushNow") && revision ? { atMs: sentMs, to: revision } : [],
+    ["rollback", "pushNow", "retry"].includes(verb) && revision ? { atMs: sentMs, to: revision } : [],
   );
   const known = [
     ...requests.flatMap(({ sentMs, revision }) => (revision ? { ...revision, atMs: sentMs } : [])),

@@ -13,6 +13,8 @@ export type Rule =
   | "idle"
   // and only the simulator these.
   | "unhealthy"
+  | "blamed"
+  | "returned"
   | "hasty"
   | "restored"
   | "foreign"

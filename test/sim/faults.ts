@@ -4,6 +4,7 @@ import type { CallFacts, Link, LinkFaultKind } from "./kernel/link.ts";
 import type { Random } from "./kernel/random.ts";
 import { HOUR, MINUTE, SECOND } from "./kernel/scheduler.ts";
 import type { MessageFault } from "./models/bus.ts";
+import { SITE_FAULTS } from "./site-faults.ts";
 import type { Instance } from "./world/installation.ts";
 import type { Simulation } from "./world/simulation.ts";
 import { KubernetesSite, type ObjectRef, type Thing } from "./world/sites.ts";
@@ -155,6 +156,7 @@ export const FAULTS = {
   clusterSlow: [2, onLink("cluster", "slow")],
   clusterLostReplies: [3, onLink("cluster", "lostReply")],
   clusterLateWrites: [4, onLink("cluster", "lateWrite")],
+  ...SITE_FAULTS,
   armDown: [0.5, onLink("arm", "down")],
   armLostReplies: [1, onLink("arm", "lostReply")],
   armLateWrites: [1, onLink("arm", "lateWrite")],

@@ -9,7 +9,7 @@ const TIMEOUT_MS = 900_000;
 const range = (count: number) => Array.from({ length: count }, (_, index) => index + 1);
 
 const REQUESTS =
-  "put delete approve rollback pushNow stop start skip join leave regroup relabel select deselect editStrategy";
+  "put delete approve rollback pushNow retry stop start skip join leave regroup relabel select deselect editStrategy";
 const EVENTS = "Rollout.Completed Rollout.Failed Rollout.RolledBack Secret.Rotated Secret.DriftRepaired";
 
 function sim(...args: string[]) {

@@ -5,7 +5,7 @@ import type { DomainEvent } from "../../engine/index.ts";
 import type { ResourcePass } from "../../framework/define.ts";
 import { restartOnce } from "../workloads/restart.ts";
 import { serialIn } from "../workloads/stamps.ts";
-import { labelOf, type Workload } from "../workloads/workload.ts";
+import { labelOf, type ObservedWorkload, type Workload } from "../workloads/workload.ts";
 import type { Condition, Restarts, Roll } from "./state.ts";
 
 const NOT_FOUND = "WorkloadNotFound";
@@ -48,24 +48,21 @@ export async function withUnusedSerial(
   const unreadable = new Map<string, FleetsyncError>();
   const unread = workloads.filter(({ ref }) => due.unread?.includes(labelOf(ref)));
   if (unread.length === 0) return { due, unreadable };
-  const usedSerial = (workload: Workload): Promise<number> =>
-    workload.read().then(
-      (observed) => serialIn(observed?.stamp, ownerUid),
-      (error: unknown) => {
-        unreadable.set(labelOf(workload.ref), asFleetsyncError(error));
-        return 0;
-      },
+  const observed = new Map<string, ObservedWorkload | undefined>();
+  async function read(workload: Workload): Promise<void> {
+    const label = labelOf(workload.ref);
+    await workload.read().then(
+      (found) => observed.set(label, found),
+      (error: unknown) => unreadable.set(label, asFleetsyncError(error)),
     );
-  const used = Math.max(...(await Promise.all(unread.map(usedSerial))));
+  }
+  await Promise.all(unread.map(read));
+  const used = Math.max(0, ...[...observed.values()].map((found) => serialIn(found?.stamp, ownerUid)));
   // All of a Secret's workloads go by one serial, so any that has had the reused one gets the new one too.
-  const anew =
-    used >= due.serial &&
-    allOwed(
-      workloads.map(({ ref }) => labelOf(ref)),
-      used + 1,
-    );
+  const next = used < due.serial ? due : { ...due, ...allOwed(workloads.map(({ ref }) => labelOf(ref)), used + 1) };
+  const rolls = next.rolls?.map((roll) => ({ ...roll, template: roll.template ?? observed.get(roll.workload)?.template }));
   const stillUnread = due.unread?.filter((label) => unreadable.has(label));
-  return { due: { ...due, ...anew, unread: stillUnread?.length ? stillUnread : undefined }, unreadable };
+  return { due: { ...next, rolls, unread: stillUnread?.length ? stillUnread : undefined }, unreadable };
 }
 
 /** Restarts the workloads in `due.owed`, and checks that the others exist. `due` must have been stored. */

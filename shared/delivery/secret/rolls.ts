@@ -50,16 +50,16 @@ export function judgeRoll(
   // A hold matters only to a restart that has yet to happen.
   if (!isAwaited) return { standing: health.state === "held" ? { state: "healthy" } : health, roll };
 
-  // Someone's own restart or deployment after the stamp has gone does as well as ours.
-  const isReplaced = roll.state === "absent" || isStamped || (roll.undone && roll.undone.template !== template);
+  // Someone's own restart or deployment since the data was written does as well as ours.
+  const isReplaced = roll.state === "absent" || isStamped || (roll.template ?? template) !== template;
   // Nomad's `auto_revert` takes the stamp away too, when the restarted job has failed.
   if (isReplaced || health.state === "failed") {
-    return { standing: health, roll: health.state === "healthy" ? moved("rolled") : roll };
+    return { standing: health, roll: health.state === "healthy" ? moved("rolled") : { ...roll, undoneIn: undefined } };
   }
   const problem =
     `Another tool undid the restart of the ${description}, so it may still run with the old data. ` +
     "Have that tool leave fleetsync's stamp in place, and restart the workload.";
-  return { standing: { state: "undone", problem }, roll: { ...roll, undone: roll.undone ?? { round, template } } };
+  return { standing: { state: "undone", problem }, roll: { ...roll, template, undoneIn: roll.undoneIn ?? round } };
 }
 
 /**
@@ -70,10 +70,13 @@ export function judgeRoll(
  */
 export function withRestartsRepeated(restarts: Restarts, round: number, newlyNamed: readonly string[]): Restarts {
   const { rolls = [], owed } = restarts;
-  const undone = rolls.filter((roll) => roll.undone && roll.undone.round !== round).map(({ workload }) => workload);
+  const undone = rolls.filter((roll) => (roll.undoneIn ?? round) !== round).map(({ workload }) => workload);
   const again = [...undone, ...newlyNamed];
   if (again.length === 0) return restarts;
-  const due = again.map((workload): Roll => ({ workload, state: "due" }));
+  const due = again.map((workload): Roll => {
+    const { template } = rolls.find((roll) => roll.workload === workload) ?? {};
+    return { workload, state: "due", template };
+  });
   const others = rolls.filter(({ workload }) => !again.includes(workload));
   return { ...restarts, owed: [...new Set([...owed, ...again])], rolls: [...others, ...due] };
 }

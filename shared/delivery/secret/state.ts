@@ -73,6 +73,8 @@ export interface Roll {
    * - `rolled`: it has been seen healthy with that data. From then on its stamp no longer matters.
    */
   state: "due" | "absent" | "rolled";
-  /** The round in which its stamp was found to be gone, and its template at that time. */
-  undone?: { round: number; template: string };
+  /** Its template just after the data was written. */
+  template?: string;
+  /** The round in which its stamp was found to be gone. */
+  undoneIn?: number;
 }

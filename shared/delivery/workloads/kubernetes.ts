@@ -1,7 +1,7 @@
 import { kubePath, type KubernetesApi } from "../../providers/kubernetes/api.ts";
 import { isReply } from "../../providers/kubernetes/errors.ts";
 import { isIdle, judgeRollout, type KubeKind, type KubeWorkload } from "./kubernetes-health.ts";
-import { templateHash, type Workload } from "./workload.ts";
+import { templateHash, type ObservedWorkload, type Workload } from "./workload.ts";
 
 /** On the pod template, where any change starts a rollout. It is stored in users' clusters. */
 const RESTARTED_ANNOTATION = "fleetsync/restarted";
@@ -33,16 +33,18 @@ export function kubernetesWorkload(
     description,
     async read() {
       const found = await find();
-      const stamp = found?.spec.template.metadata?.annotations?.[RESTARTED_ANNOTATION];
-      return found && { stamp, restart: (next) => restart(found, next) };
+      return found && { ...stampAndTemplate(found), restart: (next) => restart(found, next) };
     },
     async inspect() {
       const found = await find();
       if (!found) return undefined;
-      const { metadata: { annotations = {}, ...metadata } = {}, ...pod } = found.spec.template;
-      const { [RESTARTED_ANNOTATION]: stamp, ...others } = annotations;
-      const health = judgeRollout(ref.kind, found, description);
-      return { health, stamp, isIdle: isIdle(ref.kind, found), template: templateHash([metadata, others, pod]) };
+      return { ...stampAndTemplate(found), health: judgeRollout(ref.kind, found, description), isIdle: isIdle(ref.kind, found) };
     },
   };
+}
+
+function stampAndTemplate({ spec }: KubeWorkload): Pick<ObservedWorkload, "stamp" | "template"> {
+  const { metadata: { annotations = {}, ...metadata } = {}, ...pod } = spec.template;
+  const { [RESTARTED_ANNOTATION]: stamp, ...others } = annotations;
+  return { stamp, template: templateHash([metadata, others, pod]) };
 }

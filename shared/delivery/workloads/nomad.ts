@@ -5,7 +5,7 @@ import { nomadSays } from "../../providers/nomad/errors.ts";
 import type { NomadJob } from "../../providers/nomad/jobs.ts";
 import { readHealthOf, runsOnce } from "../nomad-job/health.ts";
 import type { JobHealth } from "../nomad-job/schema.ts";
-import { templateHash, type Health, type Workload } from "./workload.ts";
+import { templateHash, type Health, type ObservedWorkload, type Workload } from "./workload.ts";
 
 /** In the job's Meta, where any change replaces its allocations. It is stored in users' clusters. */
 const RESTARTED_META = "fleetsync.restarted";
@@ -49,7 +49,7 @@ export function nomadWorkload(
     description,
     async read() {
       const job = await jobClient.read();
-      return job && { stamp: job.Meta?.[RESTARTED_META], restart: (stamp) => restart(job, stamp) };
+      return job && { ...stampAndTemplate(job), restart: (stamp) => restart(job, stamp) };
     },
     async inspect() {
       const job = await jobClient.read();
@@ -58,11 +58,16 @@ export function nomadWorkload(
       // version, so that one is checked for a revert.
       const version = job.Stop ? job.Version : job.Version - 1;
       const health = asWorkloadHealth(await readHealthOf(jobClient, job, version, runtime), description);
-      const { [RESTARTED_META]: stamp, ...meta } = job.Meta ?? {};
-      const tasks = job.TaskGroups.map((group) => getPath(group, "Tasks"));
-      return { health, stamp, isIdle: isIdle(job), template: templateHash([meta, tasks]) };
+      return { ...stampAndTemplate(job), health, isIdle: isIdle(job) };
     },
   };
+}
+
+/** Nomad updates much of a task in place, so only what is sure to replace its allocations is taken for its template. */
+function stampAndTemplate(job: NomadJob): Pick<ObservedWorkload, "stamp" | "template"> {
+  const { [RESTARTED_META]: stamp, ...meta } = job.Meta ?? {};
+  const tasks = job.TaskGroups.flatMap((group) => getPath(group, "Tasks") ?? []);
+  return { stamp, template: templateHash([meta, tasks.map((task) => [getPath(task, "Config"), getPath(task, "Env")])]) };
 }
 
 /** A dead service is not over: Nomad calls it dead once all its tasks have crashed, and a new value may be the cure. */

@@ -36,19 +36,18 @@ export type Health =
   | { state: "failed"; problem: string };
 
 /** What can be told of a workload from its own object, with no right to its pods. */
-export interface Inspection {
+export interface Inspection extends Pick<ObservedWorkload, "stamp" | "template"> {
   /** Whether its present version is running. */
   health: Health;
-  stamp: string | undefined;
   /** It is not meant to run anything now, as when it is scaled to zero, so its health proves nothing. */
   isIdle: boolean;
-  /** A hash of what its pods are made from, without the stamp. Any change of that replaces them too. */
-  template: string;
 }
 
 export interface ObservedWorkload {
   /** What the last restart wrote. */
   stamp: string | undefined;
+  /** A hash of what its pods are made from, without the stamp. Any change of that replaces them too. */
+  template: string;
   /** Rolls the workload by writing another stamp. Resolves to false, with nothing done, if it has changed since. */
   restart(stamp: string): Promise<boolean>;
 }

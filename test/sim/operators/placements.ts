@@ -28,7 +28,7 @@ export class PlacementOperator implements Operator {
   spec: Spec | undefined;
   readonly #inOrder = oneAtATime();
   /** Each rollout that has begun, as the store shows it. */
-  readonly #rollouts: { key: string; kind: string; revision: number; atMs: number }[] = [];
+  readonly rollouts: { key: string; kind: string; revision: number; atMs: number }[] = [];
 
   constructor(
     readonly sim: Simulation,
@@ -60,7 +60,7 @@ export class PlacementOperator implements Operator {
     const { random } = this;
     const rotate = this.kind.thing === "secret" ? 6 : 0;
     const weights = { rotate, put: 9 - rotate, approve: 2, rollback: 3, pushNow: 2, stop: 1, start: 1, skip: 1.5 };
-    const choice = random.weighted({ ...weights, delete: 0.6 });
+    const choice = random.weighted({ ...weights, retry: 1.5, delete: 0.6 });
     switch (choice) {
       case "rotate":
         return this.sim.rotate(vaultSecretOf(this.kind), { isBad: random.chance(0.25) });
@@ -76,6 +76,8 @@ export class PlacementOperator implements Operator {
         return this.#skip();
       case "pushNow":
         return this.#post("pushNow", {}, (sentMs) => this.#begunSince(sentMs, "push"));
+      case "retry":
+        return this.#post("retry", {}, (sentMs) => this.#begunSince(sentMs, "staged"));
       default:
         return this.#post(choice, {});
     }
@@ -119,6 +121,11 @@ export class PlacementOperator implements Operator {
     return this.sim.history.revisions.findLast((each) => each.resource === this.kind.name && each.revision === number);
   }
 
+  crashes({ write, serial }: Revision): boolean {
+    const version = this.sim.history.versions.find((each) => each.secret === vaultSecretOf(this.kind) && each.serial === serial);
+    return this.specs.get(write)!.isBad || !!version?.value.includes(BAD);
+  }
+
   #delete() {
     return this.#inOrder(async () => {
       const about = { resource: this.kind.name, verb: "delete" } as const;
@@ -129,7 +136,7 @@ export class PlacementOperator implements Operator {
 
   /** To the default, or to any revision by name, of which the service must refuse most. */
   #rollBack() {
-    const latest = Math.max(1, ...this.#rollouts.slice(-3).map(({ revision }) => revision));
+    const latest = Math.max(1, ...this.rollouts.slice(-3).map(({ revision }) => revision));
     const revision = this.random.chance(0.5) ? this.random.between(Math.max(latest - 4, 1), latest) : undefined;
     return this.#post("rollback", { revision }, (sentMs) =>
       revision ? [revision] : this.#begunSince(sentMs, "rollback"),
@@ -142,8 +149,8 @@ export class PlacementOperator implements Operator {
     const name = type === "Member" ? random.pick(this.members).site.name : random.pick(["canary", "middle", "prod"]);
     // To skip the gated stage is to pass its gate, for whichever revision is rolling out when the request arrives.
     const passed = (sentMs: number) => {
-      const atStart = this.#rollouts.findLastIndex(({ atMs }) => atMs < sentMs);
-      return this.#rollouts.slice(Math.max(atStart, 0)).map(({ revision }) => revision);
+      const atStart = this.rollouts.findLastIndex(({ atMs }) => atMs < sentMs);
+      return this.rollouts.slice(Math.max(atStart, 0)).map(({ revision }) => revision);
     };
     return this.#post("skip", { targets: [{ type, name }] }, type === "Stage" && name === "prod" ? passed : undefined);
   }
@@ -162,7 +169,7 @@ export class PlacementOperator implements Operator {
   }
 
   #begunSince(sinceMs: number, kind: string): number[] {
-    return this.#rollouts.filter((each) => each.atMs >= sinceMs && each.kind === kind).map(({ revision }) => revision);
+    return this.rollouts.filter((each) => each.atMs >= sinceMs && each.kind === kind).map(({ revision }) => revision);
   }
 
   /** A reply may be lost, so what a revision holds, and which one a request began, is read off the commits. */
@@ -180,8 +187,8 @@ export class PlacementOperator implements Operator {
       });
     }
     const rollout = value.id === this.id && value.state?.rollout;
-    if (rollout && this.#rollouts.at(-1)?.key !== `${value.uid} ${rollout.serial}`) {
-      this.#rollouts.push({
+    if (rollout && this.rollouts.at(-1)?.key !== `${value.uid} ${rollout.serial}`) {
+      this.rollouts.push({
         key: `${value.uid} ${rollout.serial}`,
         kind: rollout.kind,
         revision: rollout.revision,
