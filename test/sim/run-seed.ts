@@ -4,7 +4,7 @@ import { checkSafety } from "../promises/index.ts";
 import { checkOperations } from "../promises/operations.ts";
 import type { Violation } from "../promises/violation.ts";
 import { checkCopies } from "./checks/marks.ts";
-import { checkCanaryHealth, checkPatience } from "./checks/rollouts.ts";
+import { checkBlame, checkEvidence, checkMoves, checkPatience } from "./checks/rollouts.ts";
 import { checkUpgrades } from "./checks/upgrades.ts";
 import { FAULTS, inject, LONGEST_AFTERMATH_MS, type FaultKind } from "./faults.ts";
 import { Random } from "./kernel/random.ts";
@@ -41,7 +41,7 @@ export async function runSeed(seed: number, switchedOn: readonly string[] = []) 
     const found = [
       ...checkSafety(sim.history),
       ...checkPatience(sim),
-      ...checkCanaryHealth(sim),
+      ...operators.placements.flatMap((each) => [...checkEvidence(each), ...checkBlame(each), ...checkMoves(each)]),
       ...checkUpgrades(sim),
       ...checkCopies(sim),
       ...unsettled,

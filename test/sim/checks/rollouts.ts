@@ -107,6 +107,7 @@ export function* checkMoves(operator: PlacementOperator): Generator<Violation> {
     const earlier = operator.rollouts.slice(0, index).filter((each) => each.key.split(" ")[0] === key.split(" ")[0]);
     const ended = (name: string) =>
       eventsAbout(operator, name)
+        .filter(({ data }) => !data.error?.message.startsWith("No member has shown"))
         .filter((each) => each.atMs >= earlier[0]?.atMs && each.atMs <= atMs)
         .map((each) => ({ ...revisionAt(history, resource, each.data.revision, each.atMs), atMs: each.atMs }));
     const at = (each: { revision: number }) => revisionAt(history, resource, each.revision, atMs);

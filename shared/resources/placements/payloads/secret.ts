@@ -62,12 +62,6 @@ export const secretPayload: Payload<SyncState> = {
   },
 };
 
-/** The vault secrets whose newest version the spec follows. */
-export function followedNames(secret: SecretPayload): string[] {
-  const unpinned = keySources(secret).flatMap(([, { object, version }]) => (version === undefined ? object : []));
-  return [...unpinned, ...templateNames(secret.templates)];
-}
-
 type Sources = Pick<Recipe, "mappings" | "templates">;
 
 /** The same for all the targets that one read of a revision serves. */

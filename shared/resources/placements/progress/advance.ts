@@ -35,7 +35,7 @@ export function advance(
     step.events.push(rolloutEvent("Failed", { revision: revision.revision, error: failure, rollingBackTo: to }));
     // At once, without waiting for the members that are still being judged.
     if (to !== undefined) return { ...step, state: beginRollback(resumed, to, failure, nowMs), againAtMs: nowMs };
-    step.state = withRollout(step.state, { error: failure });
+    step.state = withRollout(step.state, { error: failure, hasFailed: true });
   }
   for (let again = true; again;) again = followPlan(step, revision, nowMs);
   return step;

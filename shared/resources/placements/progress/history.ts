@@ -3,6 +3,7 @@ import { FleetsyncError } from "../../../common/errors.ts";
 import { sameJson } from "../../../common/json.ts";
 import type { Warning } from "../../../common/warnings.ts";
 import type { History, Revision, RevisionOutcome, VaultVersion } from "../records/model.ts";
+import { followedNames } from "../spec/schema.ts";
 import { isBarredByRestore } from "./order.ts";
 import { closeUnfinished } from "./transitions.ts";
 
@@ -55,6 +56,10 @@ export function refusalToReturn(history: History, to: Revision): FleetsyncError 
       to.cause === "PushNow"
         ? `Revision ${to.revision} was pushed, and did not end healthy.`
         : `Revision ${to.revision} never reached the whole fleet.`;
+    return new FleetsyncError("InvalidRunState", { problem, status: 409 });
+  }
+  if (to.objects.length === 0 && to.properties.secret && followedNames(to.properties.secret).length > 0) {
+    const problem = `Revision ${to.revision} has no vault version to deliver: no member was to hold one when it was made.`;
     return new FleetsyncError("InvalidRunState", { problem, status: 409 });
   }
   if (isFruitlessPush(history, to))

@@ -74,7 +74,7 @@ export function withOutcome({ fates, rollout }: PlacementState, state: RevisionO
     revision,
     state,
     proven: state === "Completed" || (former?.proven ?? false),
-    isBlameless: rollout.haltedWithoutEvidence === undefined ? undefined : true,
+    isBlameless: rollout.haltedWithoutEvidence === undefined || rollout.hasFailed ? undefined : true,
     approvals: kind === "rollback" ? (former?.approvals ?? []) : approvals,
   };
   return [...fates.filter((each) => each !== former), outcome];
@@ -86,9 +86,9 @@ export function stageRevision({ stageRevisions, completed }: PlacementState, sta
 
 /** How each revision has ended, with the present one as it would end if it were superseded now. */
 export function closeUnfinished(state: PlacementState): RevisionOutcome[] {
-  const { kind, control, error } = state.rollout;
+  const { kind, control, hasFailed } = state.rollout;
   if (kind === "rollback" || control.state === "Completed") return state.fates;
-  return withOutcome(state, control.state === "Failed" || error ? "Failed" : "Superseded");
+  return withOutcome(state, control.state === "Failed" || hasFailed ? "Failed" : "Superseded");
 }
 
 function newRollout(

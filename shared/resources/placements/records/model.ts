@@ -63,6 +63,8 @@ export interface Rollout {
   undoes?: { revision: number; error?: ErrorBody };
   /** The first member's failure, or why a stage has no evidence. */
   error?: ErrorBody;
+  /** A member has failed at some time. Unlike `error`, it outlasts a `start`. */
+  hasFailed?: true;
   /** It is `Failed` only because this stage can get no evidence until someone acts. */
   haltedWithoutEvidence?: string;
   /** The last stage whose gate has been announced. */

@@ -5,9 +5,8 @@ import { plainSecret } from "../../../delivery/secret/shape/sources.ts";
 import { checkValidNow, datesOf } from "../../../delivery/secret/shape/validity.ts";
 import type { Resource } from "../../../engine/index.ts";
 import type { ResourceContext } from "../../../framework/define.ts";
-import { followedNames } from "../payloads/secret.ts";
 import type { VaultVersion } from "../records/model.ts";
-import type { PlacementProperties, Variant } from "../spec/schema.ts";
+import { followedNames, type PlacementProperties, type Variant } from "../spec/schema.ts";
 import { simpleVariants } from "../spec/variants.ts";
 import { resolveFor, type SelectedMember } from "./members.ts";
 

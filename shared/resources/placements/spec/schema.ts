@@ -86,6 +86,12 @@ export function keySources({
   ]);
 }
 
+/** The vault secrets whose newest version the spec follows. */
+export function followedNames(secret: SecretPayload): string[] {
+  const unpinned = keySources(secret).flatMap(([, { object, version }]) => (version === undefined ? object : []));
+  return [...unpinned, ...templateNames(secret.templates)];
+}
+
 export function secretTypeOf({ kubernetesSecretType, tls }: { kubernetesSecretType?: string; tls?: string }): string {
   return kubernetesSecretType ?? (tls === undefined ? "Opaque" : TLS_TYPE);
 }
