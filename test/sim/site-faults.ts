@@ -37,11 +37,14 @@ function atKubernetes(begin: (site: KubernetesSite, sim: Simulation, record: Fau
 }
 
 function editDeployments({ model }: KubernetesSite, spec: object): void {
-  for (const { metadata } of model.objects("Deployment")) model.edit("Deployment", metadata.namespace!, metadata.name, { spec });
+  for (const { metadata } of model.objects("Deployment"))
+    model.edit("Deployment", metadata.namespace!, metadata.name, { spec });
 }
 
 function restartByHand(site: KubernetesSite, { nowMs }: Simulation): void {
-  editDeployments(site, { template: { metadata: { annotations: { "kubectl.kubernetes.io/restartedAt": `${nowMs}` } } } });
+  editDeployments(site, {
+    template: { metadata: { annotations: { "kubectl.kubernetes.io/restartedAt": `${nowMs}` } } },
+  });
 }
 
 const TENANT_FAULTS = {

@@ -59,8 +59,20 @@ export async function withUnusedSerial(
   await Promise.all(unread.map(read));
   const used = Math.max(0, ...[...observed.values()].map((found) => serialIn(found?.stamp, ownerUid)));
   // All of a Secret's workloads go by one serial, so any that has had the reused one gets the new one too.
-  const next = used < due.serial ? due : { ...due, ...allOwed(workloads.map(({ ref }) => labelOf(ref)), used + 1) };
-  const rolls = next.rolls?.map((roll) => ({ ...roll, template: roll.template ?? observed.get(roll.workload)?.template }));
+  const next =
+    used < due.serial
+      ? due
+      : {
+          ...due,
+          ...allOwed(
+            workloads.map(({ ref }) => labelOf(ref)),
+            used + 1,
+          ),
+        };
+  const rolls = next.rolls?.map((roll) => ({
+    ...roll,
+    template: roll.template ?? observed.get(roll.workload)?.template,
+  }));
   const stillUnread = due.unread?.filter((label) => unreadable.has(label));
   return { due: { ...next, rolls, unread: stillUnread?.length ? stillUnread : undefined }, unreadable };
 }

@@ -38,7 +38,11 @@ export function kubernetesWorkload(
     async inspect() {
       const found = await find();
       if (!found) return undefined;
-      return { ...stampAndTemplate(found), health: judgeRollout(ref.kind, found, description), isIdle: isIdle(ref.kind, found) };
+      return {
+        ...stampAndTemplate(found),
+        health: judgeRollout(ref.kind, found, description),
+        isIdle: isIdle(ref.kind, found),
+      };
     },
   };
 }

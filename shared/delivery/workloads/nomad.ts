@@ -67,7 +67,10 @@ export function nomadWorkload(
 function stampAndTemplate(job: NomadJob): Pick<ObservedWorkload, "stamp" | "template"> {
   const { [RESTARTED_META]: stamp, ...meta } = job.Meta ?? {};
   const tasks = job.TaskGroups.flatMap((group) => getPath(group, "Tasks") ?? []);
-  return { stamp, template: templateHash([meta, tasks.map((task) => [getPath(task, "Config"), getPath(task, "Env")])]) };
+  return {
+    stamp,
+    template: templateHash([meta, tasks.map((task) => [getPath(task, "Config"), getPath(task, "Env")])]),
+  };
 }
 
 /** A dead service is not over: Nomad calls it dead once all its tasks have crashed, and a new value may be the cure. */

@@ -56,17 +56,25 @@ export function* checkEvidence(operator: PlacementOperator): Generator<Violation
     const revision = revisionAt(history, resource, data.revision, atMs);
     const calmMs = lastCalmBefore(history, revision.atMs);
     const wasSent = (verb: string) =>
-      effectiveRequests(history, resource).some((each) => each.verb === verb && each.sentMs >= calmMs && each.sentMs <= atMs + 1);
+      effectiveRequests(history, resource).some(
+        (each) => each.verb === verb && each.sentMs >= calmMs && each.sentMs <= atMs + 1,
+      );
     if (data.stage !== "canary" || !operator.crashes(revision) || wasSent("skip") || wasSent("delete")) continue;
     const wasToRun = (target: Target) => {
-      const held = holdingsOf(history, target).findLast((each) => each.atMs <= calmMs && (each.untilMs ?? Infinity) > calmMs);
+      const held = holdingsOf(history, target).findLast(
+        (each) => each.atMs <= calmMs && (each.untilMs ?? Infinity) > calmMs,
+      );
       return !target.sources.password || (!!held && held.serials.password !== revision.serial);
     };
     const wasPushed = operator.rollouts.some(
       (each) =>
-        each.kind === "push" && each.atMs <= atMs && revisionAt(history, resource, each.revision, each.atMs).serial === revision.serial,
+        each.kind === "push" &&
+        each.atMs <= atMs &&
+        revisionAt(history, resource, each.revision, each.atMs).serial === revision.serial,
     );
-    const target = history.targets.find((each) => each.resource === resource && wasAlwaysCanary(history, each, atMs) && wasToRun(each));
+    const target = history.targets.find(
+      (each) => each.resource === resource && wasAlwaysCanary(history, each, atMs) && wasToRun(each),
+    );
     if (target && !(wasPushed && revision.serial)) {
       const message = `The canary stage passed with revision ${revision.revision}, which crashes.`;
       yield { rule: "unhealthy", resource, target: target.name, atMs, message };
@@ -87,12 +95,17 @@ export function* checkBlame(operator: PlacementOperator): Generator<Violation> {
     const calmMs = lastCalmBefore(history, revision.atMs);
     const former = operator.rollouts.findLast((each) => each.atMs < revision.atMs);
     const completedMs = eventsAbout(operator, "Completed").findLast(
-      (each) => each.data.revision === former?.revision && each.atMs >= former!.atMs && each.atMs < revision.atMs && each.data.deferred.length === 0,
+      (each) =>
+        each.data.revision === former?.revision &&
+        each.atMs >= former!.atMs &&
+        each.atMs < revision.atMs &&
+        each.data.deferred.length === 0,
     )?.atMs;
     const wasDownAlready = ({ kind, startMs, endMs = Infinity }: Fault) =>
       kind === "workloadsDown" && startMs > (completedMs ?? Infinity) && startMs < revision.atMs - 2000 && endMs > atMs;
     const faults = history.faults.filter(({ hits, startMs }) => hits > 0 && startMs >= calmMs && startMs <= atMs);
-    const isMisleading = (fault: Fault) => LOOKS_LIKE_THE_REVISION.test(fault.kind) && !(wasDownAlready(fault) && faults.length === 1);
+    const isMisleading = (fault: Fault) =>
+      LOOKS_LIKE_THE_REVISION.test(fault.kind) && !(wasDownAlready(fault) && faults.length === 1);
     if (ILL_HEALTH.test(data.error.code) && (operator.crashes(revision) || faults.some(isMisleading))) continue;
     const message = `Revision ${data.revision} was rolled back for a fault that is not its own: ${data.error.message}`;
     yield { rule: "blamed", resource, atMs, message };
@@ -117,7 +130,9 @@ export function* checkMoves(operator: PlacementOperator): Generator<Violation> {
     if (kind === "rollback" && !ended("Completed").some(({ revision }) => revision === number)) {
       yield { ...about, message: `It went back to revision ${number}, which never completed.` };
     }
-    const wasFruitless = earlier.filter(({ revision }) => revision < number).every((each) => at(each).serial === to.serial);
+    const wasFruitless = earlier
+      .filter(({ revision }) => revision < number)
+      .every((each) => at(each).serial === to.serial);
     if (kind === "rollback" && pushes.some(({ revision }) => revision === number) && wasFruitless) {
       yield { ...about, message: `It went back to revision ${number}, a push that replaced nothing.` };
     }

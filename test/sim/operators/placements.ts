@@ -122,7 +122,9 @@ export class PlacementOperator implements Operator {
   }
 
   crashes({ write, serial }: Revision): boolean {
-    const version = this.sim.history.versions.find((each) => each.secret === vaultSecretOf(this.kind) && each.serial === serial);
+    const version = this.sim.history.versions.find(
+      (each) => each.secret === vaultSecretOf(this.kind) && each.serial === serial,
+    );
     return this.specs.get(write)!.isBad || !!version?.value.includes(BAD);
   }
 
