@@ -114,7 +114,7 @@ test(
     );
 
     const failed = await run("fleetsync apply -f db.yaml --wait");
-    expect([failed.status, failed.stdout]).toEqual([1, expect.stringMatching(/└ east +Failed .*VaultNotAllowed/)]);
+    expect([failed.status, failed.stdout]).toEqual([1, expect.stringMatching(/└ east +Deferred .*VaultNotAllowed/)]);
     await ok("fleetsync rollout skip db --member east");
     expect(JSON.parse(await ok("fleetsync rollout start db --wait -o json")).awaitingApproval).toBe("b");
     expect(await fails("fleetsync rollout approve db --revision 7")).toContain("Revision 7 is not awaiting approval");
@@ -124,5 +124,28 @@ test(
     await ok(`fleetsync cluster add east --context east --allow-vault ${VAULT}; fleetsync rollout push-now db --wait`);
     expect(await Promise.all([east, west].map((cluster) => valueOf(cluster, namespace, "db")))).toEqual(["two", "two"]);
     expect(await fails("fleetsync rollout undo db --to-revision 1")).toContain("is barred");
+
+    const revision = async () => JSON.parse(await ok("fleetsync rollout history db -o json"))[0].revision;
+    const pushed = await revision();
+    expect(await ok("fleetsync rollout push-now db --dry-run")).toMatch(
+      /every member at once[^]*Warning: NothingNewInVault/,
+    );
+    expect(await fails("fleetsync rollout retry db --from 1")).toContain("has moved on");
+    // util-linux's `script` gives the command a terminal.
+    const typing = (answer: string, command: string) => run(`echo ${answer} | script -qec "${command}" /dev/null`);
+    const declined = await typing("n", "fleetsync rollout push-now db");
+    expect([declined.status, declined.stdout]).toEqual([
+      1,
+      expect.stringMatching(/NothingNewInVault[^]*Go on\?[^]*Nothing was changed/),
+    ]);
+    expect(await revision()).toBe(pushed);
+    expect((await typing("y", "fleetsync rollout retry db")).status).toBe(0);
+    expect((await typing("n", "fleetsync rollout retry db --yes")).stdout).not.toContain("Go on?");
+    expect(await revision()).toBe(pushed + 2);
+
+    // Everything else goes on without a namespace that does not exist, and the command still says that someone must act.
+    const wider = { ...placement, approvalBefore: [], namespaces: [namespace, unique("absent")] };
+    write("db.yaml", yaml({ ...wider, secret: { vault: VAULT, data: { password: secret } } }));
+    expect(await ok("fleetsync apply -f db.yaml --wait", 1)).toMatch(/Completed[^]*Deferred .*NamespaceNotFound/);
   },
 );

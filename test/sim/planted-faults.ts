@@ -91,6 +91,52 @@ export const PLANTED_FAULTS: Record<string, PlantedFault> = {
     replace: "if (true)",
   },
 
+  // Each of these takes out one rule of whose fault is whose, of evidence, or of going back.
+  "site-fault-blamed": {
+    file: `${PLACEMENTS}/targets/verdict.ts`,
+    find: "return final || forMs >= DEFER_AFTER_MS ? deferred : retrying;",
+    replace: `return final ? { kind: "failed", error } : retrying;`,
+  },
+  "vault-outage-blamed": {
+    file: `${PLACEMENTS}/targets/verdict.ts`,
+    find: "return isTransient ? retrying : deferred;",
+    replace: `return final ? { kind: "failed", error } : retrying;`,
+  },
+  "held-restart-blamed": {
+    file: `${PLACEMENTS}/payloads/secret-health.ts`,
+    find: `kind: "held", error: { code: "RestartHeld",`,
+    replace: `kind: "failed", error: { code: "WorkloadUnhealthy",`,
+  },
+  "earlier-illness-blamed": {
+    file: `${PLACEMENTS}/targets/verdict.ts`,
+    find: "if (trial.unhealthyBefore.includes(finding.subject))",
+    replace: "if (false)",
+  },
+  "stage-passes-without-evidence": {
+    file: `${PLACEMENTS}/progress/evidence.ts`,
+    find: "if (isHealthy && isProven && !lacksWorkloads)",
+    replace: "if (true)",
+  },
+  "undone-restart-is-evidence": {
+    file: `${SECRET}/rolls.ts`,
+    find: `if (isReplaced || health.state === "failed")`,
+    replace: "if (true)",
+  },
+  "push-carries-failed-spec": {
+    file: `${PLACEMENTS}/actions/moves.ts`,
+    find: "hasFailedSpec(history, active) ? completed : active",
+    replace: "active",
+  },
+  "crashed-push-returned-to": {
+    file: `${PLACEMENTS}/progress/transitions.ts`,
+    find: `proven: state === "Completed" ||`,
+    replace: `proven: state === "Completed" || kind === "push" ||`,
+  },
+  "fruitless-push-returned-to": {
+    file: `${PLACEMENTS}/progress/history.ts`,
+    find: "return !push.replacesValues;",
+    replace: "return false;",
+  },
   // Each of these takes out the fix of a fault that a release had.
   "restore-unnoticed": {
     file: `${OWNERSHIP}/access.ts`,

@@ -36,7 +36,11 @@ export function judgeRollout(kind: KubeKind, workload: KubeWorkload, description
   if (hold) return { state: "held", problem: `The ${description} ${hold}.` };
   // Until the controller has observed this generation, the status describes the pods of an earlier one.
   if ((status.observedGeneration ?? 0) < (metadata.generation ?? 1)) {
-    return { state: "progressing", waitingFor: `the controller to see the newest version of the ${description}` };
+    return {
+      state: "progressing",
+      waitingFor: `the controller to see the newest version of the ${description}`,
+      isUnobserved: true,
+    };
   }
   if (status.conditions?.some(({ type, reason }) => type === "Progressing" && reason === "ProgressDeadlineExceeded")) {
     return { state: "failed", problem: `The ${description} did not roll out within its progress deadline.` };

@@ -30,7 +30,8 @@ export function labelOf({ kind, name }: WorkloadRef): string {
 /** `waitingFor` completes "waiting for ...", and `problem` is a sentence. */
 export type Health =
   | { state: "healthy" }
-  | { state: "progressing"; waitingFor: string }
+  /** `isUnobserved`: its controller has yet to report on this version, so nothing is known to be wrong. */
+  | { state: "progressing"; waitingFor: string; isUnobserved?: true }
   /** Its pods are not being replaced, and will not be until someone acts. */
   | { state: "held"; problem: string }
   | { state: "failed"; problem: string };

@@ -89,6 +89,8 @@ test("a rollout that lacks evidence can be stopped, and its stage skipped", () =
     await placement.post("skip", { targets: [{ type: "Stage", name: "canary" }] });
     await placement.reaches(DONE);
     expect(values()).toEqual({ canary: v1, prod: v2 });
+    // A script that goes on to call `start` does not fail because the rollout was quicker.
+    await placement.post("start");
 
     sim.rotate("db");
     await placement.reaches({ revision: 3, state: "Failed" });

@@ -73,6 +73,10 @@ function stop({ state }: LoadedPlacement): Change {
 function start(loaded: LoadedPlacement): Change {
   const { state, revision, members, context } = loaded;
   const { rollout } = state;
+  // Whoever mends a site, or skips it, and then calls `start` must not fail because the rollout was quicker.
+  if (rollout.resumedUnasked && ["Running", "Completed"].includes(rollout.control.state)) {
+    return { state: withRollout(state, { resumedUnasked: undefined }) };
+  }
   if (rollout.undoes && rollout.control.state === "Completed") {
     throw wrongState(
       `Revision ${rollout.undoes.revision} has been rolled back, so there is nothing to resume. Use 'retry' to roll the spec and the vault's newest versions out again.`,

@@ -44,8 +44,9 @@ export function findUnhealthyWorkloads(
   const mayRestart = namedLabels(desired).length > 0 && (state?.delivered ?? desired.variant.secret?.adopt);
   if (!mayRestart) return undefined;
   async function labelIfUnhealthy(workload: Workload): Promise<string[]> {
-    const found = await workload.inspect();
-    return found && ["progressing", "failed"].includes(found.health.state) ? [labelOf(workload.ref)] : [];
+    const health = (await workload.inspect())?.health;
+    const isUnhealthy = health?.state === "failed" || (health?.state === "progressing" && !health.isUnobserved);
+    return isUnhealthy ? [labelOf(workload.ref)] : [];
   }
   return workloadsOf(desired, context).then(async (all) => (await Promise.all(all.map(labelIfUnhealthy))).flat());
 }

@@ -173,7 +173,9 @@ function resumeIfMended(
   const run = runOf(rollout, revision, members);
   const isSettled = [...run.progress.values()].every(({ state }) => state !== "Failed" && state !== "NotStarted");
   const goesOn = isSettled || (stage !== undefined && revision.properties.onFailure !== "Halt");
-  return goesOn ? { ...rollout, ...RESUMED, control: startRun(run, nowMs).control } : rollout;
+  if (!goesOn) return rollout;
+  const resumedUnasked = stage === undefined ? undefined : true;
+  return { ...rollout, ...RESUMED, resumedUnasked, control: startRun(run, nowMs).control };
 }
 
 function firstFailure(rollout: Rollout, members: readonly MemberStatus[]): ErrorBody | undefined {

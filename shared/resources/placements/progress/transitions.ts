@@ -11,7 +11,11 @@ export interface Transition {
 }
 
 /** What a halted rollout forgets when it goes on. */
-export const RESUMED = { error: undefined, haltedWithoutEvidence: undefined } as const satisfies Partial<Rollout>;
+export const RESUMED = {
+  error: undefined,
+  haltedWithoutEvidence: undefined,
+  resumedUnasked: undefined,
+} as const satisfies Partial<Rollout>;
 
 export function withRollout(state: PlacementState, change: Partial<Rollout>): PlacementState {
   return { ...state, rollout: { ...state.rollout, ...change } };

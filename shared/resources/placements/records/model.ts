@@ -67,6 +67,8 @@ export interface Rollout {
   hasFailed?: true;
   /** It is `Failed` only because this stage can get no evidence until someone acts. */
   haltedWithoutEvidence?: string;
+  /** It has gone on by itself since such a halt, and nobody has called `start` yet. */
+  resumedUnasked?: true;
   /** The last stage whose gate has been announced. */
   announcedGate?: string;
   /** The stage whose members are being asked for their health again, at the end of its wait. */
