@@ -76,6 +76,8 @@ const [east, edge] = [await addCluster("east"), await addCluster("edge")];
 await east.sync("swept", "db");
 await east.sync("signalled", "signalled");
 await east.sync("reacted", "reacted");
+// A signal whose watchers are all on one cluster serves them itself, and would leave no job to record.
+await edge.sync("reacted-too", "reacted");
 await edge.sync("surveyed", "db");
 await api.delete(await east.sync("deleted", "db"));
 const woken = await east.prepare("woken", "db");
@@ -124,7 +126,9 @@ const place = (name: string, site: string, properties: object) =>
     properties: { fleetId: fleet.id, selector: { site }, ...properties },
   });
 await place("app", "east", { flux: { namespace: east.namespace, gitRepository: GIT }, onFailure: "Halt" });
-await place("job", "nomad", { nomadJob: { jobspec: shellJob("job", { type: "batch", job: "parameterized {}" }) } });
+// A jobspec that calls a function has its parse stored.
+const jobspec = shellJob("job", { type: "batch", job: "parameterized {}\nmeta {\n run = uuidv4()\n }" });
+await place("job", "nomad", { nomadJob: { jobspec } });
 const placementId = await place("placed", "east", {
   ...{ updateStrategyId, approvalBefore: ["prod"], namespaces: [east.namespace] },
   secret: { vault: VAULT, data: { password: "db" } },
