@@ -76,6 +76,17 @@ describe("an object", () => {
     expect(await nomadCall(nomad, "GET", "/v1/vars?namespace=default")).toEqual([]);
   });
 
+  test("that could not be adopted keeps no mark once the resource is deleted", async () => {
+    const name = unique("ns");
+    await nomadCall(nomad, "POST", `/v1/namespace/${name}`, { Name: name });
+    const id = `${await addNomadCluster(world, nomad)}/namespaces/${name}`;
+    const body = described("ours", { adopt: true, nodePoolConfiguration: { default: "default" } });
+    expect((await world.api.attempt("PUT", id, body)).error.code).toBe("NomadEnterpriseRequired");
+    await world.api.delete(id);
+    expect(await descriptionOf(`/v1/namespace/${name}`)).toBe("");
+    expect(await nomadCall(nomad, "GET", "/v1/vars?namespace=default")).toEqual([]);
+  });
+
   test("that is ahead of a restored store is left as it is, until a spec is sent again", async () => {
     const own = await startWorld({ env });
     const name = unique("policy");

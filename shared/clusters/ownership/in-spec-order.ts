@@ -2,6 +2,7 @@
 
 import { asFleetsyncError } from "../../common/errors.ts";
 import type { Outcome, Resource } from "../../engine/index.ts";
+import type { ResourcePass } from "../../framework/define.ts";
 import { SpecOrder, type SpecOrderState } from "./spec-order.ts";
 
 export interface SpecOrdered {
@@ -18,11 +19,13 @@ export function specOrderOf(resource: Resource<unknown, SpecOrdered>): SpecOrder
 /** Does no work with a spec that is known to be outdated. `description` names what the resource keeps. */
 export function reconcileInSpecOrder<State extends SpecOrdered>(
   resource: Resource<unknown, State>,
-  description: string,
+  { description, pass }: { description: string; pass: ResourcePass<State> },
   reconcile: Work<State>,
 ): Promise<Outcome<State>> {
   return inSpecOrder(resource, async (order, state) => {
     order.checkNotOutdated(description);
+    // A spec that was sent again has ended the error for good, whatever becomes of this pass.
+    if (order.state !== resource.state?.specOrder) await pass.save({ state });
     return reconcile(order, state);
   });
 }
@@ -39,6 +42,6 @@ export async function inSpecOrder<State extends SpecOrdered>(
     error: asFleetsyncError(error),
   }));
   // With no state of its own, an outcome keeps the one that the work may have saved.
-  if (!outcome.state && order.state === resource.state?.specOrder) return outcome;
+  if (!outcome.state && order.state === before.specOrder) return outcome;
   return { ...outcome, state: { ...(outcome.state ?? before), specOrder: order.state } };
 }

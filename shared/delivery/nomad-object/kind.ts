@@ -78,7 +78,7 @@ export interface ObjectAttempt extends Attempt {
 }
 
 export interface ObjectState extends NomadOwnership<ObjectAttempt>, MarkedState, SpecOrdered {
-  /** For a tombstone: the key of the object whose mark is still to be taken away. */
+  /** The key of an object that may have our mark without being `delivered`: after a failed adoption, or the delete. */
   markedKey?: string;
   delivered?: {
     key: string;

@@ -35,7 +35,7 @@ export async function reconcileObject(
   await pass.watch([clusterOf(resource)]);
   const host = await openNomadHost(clusterOf(resource), pass);
   const { topic, description } = objectClaimOf(kind, host, resource);
-  return reconcileInSpecOrder(resource, description, async (order, state) => {
+  return reconcileInSpecOrder(resource, { description, pass }, async (order, state) => {
     try {
       return await pass.apply({
         watch: [topic],
@@ -116,7 +116,7 @@ async function decide(
     const save = (next: ObjectState): Promise<void> => pass.save({ state: next });
     const { key, index } = await withRecordedAttempt(
       pass,
-      { state: known, attempt, claim: ours ? undefined : claim, save },
+      { state: { ...known, markedKey: attempt.key }, attempt, claim: ours ? undefined : claim, save },
       async () => {
         if (live) await mark(live);
         if (live && !mustWrite) return { key: remote.keyOf(live), index: live.ModifyIndex };

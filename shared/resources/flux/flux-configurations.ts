@@ -66,8 +66,10 @@ export const fluxConfigurations = defineResourceType<Spec, State>({
   },
   controller: {
     reconcile: (configuration, pass) =>
-      reconcileInSpecOrder(configuration, `Flux configuration '${configuration.name}'`, (order) =>
-        reconcile(configuration, order, pass),
+      reconcileInSpecOrder(
+        configuration,
+        { description: `Flux configuration '${configuration.name}'`, pass },
+        (order) => reconcile(configuration, order, pass),
       ),
     remove: (configuration, pass) =>
       inSpecOrder(configuration, (order) => removeFlux(siteFor(configuration), configuration, pass, order)),

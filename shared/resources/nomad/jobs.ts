@@ -50,7 +50,7 @@ export const jobs = defineResourceType<JobResource["spec"], State>({
   },
   controller: {
     reconcile: (job, pass) =>
-      reconcileInSpecOrder(job, `job '${job.spec.properties.nomadName}'`, (order, state) =>
+      reconcileInSpecOrder(job, { description: `job '${job.spec.properties.nomadName}'`, pass }, (order, state) =>
         reconcileJob({ ...planOf(job), order }, state, pass),
       ),
     remove: (job, pass) => inSpecOrder(job, (order, state) => removeJob(planOf(job), state, pass, order)),
