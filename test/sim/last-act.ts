@@ -4,9 +4,8 @@
 import { keys } from "../../shared/engine/store/keys.ts";
 import { checkLeaks } from "../promises/leaks.ts";
 import { checkCrashes } from "../promises/operations.ts";
-import { checkCopies, checkRestore, forbidWrites } from "./checks/marks.ts";
+import { checkCopies, checkRestore, expectSameInstallation, forbidPeerWrites } from "./checks/marks.ts";
 import { inject, LONGEST_AFTERMATH_MS, type FaultKind } from "./faults.ts";
-import type { CallFacts } from "./kernel/link.ts";
 import type { Random } from "./kernel/random.ts";
 import { HOUR, MINUTE } from "./kernel/scheduler.ts";
 import type { StoreCopy } from "./models/store.ts";
@@ -32,8 +31,6 @@ const FAULTS_AFTER_RESTORE: FaultKind[] = [
   "lostMessages",
 ];
 
-const isFromPeer = ({ from }: CallFacts) => from.name.startsWith("peer");
-
 /** Copies the store after one of the commits from now on, each as likely as any other. The function ends that, and gives it. */
 export function copyStoreByChance(sim: Simulation, random: Random): () => StoreCopy {
   let copy = sim.store.copy();
@@ -46,14 +43,13 @@ export function copyStoreByChance(sim: Simulation, random: Random): () => StoreC
 
 export async function lastAct(sim: Simulation, random: Random, operators: Operators, copy: StoreCopy) {
   const { sweepMs } = sim.installation.settings;
-  const sites = [...sim.sites.values()];
 
-  const withoutAdopt = forbidWrites(sim, sites, "although the object is the first installation's", isFromPeer);
+  const peerWrites = forbidPeerWrites(sim);
   const peer = await sim.addInstallation();
   peer.installation.instances[0].clock.offsetMs = sim.brokerClock.offsetMs + random.pick([0, -MINUTE, HOUR]);
   await applySameManifests(sim, peer);
   await sim.sleep(MINUTE);
-  withoutAdopt.end();
+  const withoutAdopt = peerWrites();
 
   // The second installation keeps only the sync with which it adopts, so that it makes nothing that the first removes.
   const { id } = random.pick(operators.syncs);
@@ -61,10 +57,10 @@ export async function lastAct(sim: Simulation, random: Random, operators: Operat
   for (const other of others) await peer.client.delete(other.id);
   await peer.client.patch(id, { properties: { adopt: true } });
   await sim.sleep(MINUTE);
-  const site = sim.sites.get(sim.history.targets.find(({ resource }) => id.endsWith(`/${resource}`))!.site)!;
-  const isFirstAtIt = (call: CallFacts) =>
-    !isFromPeer(call) && /[/=]team\b/.test(call.what) && !call.what.includes("-app");
-  const adopted = forbidWrites(sim, [site], "although the second installation has adopted the object", isFirstAtIt);
+  const takenBack = expectSameInstallation(
+    sim,
+    sim.history.targets.find(({ resource }) => id.endsWith(`/${resource}`))!,
+  );
 
   const restoredAtMs = sim.nowMs;
   await sim.installation.restore(copy);
@@ -72,7 +68,7 @@ export async function lastAct(sim: Simulation, random: Random, operators: Operat
   await Promise.all([fault, sim.sleep(sweepMs + LONGEST_AFTERMATH_MS)]);
   const { history } = sim;
   const asBefore = [...checkCopies(sim), ...checkLeaks(history), ...checkCrashes(history)];
-  return [...withoutAdopt.violations, ...adopted.violations, ...checkRestore(history, restoredAtMs), ...asBefore];
+  return [...withoutAdopt, ...takenBack(), ...checkRestore(history, restoredAtMs), ...asBefore];
 }
 
 /** Its placements have no stages, so that they try every member at once. */

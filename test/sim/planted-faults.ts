@@ -163,6 +163,11 @@ export const PLANTED_FAULTS: Record<string, PlantedFault> = {
     find: `record ? "adoptedAway" :`,
     replace: `record ? "oursByRecord" :`,
   },
+  "claim-goes-by-the-clock": {
+    file: `${OWNERSHIP}/access.ts`,
+    find: "Math.max(latest, claimedAtMs + 1)",
+    replace: "latest",
+  },
   "copy-pruned": {
     file: `${OWNERSHIP}/judge.ts`,
     find: "return mark.namespace === namespace && mark.name === name;",

@@ -114,12 +114,34 @@ export async function checkAccess(
   const otherOwner = record ? undefined : await request.recordedOwner();
   if (otherOwner) throw ownedByAnother(request, otherOwner.id);
   if (!ownership) {
-    return { ownership, adopting: false, claimedAtMs: recordedAtMs ?? context.runtime.nowMs(), isMarked: false };
+    const claimedAtMs = recordedAtMs ?? (await newClaim(request, undefined, context));
+    return { ownership, adopting: false, claimedAtMs, isMarked: false };
   }
   const adopting = ownership.kind === "anotherInstallation" || ownership.kind === "someoneElses";
   if (adopting && !request.adopt) throw ownership.kind === "someoneElses" ? notOwned(request) : notAdopted(request);
-  const formerClaimMs = genuineMark(found?.mark)?.claimedAtMs ?? 0;
-  return { ownership, adopting, claimedAtMs: Math.max(context.runtime.nowMs(), formerClaimMs + 1), isMarked: false };
+  return { ownership, adopting, claimedAtMs: await newClaim(request, found, context), isMarked: false };
+}
+
+/**
+ * The time, or later if a clock has been ahead: after the claim on the object, and after those of the deleted resources
+ * that had it. A restored store, in which one of those is still alive, would otherwise take the new mark for a replay.
+ */
+async function newClaim(
+  { topic }: WantedObject,
+  found: FoundObject | undefined,
+  context: ResourceContext,
+): Promise<number> {
+  const tombstones = await context.store.formerWatchers(topic);
+  const earlier = [genuineMark(found?.mark), ...tombstones.map(({ state }) => state)].flatMap(claimsIn);
+  return earlier.reduce((latest, claimedAtMs) => Math.max(latest, claimedAtMs + 1), context.runtime.nowMs());
+}
+
+/** Each kind of delivery has a state of its own shape, and all keep their claims under this one name. */
+function claimsIn(state: unknown): number[] {
+  if (typeof state !== "object" || state === null) return [];
+  return Object.entries(state).flatMap(([key, value]: [string, unknown]) =>
+    key === "claimedAtMs" && typeof value === "number" ? [value] : claimsIn(value),
+  );
 }
 
 /**

@@ -27,6 +27,7 @@ export async function removeJob(
 
   const lookedAtMs = pass.runtime.nowMs();
   const { identity, attempts, yieldedAt } = state ?? {};
+  const kept = { identity, claimedAtMs: state?.mark?.claimedAtMs ?? state?.claimedAtMs };
   const mayStop = deletionPolicy === "Delete" && mayOwnObject(state);
   /** Gives the job if it was ours to stop. */
   const read = async (): Promise<Decision<ObservedJob | undefined>> => {
@@ -49,15 +50,15 @@ export async function removeJob(
   if (!mayStop) {
     // Only a mark can be left, which must not hold up the delete. The sweep of the tombstone tries again.
     await pass.apply({ watch: [], read }).catch(() => undefined);
-    return { kind: "done", state: { identity } };
+    return { kind: "done", state: kept };
   }
   const stopped = await pass.apply({ watch: [], read });
   if (!stopped)
-    return { kind: "done", state: { identity, yieldedAt, attempts: unresolvedAttempts(attempts, lookedAtMs) } };
+    return { kind: "done", state: { ...kept, yieldedAt, attempts: unresolvedAttempts(attempts, lookedAtMs) } };
 
   // The delete waits until Nomad calls the job dead, because its namespace cannot be deleted before then.
   const after = await stopped.client.read();
   if (after && after.Status !== "dead")
     return { kind: "again", afterMs: POLL_MS, waitingFor: `the ${stopped.claim.description} to stop` };
-  return { kind: "done", state: after ? { identity } : { identity, attempts } };
+  return { kind: "done", state: after ? kept : { ...kept, attempts } };
 }

@@ -93,4 +93,6 @@ export interface JobState extends NomadOwnership, MarkedState {
   delivered?: DeliveredJob;
   health?: JobHealth;
   parsed?: ParsedJob;
+  /** What a tombstone keeps of its mark, so that the next owner's claim can be later. */
+  claimedAtMs?: number;
 }

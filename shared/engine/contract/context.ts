@@ -38,6 +38,8 @@ export interface StoreReader {
   inLane(lane: string): Promise<Resource<unknown>[]>;
   /** The live resources that watch a topic. */
   watchers<R extends Resource<unknown>>(topic: string): Promise<R[]>;
+  /** The tombstones of the resources that watched a topic until they were deleted. */
+  formerWatchers(topic: string): Promise<Resource<unknown>[]>;
   /** Whether the resource with this uid was deleted here, and not so long ago that its tombstone has gone. */
   hasTombstone(uid: string): Promise<boolean>;
   /** In the order of their names, where those are short, plain and in lower case. */

@@ -39,6 +39,8 @@ export class ReadContext implements Context {
 export class RecordReader implements StoreReader {
   readonly #store: Store;
   readonly #loader: Loader;
+  /** By topic, the uids that `watchers` last found to be gone. It saves `formerWatchers` a second scan. */
+  readonly #goneWatchers = new Map<string, string[]>();
 
   constructor({ store, loader }: Core) {
     this.#store = store;
@@ -79,7 +81,16 @@ export class RecordReader implements StoreReader {
         return record?.uid === value.uid ? [record] : [];
       }),
     );
+    const gone = watches.filter((_, index) => records[index]?.length === 0).map(({ value }) => value.uid);
+    this.#goneWatchers.set(topic, gone);
     return records.flat() as Resource<unknown>[] as R[];
+  }
+
+  async formerWatchers(topic: string): Promise<Resource<unknown>[]> {
+    if (!this.#goneWatchers.has(topic)) await this.watchers(topic);
+    const uids = this.#goneWatchers.get(topic) ?? [];
+    const rows = await Promise.all(uids.map((uid) => this.#loader.get<ResourceRecord>(keys.tombstone(uid))));
+    return rows.flatMap((row) => row?.value ?? []);
   }
 
   async hasTombstone(uid: string): Promise<boolean> {

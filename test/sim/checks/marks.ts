@@ -1,11 +1,11 @@
 // Whether fleetsync left alone what is not its own, and what is newer than a store that was restored.
-import type { History } from "../../promises/history.ts";
+import type { History, Target } from "../../promises/history.ts";
 import { describeHolding, holdingsOf } from "../../promises/holdings.ts";
 import type { Violation } from "../../promises/violation.ts";
 import type { CallFacts } from "../kernel/link.ts";
 import type { Kind } from "../models/kubernetes-kinds.ts";
 import type { Simulation } from "../world/simulation.ts";
-import type { KubernetesSite, Site } from "../world/sites.ts";
+import { KubernetesSite, type NomadSite, type Site } from "../world/sites.ts";
 
 /** Each copy that another tool made of a delivered object is still there. */
 export function* checkCopies({ history, sites }: Simulation): Generator<Violation> {
@@ -18,15 +18,48 @@ export function* checkCopies({ history, sites }: Simulation): Generator<Violatio
   }
 }
 
-/** From now on, each write that matches is a violation. Gives the list that they go in, and the function that ends it. */
-export function forbidWrites(sim: Simulation, sites: Site[], why: string, matches: (call: CallFacts) => boolean) {
+/** From now on, each write of the second installation is a violation. Gives the function that ends that, and lists them. */
+export function forbidPeerWrites(sim: Simulation): () => Violation[] {
   const violations: Violation[] = [];
-  const observe = (call: CallFacts) => {
-    if (call.isWrite && matches(call))
-      violations.push({ rule: "foreign", atMs: sim.nowMs, message: `${call.from.name} sent ${call.what}, ${why}.` });
+  const observe = ({ from, what, isWrite }: CallFacts) => {
+    const message = `${from.name} sent ${what}, although the object is the first installation's.`;
+    if (isWrite && from.name.startsWith("peer")) violations.push({ rule: "foreign", atMs: sim.nowMs, message });
   };
-  for (const { link } of sites) link.observers.add(observe);
-  return { violations, end: () => sites.forEach(({ link }) => link.observers.delete(observe)) };
+  for (const { link } of sim.sites.values()) link.observers.add(observe);
+  return () => {
+    for (const { link } of sim.sites.values()) link.observers.delete(observe);
+    return violations;
+  };
+}
+
+/**
+ * The Secret or Variable keeps the installation that its mark names now. It is looked at before each call to its
+ * cluster, since the owner would soon take it back. Gives the function that lists the violations.
+ */
+export function expectSameInstallation(sim: Simulation, target: Target): () => Violation[] {
+  const [, namespace, name] = target.name.split("/");
+  const site = sim.sites.get(target.site)!;
+  const installation = () => /"installation":"(.*?)"/.exec(markOn(site, namespace, name) ?? "")?.[1];
+  const adopter = installation();
+  let lostAtMs: number | undefined;
+  const look = () => void (lostAtMs ??= installation() === adopter ? undefined : sim.nowMs);
+  site.link.observers.add(look);
+  return () => {
+    look();
+    const message = "The first installation took back or removed what the second had adopted.";
+    return lostAtMs
+      ? [{ rule: "foreign", resource: target.resource, target: target.name, atMs: lostAtMs, message }]
+      : [];
+  };
+}
+
+function markOn(site: Site, namespace: string, name: string): string | undefined {
+  if (site instanceof KubernetesSite)
+    return site.model.object("Secret", namespace, name)?.metadata.annotations?.["fleetsync/mark"];
+  const { model } = site as NomadSite;
+  const createIndex = String(model.variable(namespace, name)?.CreateIndex);
+  const claims = model.variables(namespace).filter(({ Items }) => Items.createIndex === createIndex);
+  return claims.sort((a, b) => b.CreateIndex - a.CreateIndex)[0]?.Items.mark;
 }
 
 /**

@@ -1,4 +1,5 @@
 import { describe, expect, test } from "vitest";
+import { stepAllClocks } from "../faults.ts";
 import { HOUR, MINUTE } from "../kernel/scheduler.ts";
 import { accepted } from "../world/simulation.ts";
 import { eventually, simulate, sweeps } from "./support.ts";
@@ -103,10 +104,11 @@ describe.each(PLATFORMS)("a sync whose store is restored from an older copy (%s)
     }),
   );
 
-  test("leaves the object of a sync that has replaced it since", () =>
+  test.each([0, -HOUR])("leaves the object of a sync that has replaced it since (the clocks step by %i ms)", (stepMs) =>
     simulate(async (sim) => {
       const { sync, object } = await syncedSecret(sim, platform, { adopt: true });
       const copy = sim.store.copy();
+      stepAllClocks(sim, stepMs);
       await sync.delete();
       await reaches(sim, sync, undefined);
       await sync.put(TWO_KEYS);
@@ -118,7 +120,8 @@ describe.each(PLATFORMS)("a sync whose store is restored from an older copy (%s)
       await sync.put(TWO_KEYS);
       await sweeps(sim, 1);
       expect(await sync.reason()).toBe("Synced");
-    }));
+    }),
+  );
 
   test("takes its object on again with no adopt, when the copy is from before it was made", () =>
     simulate(async (sim) => {
