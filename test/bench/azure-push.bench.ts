@@ -1,4 +1,3 @@
-import { setTimeout as sleep } from "node:timers/promises";
 import { costOf, moveToAzure } from "./azure-store.ts";
 import type { Bench } from "./context.ts";
 import { interleave, ratioFigure, timeFigure } from "./rounds.ts";
@@ -19,9 +18,7 @@ export default async function azurePush(bench: Bench) {
   async function whileTheyHang() {
     await drained();
     await fleet.rotateInto(() => undefined);
-    for (const deadlineMs = Date.now() + 120_000; fleet.openCalls() < CLUSTERS; await sleep(50)) {
-      if (Date.now() > deadlineMs) throw new Error("The calls to the clusters never all hung at once.");
-    }
+    await fleet.untilOpenCalls(CLUSTERS);
     const elapsedMs = await timePush();
     await fleet.mend();
     return elapsedMs;

@@ -6,7 +6,7 @@ import { createPusher, createTroubledFleet } from "./troubled-fleet.ts";
 import { peakRssMb, untilIdle } from "./usage.ts";
 
 const SIZE = { clusters: 200, secrets: 8 };
-const ROUNDS = 5;
+const ROUNDS = Number(process.env.FLEETSYNC_BENCH_ROUNDS) || 5;
 const PUSHES = 3;
 const GAP_MS = 150;
 
@@ -19,6 +19,7 @@ export default async function push(bench: Bench) {
 
   async function pushInto(all: number[]) {
     for (let count = 0; count < PUSHES; count++, await sleep(GAP_MS)) all.push(await timePush());
+    bench.progress(`${all.slice(-PUSHES).map(Math.round).join(", ")} ms, with ${fleet.openCalls()} calls hanging`);
   }
 
   await pushInto([]);
@@ -29,8 +30,8 @@ export default async function push(bench: Bench) {
     const timeOutAt = performance.now() + CALL_TIMEOUT_MS;
     await fleet.rotateInto(() => undefined);
     await pushInto(times.beginning);
-    while (fleet.openCalls() < SIZE.clusters) await sleep(50);
-    await untilIdle(world.instances[0], 200);
+    await fleet.untilOpenCalls(SIZE.clusters);
+    await Promise.race([untilIdle(world.instances[0], 200), sleep(CALL_TIMEOUT_MS / 2)]);
     await pushInto(times.hanging);
     await sleep(Math.max(timeOutAt + 1000 - performance.now(), 0));
     await pushInto(times.timingOut);

@@ -80,6 +80,11 @@ export async function createTroubledFleet(bench: Bench, world: World, size: { cl
     },
     /** How many calls are in the trouble now. */
     openCalls: () => troubled.size,
+    async untilOpenCalls(count: number) {
+      for (const deadlineMs = Date.now() + 120_000; troubled.size < count; await sleep(50)) {
+        if (Date.now() > deadlineMs) throw new Error(`There were never ${count} calls in trouble at once.`);
+      }
+    },
     /** Waits until every cluster has caught up. */
     async mend() {
       trouble = undefined;
