@@ -13,8 +13,9 @@ import type {
   Store,
 } from "./contract/backend-ports.ts";
 import type { Context } from "./contract/context.ts";
-import { Registry } from "./contract/registry.ts";
+import { findByName, Registry } from "./contract/registry.ts";
 import type { ResourceType } from "./contract/resource-type.ts";
+import { HeadStarts } from "./reconcile/head-starts.ts";
 import { acceptDelete, acceptWrite, type Accepted } from "./requests/accept.ts";
 import { invoke, type ActionResult, type InvokeRequest } from "./requests/actions.ts";
 import { conclude } from "./requests/conclude.ts";
@@ -66,6 +67,7 @@ type RequestOf<Run extends (core: Core, request: never) => unknown> = Parameters
 export class Engine {
   readonly #core: Core;
   readonly #worker: Worker;
+  readonly #headStarts: HeadStarts;
 
   /** Refuses a store that a newer release has written, and migrates an older one unless it is only to be read. */
   static async open(options: EngineOptions, { readOnly = false } = {}): Promise<Engine> {
@@ -84,7 +86,8 @@ export class Engine {
       sealer,
       digester: new Digester(options.runtime, options.store, sealer),
     };
-    this.#worker = new Worker(this.#core, options.store);
+    this.#headStarts = new HeadStarts(options.runtime);
+    this.#worker = new Worker(this.#core, options.store, this.#headStarts);
   }
 
   get runtime(): Runtime {
@@ -109,7 +112,9 @@ export class Engine {
   }
 
   invoke(request: InvokeRequest): Promise<ActionResult> {
-    return invoke(this.#core, request);
+    const [, action] = findByName(this.types.find(request.id.type)?.api.actions, request.action) ?? [];
+    const run = (): Promise<ActionResult> => invoke(this.#core, request);
+    return action?.urgent && request.caller.may(action.right, request.id.id) ? this.#headStarts.give(run) : run();
   }
 
   /** Ends a queued request that starts no operation of its own, because it was refused or had nothing to do. */

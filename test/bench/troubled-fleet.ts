@@ -72,11 +72,12 @@ export async function createTroubledFleet(bench: Bench, world: World, size: { cl
   await settle();
 
   return {
-    /** From now on every cluster answers like this. Every secret then rotates. */
-    async rotateInto(next: Trouble) {
+    /** From now on every cluster answers like this. The first `count` secrets then rotate. */
+    async rotateInto(next: Trouble, count = names.length) {
       trouble = next;
-      for (const name of names) values.set(name, newValue());
-      await world.announce(...names.map((name) => world.vault.setSecret(name, values.get(name)!)));
+      const rotated = names.slice(0, count);
+      for (const name of rotated) values.set(name, newValue());
+      await world.announce(...rotated.map((name) => world.vault.setSecret(name, values.get(name)!)));
     },
     /** How many calls are in the trouble now. */
     openCalls: () => troubled.size,

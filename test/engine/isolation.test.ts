@@ -1,6 +1,7 @@
 import fc from "fast-check";
 import pLimit from "p-limit";
 import { expect, test } from "vitest";
+import { HeadStarts } from "../../shared/engine/reconcile/head-starts.ts";
 import type { Job } from "../../shared/engine/store/jobs.ts";
 import { keys } from "../../shared/engine/store/keys.ts";
 import { StartOrder } from "../../shared/engine/work/start-order.ts";
@@ -66,7 +67,7 @@ test("an urgent job finds a place in a lane that is full", async () => {
 });
 
 test("urgent jobs begin first, and the work of a lane that answers goes before the backlog of those that hang", async () => {
-  const order = new StartOrder(systemRuntime(), () => false);
+  const order = new StartOrder(systemRuntime(), new HeadStarts(systemRuntime()), () => false);
   const latch = createLatch();
   const begun: string[] = [];
   const run = (job: string, lane: string, urgent = false) =>
@@ -84,7 +85,7 @@ test("urgent jobs begin first, and the work of a lane that answers goes before t
 });
 
 test("a store that is behind slows the starts, and stops none", async () => {
-  const order = new StartOrder(systemRuntime(), () => true);
+  const order = new StartOrder(systemRuntime(), new HeadStarts(systemRuntime()), () => true);
   const begun: string[] = [];
   const run = (job: string, urgent = false) => order.run({ job, urgent }, async () => void begun.push(job));
   await Promise.all([run("first"), run("second"), run("push", true)]);

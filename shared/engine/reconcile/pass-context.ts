@@ -12,6 +12,7 @@ import { latestTickOf } from "../store/stamps.ts";
 import { indexRow } from "../store/sweep-index.ts";
 import { CHECKPOINT_DELAY_MS, type CommitBatch } from "./commit-batch.ts";
 import { isOverdue } from "./settle.ts";
+import type { HeadStarts } from "./head-starts.ts";
 import { TrackingReader } from "./tracking-reader.ts";
 
 const WATCHES_PER_COMMIT = 90;
@@ -27,6 +28,8 @@ export interface PassGroup {
   /** Set for a signal. */
   topic?: string;
   sweeping?: boolean;
+  /** Set unless the job is urgent itself. */
+  yieldsTo?: HeadStarts;
 }
 
 /** The `Pass` that a reconciler is given, with what the engine needs to know afterwards. */

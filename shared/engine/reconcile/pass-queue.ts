@@ -34,6 +34,8 @@ export class PassQueue {
   async run(requests: readonly PassRequest[], group: PassGroup): Promise<void> {
     const run = async (request: PassRequest): Promise<void> => {
       if (request.uid && group.topic && !(await this.#needsOwnPass(request.uid, group.topic))) return;
+      // Before it gets in line, where an urgent pass on the same resource would have to wait behind it.
+      if (group.yieldsTo?.isAnyOn) await group.yieldsTo.standBack();
       await this.#runInLine(request, group);
     };
     await group.batch.runAll(requests.map((request) => () => run(request)));

@@ -48,6 +48,8 @@ export function runPass(
     const { failWith: error } = request;
     const outcome: Outcome<unknown> = error ? { kind: "failed", error } : await reconcile(core, pass);
     if (pass.superseded) throw new StoreConflict(row.key);
+    // The calls to hung clusters time out by the hundred, and storing that can wait for a push.
+    if (outcome.kind === "failed" && outcome.error.transient) await group.yieldsTo?.standBack();
     if (outcome.debounce) debounce(row.value.uid, outcome.debounce);
 
     // The reconciler may have saved progress, so the record to build on is the pass's and not the loaded one.

@@ -1,12 +1,13 @@
 import type { Runtime } from "../../runtime/runtime.ts";
 import type { WorkMessage } from "../contract/backend-ports.ts";
+import type { HeadStarts } from "../reconcile/head-starts.ts";
 
 /** Few, so that between them the event loop serves requests, and the replies that running jobs wait for. */
 const STARTS_PER_TURN = 2;
-/** How long an urgent job has the process to itself. One that takes longer is waiting for a slow cluster. */
-const HEAD_START_MS = 250;
-/** While an urgent job has its head start, or the store is behind, other jobs begin this far apart. */
+/** While the store is behind, other jobs than urgent ones begin this far apart. */
 const TRICKLE_MS = 25;
+/** During a head start, one begins in this many of those times. */
+const TRICKLES_PER_START = 4;
 
 type Start = () => void;
 
@@ -31,13 +32,14 @@ export class StartOrder {
   readonly #first = new Set<Start>();
   readonly #further = new Set<Start>();
   readonly #lanes = new Map<string, Lane>();
-  /** For each urgent job that is running, when its head start ends. */
-  readonly #headStarts = new Set<{ endsAt: number }>();
+  readonly #headStarts: HeadStarts;
+  #trickles = 0;
   #startedThisTurn = 0;
   #isTricklePlanned = false;
 
-  constructor(runtime: Runtime, isStoreBehind: () => boolean) {
+  constructor(runtime: Runtime, headStarts: HeadStarts, isStoreBehind: () => boolean) {
     this.#runtime = runtime;
+    this.#headStarts = headStarts;
     this.#isStoreBehind = isStoreBehind;
   }
 
@@ -48,12 +50,7 @@ export class StartOrder {
 
   async #runUrgent<Result>(job: () => Promise<Result>): Promise<Result> {
     await this.#turn(this.#urgent);
-    const headStart = { endsAt: this.#runtime.monotonicMs() + HEAD_START_MS };
-    this.#headStarts.add(headStart);
-    return job().finally(() => {
-      this.#headStarts.delete(headStart);
-      this.#startSome();
-    });
+    return this.#headStarts.give(job);
   }
 
   async #runUnlaned<Result>(job: () => Promise<Result>): Promise<Result> {
@@ -89,7 +86,7 @@ export class StartOrder {
       const [urgent] = this.#urgent;
       const next = urgent ?? this.#nextOrdinary();
       if (!next) return;
-      if (!urgent && this.#mustHoldBack()) return this.#planTrickle();
+      if (!urgent && (this.#headStarts.isAnyOn || this.#isStoreBehind())) return this.#planTrickle();
       if (this.#startedThisTurn++ === 0) this.#runtime.nextTurn(() => this.#beginTurn());
       next();
     }
@@ -105,17 +102,12 @@ export class StartOrder {
     return next;
   }
 
-  #mustHoldBack(): boolean {
-    const now = this.#runtime.monotonicMs();
-    return this.#isStoreBehind() || [...this.#headStarts].some(({ endsAt }) => endsAt > now);
-  }
-
   #planTrickle(): void {
     if (this.#isTricklePlanned) return;
     this.#isTricklePlanned = true;
     this.#runtime.setTimer(TRICKLE_MS, () => {
       this.#isTricklePlanned = false;
-      this.#nextOrdinary()?.();
+      if (!this.#headStarts.isAnyOn || ++this.#trickles % TRICKLES_PER_START === 0) this.#nextOrdinary()?.();
       this.#startSome();
     });
   }

@@ -4,6 +4,7 @@ import { asFleetsyncError, FleetsyncError } from "../../common/errors.ts";
 import { backoffMs, type Backoff } from "../../runtime/backoff.ts";
 import type { ReceivedMessage, Settlement, WorkMessage, Write } from "../contract/backend-ports.ts";
 import { CommitBatch } from "../reconcile/commit-batch.ts";
+import type { HeadStarts } from "../reconcile/head-starts.ts";
 import type { PassGroup } from "../reconcile/pass-context.ts";
 import { PassQueue } from "../reconcile/pass-queue.ts";
 import type { PassRequest } from "../reconcile/run-pass.ts";
@@ -46,6 +47,7 @@ export class Worker {
   readonly #passes: PassQueue;
   readonly #lanes: Lanes;
   readonly #starts: StartOrder;
+  readonly #headStarts: HeadStarts;
   readonly #leases: Leases;
   readonly #hints: HintGathering;
   readonly #held = new HeldMessages();
@@ -58,10 +60,11 @@ export class Worker {
     sizeCalculation: () => 1,
   });
 
-  constructor(core: Core, store: CountedStore) {
+  constructor(core: Core, store: CountedStore, headStarts: HeadStarts) {
     this.#core = core;
     this.#lanes = new Lanes(core.runtime);
-    this.#starts = new StartOrder(core.runtime, () => store.callsUnderWay >= BUSY_STORE_CALLS);
+    this.#starts = new StartOrder(core.runtime, headStarts, () => store.callsUnderWay >= BUSY_STORE_CALLS);
+    this.#headStarts = headStarts;
     this.#leases = new Leases(core);
     this.#hints = new HintGathering(core.runtime);
     this.#passes = new PassQueue(core);
@@ -172,6 +175,7 @@ export class Worker {
     return {
       batch: new CommitBatch(this.#core, job),
       correlationId: job.correlationId,
+      yieldsTo: job.urgent ? undefined : this.#headStarts,
       causeSeenAt: "cause" in job ? this.#causes.firstSeen(job.cause, now) : now,
     };
   }

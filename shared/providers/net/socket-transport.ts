@@ -1,3 +1,4 @@
+import { createSecureContext } from "node:tls";
 import { Pool, ProxyAgent, type Dispatcher } from "undici";
 import type { Runtime } from "../../runtime/runtime.ts";
 import { guardedLookup } from "./address.ts";
@@ -20,12 +21,14 @@ const LEAST_BYTES_PER_CHUNK = 256;
 export function socketTransport(runtime: Runtime, endpoint: ClusterEndpoint): ClusterTransport {
   const { origin, pathname } = new URL(endpoint.url);
   const prefix = pathname.replace(/\/$/, "");
-  const dispatcher = dispatcherFor(origin, endpoint);
+  let dispatcher: Dispatcher | undefined;
 
   // Uses undici's low-level `dispatch`, not `request`, which makes a stream and an abort signal for each call. A
   // rotation makes thousands of calls.
   return ({ method, path, headers, body }, reserve) =>
     new Promise((resolve, reject) => {
+      // Made by the first call, so that a key which OpenSSL refuses is a failure of that call.
+      dispatcher ??= dispatcherFor(origin, endpoint);
       const chunks: Buffer[] = [];
       let bytes = 0;
       let head: Omit<HttpReply, "text">;
@@ -86,7 +89,9 @@ function dispatcherFor(origin: string, { proxyUrl, tls }: ClusterEndpoint): Disp
   const connect = { lookup: guardedLookup, timeout: CALL_TIMEOUT_MS };
   const options = { connections: CALLS_PER_CLUSTER, keepAliveTimeout: 60_000 };
   // As for kubectl and Nomad's own client, the CA that was given is trusted itself, even if it is an intermediate.
-  const trust = { ...tls, allowPartialTrustChain: tls.ca !== undefined };
+  const secureContext = createSecureContext({ ...tls, allowPartialTrustChain: tls.ca !== undefined });
+  // One context for all connections, since making it parses the certificates.
+  const trust = { servername: tls.servername, secureContext };
   return proxyUrl
     ? new ProxyAgent({ ...options, uri: proxyUrl, requestTls: trust, proxyTls: connect })
     : new Pool(origin, { ...options, connect: { ...connect, ...trust } });
