@@ -1,4 +1,4 @@
-import { expect, test } from "vitest";
+import { expect, test, vi } from "vitest";
 import { MINUTE, SECOND } from "../kernel/scheduler.ts";
 import { FLEET_ID } from "../operators/fleet.ts";
 import { GROUP, VAULT } from "../world/outside.ts";
@@ -40,26 +40,33 @@ async function rotateSlowly(sim: Simulation) {
   await sim.sleep(10 * SECOND);
 
   const speedUp = site.link.inject({ kind: "slow", delayMs: 9 * SECOND });
-  const writers = new Set<string>();
-  site.link.observers.add(({ from, isWrite }) => isWrite && writers.add(from.name));
+  const callers = new Set<string>();
+  site.link.observers.add(({ from }) => callers.add(from.name));
   const { value } = sim.rotate("db");
-  return { writers, speedUp, delivered: (withinMs: number) => inTheEnd(sim, () => allHold(value), withinMs) };
+  return { callers, speedUp, delivered: (withinMs: number) => inTheEnd(sim, () => allHold(value), withinMs) };
 }
 
 test("a slow job is sent to no further instance while it runs, and is taken over when its instance dies", () =>
   simulate(
     async (sim) => {
-      const { writers, speedUp, delivered } = await rotateSlowly(sim);
-      await sim.sleep(63 * SECOND);
-      expect(writers.size).toBe(1);
+      const { callers, speedUp, delivered } = await rotateSlowly(sim);
+      const send = vi.spyOn(sim.workQueue, "send");
+      await sim.sleep(60 * SECOND);
+      const sent = send.mock.calls.map(([{ job }]) => job);
+      expect(sent).toEqual([...new Set(sent)]);
+
+      // Nor does a further instance run it if a copy of its message comes all the same.
+      for (const [message] of [...send.mock.calls]) for (let copy = 0; copy < 5; copy++) sim.workQueue.send(message);
+      await sim.sleep(6 * SECOND);
+      expect(callers.size).toBe(1);
 
       sim.installation.crash(
-        sim.installation.instances.find(({ name }) => writers.has(name))!,
+        sim.installation.instances.find(({ name }) => callers.has(name))!,
         60 * MINUTE,
       );
       speedUp();
       await delivered(90 * SECOND);
-      expect(writers.size).toBeGreaterThan(1);
+      expect(callers.size).toBeGreaterThan(1);
     },
-    { ...WITHOUT_SWEEPS, instances: 8 },
+    { ...WITHOUT_SWEEPS, instances: 3 },
   ));
