@@ -46,7 +46,7 @@ export async function lastAct(sim: Simulation, random: Random, operators: Operat
 
   const peerWrites = forbidPeerWrites(sim);
   const peer = await sim.addInstallation();
-  peer.installation.instances[0].clock.offsetMs = sim.brokerClock.offsetMs + random.pick([0, -MINUTE, HOUR]);
+  peer.installation.instances[0].clock.offsetMs = sim.brokerClock.offsetMs - 24 * HOUR;
   await applySameManifests(sim, peer);
   await sim.sleep(MINUTE);
   const withoutAdopt = peerWrites();
@@ -57,6 +57,11 @@ export async function lastAct(sim: Simulation, random: Random, operators: Operat
   for (const other of others) await peer.client.delete(other.id);
   await peer.client.patch(id, { properties: { adopt: true } });
   await sim.sleep(MINUTE);
+  const { provisioningState, status } = (await peer.client.get(id)).properties;
+  if (provisioningState !== "Succeeded")
+    return [
+      { rule: "converged" as const, message: `The second installation did not adopt: ${JSON.stringify(status)}` },
+    ];
   const takenBack = expectSameInstallation(
     sim,
     sim.history.targets.find(({ resource }) => id.endsWith(`/${resource}`))!,
