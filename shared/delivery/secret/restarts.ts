@@ -36,6 +36,13 @@ function allOwed(labels: string[], serial: number): Restarts {
   return { serial, owed: labels, rolls: labels.map((workload) => ({ workload, state: "due" })) };
 }
 
+/** The pending restarts, and by label what came of reading their workloads. */
+interface ReadRestarts {
+  due: Restarts;
+  observed: Map<string, ObservedWorkload | undefined>;
+  unreadable: Map<string, FleetsyncError>;
+}
+
 /**
  * Reads the stamps that are still `unread`, and moves the serial past any that it finds there. The result must be stored
  * before a workload is restarted. One that cannot be read stays unread, and comes with its error.
@@ -44,11 +51,11 @@ export async function withUnusedSerial(
   due: Restarts,
   workloads: readonly Workload[],
   ownerUid: string,
-): Promise<{ due: Restarts; unreadable: Map<string, FleetsyncError> }> {
-  const unreadable = new Map<string, FleetsyncError>();
+): Promise<ReadRestarts> {
+  const observed: ReadRestarts["observed"] = new Map();
+  const unreadable: ReadRestarts["unreadable"] = new Map();
   const unread = workloads.filter(({ ref }) => due.unread?.includes(labelOf(ref)));
-  if (unread.length === 0) return { due, unreadable };
-  const observed = new Map<string, ObservedWorkload | undefined>();
+  if (unread.length === 0) return { due, observed, unreadable };
   async function read(workload: Workload): Promise<void> {
     const label = labelOf(workload.ref);
     await workload.read().then(
@@ -74,12 +81,12 @@ export async function withUnusedSerial(
     template: roll.template ?? observed.get(roll.workload)?.template,
   }));
   const stillUnread = due.unread?.filter((label) => unreadable.has(label));
-  return { due: { ...next, rolls, unread: stillUnread?.length ? stillUnread : undefined }, unreadable };
+  return { due: { ...next, rolls, unread: stillUnread?.length ? stillUnread : undefined }, observed, unreadable };
 }
 
 /** Restarts the workloads in `due.owed`, and checks that the others exist. `due` must have been stored. */
 export async function restartOwedWorkloads(
-  { due, unreadable }: Awaited<ReturnType<typeof withUnusedSerial>>,
+  { due, observed, unreadable }: ReadRestarts,
   workloads: readonly Workload[],
   ownerUid: string,
   pass: ResourcePass<unknown>,
@@ -94,7 +101,7 @@ export async function restartOwedWorkloads(
     if (readError) return [{ label, error: readError, owed }];
     try {
       const token = { ownerUid, serial: due.serial };
-      if (await (owed ? restartOnce(workload, token, pass) : workload.read())) return [];
+      if (await (owed ? restartOnce(workload, token, pass, observed.get(label)) : workload.read())) return [];
       const problem = `There is no ${workload.description}.`;
       const error = new FleetsyncError(NOT_FOUND, { problem, remedy: "Create it, or take it out of restart." });
       return [{ label, error, owed: false }];
