@@ -16,12 +16,15 @@ export interface Progress {
   ended: boolean;
   error?: Problem;
   waitingFor?: string;
+  /** What a cluster's delete could not remove. */
+  leftBehind?: { resourceId: string; namespace?: string; name: string; error?: ErrorBody }[];
+  leftBehindCount?: number;
 }
 
 interface OperationStatus {
   status: string;
   error?: ErrorBody;
-  properties?: { waitingFor?: string };
+  properties?: Pick<Progress, "waitingFor" | "leftBehind" | "leftBehindCount">;
 }
 
 export function operation(service: Service, label: string, url: string): Pending {
@@ -32,7 +35,8 @@ export function operation(service: Service, label: string, url: string): Pending
       if (last.ended) return last;
       const { status, error, properties } = await service.get<OperationStatus>(url);
       const fault = status === "Canceled" ? { code: status, message: "A newer write took its place." } : undefined;
-      last = { ended: status !== "InProgress", error: error ?? fault, waitingFor: properties?.waitingFor };
+      const { waitingFor, leftBehind, leftBehindCount } = properties ?? {};
+      last = { ended: status !== "InProgress", error: error ?? fault, waitingFor, leftBehind, leftBehindCount };
       return last;
     },
   };

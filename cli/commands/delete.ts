@@ -2,7 +2,7 @@ import { FleetsyncError, hasCode } from "../../shared/common/errors.ts";
 import { referencesOf } from "../../shared/engine/index.ts";
 import { labelOf, wholeVersion, writtenPart } from "../client/kinds.ts";
 import { findOne, readTarget, type Found, type Target } from "../client/lookup.ts";
-import { follow, operation, reportProgress, type Pending } from "../client/operations.ts";
+import { follow, operation, reportProgress, type Pending, type Progress } from "../client/operations.ts";
 import { resourcePath, Service } from "../client/service.ts";
 import { say, warn } from "../client/terminal.ts";
 import { invalidInput } from "../manifests/files.ts";
@@ -35,8 +35,27 @@ export async function remove(
     for (const [{ label }, progress] of await follow(started, deadlineMs)) {
       if (reportProgress(label, progress)) say([[`${label} `, { text: "deleted", tone: "good" }]]);
       else fail(options.force ? [] : ["If its cluster is gone for good, --force ends the delete."]);
+      if (progress.ended && !progress.error) warn(describeLeftovers(label, progress, options));
     }
   }
+}
+
+function describeLeftovers(
+  label: string,
+  { leftBehind = [], leftBehindCount = 0 }: Progress,
+  { force }: DeleteOptions,
+): string[] {
+  if (leftBehindCount === 0) {
+    return force ? [`--force does not wait: what ${label} delivered stays in any cluster that cannot be reached.`] : [];
+  }
+  const more = leftBehindCount - leftBehind.length;
+  return [
+    `${label} has left these behind, and nothing looks after them now. Remove them by hand, or rotate their secrets:`,
+    ...leftBehind.map(
+      ({ namespace, name, error }) => `  ${namespace ? `${namespace}/` : ""}${name}${error ? ` (${error.code})` : ""}`,
+    ),
+    ...(more > 0 ? [`  and ${more} more`] : []),
+  ];
 }
 
 function fail(lines: string[]): [] {

@@ -143,9 +143,9 @@ function picture(id: ResourceId, status: RolloutStatus): Line[] {
     `To go on: fleetsync rollout approve ${name} --stage ${awaitingApproval} --revision ${revision}`;
   const again =
     status.state === "RolledBack" &&
-    `To roll the spec and the vault's newest versions out again: fleetsync rollout retry ${name}`;
+    `A good vault version or a changed spec rolls out by itself. If the cause lay elsewhere: fleetsync rollout retry ${name}`;
   const stuck = stuckMembers(status);
-  const waiting = stuck.length > 0 && `Retrying cannot mend what holds up ${stuck.join(", ")}.`;
+  const waiting = stuck.length > 0 && `Someone must act on the error of ${stuck.join(", ")}: waiting will not mend it.`;
   const given = (lines: readonly (string | false | undefined)[]): string[] =>
     lines.filter((line): line is string => !!line);
   return [

@@ -18,7 +18,15 @@ export async function status({ stale, output }: { stale?: boolean; output: Forma
     rolloutTable(items.filter((item) => item.kind === "rollout")),
     targetTable(items.filter((item) => item.kind === "target")),
   ];
-  say([...tables.filter((lines) => lines.length > 1).flatMap((lines) => [...lines, ""]), summary(targets)]);
+  // Also those of rollouts that `--stale` leaves out, since a warning is about one that looks well.
+  const warnings = all.flatMap((item) =>
+    item.kind === "rollout" ? warningLines(item.warnings, `${item.name}: `) : [],
+  );
+  say([
+    ...tables.filter((lines) => lines.length > 1).flatMap((lines) => [...lines, ""]),
+    ...warnings,
+    summary(targets),
+  ]);
 }
 
 /** A target that waits for its stage, or whose delivery is under way, is where it should be. */
@@ -67,8 +75,7 @@ function rolloutTable(rollouts: readonly InventoryRollout[]): Line[] {
       .join(", "),
     cause(each.reason) || (each.awaitingApproval ? `The stage ${each.awaitingApproval} waits.` : (each.message ?? "")),
   ]);
-  const warnings = rollouts.flatMap(({ name, warnings }) => warningLines(warnings, `${name}: `));
-  return [...table(rows, ["PLACEMENT", "STATE", "REVISION", "MEMBERS", "CAUSE"]), ...warnings];
+  return table(rows, ["PLACEMENT", "STATE", "REVISION", "MEMBERS", "CAUSE"]);
 }
 
 const MAX_VERSIONS_SHOWN = 3;

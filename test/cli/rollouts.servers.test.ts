@@ -90,7 +90,7 @@ test(
   "a failed rollout fails the command, and can be skipped past, stopped, started and pushed",
   { timeout: SLOW },
   async () => {
-    const { write, ok, run, fails } = await openFleetShell();
+    const { scope, write, ok, run, fails } = await openFleetShell();
     const [namespace, secret] = [await createNamespace(east), unique("password")];
     await createNamespace(west, namespace);
     world.vault.setSecret(secret, "one");
@@ -147,5 +147,19 @@ test(
     const wider = { ...placement, approvalBefore: [], namespaces: [namespace, unique("absent")] };
     write("db.yaml", yaml({ ...wider, secret: { vault: VAULT, data: { password: secret } } }));
     expect(await ok("fleetsync apply -f db.yaml --wait", 1)).toMatch(/Completed[^]*Deferred .*NamespaceNotFound/);
+
+    // An address at which nothing answers, so that the cluster's delete cannot clean up.
+    const kubeconfig = {
+      clusters: [{ name: "c", cluster: { server: "https://127.0.0.1:1" } }],
+      users: [{ name: "u", user: { token: "none" } }],
+    };
+    const contexts = [{ name: "x", context: { cluster: "c", user: "u" } }];
+    const westId = `${scope}/providers/Microsoft.Kubernetes/connectedClusters/west`;
+    await world.api.call("PATCH", westId, { properties: { kubeconfig: JSON.stringify({ ...kubeconfig, contexts }) } });
+    const retired = await run("fleetsync delete member west; fleetsync delete cluster west --force");
+    expect([retired.status, retired.stderr]).toEqual([
+      0,
+      expect.stringMatching(new RegExp(`left these behind[^]*${namespace}/db`)),
+    ]);
   },
 );

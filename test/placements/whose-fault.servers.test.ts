@@ -40,7 +40,7 @@ test("a terminating namespace, a revoked credential, a missing right and an immu
     name,
     state: "Deferred",
     revision: 2,
-    holds: 1,
+    ...(name !== "gone" && { holds: 1 }),
     needsPerson: true,
     error: { code },
   });
@@ -56,6 +56,7 @@ test("a terminating namespace, a revoked credential, a missing right and an immu
       deferred("revoked", "ClusterAuthenticationFailed"),
     ],
   });
+  expect((await placement.member("gone")).holds).toBeUndefined();
   const { value: targets } = await world.api.get("/inventory?kind=target&state=Failed");
   expect(targets.filter(({ resourceId }: any) => resourceId === placement.id)).toHaveLength(4);
 

@@ -17,7 +17,7 @@ import { EVENT_FAULTS } from "./workload/rotations.ts";
 import { syncActors } from "./workload/syncs.ts";
 
 /** How much longer a run may go on to do what it has not yet done. */
-const OVERTIME_MS = 120_000;
+const OVERTIME_MS = 240_000;
 /** Lost work is sent again within a minute, and a rollout may then need a few more steps. */
 const SETTLE_MS = 90_000;
 

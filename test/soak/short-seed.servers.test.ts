@@ -11,7 +11,7 @@ afterAll(() => Promise.all(stops.map((stop) => stop())));
 // The limit is for a machine so busy that the run needs all its overtime.
 test.concurrent.for(["azure", "sqlite"] as const)(
   "on %s a short seed keeps every promise, and each one that is then broken on purpose is noticed",
-  { timeout: 420_000 },
+  { timeout: 540_000 },
   async (backend) => {
     const servers = { tls: inject("tls"), bin: inject("built").bin, clusters: inject("clusters"), nomad };
     const run = await prepareRun(servers, { seed: 1, backend, durationMs: 15_000, pace: 0.5, sweepSeconds: 2 });

@@ -25,8 +25,9 @@ export class SpecOrder implements WriteOrder {
 
   /** `sourceGeneration` is that of a resource which the spec takes values from, such as a sync's provider class. */
   constructor(resource: Resource<unknown>, stored: SpecOrderState | undefined, sourceGeneration = 0) {
-    const own =
-      resource.generation * POSITIONS_PER_GENERATION + Math.min(sourceGeneration, POSITIONS_PER_GENERATION - 1);
+    // A write that a dry run assumes has a negative generation, and stands for one that is later than any stored.
+    const source = Math.min(sourceGeneration < 0 ? Infinity : sourceGeneration, POSITIONS_PER_GENERATION - 1);
+    const own = resource.generation * POSITIONS_PER_GENERATION + source;
     this.history = resource.uid;
     this.state = stored && caughtUp(stored, own, resource);
     this.position = own + (this.state?.offset ?? 0);

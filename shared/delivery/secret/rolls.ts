@@ -58,7 +58,7 @@ export function judgeRoll(
   }
   const problem =
     `Another tool undid the restart of the ${description}, so it may still run with the old data. ` +
-    "Have that tool leave fleetsync's stamp in place, and restart the workload.";
+    "Have that tool leave fleetsync's stamp in place. Then restart the workload yourself, or 'start' the rollout once it has halted.";
   return { standing: { state: "undone", problem }, roll: { ...roll, template, undoneIn: roll.undoneIn ?? round } };
 }
 

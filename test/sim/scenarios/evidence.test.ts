@@ -109,13 +109,13 @@ test("a member that has just joined is no evidence either, since its first deliv
 
 test("a name that matches nothing passes with a warning, from the first revision on", () =>
   simulate(async (sim) => {
-    const { rollOut } = await secretFleet(sim, RINGS);
+    const { members, rollOut } = await secretFleet(sim, RINGS);
     const placement = await rollOut(restarting("apii"));
     const warnings = ["canary", "prod"].map((stage) =>
       warning("WorkloadNotFound", `(Deployment/apii) runs in the stage '${stage}'`),
     );
     expect(await placement.status()).toMatchObject({ warnings });
-    sim.rotate("db");
+    const password = sim.rotate("db").value;
     await placement.reaches({ revision: 2, state: "Completed", warnings });
 
     const restart = ["api", "wroker"].map((name) => ({ kind: "Deployment", name }));
@@ -125,6 +125,8 @@ test("a name that matches nothing passes with a warning, from the first revision
       state: "Completed",
       warnings: [warning("WorkloadNotFound", "Deployment/wroker")],
     });
+    // The workload whose name was mended gets the restart that it missed.
+    expect(members.prod.site.startedWith("shop", "api")).toEqual({ password });
   }));
 
 test.each(["the name is mended", "the workload comes"])("requireWorkloads halts until %s", (remedy) =>

@@ -22,7 +22,7 @@ test("a deleted namespace defers one target, and everything else keeps the rotat
     const deferred = {
       state: "Deferred",
       revision: 2,
-      holds: 1,
+      holds: 2,
       needsPerson: true,
       error: { code: "NamespaceNotFound" },
     };

@@ -24,14 +24,19 @@ function isOnTrial({ rolls, revision }: Restarts, { pin, completed }: DesiredDel
   return !!rolls && (revision === undefined || revision === pin.revision || revision > completed);
 }
 
-/** Data that is on trial needs evidence, so it also restarts a workload that is named only after that data was written. */
+/**
+ * A workload that is named only after the data was written is restarted too if that data still needs evidence, or if its name
+ * takes the place of one that matched nothing: that is a misspelling, and the workload has missed its restart.
+ */
 export function withRestartsDue(target: Target<SyncState>, desired: DesiredDelivery): Target<SyncState> {
   const { state } = target;
   if (!state?.restarts?.rolls) return target;
   const { rolls, revision = 0 } = state.restarts;
   const lacksEvidence = revision > desired.completed && !rolls.some((roll) => roll.state === "rolled");
   const isNew = (label: string): boolean => !rolls.some(({ workload }) => workload === label);
-  const newlyNamed = lacksEvidence && revision !== desired.pin.revision ? namedLabels(desired).filter(isNew) : [];
+  const named = namedLabels(desired);
+  const isMend = rolls.some((roll) => roll.state === "absent" && !named.includes(roll.workload));
+  const newlyNamed = (lacksEvidence || isMend) && revision !== desired.pin.revision ? named.filter(isNew) : [];
   const restarts = withRestartsRepeated(state.restarts, desired.round, newlyNamed);
   return restarts === state.restarts ? target : { ...target, state: { ...state, restarts } };
 }

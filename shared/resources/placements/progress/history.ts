@@ -44,6 +44,8 @@ export function refusalToReturn(history: History, to: Revision): FleetsyncError 
   const barred = (why: string): FleetsyncError =>
     new FleetsyncError("RevisionBarred", {
       problem: `Revision ${to.revision} is barred: ${why}.`,
+      remedy:
+        "Go forward: put a good version in the vault or mend the spec, and push it if it cannot wait for the stages.",
       status: 409,
       target: "revision",
     });

@@ -92,6 +92,6 @@ export function barredByRestoreError(revision: number): ErrorBody {
     code: "StoreBehindCluster",
     message:
       `Revision ${revision} is older than what fleetsync has since written to a cluster, so its data may have been restored from an older copy. ` +
-      "Nothing of it is delivered or repaired. Bring the spec up to date, or roll it out again with 'retry'.",
+      "Nothing of it is delivered or repaired. A newer revision ends this: let one that is under way go on, or else apply the present spec or use 'retry'.",
   };
 }

@@ -140,6 +140,10 @@ function messageOf(
     undoes &&
       `${control.state === "Completed" ? "Rolled" : "Rolling"} back from revision ${undoes.revision} to ${revision}.`,
     undoes && control.state === "Failed" && "The rollback has failed; its members stay pinned back, and keep trying.",
+    rollout.kind === "push" &&
+      rollout.hasFailed &&
+      rollout.error &&
+      "A push is never rolled back. Put a good version in the vault or mend the spec, and push again.",
     rollout.haltedWithoutEvidence !== undefined &&
       "Nothing has been rolled back: the revision is not at fault, and has only not been shown to work.",
     hasNoWayBack &&

@@ -44,5 +44,5 @@ export function heldBy(member: MemberStatus, targets: Targets): number | undefin
   if (member.error?.code === "StoreBehindCluster") return undefined;
   // Targets of format 1 have not recorded it, and a member that is done holds its pin.
   const isDone = member.state === "Completed" && member.evidence?.isHealthy && !member.error && !member.waitingFor;
-  return targets.heldBy(member) ?? (isDone ? member.pin?.revision : member.holds);
+  return targets.heldBy(member, isDone ? member.pin?.revision : member.holds);
 }

@@ -76,11 +76,16 @@ export class Targets {
     });
   }
 
-  /** The revision that is really in the member's cluster: the pinned one only when no target has any other. */
-  heldBy({ name, pin }: MemberStatus): number | undefined {
-    const held = (this.#byMember.get(name) ?? []).flatMap(({ state, deleting }) =>
-      deleting ? [] : (state?.holds ?? []),
-    );
+  /**
+   * The revision that is really in the member's cluster: the pinned one only when no target has any other. `otherwise` is
+   * for a member whose targets have recorded none.
+   */
+  heldBy({ name, pin }: MemberStatus, otherwise: number | undefined): number | undefined {
+    const recorded = (this.#byMember.get(name) ?? []).filter(({ state, deleting }) => !deleting && state?.holds);
+    if (recorded.length === 0) return otherwise;
+    const isGone = ({ problem }: Target): boolean =>
+      problem?.code === "NamespaceNotFound" || problem?.code === "NamespaceTerminating";
+    const held = recorded.flatMap((target) => (isGone(target) ? [] : (target.state?.holds ?? [])));
     const others = held.filter((revision) => revision !== pin?.revision);
     return others.length > 0 ? Math.min(...others) : held[0];
   }
