@@ -43,8 +43,8 @@ test("stopping a process stops its children", async () => {
 test.each(["SIGINT", "SIGKILL"] as const)("no server or directory outlives an owner that gets %s", async (signal) => {
   const port = await freePort();
   const script = `
-    import { createScratchDirectory } from "./sandbox/cleanup.ts";
-    import { startProcess } from "./sandbox/processes.ts";
+    import { createScratchDirectory } from "./sandbox/system/cleanup.ts";
+    import { startProcess } from "./sandbox/system/processes.ts";
     const { path } = await createScratchDirectory("fleetsync-owner");
     startProcess({ name: "server", command: process.execPath, args: ["-e", "${serverOn(port)}"] });
     console.log("made " + path);`;
