@@ -11,8 +11,7 @@ import { systemRuntime } from "../../shared/runtime/system.ts";
 
 /** Both real clients, on real sockets. */
 export function clientsAt(endpoint: ClusterEndpoint, { runtime = systemRuntime(), budget = new ReplyBudget() } = {}) {
-  const http = () =>
-    new ClusterHttp(runtime, endpoint.name, socketTransport(runtime, endpoint), budget);
+  const http = () => new ClusterHttp(runtime, endpoint.name, socketTransport(runtime, endpoint), budget);
   return {
     kubernetes: new KubernetesClient(http(), { ...endpoint, token: () => undefined }),
     nomad: new NomadClient(http(), endpoint),

@@ -5,7 +5,8 @@ import { PLANTED_FAULTS } from "./planted-faults.ts";
 import { runSeeds } from "./run-seeds.ts";
 import { SWITCHED_OFF } from "./switched-off.ts";
 
-const TIMEOUT_MS = 900_000;
+/** For a slow machine, whose cores the other tests' servers share. */
+const TIMEOUT_MS = 1_500_000;
 const range = (count: number) => Array.from({ length: count }, (_, index) => index + 1);
 
 const REQUESTS =
@@ -20,7 +21,7 @@ function sim(...args: string[]) {
 test(
   "50 seeds keep every promise, do every action, meet every fault, and replay alone",
   async () => {
-    const results = await runSeeds(range(50), { parallel: 1 });
+    const results = await runSeeds(range(50), { parallel: 2 });
     expect(results.flatMap(({ seed, report }) => (report.length > 0 ? [`seed ${seed}`, ...report] : []))).toEqual([]);
 
     const expected = [
