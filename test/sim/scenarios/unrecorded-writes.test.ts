@@ -3,7 +3,9 @@ import { checkNeverOlder } from "../../promises/values.ts";
 import { MINUTE } from "../kernel/scheduler.ts";
 import { vaultRefusal } from "../models/key-vault.ts";
 import { setUpProviderClass, SyncOperator } from "../operators/syncs.ts";
-import { eventually, simulate, sweeps } from "./support.ts";
+import { VAULT } from "../world/outside.ts";
+import type { NomadSite } from "../world/sites.ts";
+import { eventually, fleetOf, placeSecret, simulate, sweeps } from "./support.ts";
 
 test.each(["kubernetes", "nomad"] as const)(
   "a rotation that was written and not recorded is not taken back while the newest version cannot be read (%s)",
@@ -29,6 +31,33 @@ test.each(["kubernetes", "nomad"] as const)(
       expect([held(), ...checkNeverOlder(sim.history)]).toEqual([newest.value]);
     }),
 );
+
+test("a Variable that goes back after an unrecorded write restarts its job, which may have read that write", () =>
+  simulate(async (sim) => {
+    const { putMember } = await fleetOf(sim, {});
+    const site = (await sim.register("east", "nomad", ["shop"])) as NomadSite;
+    await putMember("east", { group: "canary" });
+    site.addWorkload("shop", "api", "db");
+    const v1 = sim.rotate("db").value;
+    const db = await placeSecret(sim, {
+      secret: { vault: VAULT, data: { password: "db" }, restart: [{ kind: "Job", name: "api" }] },
+    });
+    await db.reaches({ state: "Completed" });
+
+    // The Variable's write arrives, and from then on nothing is answered.
+    const mend = site.link.inject({ kind: "lostReply", only: ({ what }) => what.includes("/var/db") });
+    const v2 = sim.rotate("db").value;
+    const cutOff = site.link.inject({ kind: "down", only: () => db.heldAt("east") === v2 });
+    await eventually(sim, () => expect(db.heldAt("east")).toBe(v2));
+    await db.post("rollback");
+    await sim.sleep(MINUTE);
+    for (const end of [mend, cutOff]) end();
+    await eventually(
+      sim,
+      () => expect([db.heldAt("east"), site.model.job("shop", "api")!.Version]).toEqual([v1, 1]),
+      10 * MINUTE,
+    );
+  }));
 
 function throwOutage(): never {
   throw vaultRefusal(503);

@@ -193,9 +193,10 @@ async function writeIfDifferent(
     fence = await secret.update(contents, known, { mark, adopting });
   }
 
-  // Our marks with a revision that the state lacks: a pass wrote the object, and crashed before it could store that.
+  // Our marks with a revision or a position that the state lacks: a pass wrote the object, and could not store that.
   const unrecorded =
-    observed?.owner?.uid === plan.owner.uid && ![undefined, last?.revision].includes(observed.revision);
+    access.hasUnrecordedWrite ||
+    (observed?.owner?.uid === plan.owner.uid && ![undefined, last?.revision].includes(observed.revision));
   return {
     delivered: { ...deliveredRecordOf(plan, { fence, marked, contents, desired, digest }), partial: shortfall && true },
     repaired: last?.revision === contents.revision && (!observed || overwrites),

@@ -45,6 +45,8 @@ export interface Writer {
 export interface SecretAccess extends Pick<WriteAccess, "adopting" | "isMarked"> {
   /** The pass must confirm its intent and call `checkOrder` before anything else. */
   mayBeAhead: boolean;
+  /** Its mark is this resource's, from a later write than the last one on record. */
+  hasUnrecordedWrite: boolean;
   /** Throws if the object was written later than the store knows. */
   checkOrder(): void;
   signMark(): Promise<string>;
@@ -77,6 +79,8 @@ export async function accessTo(
   return {
     adopting,
     isMarked,
+    hasUnrecordedWrite:
+      ownership?.kind === "ours" && ownership.mark.position > (state?.delivered?.marked?.position ?? 0),
     mayBeAhead: mayBeAhead(ownership, order),
     checkOrder: () => checkOrder(ownership, order, description),
     signMark: () => markOf(writer, { claimedAtMs, objectUid: observed?.fence.uid }, context),
