@@ -157,24 +157,25 @@ export function mayRemove({ kind }: Ownership, { isNamedBySpec }: { isNamedBySpe
  * that `WriteOrder.admits` gives. A pass that finds `isMarked` has met no later write, and may call it without one.
  */
 export function checkOrder(ownership: Ownership | undefined, order: WriteOrder, description: string): void {
-  const found = positionIn(order.history, ownership);
+  const found = positionIn(order, ownership);
   if (found === undefined || order.admits(found)) return;
   throw storeBehindCluster(description, order.remedy ?? "Apply the present spec again, or retry the placement.");
 }
 
 /** Whether `checkOrder` may refuse. The pass must then confirm its intent, and ask before it does anything else. */
 export function mayBeAhead(ownership: Ownership | undefined, order: WriteOrder): boolean {
-  return (positionIn(order.history, ownership) ?? -1) > order.position;
+  return (positionIn(order, ownership) ?? -1) > order.position;
 }
 
-function positionIn(history: string, ownership: Ownership | undefined): number | undefined {
+function positionIn({ history, followsClock }: WriteOrder, ownership: Ownership | undefined): number | undefined {
   const mark = ownership && "mark" in ownership ? ownership.mark : undefined;
   if (mark?.history === history) return mark.position;
   // A later owner's positions count another history. The time of its claim stands in for one that ours never gave out:
   // in microseconds, it is beyond any generation, and on the scale of a placement's positions.
-  return ownership?.kind === "laterOwnerUnknown"
-    ? Math.max(ownership.mark.claimedAtMs * 1000, ownership.mark.position)
-    : undefined;
+  const mayBeLater =
+    ownership?.kind === "laterOwnerUnknown" ||
+    (followsClock && ownership?.kind === "inherited" && ownership.isOwnerUnknown);
+  return mark && mayBeLater ? Math.max(mark.claimedAtMs * 1000, mark.position) : undefined;
 }
 
 /** The text of the mark that a write leaves. `objectUid` is absent for a create. */

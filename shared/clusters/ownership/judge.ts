@@ -51,8 +51,8 @@ export type Ownership =
   | { kind: "adoptedAway"; mark: Mark }
   | { kind: "anotherInstallation"; mark: Mark }
   | { kind: "anotherResource"; id: string }
-  /** An earlier resource with our id left it behind. */
-  | { kind: "inherited"; mark?: Mark }
+  /** Another resource with our id left it behind. One that the store has never heard of may have been a later one. */
+  | { kind: "inherited"; mark?: Mark; isOwnerUnknown?: true }
   /** Another tool's, a copy of one of ours, or what a resource with another id left behind. */
   | { kind: "someoneElses"; mark?: Mark };
 
@@ -80,7 +80,8 @@ function judgeAnothersMark(mark: Mark, facts: OwnershipFacts): Ownership {
   if (mark.installation !== installation) return { kind: record ? "adoptedAway" : "anotherInstallation", mark };
   if ("id" in namedOwner) return { kind: "anotherResource", id: namedOwner.id };
   if (record) return namedOwner.kind === "deleted" ? { kind: "oursByRecord" } : { kind: "laterOwnerUnknown", mark };
-  return { kind: sameText(labelled.id, owner.id) ? "inherited" : "someoneElses", mark };
+  if (!sameText(labelled.id, owner.id)) return { kind: "someoneElses", mark };
+  return { kind: "inherited", mark, isOwnerUnknown: namedOwner.kind === "unknown" || undefined };
 }
 
 /** For an object with no mark that speaks for it. Here `mark`, if there is one, was made for another place. */

@@ -9,6 +9,8 @@ export interface WriteOrder {
   history: string;
   /** It grows with each decision to write something else, whatever the clocks say. */
   position: number;
+  /** Its positions go by the time, so a write of another history can be placed among them. */
+  followsClock?: true;
   /**
    * Whether an object that was last written at `found`, in the same history, may be written over. Ask it only about a
    * genuine mark, and only once the pass has confirmed its intent: to a late worker, any newer write looks unknown.

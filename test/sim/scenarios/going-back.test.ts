@@ -216,3 +216,25 @@ test("a workload rolls for the last value, although the restored store counts it
     await placement.reaches({ revision: 2, state: "Completed" });
     expect([members.canary.site.startedWith("shop", "api"), members.canary.restarts()]).toEqual([{ password }, 2]);
   }));
+
+test("a store from before a member's first delivery does not write over what a later placement of that name has delivered", () =>
+  simulate(async (sim) => {
+    const { members, place } = await secretFleet(sim, { canary: "canary", other: "canary" });
+    const mend = members.canary.cutOff();
+    const first = await place();
+    await first.reaches({ members: [{ state: "Deferred" }, { state: "Completed" }] });
+    const copy = sim.backends[0].store.copy();
+    mend();
+    await sim.client.delete(first.id);
+    await inTheEnd(sim, async () => expect(await sim.client.get(first.id)).toBeUndefined());
+    const v2 = sim.rotate("db").value;
+    const second = await place({ secret: { vault: VAULT, data: { password: "db", copy: "db" } } });
+    await second.reaches({ state: "Completed" });
+    const seen = sim.history.sightings.length;
+
+    await sim.installation.restore(copy);
+    await sweeps(sim, 1);
+    await first.post("retry");
+    await first.reaches({ state: "Completed" });
+    expect(sim.history.sightings.slice(seen).filter(({ data }) => data?.password !== v2)).toEqual([]);
+  }));

@@ -53,7 +53,7 @@ export async function assignmentOf(
     if (isLostWrite(placementState, pin, found)) lostWrites.push(found);
     return mayWriteOver(placementState, pin, found);
   };
-  const order = { history: placement.uid, position: pin.position ?? 0, admits };
+  const order = { history: placement.uid, position: pin.position ?? 0, followsClock: true, admits } as const;
   const { completed = 0 } = placementState;
   const desired = { owner: { id, uid }, site, pin, round, completed, revision, variant, generated, order };
   const provenVersions = async (): Promise<VaultVersion[]> =>
