@@ -43,11 +43,11 @@ test(
 test.each([
   ["superseded-operation-never-ends", "ended"],
   ["value-in-the-store", "leak"],
-  ["workload-health-ignored", "unhealthy"],
+  ["restore-unnoticed", "restored"],
 ])(
   "the planted fault %s breaks the rule '%s'",
   async (name, rule) => {
-    const onResult = ({ brokenRules }: { brokenRules: string[] }) => brokenRules.length === 0;
+    const onResult = ({ brokenRules }: { brokenRules: string[] }) => !brokenRules.includes(rule);
     const results = await runSeeds(range(20), { planted: PLANTED_FAULTS[name], parallel: 1, onResult });
     expect(results.at(-1)!.brokenRules).toContain(rule);
   },
