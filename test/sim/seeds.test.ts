@@ -6,7 +6,7 @@ import { runSeeds } from "./run-seeds.ts";
 import { SWITCHED_OFF } from "./switched-off.ts";
 
 /** For a slow machine, whose cores the other tests' servers share. */
-const TIMEOUT_MS = 1_500_000;
+const TIMEOUT_MS = 2_400_000;
 const range = (count: number) => Array.from({ length: count }, (_, index) => index + 1);
 
 const REQUESTS =
