@@ -55,7 +55,7 @@ const Job = {
   ID: JOB,
   Namespace: NAMESPACE,
   Type: "service",
-  Update: { MaxParallel: 1, MinHealthyTime: 2 * SECOND_NS },
+  Update: { MaxParallel: 1, MinHealthyTime: 3 * SECOND_NS },
   // With no second attempt, a crash is a failure at once.
   TaskGroups: [{ Name: JOB, RestartPolicy: { Attempts: 0, Mode: "fail" }, Tasks: [task] }],
 };

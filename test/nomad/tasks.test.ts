@@ -1,5 +1,13 @@
 import { beforeAll, describe, test } from "vitest";
-import { addNomadSite, shellJob, sweeps, useNomad, variableTemplate, type NomadSite } from "../support/nomad.ts";
+import {
+  addNomadSite,
+  NO_RESCHEDULING,
+  shellJob,
+  sweeps,
+  useNomad,
+  variableTemplate,
+  type NomadSite,
+} from "../support/nomad.ts";
 import { useWorld } from "../support/use-world.ts";
 
 const nomad = useNomad();
@@ -69,7 +77,6 @@ describe.concurrent("on a real client", () => {
     await expect(job("once")).rejects.toThrow("404");
   });
 
-  const noRetry = "reschedule {\n attempts = 0\n unlimited = false\n }";
   const nowhere = 'constraint {\n attribute = "${attr.kernel.name}"\n value = "plan9"\n }';
   test.for([
     ["system", { type: "system" }, succeeded],
@@ -77,7 +84,11 @@ describe.concurrent("on a real client", () => {
     ["periodic", { type: "batch", job: 'periodic {\n crons = ["0 0 1 1 *"]\n }' }, succeeded],
     ["idle", { group: "count = 0" }, succeeded],
     ["crashing", { script: "exit 3" }, failure("JobCrashed", /Exit Code: 3/)],
-    ["crashing-batch", { type: "batch", script: "exit 4", group: noRetry }, failure("JobCrashed", /Exit Code: 4/)],
+    [
+      "crashing-batch",
+      { type: "batch", script: "exit 4", group: NO_RESCHEDULING },
+      failure("JobCrashed", /Exit Code: 4/),
+    ],
     ["crashing-system", { type: "system", script: "exit 5" }, failure("JobCrashed", /Exit Code: 5/)],
     ["unplaced", { job: nowhere }, failure("JobNotPlaced", /plan9/)],
     ["unplaced-system", { type: "system", job: nowhere }, failure("JobNotPlaced", /plan9|eligible/)],

@@ -1,6 +1,6 @@
 import { expect, inject, test } from "vitest";
 import { nomadCall } from "../../sandbox/nomad.ts";
-import { addNomadSite, shellJob, useNomad, variableTemplate } from "../support/nomad.ts";
+import { addNomadSite, NO_RESCHEDULING, shellJob, useNomad, variableTemplate } from "../support/nomad.ts";
 import { addSite } from "../support/sites.ts";
 import { useWorld } from "../support/use-world.ts";
 import { VAULT } from "../support/world.ts";
@@ -34,13 +34,27 @@ test("a password that makes a real task fail on the canary is rolled back, and p
   });
   await placement.put();
   await placement.reaches({ state: "Completed" });
-  const script = "cat secrets/value; grep -q good secrets/value && sleep 600";
-  const JobHCL = shellJob("api", { script, task: variableTemplate("nomad/jobs/api", "password", "noop") })
-    .replace('"40s"', '"8s"')
-    .replace('"50s"', '"9s"');
+  // The password is tried before the main task starts, so a bad one is never taken for healthy, however slow the machine.
+  const signIn = `task "check" {
+    driver = "raw_exec"
+    lifecycle {
+      hook = "prestart"
+    }
+    config {
+      command = "/bin/sh"
+      args = ["-c", "cat secrets/value; grep -q good secrets/value"]
+    }
+    resources {
+      cpu = 10
+      memory = 16
+    }
+    ${variableTemplate("nomad/jobs/api", "password", "noop")}
+  }`;
+  const JobHCL = shellJob("api", { group: `${NO_RESCHEDULING}\n${signIn}` });
   const job = await nomadCall<any>(nomad, "POST", "/v1/jobs/parse", { JobHCL });
   await canary.call("POST", "/v1/jobs", { Job: { ...job, Namespace: canary.namespace } });
-  await expect.poll(() => canary.output("api")).toContain("good-1");
+  await expect.poll(() => canary.call("GET", "/v1/job/api/deployment")).toMatchObject({ Status: "successful" });
+  expect(await canary.output("api")).toContain("good-1");
 
   await world.rotate("db", "good-2");
   await placement.reaches({ revision: 2, state: "Completed" });
@@ -57,11 +71,13 @@ test("a password that makes a real task fail on the canary is rolled back, and p
 test("a job goes to the Nomad members alone, a version that crashes is rolled back, and a delete stops it", async () => {
   const { fleet, canary } = await mixedFleet();
   const placement = fleet.placement({ namespaces: [canary.namespace] }, "worker");
-  const running = (script: string) => ({ nomadJob: { jobspec: shellJob("worker", { script }), purgeOnDelete: true } });
+  const running = (script: string) => ({
+    nomadJob: { jobspec: shellJob("worker", { script, group: NO_RESCHEDULING }), purgeOnDelete: true },
+  });
   await placement.put(running("echo first; sleep 600"));
   await placement.reaches({ state: "Completed", members: [{ state: "Completed" }, { state: "Skipped" }] });
 
-  await placement.put({ ...running("echo second; exit 1"), healthTimeoutSeconds: 8 });
+  await placement.put(running("echo second; exit 1"));
   await placement.reaches({ state: "RolledBack", rolledBackTo: 1 });
   expect(await canary.output("worker")).toMatch(/second.*first\n$/s);
   await world.api.delete(placement.id);

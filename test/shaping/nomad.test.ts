@@ -4,7 +4,15 @@ import { ClusterHttp } from "../../shared/providers/net/cluster-http.ts";
 import { socketTransport } from "../../shared/providers/net/socket-transport.ts";
 import { NomadClient } from "../../shared/providers/nomad/client.ts";
 import { systemRuntime } from "../../shared/runtime/system.ts";
-import { addNomadSite, shellJob, startNomadProxy, useNomad, type NomadSite, type ShellJob } from "../support/nomad.ts";
+import {
+  addNomadSite,
+  NO_RESCHEDULING,
+  shellJob,
+  startNomadProxy,
+  useNomad,
+  type NomadSite,
+  type ShellJob,
+} from "../support/nomad.ts";
 import { useWorld } from "../support/use-world.ts";
 import { unique } from "../support/world.ts";
 import { storeSecret } from "./support.ts";
@@ -118,8 +126,7 @@ test("a deployment that Nomad reverted has failed, however well the old version 
 });
 
 test("a service that has crashed has failed at once, and a restart runs it again", async () => {
-  const group = "reschedule {\n attempts = 0\n unlimited = false\n}";
-  const job = await runJob(site, { group, script: "echo ran; exit 3" });
+  const job = await runJob(site, { group: NO_RESCHEDULING, script: "echo ran; exit 3" });
   await expect.poll(job.health).toEqual({ state: "failed", problem: expect.stringContaining("Exit Code: 3") });
   await expect.poll(job.read).toMatchObject({ Status: "dead" });
   expect(await (await job.workload.read())!.restart("stamp")).toBe(true);

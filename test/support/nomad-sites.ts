@@ -89,7 +89,9 @@ export interface ShellJob {
 
 /** HCL for a job that runs one script, and is judged within seconds. */
 export function shellJob(name: string, { script = "sleep 600", type = "service", ...more }: ShellJob = {}) {
-  const update = `update {\n min_healthy_time = "1s"\n healthy_deadline = "40s"\n progress_deadline = "50s"\n }`;
+  // On a busy machine Nomad can take over a second to see a task end, and would call a crashed one healthy meanwhile.
+  const healthyAfter = /\bexit [1-9]/.test(script) ? "15s" : "1s";
+  const update = `update {\n min_healthy_time = "${healthyAfter}"\n healthy_deadline = "40s"\n progress_deadline = "50s"\n }`;
   return `job "${name}" {
   type = "${type}"
   ${type === "service" ? update : ""}
@@ -116,6 +118,9 @@ export function shellJob(name: string, { script = "sleep 600", type = "service",
 }
 `;
 }
+
+/** A group's block with which a crash fails the deployment at once, and not at its progress deadline. */
+export const NO_RESCHEDULING = "reschedule {\n attempts = 0\n unlimited = false\n}";
 
 /** A task's block that writes one item of a Variable to `secrets/value`, and restarts the task when it changes. */
 export const variableTemplate = (path: string, key: string, changeMode = "restart") => `template {

@@ -29,10 +29,12 @@ function jobspec(
 ) {
   const Config = { command: "/bin/sh", args: ["-c", script] };
   const Resources = { CPU: 1, MemoryMB: 32 };
+  // On a busy machine Nomad can take over a second to see a task end, and would call a crashed one healthy meanwhile.
+  const MinHealthyTime = script === SCRIPTS.crashes ? 60 * SECOND_NS : SECOND_NS / 2;
   const group = {
     Name: "web",
     Count: count,
-    Update: fields.Type === "batch" ? undefined : { MinHealthyTime: SECOND_NS / 2, ...update },
+    Update: fields.Type === "batch" ? undefined : { MinHealthyTime, ...update },
     RestartPolicy: { Attempts: 0, Mode: "fail" },
     ReschedulePolicy: reschedules ? undefined : { Attempts: 0, Unlimited: false },
     // Nomad refuses a progress deadline that is shorter than the kill timeout.
@@ -344,7 +346,11 @@ export function nomadContract(side: NomadSide, { concurrent = false } = {}) {
 
     test("otherwise fails the deployment only at its progress deadline", async () => {
       const { register, read, deploymentIs, allocationIs } = await inNewNamespace();
-      const update = { HealthyDeadline: 3 * SECOND_NS, ProgressDeadline: 5 * SECOND_NS };
+      const update = {
+        MinHealthyTime: 3 * SECOND_NS - 1,
+        HealthyDeadline: 3 * SECOND_NS,
+        ProgressDeadline: 5 * SECOND_NS,
+      };
       await register(jobspec({}, { script: SCRIPTS.crashes, update, reschedules: true }));
       await allocationIs(0, "failed");
       expect((await deploymentIs(0, "failed")).StatusDescription).toBe("Failed due to progress deadline");
