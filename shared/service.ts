@@ -18,9 +18,10 @@ import type { Ports } from "./providers/ports.ts";
 import { realNetwork } from "./providers/real-network.ts";
 import { grantsOf } from "./resources/authorization/grants.ts";
 import { permits, QUEUE_PRINCIPAL } from "./resources/authorization/roles.ts";
-import { resourceTypes } from "./resources/index.ts";
+import { resourceTypes, reviews } from "./resources/index.ts";
 import { Inventory } from "./resources/inventory/inventory.ts";
 import { inventoryMetrics } from "./resources/inventory/metrics.ts";
+import { Versions } from "./resources/versions/versions.ts";
 import type { Runtime } from "./runtime/runtime.ts";
 import { requireSetting, type Settings } from "./settings.ts";
 
@@ -65,6 +66,7 @@ export async function openService<Opened extends Backend>(options: ServiceOption
       runtime,
       sinks: [...backend.sinks, ...(await eventGrid(parts))],
       types: resourceTypes,
+      reviews,
       ports,
       log,
       sweepMs: settings.env.FLEETSYNC_SWEEP_SECONDS * 1000,
@@ -95,6 +97,7 @@ function operationsOf(
   const inventory = new Inventory(store, engine);
   return {
     inventory,
+    versions: new Versions(engine),
     signIn: dashboardSignIn(settings),
     metrics: {
       stored: async () => [

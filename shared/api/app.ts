@@ -12,6 +12,7 @@ import type { TopicsOf } from "./inbound-events.ts";
 import { routeInventory, type InventorySource } from "./inventory.ts";
 import { metricsRoute, type MetricSources } from "./metrics.ts";
 import { RateLimits, trafficOf, type RATE_LIMITS } from "./rate-limits.ts";
+import { routeDismissal, routeVersions, type VersionSource } from "./versions.ts";
 
 export interface ApiOptions {
   engine: Engine;
@@ -20,7 +21,12 @@ export interface ApiOptions {
   log: Logger;
   rateLimits?: typeof RATE_LIMITS;
   /** What people on call use. It knows the types by name, so it comes from outside. */
-  operations?: { inventory: InventorySource; metrics: MetricSources; signIn: DashboardSignIn | undefined };
+  operations?: {
+    inventory: InventorySource;
+    versions: VersionSource;
+    metrics: MetricSources;
+    signIn: DashboardSignIn | undefined;
+  };
 }
 
 export type Api = (request: Request) => Promise<Response>;
@@ -81,7 +87,7 @@ export function createApi({ engine, authenticators, topicsOf, log, rateLimits, o
     signedIn((_, c) => listProviderOperations(engine.types, c.req.param("namespace") ?? "")),
   );
   if (operations) {
-    const { inventory, metrics, signIn } = operations;
+    const { inventory, versions, metrics, signIn } = operations;
     let description: object | undefined;
     app.get(
       "/inventory",
@@ -89,10 +95,18 @@ export function createApi({ engine, authenticators, topicsOf, log, rateLimits, o
       compress({ encoding: "gzip" }),
       signedIn((exchange) => routeInventory(exchange, inventory)),
     );
+    app.get(
+      "/inventory/versions",
+      signedIn((exchange) => routeVersions(exchange, versions)),
+    );
+    app.post(
+      "/inventory/versions/dismiss",
+      signedIn((exchange) => routeDismissal(exchange, versions)),
+    );
     app.get("/metrics", signedIn(metricsRoute(runtime, metrics)));
     app.get("/ui/*", (c) => routeDashboard(c.req.raw, signIn));
     app.get("/openapi.json", async () => {
-      description ??= (await import("./openapi.ts")).openApiDocument(engine.types.all, inventory);
+      description ??= (await import("./openapi.ts")).openApiDocument(engine.types.all, operations);
       return json(200, description);
     });
   }

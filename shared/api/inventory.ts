@@ -26,12 +26,16 @@ export async function routeInventory({ url, caller }: Exchange, source: Inventor
   return pageResponse(url, page);
 }
 
+/** A misspelt filter that was passed over would give a wrong answer that looks right. */
+export function refuseUnknownParameters(url: URL, names: readonly string[]): void {
+  const known = [...names, "api-version"];
+  const unknown = [...url.searchParams.keys()].find((key) => !known.some((name) => sameText(name, key)));
+  if (unknown !== undefined) throw invalidParameter(unknown.slice(0, 60), `is none of ${known.join(", ")}`);
+}
+
 function readFilter(url: URL, schema: z.ZodObject): Record<string, unknown> {
   const fields = Object.entries(schema.shape as Record<string, z.ZodOptional>);
-  const known = [...fields.map(([name]) => name), "$top", "$skipToken", "api-version"];
-  const unknown = [...url.searchParams.keys()].find((key) => !known.some((name) => sameText(name, key)));
-  // A misspelt filter that was passed over would give a wrong answer that looks right.
-  if (unknown !== undefined) throw invalidParameter(unknown.slice(0, 60), `is none of ${known.join(", ")}`);
+  refuseUnknownParameters(url, [...fields.map(([name]) => name), "$top", "$skipToken"]);
   return Object.fromEntries(fields.map(([name, field]) => [name, readField(name, field, queryParameter(url, name))]));
 }
 

@@ -5,6 +5,7 @@ import type { InventorySource } from "./inventory.ts";
 import { jsonSchemaOf, resourceSchema, type Schema } from "./json-schema.ts";
 import { content, object, operation, pageOf, PAGING, pathItem, query, ref, reply, TEXT } from "./openapi-parts.ts";
 import { pathsOf, schemaName } from "./openapi-resources.ts";
+import type { VersionSource } from "./versions.ts";
 
 const TIME: Schema = { type: "string", format: "date-time" };
 const TEXTS: Schema = { type: "array", items: TEXT };
@@ -46,8 +47,13 @@ const COMMON_SCHEMAS: Record<string, Schema> = {
   ),
 };
 
+interface Sources {
+  inventory: InventorySource;
+  versions: VersionSource;
+}
+
 /** OpenAPI 3.1, made from the schemas that check requests, so that the two cannot drift apart. */
-export function openApiDocument(declared: readonly ResourceType[], inventory: InventorySource): JsonObject {
+export function openApiDocument(declared: readonly ResourceType[], sources: Sources): JsonObject {
   const types = declared.filter((type) => !type.api.unsupported);
   return {
     openapi: "3.1.0",
@@ -58,22 +64,24 @@ export function openApiDocument(declared: readonly ResourceType[], inventory: In
     },
     servers: [{ url: "/" }],
     security: [{ bearer: [] }],
-    paths: Object.fromEntries([...types.flatMap(pathsOf), ...servicePaths(inventory)]),
+    paths: Object.fromEntries([...types.flatMap(pathsOf), ...servicePaths(sources)]),
     components: {
       securitySchemes: { bearer: { type: "http", scheme: "bearer" } },
       schemas: {
         ...COMMON_SCHEMAS,
-        InventoryItem: jsonSchemaOf(inventory.item),
+        InventoryItem: jsonSchemaOf(sources.inventory.item),
+        VersionReport: jsonSchemaOf(sources.versions.schemas.report),
         ...Object.fromEntries(types.map((type) => [schemaName(type), resourceSchema(type)])),
       },
     },
   };
 }
 
-function servicePaths(inventory: InventorySource): [string, JsonObject][] {
+function servicePaths({ inventory, versions }: Sources): [string, JsonObject][] {
   const filters = Object.entries(jsonSchemaOf(inventory.filter).properties ?? {}).map(([name, schema]) =>
     query(name, schema as Schema, { explode: false }),
   );
+  const { properties: asked = {}, required = [] } = jsonSchemaOf(versions.schemas.query);
   const page = (name: string): Record<number, JsonObject> => ({ 200: reply("A page.", pageOf(ref(name))) });
   const metrics = { description: "Prometheus's text format.", content: { "text/plain": { schema: TEXT } } };
   return [
@@ -84,6 +92,26 @@ function servicePaths(inventory: InventorySource): [string, JsonObject][] {
       get: operation("Service_ListInventory", "Lists what is where.", page("InventoryItem"), {
         parameters: [...filters, ...PAGING],
       }),
+    }),
+    pathItem("/inventory/versions", {
+      get: operation(
+        "Service_ListVersions",
+        "Says which versions of a secret are safe to revoke.",
+        page("VersionReport"),
+        {
+          parameters: Object.entries(asked).map(([name, schema]) =>
+            query(name, schema as Schema, { required: required.includes(name) }),
+          ),
+        },
+      ),
+    }),
+    pathItem("/inventory/versions/dismiss", {
+      post: operation(
+        "Service_DismissUses",
+        "Declares that uses of a version which fleetsync cannot look at have ended.",
+        { 200: reply("The version.", ref("VersionReport")) },
+        { requestBody: content(jsonSchemaOf(versions.schemas.dismissal)) },
+      ),
     }),
     pathItem("/events", {
       get: operation("Service_ListEvents", "Lists the last seven days' events, oldest first.", page("Event"), {

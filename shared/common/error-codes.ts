@@ -146,6 +146,8 @@ export const SERVICE_CODES = {
     "RevisionMismatch",
     "RevisionNotFound",
   ],
+  /** Whether a version is safe to revoke. */
+  versions: ["UseNotDismissible", "VersionNotDelivered"],
   engine: [
     "InternalServerError",
     "OperationSuperseded",
@@ -200,7 +202,14 @@ export const SANDBOX_CODES = [
 ] as const;
 
 /** Not errors, but the inventory gives them where it gives an error's code: as why a target is not `Current`. */
-export const INVENTORY_REASONS = ["Deleting", "Delivering", "HeldByStage", "PartialSync"] as const;
+export const INVENTORY_REASONS = [
+  "BehindVault",
+  "Deleting",
+  "Delivering",
+  "HeldByStage",
+  "PartialSync",
+  "RolledBack",
+] as const;
 
 type CodesOf<Areas extends Record<string, readonly string[]>> = Areas[keyof Areas][number];
 

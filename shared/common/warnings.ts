@@ -9,6 +9,7 @@ export const WARNING_CODES = [
   "SpecLeftOut",
   "StoreBehindCluster",
   "VersionFailedBefore",
+  "VersionRetired",
   "WorkloadNotFound",
 ] as const;
 

@@ -15,6 +15,7 @@ import type {
 import type { Context } from "./contract/context.ts";
 import { findByName, Registry } from "./contract/registry.ts";
 import type { ResourceType } from "./contract/resource-type.ts";
+import type { Review, ReviewContext } from "./contract/review.ts";
 import { HeadStarts } from "./reconcile/head-starts.ts";
 import { acceptDelete, acceptWrite, type Accepted } from "./requests/accept.ts";
 import { invoke, type ActionResult, type InvokeRequest } from "./requests/actions.ts";
@@ -43,6 +44,7 @@ import { Digester, Sealer } from "./store/sealer.ts";
 import { acceptHints } from "./work/hints.ts";
 import { LOST_AFTER_MS, resend } from "./work/housekeeping.ts";
 import { dropLeases } from "./work/leases.ts";
+import { runReview } from "./work/reviews.ts";
 import { startSweep } from "./work/sweep.ts";
 import { Worker } from "./work/worker.ts";
 
@@ -55,6 +57,7 @@ export interface EngineOptions {
   sinks: readonly EventSink[];
   keyring: Keyring;
   types: readonly ResourceType[];
+  reviews?: readonly Review[];
   ports: unknown;
   log: Logger;
   sweepMs: number;
@@ -81,6 +84,7 @@ export class Engine {
     this.#core = {
       ...options,
       types: new Registry(options.types),
+      reviews: options.reviews ?? [],
       loader: batchingLoader(options.runtime, options.store),
       outbox: new Outbox(options),
       sealer,
@@ -101,6 +105,11 @@ export class Engine {
   /** Reads with no check of rights, for the service's own use. */
   context(): Context {
     return new ReadContext(this.#core);
+  }
+
+  /** Does a review's work now, for a caller who waits for its result. It checks no rights. */
+  review<Result>(run: (context: ReviewContext) => Promise<Result>, correlationId: string): Promise<Result> {
+    return runReview(this.#core, run, correlationId);
   }
 
   write(request: WriteRequest): Promise<Accepted> {

@@ -33,6 +33,7 @@ export type {
   View,
 } from "./contract/resource-type.ts";
 export type { Place, Reference, Resource } from "./contract/resource.ts";
+export type { Note, NoteChange, Review, ReviewContext } from "./contract/review.ts";
 export { inSteps, withoutFields, type VersionConverter } from "./contract/version-converters.ts";
 export { Engine } from "./engine.ts";
 export type { Accepted } from "./requests/accept.ts";

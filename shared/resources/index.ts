@@ -1,4 +1,4 @@
-import type { ResourceType } from "../engine/index.ts";
+import type { ResourceType, Review } from "../engine/index.ts";
 import { roleAssignments } from "./authorization/role-assignments.ts";
 import { clusterAccess } from "./clusters/aks-access.ts";
 import { connectedClusters } from "./clusters/connected-clusters.ts";
@@ -12,6 +12,7 @@ import { placements } from "./placements/placements.ts";
 import { providerClasses } from "./secret-syncs/provider-classes.ts";
 import { secretSyncs } from "./secret-syncs/secret-syncs.ts";
 import { updateRuns } from "./update-runs/update-runs.ts";
+import { versionReview } from "./versions/versions.ts";
 
 export const resourceTypes: readonly ResourceType[] = [
   connectedClusters,
@@ -29,3 +30,5 @@ export const resourceTypes: readonly ResourceType[] = [
   clusterAccess,
   roleAssignments,
 ];
+
+export const reviews: readonly Review[] = [versionReview];

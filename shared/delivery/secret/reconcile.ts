@@ -9,15 +9,25 @@ import { sameJson } from "../../common/json.ts";
 import type { Outcome, Resource } from "../../engine/index.ts";
 import { placeOf, type ResourcePass } from "../../framework/define.ts";
 import { signalledObject } from "../../framework/topics.ts";
+import { pollIntervalMs, type Polling } from "../../runtime/backoff.ts";
 import { isoNow } from "../../runtime/runtime.ts";
 import { warnOfExpiry } from "./expiry.ts";
 import { secretNamespace } from "./objects/platforms.ts";
+import type { Recipe } from "./read/recipe.ts";
 import { restartOwedWorkloads, owesRestarts, restartsAfter, withUnusedSerial } from "./restarts.ts";
+import { withoutRolled } from "./rolls.ts";
 import type { SyncState } from "./state.ts";
 import { isReady, reportDelivery, reportFailure } from "./status.ts";
+import { VERSIONS } from "./versions/log.ts";
+import { holdsSameVersions, unrolledWorkloads } from "./versions/replaced.ts";
+import { wantedAfterFailure } from "./versions/wanted.ts";
 import { deliver, type DeliveryResult } from "./write/deliver.ts";
 import { removeOrRelease } from "./write/ownership.ts";
 import { workloadsOf, type DeliveryPlan } from "./write/plan.ts";
+
+const ROLL_POLLING: Polling = { share: 0.25, shortestMs: 1000, longestMs: 60_000 };
+/** A workload that takes longer to roll is looked at by each sweep. */
+const POLL_ROLLS_FOR_MS = 15 * 60_000;
 
 type Sync = Resource<unknown, SyncState>;
 type Pass = ResourcePass<SyncState>;
@@ -36,8 +46,14 @@ export async function reconcileSecret(
     state = report.state;
   };
   let result: Result;
+  let recipe: Recipe | undefined;
   try {
     const plan = await makePlan();
+    if (state && isOnlyAwaitingRolls(sync, plan, pass)) {
+      await pass.watch(sync.watches);
+      return withVersionHint(sync, await followWorkloads({ kind: "done", state }, plan, pass));
+    }
+    recipe = plan.recipe;
 
     const willOverwrite = async (): Promise<void> => {
       if (workloadsOf(plan).length > 0) await save({ state: { conditions: [], ...state, overwriting: true } });
@@ -50,14 +66,60 @@ export async function reconcileSecret(
     const isRepeat = state && delivery.delivered === state.delivered && isReady(state);
     result = state && isRepeat ? { kind: "done", state } : outcomeOf(sync, delivery, plan, pass);
     result = await restartWorkloads(result, { plan, changed: delivery.changed, save }, pass);
+    result = await followWorkloads(result, plan, pass);
   } catch (thrown) {
     const error = asFleetsyncError(thrown);
     if (error instanceof AdoptedAway) state = { conditions: [], ...state, yieldedAt: error.position };
+    const wanted = await wantedAfterFailure(state, { recipe, error }, pass);
+    if (wanted) state = { conditions: [], ...state, wanted };
     const failure = { error, final: pass.givesUp(error) };
     result = { kind: "failed", error, ...reportFailure({ ...sync, state }, failure, isoNow(pass.runtime)) };
   }
   const { warned, events } = warnOfExpiry(result.state, pass.runtime.nowMs());
-  return { ...result, state: { ...result.state, warned }, events: [...(result.events ?? []), ...events] };
+  const warnedResult = { ...result, state: { ...result.state, warned }, events: [...(result.events ?? []), ...events] };
+  return withVersionHint(sync, warnedResult);
+}
+
+/** Has the versions reviewed if this pass may have ended the last use of one, or begun to use a retired one again. */
+function withVersionHint({ state: before, problem }: Sync, result: Result): Result {
+  const { state } = result;
+  const isNews =
+    !holdsSameVersions(before?.delivered, state.delivered) ||
+    unrolledWorkloads(before).length !== unrolledWorkloads(state).length ||
+    (problem && result.kind === "done");
+  return isNews ? { ...result, hints: [VERSIONS] } : result;
+}
+
+/** Whether this pass is only the one that `followWorkloads` has asked for, and so need not read the Secret or the vault. */
+function isOnlyAwaitingRolls(
+  { state, problem, provisioningState }: Sync,
+  { recipe }: DeliveryPlan,
+  pass: Pass,
+): boolean {
+  const isAtRest = provisioningState === "Succeeded" && !problem && isReady(state) && !owesRestarts(state);
+  const isSameSpec = state?.delivered?.specRevision === recipe.specRevision;
+  return (
+    pass.trigger.kind === "wake" && !recipe.pinned && isAtRest && isSameSpec && unrolledWorkloads(state).length > 0
+  );
+}
+
+/**
+ * Finds out which restarted workloads have rolled, since until then an earlier version is not safe to revoke. A placement
+ * does that as it judges their health, and needs this only for what rolls after its verdict.
+ */
+async function followWorkloads(result: Result, plan: DeliveryPlan, pass: Pass): Promise<Result> {
+  const { restarts, deliveredAt = "" } = result.state;
+  if (!restarts?.unrolled?.length || result.kind !== "done") return result;
+  const isPlaced = plan.recipe.pinned !== undefined;
+  const isDue = pass.trigger.kind === "sweep" || (pass.trigger.kind === "wake" && !isPlaced);
+  const followed = isDue ? await withoutRolled(restarts, workloadsOf(plan), plan.owner.uid) : restarts;
+  const waitedMs = pass.runtime.nowMs() - Date.parse(deliveredAt);
+  const keepsPolling = !isPlaced && !!followed.unrolled?.length && Math.abs(waitedMs) < POLL_ROLLS_FOR_MS;
+  return {
+    ...result,
+    state: { ...result.state, restarts: followed },
+    againAfterMs: keepsPolling ? pollIntervalMs(ROLL_POLLING, waitedMs) : undefined,
+  };
 }
 
 /**
@@ -83,16 +145,17 @@ async function restartWorkloads(
   return retry && result.kind === "done" ? { kind: "failed", error: retry, ...report } : { ...result, ...report };
 }
 
-function outcomeOf(sync: Sync, delivery: DeliveryResult, { partialSync }: DeliveryPlan, pass: Pass): Result {
+function outcomeOf(sync: Sync, delivery: DeliveryResult, { partialSync, recipe }: DeliveryPlan, pass: Pass): Result {
   const now = isoNow(pass.runtime);
-  const written = reportDelivery(sync, delivery, now);
+  const written = reportDelivery(sync, delivery, { vault: recipe.access.vault, now });
   const error = delivery.shortfall;
   if (!error) return { kind: "done", ...written };
   const failed = reportFailure(sync, { error, final: pass.givesUp(error), partial: partialSync }, now);
   const report = {
     state: {
       ...failed.state,
-      delivered: delivery.delivered,
+      delivered: written.state.delivered,
+      wanted: undefined,
       yieldedAt: undefined,
       deliveredAt: written.state.deliveredAt,
     },
@@ -108,11 +171,19 @@ export async function removeSecret(
   { name, retain, order }: { name: string; retain: boolean; order?: WriteOrder },
 ): Promise<Outcome<SyncState>> {
   const { lane, group } = placeOf(sync);
+  const { state, goneAtMs, problem } = sync;
+  // A removal that has succeeded once stands, whatever becomes of the cluster's registration.
+  let removal = state?.removal ?? (goneAtMs === undefined || problem ? "notRemoved" : undefined);
   try {
     const host = await findHost(lane, pass);
-    if (host) await removeOrRelease(sync, { target: secretNamespace(host, group).target(name), retain, order }, pass);
+    if (host) {
+      await removeOrRelease(sync, { target: secretNamespace(host, group).target(name), retain, order }, pass);
+      removal = "removed";
+    }
   } catch (thrown) {
-    if (blocksDelete(thrown, sync.state)) throw thrown;
+    if (blocksDelete(thrown, state)) throw thrown;
   }
-  return { kind: "done" };
+  // What another installation has adopted is not removed either.
+  if (retain || state?.yieldedAt !== undefined) removal = "retained";
+  return { kind: "done", state: state && { ...state, removal }, hints: [VERSIONS] };
 }

@@ -29,11 +29,12 @@ export function restartsAfter(
   const kept = faults.filter(({ workload }) => named.includes(workload));
   if (changed) return { ...allOwed(named, serial + 1), unread: named, faults: kept };
   const rolls = before?.rolls?.filter(({ workload }) => named.includes(workload));
-  return { ...before, serial, owed: named.filter((label) => owed.includes(label)), faults: kept, rolls };
+  const unrolled = before?.unrolled?.filter((label) => named.includes(label));
+  return { ...before, serial, owed: named.filter((label) => owed.includes(label)), unrolled, faults: kept, rolls };
 }
 
 function allOwed(labels: string[], serial: number): Restarts {
-  return { serial, owed: labels, rolls: labels.map((workload) => ({ workload, state: "due" })) };
+  return { serial, owed: labels, unrolled: labels, rolls: labels.map((workload) => ({ workload, state: "due" })) };
 }
 
 /** The pending restarts, and by label what came of reading their workloads. */
@@ -124,8 +125,9 @@ export async function restartOwedWorkloads(
   const rolls = due.rolls?.map((roll): Roll =>
     isMissing(roll.workload) ? { workload: roll.workload, state: "absent" } : roll,
   );
+  const unrolled = due.unrolled?.filter((label) => !isMissing(label));
   return {
-    restarts: { ...due, owed: stillOwed.map(({ label }) => label), faults, rolls },
+    restarts: { ...due, owed: stillOwed.map(({ label }) => label), unrolled, faults, rolls },
     events: toAnnounce.map(({ error }) => ({ type: "FleetSync.Secret.Failed", data: { error: error.toBody() } })),
     retry: stillOwed.find(({ error }) => error.transient)?.error,
   };

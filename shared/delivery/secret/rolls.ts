@@ -16,20 +16,36 @@ export async function followRolls(
   restarts: Restarts,
   workloads: readonly Workload[],
   { ownerUid, round }: { ownerUid: string; round: number },
-): Promise<{ standings: Map<string, Standing>; rolls: Roll[] | undefined }> {
+): Promise<{ standings: Map<string, Standing>; rolls: Roll[] | undefined; unrolled: Restarts["unrolled"] }> {
   const followed = await Promise.all(
     workloads.map(async (workload) => {
       const label = labelOf(workload.ref);
       const roll = restarts.rolls?.find((each) => each.workload === label);
       const found = await workload.inspect();
       const isStamped = hasToken(found?.stamp, { ownerUid, serial: restarts.serial });
-      return { label, ...judgeRoll(roll, found, { isStamped, round, description: workload.description }) };
+      const judged = judgeRoll(roll, found, { isStamped, round, description: workload.description });
+      const isPast = judged.standing.state === "absent" || (judged.roll?.state === "rolled" && !found?.keepsOldPods);
+      return { label, ...judged, isPast };
     }),
   );
   return {
     standings: new Map(followed.map(({ label, standing }) => [label, standing])),
     rolls: restarts.rolls?.map((roll) => followed.find(({ label }) => label === roll.workload)?.roll ?? roll),
+    unrolled: restarts.unrolled?.filter((label) => !followed.some((each) => each.label === label && each.isPast)),
   };
+}
+
+/** Reads only the workloads that may still run with earlier data, and changes nothing that is a placement's evidence. */
+export async function withoutRolled(
+  restarts: Restarts,
+  workloads: readonly Workload[],
+  ownerUid: string,
+): Promise<Restarts> {
+  const isAwaited = (label: string): boolean => !!restarts.unrolled?.includes(label) && !restarts.owed.includes(label);
+  const awaited = workloads.filter(({ ref }) => isAwaited(labelOf(ref)));
+  // The delivery has succeeded, and one that cannot be read is only not known to have rolled.
+  const followed = await followRolls(restarts, awaited, { ownerUid, round: 0 }).catch(() => restarts);
+  return { ...restarts, unrolled: followed.unrolled };
 }
 
 /** `roll` is absent for a workload that the present data was never to restart. */
@@ -69,7 +85,7 @@ export function judgeRoll(
  * the other tool. `newlyNamed` are workloads that were named after the data changed, as when a misspelt name is mended.
  */
 export function withRestartsRepeated(restarts: Restarts, round: number, newlyNamed: readonly string[]): Restarts {
-  const { rolls = [], owed } = restarts;
+  const { rolls = [], owed, unrolled = [] } = restarts;
   const undone = rolls.filter((roll) => (roll.undoneIn ?? round) !== round).map(({ workload }) => workload);
   const again = [...undone, ...newlyNamed];
   if (again.length === 0) return restarts;
@@ -78,5 +94,6 @@ export function withRestartsRepeated(restarts: Restarts, round: number, newlyNam
     return { workload, state: "due", template };
   });
   const others = rolls.filter(({ workload }) => !again.includes(workload));
-  return { ...restarts, owed: [...new Set([...owed, ...again])], rolls: [...others, ...due] };
+  const withAgain = (labels: string[]): string[] => [...new Set([...labels, ...again])];
+  return { ...restarts, owed: withAgain(owed), unrolled: withAgain(unrolled), rolls: [...others, ...due] };
 }

@@ -38,6 +38,13 @@ export interface SyncState {
   specOrder?: SpecOrderState;
   /** The delivered versions whose expiry has been warned of. */
   warned?: string[];
+  /**
+   * The versions that passes have tried and failed to deliver since the last delivery, oldest first. A write whose reply was
+   * lost may have put any of them in the cluster.
+   */
+  wanted?: { vault: string; name: string; version: string }[];
+  /** On a tombstone, how its delete ended. `notRemoved` is for a cluster that was no longer registered. */
+  removal?: "removed" | "retained" | "notRemoved";
 }
 
 /** The restarts of a Secret's workloads, each of which is named by its `labelOf`. */
@@ -59,7 +66,9 @@ export interface Restarts {
    * copy counts again from an older serial, so none is restarted until its stamp shows that `serial` is new to it.
    */
   unread?: string[];
-  /** What has become of each restart for the present data. Only a placement, which waits for evidence, follows them. */
+  /** The workloads that may still have pods with earlier data. Format 1 did not record them. */
+  unrolled?: string[];
+  /** What has become of each restart for the present data. Only a placement, which waits for evidence, updates them. */
   rolls?: Roll[];
   /** The placement's revision that brought the present data. */
   revision?: number;

@@ -8,6 +8,7 @@ import type { Origin } from "./read/recipe.ts";
 import { restartCondition } from "./restarts.ts";
 import { validityFault } from "./shape/validity.ts";
 import type { Condition, SyncState } from "./state.ts";
+import { withVersionHistory } from "./versions/replaced.ts";
 import type { DeliveryResult } from "./write/deliver.ts";
 import type { Delivered } from "./write/plan.ts";
 
@@ -35,7 +36,7 @@ const AZURE_REASONS: [RegExp, string][] = [
 export function reportDelivery(
   sync: Sync,
   { delivered, repaired }: DeliveryResult,
-  now: string,
+  { vault, now }: { vault: string; now: string },
 ): Report<SyncState> & { state: SyncState } {
   const last = sync.state?.delivered;
   const changed = repaired || delivered.digest !== last?.digest || delivered.specRevision !== last.specRevision;
@@ -63,8 +64,9 @@ export function reportDelivery(
   if (repaired) events.push({ type: "FleetSync.Secret.DriftRepaired", data });
   const { restarts, warned, specOrder } = sync.state ?? {};
   const deliveredAt = repaired || delivered.digest !== last?.digest ? now : sync.state?.deliveredAt;
+  const stored = withVersionHistory(sync.state, delivered, { vault, deliveredAt, now });
   return {
-    state: { delivered, deliveredAt, conditions, lastSuccessfulSyncTime: now, restarts, warned, specOrder },
+    state: { delivered: stored, deliveredAt, conditions, lastSuccessfulSyncTime: now, restarts, warned, specOrder },
     events,
   };
 }

@@ -53,6 +53,10 @@ export function isIdle(kind: KubeKind, workload: KubeWorkload): boolean {
   return podsWanted(kind, workload) === 0;
 }
 
+export function keepsOldPods(kind: KubeKind, { spec, status }: KubeWorkload): boolean {
+  return kind === "StatefulSet" && (status?.updatedReplicas ?? 0) < Math.max(spec.replicas ?? 1, status?.replicas ?? 0);
+}
+
 /** Not known for a DaemonSet that its controller has yet to see. */
 function podsWanted(kind: KubeKind, { spec, status }: KubeWorkload): number | undefined {
   if (kind !== "DaemonSet") return spec.replicas ?? 1;

@@ -1,6 +1,6 @@
 import { kubePath, type KubernetesApi } from "../../providers/kubernetes/api.ts";
 import { isReply } from "../../providers/kubernetes/errors.ts";
-import { isIdle, judgeRollout, type KubeKind, type KubeWorkload } from "./kubernetes-health.ts";
+import { isIdle, judgeRollout, keepsOldPods, type KubeKind, type KubeWorkload } from "./kubernetes-health.ts";
 import { templateHash, type ObservedWorkload, type Workload } from "./workload.ts";
 
 /** On the pod template, where any change starts a rollout. It is stored in users' clusters. */
@@ -42,6 +42,7 @@ export function kubernetesWorkload(
         ...stampAndTemplate(found),
         health: judgeRollout(ref.kind, found, description),
         isIdle: isIdle(ref.kind, found),
+        keepsOldPods: keepsOldPods(ref.kind, found),
       };
     },
   };

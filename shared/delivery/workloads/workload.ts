@@ -42,6 +42,8 @@ export interface Inspection extends Pick<ObservedWorkload, "stamp" | "template">
   health: Health;
   /** It is not meant to run anything now, as when it is scaled to zero, so its health proves nothing. */
   isIdle: boolean;
+  /** It may count as healthy and still have pods of an earlier version, as a StatefulSet has below its partition. */
+  keepsOldPods?: boolean;
 }
 
 export interface ObservedWorkload {

@@ -50,6 +50,8 @@ export interface StoreReader {
     name: string,
     reliedOn?: ReliedOn<Value>,
   ): Promise<Value | undefined>;
+  /** What a review has kept. */
+  note<Value>(kind: string, name: string): Promise<Value | undefined>;
   /** When a sweep last checked the resource's place, such as its namespace, for drift and could see all of it. */
   verifiedAt(resource: Resource<unknown>): Promise<string | undefined>;
 }

@@ -45,6 +45,11 @@ export interface Report<State> {
 /** Throwing an error is the same as returning `failed` with it. */
 export type Outcome<State> = Report<State> & {
   debounce?: Debounce;
+  /**
+   * Topics to signal, or reviews to run, a moment after the commit and once for all the passes of that moment. A crash can
+   * lose one, so it may only hasten what the next sweep would do anyway.
+   */
+  hints?: readonly string[];
 } & (
     | { kind: "done"; /** Ends the operation, yet asks for another pass. */ againAfterMs?: number }
     | {

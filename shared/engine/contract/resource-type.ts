@@ -100,6 +100,8 @@ export interface Controller<Spec = JsonObject, State = unknown, Ports = unknown>
     resources: readonly Resource<Spec, State>[],
     context: Context<Ports>,
   ): Promise<DriftReport<Resource<Spec, State>>>;
+  /** Whether a tombstone whose time is over must stay for now, since a review has yet to take note of it. */
+  keepsTombstone?(tombstone: Resource<Spec, State>, context: Context<Ports>): Promise<boolean>;
   /** Other resources watch this type's ids, so each change of its spec is signalled. */
   watched?: boolean;
   owns?: readonly OwnedType[];

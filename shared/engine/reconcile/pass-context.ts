@@ -28,6 +28,8 @@ export interface PassGroup {
   /** Set for a signal. */
   topic?: string;
   sweeping?: boolean;
+  /** Is told each of a pass's `hints`, once its outcome is stored. */
+  hint(hint: string, correlationId: string): Promise<void>;
   /** Set unless the job is urgent itself. */
   yieldsTo?: HeadStarts;
 }

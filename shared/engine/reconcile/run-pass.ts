@@ -57,6 +57,7 @@ export function runPass(
     const settled = settle(before, outcome, core.runtime.nowMs(), core.operationTimeoutMs);
     await commit(core, pass, { outcome, settled, group });
     logResult(core.log, before, settled, outcome, pass.correlationId);
+    for (const hint of outcome.hints ?? []) await group.hint(hint, pass.correlationId);
   });
 }
 

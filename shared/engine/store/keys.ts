@@ -39,10 +39,13 @@ export const keys = {
   collection,
   resource,
   resourceOf: (id: string): string => resource(parseResourceId(id)),
+  tombstones: "gone!",
   tombstone: (uid: string): string => `gone!${uid}`,
   allParts: (uid: string): string => `part!${uid}!`,
   parts: (uid: string, kind: string): string => `part!${uid}!${segment(kind)}!`,
   part: (uid: string, kind: string, name: string): string => keys.parts(uid, kind) + segment(name),
+  notes: (kind: string): string => `note!${segment(kind)}!`,
+  note: (kind: string, name: string): string => keys.notes(kind) + segment(name),
 
   /** Exists while the resource takes new references. */
   open: (id: string): string => `open!${hash(id)}`,

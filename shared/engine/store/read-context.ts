@@ -107,6 +107,10 @@ export class RecordReader implements StoreReader {
     return (await this.#loader.get<Value>(keys.part(resource.uid, kind, name)))?.value;
   }
 
+  async note<Value>(kind: string, name: string): Promise<Value | undefined> {
+    return (await this.#loader.get<Value>(keys.note(kind, name)))?.value;
+  }
+
   async verifiedAt({ type, place }: Resource<unknown>): Promise<string | undefined> {
     return place && (await this.#loader.get<string>(keys.verified(type, place)))?.value;
   }

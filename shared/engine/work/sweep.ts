@@ -24,6 +24,7 @@ export async function startSweep(core: Core, slackMs: number): Promise<number> {
   const jobs = [
     newJob(core.runtime, { kind: "sweep", cause: correlationId }, { correlationId }),
     newJob(core.runtime, { kind: "retire" }, { correlationId }),
+    ...core.reviews.map(({ name }) => newJob(core.runtime, { kind: "review", name }, { correlationId })),
   ];
   try {
     await core.outbox.commit([{ writes: [guardedWrite(keys.lastSweep, { startedAtMs }, last)], jobs }], correlationId);
@@ -114,7 +115,7 @@ async function upkeep(core: Core, rows: Row<ResourceRecord>[]): Promise<Row<Reso
     const record = row.value;
     checkFormat(record.format);
     try {
-      if (hasExpired(record, nowMs)) await forget(core, record);
+      if (hasExpired(record, nowMs) && !(await isKept(core, record))) await forget(core, record);
       const sealed = record.sealed && (await core.sealer.reseal(record.sealed, record.uid));
       if (sealed) await core.store.commit([guardedWrite(row.key, { ...record, sealed }, row)]);
     } catch (error) {
@@ -123,4 +124,10 @@ async function upkeep(core: Core, rows: Row<ResourceRecord>[]): Promise<Row<Reso
     }
   }
   return rows.filter((row) => !hasExpired(row.value, nowMs));
+}
+
+async function isKept(core: Core, tombstone: ResourceRecord): Promise<boolean> {
+  return (
+    (await core.types.ofRecord(tombstone)?.controller?.keepsTombstone?.(tombstone, new ReadContext(core))) ?? false
+  );
 }

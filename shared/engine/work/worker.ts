@@ -18,6 +18,7 @@ import { HintGathering } from "./hints.ts";
 import { LOST_AFTER_MS, retire } from "./housekeeping.ts";
 import { Lanes } from "./lanes.ts";
 import { Leases } from "./leases.ts";
+import { PassHints } from "./pass-hints.ts";
 import { publish } from "./publish.ts";
 import { fanOut, react } from "./signals.ts";
 import { StartOrder } from "./start-order.ts";
@@ -50,6 +51,7 @@ export class Worker {
   readonly #headStarts: HeadStarts;
   readonly #leases: Leases;
   readonly #hints: HintGathering;
+  readonly #passHints: PassHints;
   readonly #held = new HeldMessages();
   readonly #causes = new Causes();
   /** By key, the jobs that are running or are about to. */
@@ -67,6 +69,7 @@ export class Worker {
     this.#headStarts = headStarts;
     this.#leases = new Leases(core);
     this.#hints = new HintGathering(core.runtime);
+    this.#passHints = new PassHints(core);
     this.#passes = new PassQueue(core);
   }
 
@@ -140,6 +143,8 @@ export class Worker {
         return this.#finish(job, await react(this.#passes, job, this.#group(job)));
       case "survey":
         return this.#finish(job, await repairDrift(core, this.#passes, job, this.#group(job)));
+      case "review":
+        return core.outbox.enqueue(await this.#passHints.review(job), [{ kind: "delete", key: job.key }]);
       case "retire":
         await retire(core);
         return this.#finish(job);
@@ -175,6 +180,7 @@ export class Worker {
     return {
       batch: new CommitBatch(this.#core, job),
       correlationId: job.correlationId,
+      hint: (hint, correlationId) => this.#passHints.give(hint, correlationId),
       yieldsTo: job.urgent ? undefined : this.#headStarts,
       causeSeenAt: "cause" in job ? this.#causes.firstSeen(job.cause, now) : now,
     };

@@ -11,6 +11,7 @@ import {
   type ClusterAccess,
 } from "../../clusters/aks/access-schema.ts";
 import { probe } from "../../clusters/aks/probe.ts";
+import { announcingConnectivity } from "../../clusters/connectivity.ts";
 import { retireCluster } from "../../clusters/retirement.ts";
 
 export const clusterAccess = defineResourceType<ClusterAccess["spec"], AccessState>({
@@ -30,5 +31,5 @@ export const clusterAccess = defineResourceType<ClusterAccess["spec"], AccessSta
   },
   fields: { readOnly: inProperties("connectivityStatus", "kubernetesVersion", "lastConnectivityTime", "lastError") },
   admission: { place: async (access) => ({ lane: clusterOf(access), group: "" }) },
-  controller: { watched: true, reconcile: probe, remove: retireCluster },
+  controller: { watched: true, reconcile: announcingConnectivity(probe), remove: retireCluster },
 });

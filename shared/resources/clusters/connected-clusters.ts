@@ -6,6 +6,7 @@ import {
   type ClusterState,
   type ConnectedCluster,
 } from "../../clusters/connected/schema.ts";
+import { announcingConnectivity } from "../../clusters/connectivity.ts";
 import { listClusterUserCredential } from "../../clusters/user-credentials.ts";
 import { retireCluster } from "../../clusters/retirement.ts";
 import { warnOfCredential } from "../../delivery/secret/expiry.ts";
@@ -55,7 +56,7 @@ export const connectedClusters = defineResourceType({
     alternatives: [inProperties("kubeconfig", "kubeconfigSecretUri")],
   },
   admission: { check: checkAddresses, place: async ({ id }) => ({ lane: id, group: "" }) },
-  controller: { watched: true, reconcile, remove: retireCluster },
+  controller: { watched: true, reconcile: announcingConnectivity(reconcile), remove: retireCluster },
 });
 
 async function checkAddresses(draft: ConnectedCluster, context: ResourceContext): Promise<void> {

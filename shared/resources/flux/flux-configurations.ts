@@ -1,4 +1,5 @@
 import { z } from "zod";
+import { promptingProbes } from "../../clusters/connectivity.ts";
 import { clusterOf } from "../../clusters/host/host.ts";
 import { hostKind, isHostType, registrationId } from "../../clusters/hosts.ts";
 import {
@@ -65,12 +66,13 @@ export const fluxConfigurations = defineResourceType<Spec, State>({
     generate: ({ properties }, generated, runtime) => generateFluxSecrets(properties, generated, runtime),
   },
   controller: {
-    reconcile: (configuration, pass) =>
+    reconcile: promptingProbes((configuration, pass) =>
       reconcileInSpecOrder(
         configuration,
         { description: `Flux configuration '${configuration.name}'`, pass },
         (order) => reconcile(configuration, order, pass),
       ),
+    ),
     remove: (configuration, pass) =>
       inSpecOrder(configuration, (order) => removeFlux(siteFor(configuration), configuration, pass, order)),
     detectDrift: (configurations, context) =>

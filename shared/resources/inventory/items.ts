@@ -46,6 +46,14 @@ export type TargetState = (typeof TARGET_STATES)[number];
 const InventoryObject = z.object({
   name: z.string(),
   version: z.string().optional().describe("Omitted when the object is wanted but has not been delivered."),
+  newestVersion: z
+    .string()
+    .optional()
+    .describe(
+      "The vault's newest usable version, as last read. Omitted when the spec pins a version, or it is not known.",
+    ),
+  state: z.enum(TARGET_STATES).describe("The target's, unless that is only because of its other objects."),
+  deliveredAt: time.optional().describe("When this version was first delivered there."),
   expiresOn: time.optional(),
 });
 export type InventoryObject = z.output<typeof InventoryObject>;
@@ -68,6 +76,45 @@ const InventoryTarget = z.object({
   verifiedAt: time.optional(),
 });
 export type InventoryTarget = z.output<typeof InventoryTarget>;
+
+const InventoryDelivery = z.object({
+  kind: z.literal("delivery"),
+  delivers: z.enum(["flux", "nomadJob"]),
+  resourceId: z.string().describe("The Flux configuration, the job or the placement."),
+  clusterId: z.string(),
+  clusterName: z.string(),
+  namespace: z.string(),
+  name: z.string(),
+  source: z
+    .string()
+    .optional()
+    .describe("For Flux: the repository or the bucket, and the reference that is asked for."),
+  running: z.string().optional().describe("What the cluster runs: Flux's applied revision, or the job's version."),
+  revision: z.int().optional().describe("The placement's revision to which it is pinned."),
+  holds: z.int().optional().describe("The placement's revision that is really there."),
+  stage: z.string().optional(),
+  state: z.enum(TARGET_STATES),
+  reason: Reason.optional().describe("Why it is not Current."),
+  behindSince: time.optional(),
+  verifiedAt: time.optional(),
+});
+export type InventoryDelivery = z.output<typeof InventoryDelivery>;
+
+export const SEVERITIES = ["error", "warning", "info"] as const;
+
+const InventoryAttention = z.object({
+  kind: z.literal("attention"),
+  severity: z.enum(SEVERITIES),
+  category: z.enum(["cluster", "rollout", "rotation", "expiry", "target"]).describe("Where the cause lies."),
+  code: z.string(),
+  message: z.string().describe("The cause."),
+  remedy: z.string().describe("The next step, as things stand now."),
+  since: time.optional(),
+  count: z.int().describe("How many targets it affects, or else how many clusters or rollouts."),
+  resourceIds: z.array(z.string()).describe("May be cut short."),
+  clusterIds: z.array(z.string()).describe("May be cut short."),
+});
+export type InventoryAttention = z.output<typeof InventoryAttention>;
 
 export const InventoryItem = z.discriminatedUnion("kind", [InventoryCluster, InventoryRollout, InventoryTarget]);
 export type InventoryItem = z.output<typeof InventoryItem>;

@@ -3,20 +3,13 @@ import { parseResourceId } from "../../common/resource-id.ts";
 import type { Caller, Context, Registry, Resource } from "../../engine/index.ts";
 import type { InventoryTarget } from "./items.ts";
 
-/**
- * Caches the other resources that one page of the inventory reads. Thousands of targets share a few clusters and
- * classes.
- */
-export class Lookups {
+/** Caches the other resources that a walk through targets reads. Thousands of them share a few clusters and classes. */
+export class RecordLookups {
   readonly context: Context;
-  readonly types: Registry;
-  readonly caller: Pick<Caller, "may">;
   readonly #known = new Map<string, Promise<unknown>>();
 
-  constructor(parts: Pick<Lookups, "context" | "types" | "caller">) {
-    this.context = parts.context;
-    this.types = parts.types;
-    this.caller = parts.caller;
+  constructor(context: Context) {
+    this.context = context;
   }
 
   once<Value>(key: string, read: () => Promise<Value>): Promise<Value> {
@@ -27,12 +20,6 @@ export class Lookups {
 
   get<R extends Resource<unknown>>(id: string): Promise<R | undefined> {
     return this.once(`get ${id}`, () => this.context.store.get<R>(id));
-  }
-
-  /** The read-only properties that the resource's own GET shows. */
-  shown<Shown>(resource: Resource): Promise<Shown> {
-    const type = this.types.find(resource.type);
-    return this.once(`shown ${resource.id}`, async () => (await type?.api.present?.(resource, this.context)) as Shown);
   }
 
   verifiedAt(resource: Resource<unknown>): Promise<string | undefined> {
@@ -47,6 +34,24 @@ export class Lookups {
       const { id, name } = clusterOfRegistration(registration?.id ?? lane);
       return { clusterId: id, clusterName: name };
     });
+  }
+}
+
+/** For one page of the inventory, as one caller sees it. */
+export class Lookups extends RecordLookups {
+  readonly types: Registry;
+  readonly caller: Pick<Caller, "may">;
+
+  constructor(parts: Pick<Lookups, "context" | "types" | "caller">) {
+    super(parts.context);
+    this.types = parts.types;
+    this.caller = parts.caller;
+  }
+
+  /** The read-only properties that the resource's own GET shows. */
+  shown<Shown>(resource: Resource): Promise<Shown> {
+    const type = this.types.find(resource.type);
+    return this.once(`shown ${resource.id}`, async () => (await type?.api.present?.(resource, this.context)) as Shown);
   }
 }
 

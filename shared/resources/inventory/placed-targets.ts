@@ -1,9 +1,11 @@
 // The inventory's targets for the secrets that placements deliver.
 
+import { faultOf } from "../../clusters/fault.ts";
 import { templateNames } from "../../delivery/secret/shape/templates.ts";
 import type { SyncState } from "../../delivery/secret/state.ts";
 import type { ResourceRecord } from "../../engine/index.ts";
 import type { Target } from "../placements/payloads/payload.ts";
+import { stateIn } from "../placements/progress/members.ts";
 import {
   MEMBER,
   REVISION,
@@ -14,13 +16,15 @@ import {
   type MemberStatus,
 } from "../placements/records/model.ts";
 import { resolveFor } from "../placements/selection/members.ts";
+import { versionIn } from "../placements/selection/vault-versions.ts";
 import { keySources, type Variant } from "../placements/spec/schema.ts";
 import { statusOf, type PlacementStatus } from "../placements/status/status.ts";
 import { verdictOf } from "../placements/targets/verdict.ts";
 import type { InventoryTarget } from "./items.ts";
 import type { Lookups } from "./lookups.ts";
+import { isBehindVault, measureObjects, withObjects, type MeasuredObject, type Wanted } from "./objects.ts";
 import { reasonOf, targetStatusOf, type TargetStatus } from "./target-status.ts";
-import { describeTarget, inventoryObjectsOf } from "./targets.ts";
+import { describeTarget } from "./targets.ts";
 
 interface PlacementView {
   placement: Placement;
@@ -40,13 +44,15 @@ export async function describeDelivery(record: ResourceRecord, lookups: Lookups)
   const view = await viewOf(placementId, lookups);
   const member = view?.members.get(target.spec.member);
   const variant = view && member && (await variantOf(view, member, lookups));
+  const reached = view && member ? placedStatus(record, view, member) : targetStatusOf(record, state);
+  const objects = measureObjects(state, wantedBy(variant, view), reached.state === "Current");
   const described = await describeTarget(record, lookups, {
     resourceId: placementId,
     name: targetName,
     vault: variant?.secret?.vault,
     state,
-    status: view && member ? placedStatus(record, view, member) : targetStatusOf(record, state),
-    wanted: () => wantedBy(variant),
+    status: view && reached.state === "Current" ? statusAgainstVault(view, objects) : reached,
+    objects,
   });
   return [{ ...described, stage: member?.stage, revision: member?.pin?.revision }];
 }
@@ -55,6 +61,7 @@ export async function describeDelivery(record: ResourceRecord, lookups: Lookups)
 export async function describeUnreached({ id, spec }: ResourceRecord, lookups: Lookups): Promise<InventoryTarget[]> {
   const view = (spec as Placement["spec"]).properties.secret && (await viewOf(id, lookups));
   if (!view || view.placement.deleting) return [];
+  const nowMs = lookups.context.runtime.nowMs();
   const waiting = [...view.members.values()].filter(({ pin, state }) => !pin && state !== "Skipped");
   const described = waiting.map(async (member): Promise<InventoryTarget[]> => {
     const [variant, cluster] = await Promise.all([variantOf(view, member, lookups), lookups.cluster(member.clusterId)]);
@@ -65,9 +72,8 @@ export async function describeUnreached({ id, spec }: ResourceRecord, lookups: L
       namespace,
       name: variant?.targetName ?? "",
       vault: variant?.secret?.vault,
-      objects: inventoryObjectsOf(undefined, wantedBy(variant)),
       stage: member.stage,
-      ...heldStatus(view, member),
+      ...withObjects(heldStatus(view, member), measureObjects(undefined, wantedBy(variant, view), false), nowMs),
     }));
   });
   return (await Promise.all(described)).flat();
@@ -94,6 +100,26 @@ function placedStatus(record: ResourceRecord, view: PlacementView, member: Membe
   return member.pin?.revision === view.rollout.revision ? delivery : heldStatus(view, member);
 }
 
+/** For a target that has the present revision, which need not have the vault's newest versions. */
+function statusAgainstVault({ placement, rollout }: PlacementView, objects: readonly MeasuredObject[]): TargetStatus {
+  const { name, problem, struggle } = placement;
+  const behindSince = new Date(struggle?.sinceMs ?? rollout.startedAtMs).toISOString();
+  // What is newest cannot be told without the vault.
+  if (problem && faultOf(problem) === "service" && objects.some(({ newestVersion }) => newestVersion)) {
+    return { state: struggle ? "Stale" : "Failed", reason: reasonOf(problem), behindSince };
+  }
+  const behind = objects.find(isBehindVault);
+  if (!behind) return { state: "Current" };
+  const newer = `The vault has a newer version of '${behind.name}', ${behind.newestVersion}`;
+  if (!rollout.undoes) {
+    const message = `${newer}, which has no revision. ${problem?.message ?? `To roll it out: fleetsync rollout retry ${name}.`}`;
+    return { state: "Held", reason: { code: "BehindVault", message }, behindSince };
+  }
+  const remedy = `If that version is bad, add a good one. Otherwise: fleetsync rollout retry ${name}.`;
+  const message = `${newer}, and revision ${rollout.undoes.revision} was rolled back. ${remedy}`;
+  return { state: "Held", reason: { code: "RolledBack", message }, behindSince };
+}
+
 function heldStatus(view: PlacementView, member: MemberStatus): TargetStatus {
   const { revision, startedAtMs } = view.rollout;
   const message = `Revision ${revision} has not reached this member of the stage '${member.stage}'. ${whyHeld(view, member)}`;
@@ -109,8 +135,9 @@ function whyHeld({ placement: { name }, rollout, status }: PlacementView, member
   if (state === "Stopped" || state === "Failed") {
     return `The rollout has ${state.toLowerCase()}. To go on: fleetsync rollout start ${name}.`;
   }
-  if (member.state === "Skipped" && member.rollout === rollout.serial) {
-    return "The member was skipped, and waits for the next revision.";
+  // Once a rollout has ended, only one that was skipped, or has joined a skipped stage, can be behind it.
+  if (stateIn(rollout, member) === "Skipped" || state === "Completed" || state === "RolledBack") {
+    return `It was skipped, and waits for the next revision. To make one now: fleetsync rollout retry ${name}.`;
   }
   return "It follows when the stages before it have passed.";
 }
@@ -146,7 +173,15 @@ async function variantOf(
   return revision && resolveFor(revision.properties, member).variant;
 }
 
-function wantedBy(variant: Variant | undefined): string[] {
+function wantedBy(variant: Variant | undefined, view: PlacementView | undefined): Wanted {
   const secret = variant?.secret;
-  return secret ? [...keySources(secret).map(([, { object }]) => object), ...templateNames(secret.templates)] : [];
+  if (!secret) return { objects: [], newestOf: () => undefined };
+  const { newest, seen = [] } = view?.placement.state ?? {};
+  return {
+    objects: [
+      ...keySources(secret).map(([, { object, version }]) => ({ name: object, version })),
+      ...templateNames(secret.templates).map((name) => ({ name })),
+    ],
+    newestOf: (name) => versionIn(newest ?? seen, { vault: secret.vault, name }),
+  };
 }

@@ -1,3 +1,4 @@
+import { announcingConnectivity } from "../../clusters/connectivity.ts";
 import { defineResourceType, OWN_API_VERSION } from "../../framework/define.ts";
 import { inProperties } from "../../framework/fields.ts";
 import { warnOfCredential } from "../../delivery/secret/expiry.ts";
@@ -36,10 +37,10 @@ export const nomadClusters = defineResourceType<NomadClusterSpec, NomadClusterSt
   controller: {
     watched: true,
     remove: retireCluster,
-    async reconcile(cluster, pass) {
+    reconcile: announcingConnectivity(async (cluster, pass) => {
       const outcome = await probe(cluster, pass);
       const credential = { name: "credential", expiresOn: outcome.state?.credentialExpiresOn };
       return { ...outcome, ...(await warnOfCredential(cluster, credential, pass)) };
-    },
+    }),
   },
 });

@@ -1,4 +1,5 @@
 import { z } from "zod";
+import { promptingProbes } from "../../clusters/connectivity.ts";
 import { clusterOf } from "../../clusters/host/host.ts";
 import { NOMAD_CLUSTERS } from "../../clusters/nomad/names.ts";
 import {
@@ -49,10 +50,11 @@ export const jobs = defineResourceType<JobResource["spec"], State>({
     place: async (draft) => placeInCluster(draft),
   },
   controller: {
-    reconcile: (job, pass) =>
+    reconcile: promptingProbes((job, pass) =>
       reconcileInSpecOrder(job, { description: `job '${job.spec.properties.nomadName}'`, pass }, (order, state) =>
         reconcileJob({ ...planOf(job), order }, state, pass),
       ),
+    ),
     remove: (job, pass) => inSpecOrder(job, (order, state) => removeJob(planOf(job), state, pass, order)),
     detectDrift: (all, context) => detectJobDrift(all, context, planOf),
   },

@@ -2,10 +2,12 @@ import type { ErrorBody } from "../../common/errors.ts";
 import { sameJson } from "../../common/json.ts";
 import { Memo } from "../../common/memo.ts";
 import { parseResourceId } from "../../common/resource-id.ts";
+import { VERSIONS } from "../../delivery/secret/versions/log.ts";
 import type { Outcome, OwnedChange, Report } from "../../engine/index.ts";
 import type { ResourceContext, ResourcePass } from "../../framework/define.ts";
 import { listMembers, membersTopic, type FleetMember } from "../fleets/members.ts";
 import { advance } from "./progress/advance.ts";
+import { announceDeferrals, announceRefusal } from "./progress/announcements.ts";
 import { refusalToReturn } from "./progress/history.ts";
 import { stateIn, withVerdict } from "./progress/members.ts";
 import { withPositions } from "./progress/order.ts";
@@ -28,6 +30,8 @@ const LONGEST_WAIT_IN_FAILURE_MS = 60_000;
 const DEBOUNCE_PER_TARGET_MS = 1;
 
 type Pass = ResourcePass<PlacementState>;
+type Progress = Report<PlacementState> &
+  Pick<Outcome<PlacementState>, "debounce" | "hints"> & { againAfterMs?: number };
 
 export async function reconcilePlacement(placement: Placement, pass: Pass): Promise<Outcome<PlacementState>> {
   const { fleetId, updateStrategyId } = placement.spec.properties;
@@ -38,15 +42,14 @@ export async function reconcilePlacement(placement: Placement, pass: Pass): Prom
   ]);
   const fleet = await listMembers(fleetId, pass);
   const { state, error } = await revise(placement, fleet, pass);
-  const { againAfterMs, ...report } = state
-    ? await moveRolloutOn(placement, state, fleet, pass)
-    : { againAfterMs: undefined };
+  const { againAfterMs, ...report }: Progress = state ? await moveRolloutOn(placement, state, fleet, pass) : {};
   if (!error) return { kind: "done", againAfterMs, ...report };
   return {
     kind: "failed",
     error,
     againAfterMs: againAfterMs && Math.min(againAfterMs, LONGEST_WAIT_IN_FAILURE_MS),
     ...report,
+    events: [...(report.events ?? []), ...announceRefusal(placement, error)],
   };
 }
 
@@ -56,7 +59,7 @@ async function moveRolloutOn(
   stateBefore: PlacementState,
   fleet: readonly FleetMember[],
   pass: Pass,
-): Promise<Report<PlacementState> & Pick<Outcome<PlacementState>, "debounce"> & { againAfterMs?: number }> {
+): Promise<Progress> {
   const [revision, stored, targets] = await Promise.all([
     readRevision(placement, stateBefore.rollout.revision, pass),
     readMembers(placement, pass),
@@ -78,7 +81,7 @@ async function moveRolloutOn(
   });
   const hasFailure = judged.some((member) => stateIn(state.rollout, member) === "Failed");
   const mayReturn = hasFailure && (await mayReturnToCompleted(placement, state, pass));
-  const advanced = advance(state, revision, judged, { nowMs, mayReturn });
+  const advanced = announceDeferrals(advance(state, revision, judged, { nowMs, mayReturn }), nowMs);
   const step = { ...advanced, ...withPositions(advanced.state, advanced.members, stored, nowMs) };
 
   const owned = [
@@ -99,14 +102,16 @@ async function moveRolloutOn(
   const hasNobodyToReport = (member: MemberStatus): boolean =>
     member.round !== stored.get(member.name)?.round && !!member.pin && !desiredOf(member).wanted;
   const againAtMs = step.members.some(hasNobodyToReport) ? nowMs : step.againAtMs;
+  const hasDecided = step.events.length > 0 || !sameJson(step.state, stateBefore);
   const rest = {
     parts,
     owned,
     debounce: debounceProgress(placement, targets),
+    hints: revision.properties.secret && (parts.length > 0 || hasDecided) ? [VERSIONS] : [],
     againAfterMs: againAtMs === undefined ? undefined : Math.max(againAtMs - pass.runtime.nowMs(), 0),
   };
   const decision = { state: step.state, events: step.events };
-  if (parts.length + owned.length <= ROWS_AT_ONCE || sameJson(step.state, stateBefore)) return { ...decision, ...rest };
+  if (parts.length + owned.length <= ROWS_AT_ONCE || !hasDecided) return { ...decision, ...rest };
   // A large report takes several commits, with the state in the last. A crash among them must not leave pins stored
   // without the decision that allowed them, so the state goes first.
   await pass.save(decision);
@@ -193,7 +198,7 @@ export async function removePlacement(placement: Placement, pass: Pass): Promise
   const force = isGone || (placement.deleting?.force ?? false);
   const owned = targets.all.flatMap((target) => deleteBySpec({ ...placement, spec }, target, members, force));
   const [first, ...others] = targets.all.toSorted((a, b) => Number(!a.problem) - Number(!b.problem));
-  if (!first || force) return { kind: "done", owned };
+  if (!first || force) return { kind: "done", owned, hints: isGone ? [] : [VERSIONS] };
   const more = others.length > 0 ? `, and of ${others.length} more targets` : "";
   const why = first.problem ? ` (${first.problem.message})` : "";
   return {

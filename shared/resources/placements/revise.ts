@@ -5,7 +5,13 @@ import { vaultTopic } from "../../framework/topics.ts";
 import { isoNow } from "../../runtime/runtime.ts";
 import type { FleetMember } from "../fleets/members.ts";
 import { strategyOf, withRevision } from "./progress/new-revision.ts";
-import { progressTopic, type Placement, type PlacementState, type Revision } from "./records/model.ts";
+import {
+  progressTopic,
+  type Placement,
+  type PlacementState,
+  type Revision,
+  type VaultVersion,
+} from "./records/model.ts";
 import { keepingFields, readRevision, writeOnlyFields } from "./records/revisions.ts";
 import { selectMembers } from "./selection/members.ts";
 import { followedObjects, readNewest, versionIn, type Followed } from "./selection/vault-versions.ts";
@@ -36,7 +42,12 @@ export async function revise(
   const base = requested || !active ? { properties: placement.spec.properties, generation } : active;
   const followed = await followedObjects(base.properties, selectMembers(base.properties, fleet), pass);
   await pass.watch(followed.map(({ vault, name }) => vaultTopic(vault, name)));
-  const { objects, failures, incomplete } = await readNewest(followed, active?.objects ?? [], pass, state?.seen);
+  const { objects, usable, failures, incomplete } = await readNewest(
+    followed,
+    active?.objects ?? [],
+    pass,
+    state?.seen,
+  );
   const error = failures.find((failure) => !failure.transient) ?? failures[0];
   const differsFrom = (known: Revision["objects"]): boolean => differs(followed, objects, known);
   const isNewSpec = base.generation !== active?.generation;
@@ -44,7 +55,8 @@ export async function revise(
   // Secrets that rotate together, such as a user and a password, must not go out by halves.
   const isHeld = error && (error.transient || (!partial && (incomplete || !isNewSpec)));
   const isDue = isNewSpec || (differsFrom(active.objects) && (requested || differsFrom(state?.seen ?? [])));
-  if (isHeld || !isDue) return { state, error };
+  const unrevised = state && withNewest(state, followed, usable);
+  if (isHeld || !isDue) return { state: unrevised, error };
   try {
     const strategy = await strategyOf(base.properties, active, pass);
     const cause = isNewSpec ? "Spec" : "Rotation";
@@ -60,9 +72,23 @@ export async function revise(
     } as const;
     return { state: await record(placement, revision, pass) };
   } catch (thrown) {
-    if (thrown instanceof FleetsyncError && thrown.code === "ApprovalStageMissing") return { state, error: thrown };
+    if (thrown instanceof FleetsyncError && thrown.code === "ApprovalStageMissing")
+      return { state: unrevised, error: thrown };
     throw thrown;
   }
+}
+
+/** Notes what the vault has, also when that makes no revision, since the inventory measures each target against it. */
+function withNewest(
+  state: PlacementState,
+  followed: readonly Followed[],
+  usable: readonly VaultVersion[],
+): PlacementState {
+  const newest = followed.flatMap(({ vault, name }) => {
+    const version = versionIn(usable, { vault, name }) ?? versionIn(state.newest ?? state.seen, { vault, name });
+    return version === undefined ? [] : { vault, name, version };
+  });
+  return { ...state, newest: sameJson(newest, state.seen) ? undefined : newest };
 }
 
 function differs(followed: readonly Followed[], now: Revision["objects"], known: Revision["objects"]): boolean {

@@ -3,8 +3,9 @@ import { SpecOrder } from "../../clusters/ownership/spec-order.ts";
 import { FleetsyncError } from "../../common/errors.ts";
 import { groupId, parseResourceId } from "../../common/resource-id.ts";
 import { secretNamespace } from "../../delivery/secret/objects/platforms.ts";
+import type { ClassObject } from "../../delivery/secret/shape/class-objects.ts";
 import { resolveSource } from "../../delivery/secret/shape/sources.ts";
-import { bindTemplates } from "../../delivery/secret/shape/templates.ts";
+import { bindTemplates, objectsIn } from "../../delivery/secret/shape/templates.ts";
 import { optionsOf, type DeliveryPlan } from "../../delivery/secret/write/plan.ts";
 import { placeOf, type ResourceContext } from "../../framework/define.ts";
 import { objectsOf, PROVIDER_CLASSES, type ProviderClass } from "./provider-classes.ts";
@@ -48,6 +49,20 @@ export async function planSync(
       specRevision: `${sync.generation} ${providerClass.uid} ${providerClass.generation}`,
     },
   };
+}
+
+/** The vault objects that a sync names. One that does not fit its class names none, and its own state says why. */
+export function objectsNamedBy({ spec: { properties } }: SecretSync, providerClass: ProviderClass): ClassObject[] {
+  try {
+    const objects = objectsOf(providerClass);
+    return [
+      ...(properties.objectSecretMapping ?? []).map(({ sourcePath }) => resolveSource(sourcePath, objects).object),
+      ...(bindTemplates(properties.templates, objects, TEMPLATES_FIELD) ?? []).flatMap(objectsIn),
+    ];
+  } catch (error) {
+    if (error instanceof FleetsyncError) return [];
+    throw error;
+  }
 }
 
 /**

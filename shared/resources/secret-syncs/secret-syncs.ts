@@ -1,3 +1,4 @@
+import { promptingProbes } from "../../clusters/connectivity.ts";
 import { registrationId } from "../../clusters/hosts.ts";
 import type { SpecOrder } from "../../clusters/ownership/spec-order.ts";
 import { asFleetsyncError } from "../../common/errors.ts";
@@ -8,6 +9,7 @@ import { reconcileSecret, removeSecret } from "../../delivery/secret/reconcile.t
 import { secretAdditions } from "../../delivery/secret/shape/schema.ts";
 import type { SyncState } from "../../delivery/secret/state.ts";
 import { presentStatus } from "../../delivery/secret/status.ts";
+import { isUnnotedLeftover } from "../../delivery/secret/versions/leftovers.ts";
 import { whatIfDelivered } from "../../delivery/secret/what-if.ts";
 import type { Outcome } from "../../engine/index.ts";
 import { defineResourceType, placeOf, type ResourceContext, type ResourcePass } from "../../framework/define.ts";
@@ -52,8 +54,9 @@ export const secretSyncs = defineResourceType({
     place: ({ spec }, context) => placeOfLocation(spec.extendedLocation, context),
   },
   controller: {
-    reconcile: reconcileSync,
+    reconcile: promptingProbes(reconcileSync),
     remove: removeSync,
+    keepsTombstone: (sync, context) => isUnnotedLeftover(sync, context),
     detectDrift: (syncs, context) =>
       detectSecretDrift(syncs, context, { nameOf: (sync) => sync.spec.properties.targetName, plan: planSync }),
   },

@@ -3,7 +3,7 @@ import { Engine } from "../../../shared/engine/index.ts";
 import { topicsOfVaultEvent } from "../../../shared/framework/topics.ts";
 import { connectPorts } from "../../../shared/providers/connect.ts";
 import { VaultAddresses } from "../../../shared/providers/key-vault/addresses.ts";
-import { resourceTypes } from "../../../shared/resources/index.ts";
+import { resourceTypes, reviews } from "../../../shared/resources/index.ts";
 import { keepText } from "../../promises/history.ts";
 import { Process, type Clock } from "../kernel/process.ts";
 import type { Random } from "../kernel/random.ts";
@@ -122,6 +122,7 @@ export class Installation {
       instance.engine = await Engine.open({
         ...{ runtime, keyring, store: storeClient(process, outside, backend), ...busClient(process, outside, backend) },
         types: resourceTypes,
+        reviews,
         ports: connectPorts(runtime, networkOf(process, outside), { identities, vaultAddresses, armUrl: ARM_ORIGIN }),
         log: jsonLogger(runtime, (line) => this.#logged(instance, line)),
         sweepMs: settings.sweepMs,

@@ -33,6 +33,26 @@ export interface Delivered {
   digest: string;
   /** Some keys could not be read, so the Secret is behind the vault. */
   partial?: true;
+  /** Where `origins` came from. Format 1 has none of this and the fields below. */
+  vault?: string;
+  /** By version, when it was first delivered here, if that was not at the state's `deliveredAt`. */
+  versionTimes?: Record<string, string>;
+  /** Oldest first. */
+  replaced?: ReplacedVersion[];
+}
+
+/** A version that the target once held. */
+export interface ReplacedVersion {
+  vault: string;
+  name: string;
+  version: string;
+  /** It went with no change of the spec, so the vault has a newer one. */
+  isRotation?: true;
+  /**
+   * - `inData`: its successor left the data as it was, so its value is still there.
+   * - `inWorkloads`: any workload that has not rolled since the last change of data may have it.
+   */
+  remains?: "inData" | "inWorkloads";
 }
 
 /** The part of a plan that comes straight from the fields in `secretAdditions`. */

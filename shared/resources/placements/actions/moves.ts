@@ -5,6 +5,8 @@ import { changedFields, type FieldChange } from "../../../common/changed-fields.
 import { FleetsyncError } from "../../../common/errors.ts";
 import { sameJson } from "../../../common/json.ts";
 import type { Warning } from "../../../common/warnings.ts";
+import { retiredAt } from "../../../delivery/secret/versions/log.ts";
+import type { ResourceContext } from "../../../framework/define.ts";
 import { isoNow } from "../../../runtime/runtime.ts";
 import { listMembers } from "../../fleets/members.ts";
 import { defaultReturn, failedVersionWarnings, hasFailedSpec, refusalToReturn } from "../progress/history.ts";
@@ -13,7 +15,7 @@ import type { History, Revision, VaultVersion } from "../records/model.ts";
 import { readHistory, readRevision, unsealRevision, writeOnlyFields } from "../records/revisions.ts";
 import { strategyOf, withRevision } from "../progress/new-revision.ts";
 import { selectMembers } from "../selection/members.ts";
-import { followedObjects, readNewest, versionIn } from "../selection/vault-versions.ts";
+import { followedObjects, readNewest, versionIn, versionsOf } from "../selection/vault-versions.ts";
 import type { PlacementProperties } from "../spec/schema.ts";
 import { shownRevision } from "../status/status.ts";
 import { action, revisionNumber, wrongState, type LoadedPlacement, type PlacementAction } from "./action.ts";
@@ -97,7 +99,16 @@ async function planRollback(
   if (to.revision === rollout.revision) throw wrongState(`The rollout is already at revision ${to.revision}.`);
   const refusal = refusalToReturn(history, to);
   if (refusal) throw refusal;
-  return { to, warnings: [] };
+  return { to, warnings: await retiredVersionWarnings(to, context) };
+}
+
+async function retiredVersionWarnings(to: Revision, context: ResourceContext): Promise<Warning[]> {
+  const warnings = versionsOf(to).map(async ({ vault, name, version }): Promise<Warning[]> => {
+    const since = await retiredAt({ vault, name, version }, context);
+    const message = `Version ${version} of '${vault}/${name}' has been safe to revoke since ${since}, so it may no longer work.`;
+    return since ? [{ code: "VersionRetired", message }] : [];
+  });
+  return (await Promise.all(warnings)).flat();
 }
 
 async function planPush(loaded: LoadedPlacement, history: History): ReturnType<Plan<unknown>> {

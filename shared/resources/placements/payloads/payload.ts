@@ -121,6 +121,7 @@ export interface Payload<State extends object = object> {
   heldRevision?(state: State): number | undefined;
   /** It leaves an object that `order` does not admit. */
   remove(target: Target<State>, pass: ResourcePass<State>, order: WriteOrder): Promise<Outcome<State>>;
+  keepsTombstone?(target: Target<State>, context: ResourceContext): Promise<boolean>;
   /** `desiredOf` knows every target that is not a tombstone. */
   detectDrift(
     targets: readonly Target<State>[],

@@ -98,7 +98,7 @@ export async function checkWorkloads(
   }
 
   const restarted = workloads.filter(({ ref }) => !restarts.owed.includes(labelOf(ref)));
-  const { standings, rolls } = await followRolls(restarts, restarted, {
+  const { standings, rolls, unrolled } = await followRolls(restarts, restarted, {
     ownerUid: desired.owner.uid,
     round: desired.round,
   });
@@ -114,7 +114,7 @@ export async function checkWorkloads(
     message: shortfall ?? absence?.problem,
     state: {
       ...state,
-      restarts: { ...restarts, rolls, revision: rolls && (restarts.revision ?? desired.pin.revision) },
+      restarts: { ...restarts, rolls, unrolled, revision: rolls && (restarts.revision ?? desired.pin.revision) },
     },
   };
 }

@@ -10,6 +10,7 @@ import type { ClassObject } from "../../../delivery/secret/shape/class-objects.t
 import { plainSecret } from "../../../delivery/secret/shape/sources.ts";
 import { bindTemplates, templateNames } from "../../../delivery/secret/shape/templates.ts";
 import type { SyncState } from "../../../delivery/secret/state.ts";
+import { isUnnotedLeftover } from "../../../delivery/secret/versions/leftovers.ts";
 import { whatIfDelivered, whatIfRemoved } from "../../../delivery/secret/what-if.ts";
 import { optionsOf, type DeliveryPlan } from "../../../delivery/secret/write/plan.ts";
 import type { ResourceContext } from "../../../framework/define.ts";
@@ -46,6 +47,7 @@ export const secretPayload: Payload<SyncState> = {
       retain: target.spec.removal.deletionPolicy === "Retain",
       order,
     }),
+  keepsTombstone: isUnnotedLeftover,
   detectDrift: (targets, desiredOf, context) =>
     detectSecretDrift(targets, context, {
       nameOf: ({ spec }) => spec.targetName,

@@ -91,6 +91,8 @@ export interface PlacementState {
   barredBelow: number;
   /** The newest vault versions that a revision has been made for, so that one rolled back is not tried again. */
   seen: VaultVersion[];
+  /** The vault's newest usable versions as they were last read, if those differ from `seen`. */
+  newest?: VaultVersion[];
   /** How each kept revision ended. */
   fates: RevisionOutcome[];
   /** The positions that this store has given out. Format 1 has none. */
@@ -148,6 +150,8 @@ export interface MemberStatus {
   waitingFor?: string;
   message?: string;
   error?: ErrorBody;
+  /** The serial of the rollout for which its deferral was published. It goes when it has caught up. */
+  announcedDeferral?: number;
   /** Retrying cannot mend `error`. */
   needsPerson?: true;
   /** What its targets have shown in this round. */

@@ -5,8 +5,8 @@ import { plainSecret } from "../../../delivery/secret/shape/sources.ts";
 import { checkValidNow, datesOf } from "../../../delivery/secret/shape/validity.ts";
 import type { Resource } from "../../../engine/index.ts";
 import type { ResourceContext } from "../../../framework/define.ts";
-import type { VaultVersion } from "../records/model.ts";
-import { followedNames, type PlacementProperties, type Variant } from "../spec/schema.ts";
+import type { MemberStatus, Revision, VaultVersion } from "../records/model.ts";
+import { followedNames, keySources, type PlacementProperties, type Variant } from "../spec/schema.ts";
 import { simpleVariants } from "../spec/variants.ts";
 import { resolveFor, type SelectedMember } from "./members.ts";
 
@@ -19,6 +19,8 @@ export interface Followed extends VaultName {
 
 export interface Reading {
   objects: VaultVersion[];
+  /** Those of `objects` that the vault gave now, and that can be used. */
+  usable: VaultVersion[];
   /** Of needed objects. */
   failures: FleetsyncError[];
   /** Whether one of those has left the reading without any version. */
@@ -31,6 +33,19 @@ function nameKey({ vault, name }: VaultName): string {
 
 export function versionIn(objects: readonly VaultVersion[], wanted: VaultName): string | undefined {
   return objects.find((object) => nameKey(object) === nameKey(wanted))?.version;
+}
+
+/** Every version that a revision can deliver: those that it chose, and those that its spec or an override names. */
+export function versionsOf({ objects, properties }: Revision, members: readonly MemberStatus[] = []): VaultVersion[] {
+  const ofMembers = members.flatMap((member) => resolveFor(properties, member).variant ?? []);
+  const named = [...new Set([...simpleVariants(properties), ...ofMembers])].flatMap(({ secret }) =>
+    secret
+      ? keySources(secret).flatMap(([, { object, version }]) =>
+          version ? { vault: secret.vault, name: object, version } : [],
+        )
+      : [],
+  );
+  return [...new Map([...objects, ...named].map((each) => [each.version, each])).values()];
 }
 
 /**
@@ -82,34 +97,41 @@ export async function readNewest(
 ): Promise<Reading> {
   const { vaults, identities } = context.ports;
   const results = await Promise.all(
-    followed.map(async ({ vault, name, needed }): Promise<{ object?: VaultVersion; failure?: FleetsyncError }> => {
-      const known = versionIn(former, { vault, name });
-      try {
-        const fetched = await vaults.get({
-          vault,
-          name,
-          type: "secret",
-          identity: identities.service,
-          freshAfter: context.freshAfter,
-          knownVersions: [known, versionIn(seen, { vault, name })].filter((version) => version !== undefined),
-        });
-        if (known && fetched.version !== known)
-          checkValidNow(
-            fetched,
-            await datesOf(context.runtime, fetched, plainSecret(name), false),
-            context.runtime.nowMs(),
-          );
-        return { object: { vault, name, version: fetched.version } };
-      } catch (error) {
-        return {
-          object: known ? { vault, name, version: known } : undefined,
-          failure: needed ? asFleetsyncError(error) : undefined,
-        };
-      }
-    }),
+    followed.map(
+      async ({
+        vault,
+        name,
+        needed,
+      }): Promise<{ object?: VaultVersion; isUsable?: true; failure?: FleetsyncError }> => {
+        const known = versionIn(former, { vault, name });
+        try {
+          const fetched = await vaults.get({
+            vault,
+            name,
+            type: "secret",
+            identity: identities.service,
+            freshAfter: context.freshAfter,
+            knownVersions: [known, versionIn(seen, { vault, name })].filter((version) => version !== undefined),
+          });
+          if (known && fetched.version !== known)
+            checkValidNow(
+              fetched,
+              await datesOf(context.runtime, fetched, plainSecret(name), false),
+              context.runtime.nowMs(),
+            );
+          return { object: { vault, name, version: fetched.version }, isUsable: true };
+        } catch (error) {
+          return {
+            object: known ? { vault, name, version: known } : undefined,
+            failure: needed ? asFleetsyncError(error) : undefined,
+          };
+        }
+      },
+    ),
   );
   return {
     objects: results.flatMap(({ object }) => object ?? []),
+    usable: results.flatMap(({ object, isUsable }) => (isUsable && object) ?? []),
     failures: results.flatMap(({ failure }) => failure ?? []),
     incomplete: results.some(({ object, failure }) => failure && !object),
   };

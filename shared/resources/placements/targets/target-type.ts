@@ -1,3 +1,4 @@
+import { promptingProbes } from "../../../clusters/connectivity.ts";
 import type { Controller, DriftReport, OwnedType } from "../../../engine/index.ts";
 import { defineOwnedType, type ResourceContext } from "../../../framework/define.ts";
 import type { Ports } from "../../../providers/ports.ts";
@@ -10,8 +11,9 @@ import { removeTarget } from "./remove.ts";
 /** The hidden resources through which a placement delivers: each follows its member's pin, and reports on it. */
 export function targetType(payload: Payload): OwnedType {
   const controller: Controller<TargetSpec, TargetProgress, Ports> = {
-    reconcile: (target, pass) => reconcileTarget(payload, target, pass),
+    reconcile: promptingProbes((target, pass) => reconcileTarget(payload, target, pass)),
     remove: (target, pass) => removeTarget(payload, target, pass),
+    keepsTombstone: async (target, context) => (await payload.keepsTombstone?.(target, context)) ?? false,
     detectDrift: (targets, context) => detectDrift(payload, targets, context),
   };
   return defineOwnedType(targetTypeOf(payload), controller);

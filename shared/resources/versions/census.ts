@@ -1,0 +1,170 @@
+// One walk through the store, which gathers all that bears on whether a version may be revoked.
+import { sameText } from "../../common/resource-id.ts";
+import { LEFTOVER } from "../../delivery/secret/versions/leftovers.ts";
+import { logName, VERSIONS, type VaultObjectName, type VersionLog } from "../../delivery/secret/versions/log.ts";
+import type { Note, NoteChange } from "../../engine/index.ts";
+import type { Placement } from "../placements/records/model.ts";
+import { PLACEMENTS } from "../placements/spec/schema.ts";
+import { claimsOf, doubtsWhileDelivering, versionsHeldBy, type Claim, type Holder, type VersionId } from "./claims.ts";
+import { deletedHolders, liveHolders, type Reading } from "./holders.ts";
+import {
+  addressKey,
+  claimsOfLeftover,
+  keysDeliveredBy,
+  leftoverOf,
+  updateLeftovers,
+  type Leftover,
+} from "./leftovers.ts";
+import { claimsOfPlacement, readPlacement, type PlacementView } from "./placement-claims.ts";
+
+/** All that was found about one vault secret. */
+export interface SecretCensus extends VaultObjectName {
+  log: Note<VersionLog> | undefined;
+  /** By version. `isReleased`: some target has let go of it, so that it has to be logged to be remembered. */
+  delivered: Map<string, { by: string; isReleased: boolean }>;
+  claims: Claim[];
+  /** The targets of whose pods nothing is known. */
+  unchecked: { resourceId: string; missing: string[] }[];
+}
+
+export class Census {
+  readonly leftoverChanges: NoteChange[] = [];
+  readonly #secrets = new Map<string, SecretCensus>();
+  /** Those that cannot be filed under one secret, since they lack a vault or have only a prefix. */
+  readonly #broadClaims: Claim[] = [];
+  readonly #deliveredKeys = new Map<string, string[]>();
+  readonly #rotatedAway = new Set<string>();
+  /** For each version that syncs follow and hold: their doubts, should it turn out to have been rotated away elsewhere. */
+  readonly #doubtsIfBehind: { versions: string[]; doubts: Claim[] }[] = [];
+
+  /**
+   * The walk is no snapshot, so it reads in the order in which a use moves: from a pin to a target, from a target to its
+   * tombstone, and from there to a leftover's note. A use that moves meanwhile is then seen twice, and never missed. The
+   * logs come first, so that a walk which a later one has overtaken cannot store its result.
+   */
+  static async take({ context, lookups }: Omit<Reading, "placements">): Promise<Census> {
+    const census = new Census();
+    for (const log of await context.notes<VersionLog>(VERSIONS)) census.#filed(log.value).log = log;
+
+    const placements = new Map<string, PlacementView>();
+    for await (const placement of context.resources<Placement>(PLACEMENTS)) {
+      if (!placement.spec.properties.secret) continue;
+      const view = await readPlacement(placement, context);
+      placements.set(placement.uid, view);
+      census.#addClaims(claimsOfPlacement(view));
+    }
+    const reading = { context, lookups, placements };
+    for await (const holder of liveHolders(reading)) census.#addLive(holder);
+    for (const { versions, doubts } of census.#doubtsIfBehind) {
+      if (versions.some((version) => census.#rotatedAway.has(version))) census.#addClaims(doubts);
+    }
+
+    const tombstones = new Map<string, Leftover | undefined>();
+    for await (const holder of deletedHolders(reading)) {
+      const { now, formerly } = versionsHeldBy(holder);
+      census.#addDelivered([...formerly, ...now], holder.address.resourceId, true);
+      tombstones.set(holder.record.uid, leftoverOf(holder));
+    }
+    census.#addLeftovers(tombstones, await context.notes<Leftover>(LEFTOVER));
+    return census;
+  }
+
+  all(): SecretCensus[] {
+    return [...this.#secrets.values()].map((secret) => this.of(secret));
+  }
+
+  of(object: VaultObjectName): SecretCensus {
+    const secret = this.#filed(object);
+    const name = object.name.toLowerCase();
+    const broad = this.#broadClaims.filter(
+      (claim) =>
+        sameText(claim.vault ?? object.vault, object.vault) &&
+        (isByPrefix(claim) ? name.startsWith(claim.name.toLowerCase()) : sameText(claim.name, name)),
+    );
+    return { ...secret, claims: [...secret.claims, ...broad] };
+  }
+
+  #filed({ vault, name }: VaultObjectName): SecretCensus {
+    const key = logName({ vault, name });
+    const secret = this.#secrets.get(key) ?? {
+      vault,
+      name,
+      log: undefined,
+      delivered: new Map(),
+      claims: [],
+      unchecked: [],
+    };
+    this.#secrets.set(key, secret);
+    return secret;
+  }
+
+  #addLive(holder: Holder): void {
+    const { record, address } = holder;
+    const { now, formerly } = versionsHeldBy(holder);
+    this.#addDelivered(formerly, address.resourceId, true);
+    this.#addDelivered(now, address.resourceId, false);
+    this.#addClaims(claimsOf(holder));
+    this.#addUnchecked(holder, now);
+    const keys = keysDeliveredBy(holder);
+    if (keys.length > 0) this.#deliveredKeys.set(addressKey(address), keys);
+
+    // A sync stores nothing when a rotation's pass begins. That the pass is due shows only in the other syncs.
+    const isSync = record.id === address.resourceId;
+    if (!isSync || record.problem) return;
+    const { origins = [], replaced = [] } = record.state?.delivered ?? {};
+    for (const { version, isRotation } of replaced) if (isRotation) this.#rotatedAway.add(version);
+    const followed = origins.filter(
+      ({ index, version }) => !index && !holder.wants.some((each) => each.version === version),
+    );
+    this.#doubtsIfBehind.push({
+      versions: followed.map(({ version }) => version),
+      doubts: doubtsWhileDelivering(holder),
+    });
+  }
+
+  #addDelivered(versions: readonly VersionId[], by: string, isReleased: boolean): void {
+    for (const { vault, name, version } of versions) {
+      const delivered = vault === undefined ? undefined : this.#filed({ vault, name }).delivered;
+      if (!delivered?.get(version)?.isReleased) delivered?.set(version, { by, isReleased });
+    }
+  }
+
+  #addClaims(claims: readonly Claim[]): void {
+    for (const claim of claims) {
+      const { vault, name } = claim;
+      (vault === undefined || isByPrefix(claim) ? this.#broadClaims : this.#filed({ vault, name }).claims).push(claim);
+    }
+  }
+
+  #addUnchecked({ record: { state }, address: { resourceId } }: Holder, held: readonly VersionId[]): void {
+    const { faults, rolls = [] } = state?.restarts ?? {};
+    const missing = faults?.flatMap(({ workload, code }) => (code === "WorkloadNotFound" ? workload : [])) ?? [];
+    if (faults && (missing.length === 0 || rolls.some(({ workload }) => !missing.includes(workload)))) return;
+    const secrets = new Set(
+      held.flatMap(({ vault, name }) => (vault === undefined ? [] : this.#filed({ vault, name }))),
+    );
+    for (const { unchecked } of secrets) unchecked.push({ resourceId, missing });
+  }
+
+  #addLeftovers(tombstones: ReadonlyMap<string, Leftover | undefined>, notes: readonly Note<Leftover>[]): void {
+    const isDismissed = ({ vault, name, version }: VersionId, useId: string): boolean => {
+      const logged = this.#secrets.get(logName({ vault: vault ?? "", name }))?.log?.value.versions;
+      return logged?.some((each) => each.version === version && each.dismissed?.includes(useId)) ?? false;
+    };
+    const { leftovers, changes } = updateLeftovers({
+      tombstones,
+      notes,
+      deliveredKeys: this.#deliveredKeys,
+      isDismissed,
+    });
+    for (const leftover of leftovers) {
+      this.#addDelivered(leftover.versions, leftover.address.resourceId, true);
+      this.#addClaims(claimsOfLeftover(leftover));
+    }
+    for (const change of changes) this.leftoverChanges.push(change);
+  }
+}
+
+function isByPrefix(claim: Claim): boolean {
+  return claim.kind !== "exact" && claim.isPrefix === true;
+}

@@ -1,0 +1,135 @@
+// "Safe to revoke": the review that publishes `VersionRetired`, and the answers of `/inventory/versions`.
+import { FleetsyncError } from "../../common/errors.ts";
+import { sameText } from "../../common/resource-id.ts";
+import { VERSIONS } from "../../delivery/secret/versions/log.ts";
+import { requireRight, type Caller, type Engine, type Review, type ReviewContext } from "../../engine/index.ts";
+import type { Ports } from "../../providers/ports.ts";
+import { isoNow } from "../../runtime/runtime.ts";
+import { RecordLookups } from "../inventory/lookups.ts";
+import { Census, type SecretCensus } from "./census.ts";
+import { judgeVersions, type JudgedVersion } from "./retirement.ts";
+import { Dismissal, VersionQuery, VersionReport, type Use } from "./schema.ts";
+
+const MOST_USES_LISTED = 200;
+/** As many as `fleetsync status` prints. */
+const SHORTEST_PREFIX = 8;
+
+export const versionReview: Review = { name: VERSIONS, run: reviewVersions };
+
+async function reviewVersions(context: ReviewContext, now = isoNow(context.runtime)): Promise<Census> {
+  const census = await takeCensus(context);
+  // The leftovers go first, since a log forgets a dismissal once it counts on the leftover's note to have taken it over.
+  await context.commit([
+    ...census.leftoverChanges,
+    ...census.all().flatMap((each) => judgeVersions(each, now).changes),
+  ]);
+  return census;
+}
+
+function takeCensus(context: ReviewContext): Promise<Census> {
+  return Census.take({ context: context as ReviewContext<Ports>, lookups: new RecordLookups(context) });
+}
+
+interface Asking {
+  caller: Caller;
+  correlationId: string;
+}
+
+/** Each answer comes from a review of its own, so a retirement is stored before it is told, and a rollback knows of it. */
+export class Versions {
+  readonly schemas = { query: VersionQuery, dismissal: Dismissal, report: VersionReport };
+  readonly #engine: Pick<Engine, "review">;
+
+  constructor(engine: Pick<Engine, "review">) {
+    this.#engine = engine;
+  }
+
+  /** Newest first. Without a `version`, only those of which the caller may read a use or the delivery. */
+  async list({ vault, object, version }: VersionQuery, { caller, correlationId }: Asking): Promise<VersionReport[]> {
+    const { secret, versions } = await this.#engine.review(async (context) => {
+      const now = isoNow(context.runtime);
+      const found = (await reviewVersions(context, now)).of({ vault, name: object });
+      return { secret: found, ...judgeVersions(found, now) };
+    }, correlationId);
+    const isVisible = ({ deliveredBy, uses }: JudgedVersion): boolean =>
+      caller.may("read", deliveredBy) || uses.some(({ resourceId }) => caller.may("read", resourceId));
+    const asked =
+      version === undefined ? versions.filter(isVisible).reverse() : [findVersion(secret, versions, version)];
+    return asked.map((each) => reportOn(secret, each, caller));
+  }
+
+  async dismiss({ uses, ...query }: Dismissal, asking: Asking): Promise<VersionReport | undefined> {
+    const { caller, correlationId } = asking;
+    requireRight(caller, "own", "/");
+    await this.#engine.review(async (context) => {
+      const census = await takeCensus(context);
+      const secret = census.of({ vault: query.vault, name: query.object });
+      const now = isoNow(context.runtime);
+      const { version, uses: before } = findVersion(secret, judgeVersions(secret, now).versions, query.version);
+      // One that has ended meanwhile needs no dismissal, so a request may be sent again.
+      const named = before.filter(({ id }) => uses.includes(id));
+      named.forEach(requireDismissible);
+      const dismissals = named.map(({ resourceId, clusterId, namespace, name: targetName }) => ({
+        type: "FleetSync.Secret.UseDismissed",
+        subject: resourceId,
+        data: { vault: secret.vault, name: secret.name, version, clusterId, namespace, targetName, caller: caller.id },
+      }));
+      const { changes } = judgeVersions(secret, now, { version, uses });
+      const announced = changes.map((change) => ({ ...change, events: [...dismissals, ...(change.events ?? [])] }));
+      await context.commit([...census.leftoverChanges, ...announced]);
+    }, correlationId);
+    return (await this.list(query, asking))[0];
+  }
+}
+
+function requireDismissible({ dismissible, resourceId, message }: Use): void {
+  if (dismissible) return;
+  const problem = `The use by '${resourceId}' is known to go on, so it cannot be dismissed. ${message}`;
+  throw new FleetsyncError("UseNotDismissible", {
+    problem,
+    remedy: "Nothing was changed.",
+    status: 409,
+    target: "uses",
+  });
+}
+
+function findVersion({ vault, name }: SecretCensus, versions: readonly JudgedVersion[], asked: string): JudgedVersion {
+  const begins = ({ version }: JudgedVersion): boolean =>
+    asked.length >= SHORTEST_PREFIX && sameText(version.slice(0, asked.length), asked);
+  const whole = versions.find(({ version }) => sameText(version, asked));
+  const [found, other] = whole ? [whole] : versions.filter(begins);
+  if (found && !other) return found;
+  throw new FleetsyncError("VersionNotDelivered", {
+    problem: other
+      ? `More than one delivered version of '${vault}/${name}' begins with ${asked}.`
+      : `fleetsync has no record of delivering version ${asked} of '${vault}/${name}', so it cannot say what uses it.`,
+    remedy: `Check the vault, the name and the version's id, of which at least ${SHORTEST_PREFIX} characters are needed.`,
+    status: 404,
+    target: "version",
+  });
+}
+
+function reportOn(secret: SecretCensus, { version, retiredAt, uses }: JudgedVersion, caller: Caller): VersionReport {
+  const visible = uses.filter(({ resourceId }) => caller.may("read", resourceId));
+  return {
+    vault: secret.vault,
+    name: secret.name,
+    version,
+    state: retiredAt ? "Retired" : "InUse",
+    retiredAt,
+    useCount: uses.length,
+    hiddenCount: uses.length - visible.length,
+    uses: visible.slice(0, MOST_USES_LISTED),
+    warnings: warningsAbout(secret, caller),
+  };
+}
+
+function warningsAbout({ unchecked }: SecretCensus, caller: Caller): VersionReport["warnings"] {
+  if (unchecked.length === 0) return [];
+  const visible = unchecked.filter(({ resourceId }) => caller.may("read", resourceId));
+  const missing = [...new Set(visible.flatMap((each) => each.missing))].slice(0, 5);
+  const targets = unchecked.length === 1 ? "1 target" : `${unchecked.length} targets`;
+  const notFound = missing.length > 0 ? ` It names ${missing.join(", ")}, which could not be found.` : "";
+  const message = `For ${targets}, restart covers no workload, so a program there that read the old value may still have it.${notFound}`;
+  return [{ code: "WorkloadsNotChecked", message }];
+}
