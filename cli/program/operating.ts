@@ -1,6 +1,7 @@
 import { type Command } from "commander";
 import { define, output, type Output } from "./options.ts";
 import { addRollout } from "./rollout.ts";
+import { addWhere } from "./where.ts";
 
 export function addOperating(program: Command): void {
   define(program, "status", "Show which cluster holds which version, and why any is behind.", [
@@ -11,11 +12,6 @@ export function addOperating(program: Command): void {
     .addOption(output())
     .action(async (options: Output & { stale?: boolean }) => (await import("../commands/status.ts")).status(options));
 
-  define(program, "where <vault/secret>", "Show every place to which a vault secret is delivered.", [
-    "where team-kv/db-password",
-  ])
-    .addOption(output())
-    .action(async (secret: string, options: Output) => (await import("../commands/status.ts")).where(secret, options));
-
+  addWhere(program);
   addRollout(program);
 }

@@ -1,0 +1,20 @@
+import { FleetsyncError } from "../../shared/common/errors.ts";
+import type { InventoryTarget } from "../../shared/resources/inventory/items.ts";
+import { Service } from "../client/service.ts";
+import { printData, say, type Format } from "../client/terminal.ts";
+import { targetTable } from "./inventory-tables.ts";
+
+export async function where(secret: string, { output }: { output: Format }): Promise<void> {
+  const [vault, object, ...rest] = secret.split("/");
+  if (!vault || !object || rest.length > 0) {
+    const problem = "The secret must be given as VAULT/SECRET, such as team-kv/db-password.";
+    throw new FleetsyncError("InvalidInput", { problem });
+  }
+  const found = await new Service().list<InventoryTarget>(
+    `/inventory?${new URLSearchParams({ vault, object }).toString()}`,
+  );
+  if (output !== "table") printData(found, output);
+  else if (found.length > 0) say(targetTable(found, object));
+  if (found.length > 0) return;
+  throw new FleetsyncError("NotDelivered", { problem: `Nothing that you may read delivers ${vault}/${object}.` });
+}
