@@ -127,7 +127,7 @@ function entraAuthenticators(engine: Engine, settings: Settings): Authenticator[
   return tokens ? [async (token) => withRoles(await tokens.verify(token), engine, settings)] : [];
 }
 
-async function withRoles(who: Pick<Caller, "id" | "type">, engine: Engine, { env }: Settings): Promise<Principal> {
+async function withRoles(who: Omit<Caller, "may">, engine: Engine, { env }: Settings): Promise<Principal> {
   const grants = await grantsOf(who.id, env.FLEETSYNC_OWNERS, engine.context());
   return { ...who, hasRole: grants.length > 0, may: (right, id) => permits(grants, right, id) };
 }

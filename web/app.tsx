@@ -1,5 +1,6 @@
 import type { VNode } from "preact";
 import { useEffect, useMemo, useRef, useState } from "preact/hooks";
+import { useAddress } from "./data/address.ts";
 import { Api, messageOf } from "./data/api.ts";
 import { useFleet, type Fleet } from "./data/fleet.ts";
 import { Session, type Entra } from "./data/session.ts";
@@ -42,12 +43,11 @@ export function App(): VNode | null {
 function Shell({ session }: { session: Session }): VNode {
   const api = useMemo(() => new Api(session), [session]);
   const { fleet, error, refresh } = useFleet(api);
-  const [hash, setHash] = useState(location.hash);
+  const { path: hash } = useAddress();
   const main = useRef<HTMLElement>(null);
   const [section, title] = Object.entries(SECTIONS).find(([key]) => key === hash.split("/")[1]) ?? ["", SECTIONS[""]];
   useEffect(() => {
     function navigate(): void {
-      setHash(location.hash);
       main.current?.focus({ preventScroll: true });
       scrollTo(0, 0);
     }

@@ -6,6 +6,9 @@ import { TenantKeys, type Published } from "./entra-keys.ts";
 
 export const PUBLIC_AUTHORITY = "https://login.microsoftonline.com";
 const ALGORITHM = "RS256";
+/** The first is a person's display name, the next two their sign-in name, and the last is an application's. */
+const NAME_CLAIMS = ["name", "preferred_username", "upn", "app_displayname"];
+const LONGEST_NAME = 100;
 const GUID = /^[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}$/i;
 
 /** Checks the access tokens that one Entra tenant issues for this API. */
@@ -26,14 +29,15 @@ export class EntraTokens {
   }
 
   /** Who holds the token. Throws a 401 unless it is good, and a 503 when that cannot be told. */
-  async verify(token: string): Promise<Pick<Caller, "id" | "type">> {
+  async verify(token: string): Promise<Omit<Caller, "may">> {
     if (algorithmOf(token) !== ALGORITHM) throw notAccepted(`it is not a JWT signed with ${ALGORITHM}`);
-    const { oid, scp } = await this.#claims(token).catch((error: unknown) => {
+    const claims = await this.#claims(token).catch((error: unknown) => {
       throw error instanceof FleetsyncError ? error : notAccepted(reasonFor(error));
     });
+    const { oid, scp } = claims;
     // Only a GUID, so that no token can stand for one of the service's own principals.
     if (typeof oid !== "string" || !GUID.test(oid)) throw notAccepted("it has no object id");
-    return { id: oid.toLowerCase(), type: scp === undefined ? "Application" : "User" };
+    return { id: oid.toLowerCase(), name: nameIn(claims), type: scp === undefined ? "Application" : "User" };
   }
 
   async #claims(token: string): Promise<JWTPayload> {
@@ -49,6 +53,13 @@ export class EntraTokens {
       return check(await this.keys.refresh());
     }
   }
+}
+
+/** People may choose their own name, so it loses the characters that could steer a terminal or reorder the text around it. */
+function nameIn(claims: JWTPayload): string | undefined {
+  const names = NAME_CLAIMS.map((claim) => claims[claim]).filter((value) => typeof value === "string");
+  const name = names.map((each) => each.replace(/[\p{Cc}\p{Cs}\p{Bidi_Control}\s]+/gu, " ").trim()).find(Boolean);
+  return name && [...name].slice(0, LONGEST_NAME).join("");
 }
 
 /** An application gets version 1 tokens, which have another issuer, unless its manifest asks for version 2. */

@@ -1,10 +1,27 @@
 import type { ComponentChildren, VNode } from "preact";
 import { useState } from "preact/hooks";
+import { useAddressState, type PageName } from "../data/address.ts";
 import { Empty } from "./basics.tsx";
 
-/** Only a page is ever drawn, which is what keeps a large fleet quick. `pager` is nothing while all fit on one. */
-export function usePage<Item>(items: readonly Item[], size: number, noun: string): { shown: Item[]; pager?: VNode } {
-  const [asked, setPage] = useState(0);
+/** The address counts from 1, and may hold anything. */
+function usePageIndex(pageName: PageName | undefined): [number, (index: number) => void] {
+  const own = useState(0);
+  const [text, setText] = useAddressState(pageName ?? "");
+  if (!pageName) return own;
+  return [/^[1-9]\d*$/.test(text) ? Number(text) - 1 : 0, (index) => setText(index > 0 ? String(index + 1) : "")];
+}
+
+/**
+ * Only a page is ever drawn, which is what keeps a large fleet quick. `pager` is nothing while all fit on one. With a
+ * `pageName` the number is kept in the address, where a changed filter resets it.
+ */
+export function usePage<Item>(
+  items: readonly Item[],
+  size: number,
+  noun: string,
+  pageName?: PageName,
+): { shown: Item[]; pager?: VNode } {
+  const [asked, setPage] = usePageIndex(pageName);
   const last = Math.max(Math.ceil(items.length / size) - 1, 0);
   const page = Math.min(asked, last);
   const shown = items.slice(page * size, (page + 1) * size);
@@ -35,10 +52,11 @@ interface TableProps<Item> {
   columns: Record<string, (item: Item) => ComponentChildren>;
   empty: ComponentChildren;
   size?: number;
+  pageName?: PageName;
 }
 
-export function Table<Item>({ noun, items, keyOf, columns, empty, size = 50 }: TableProps<Item>): VNode {
-  const { shown, pager } = usePage(items, size, noun);
+export function Table<Item>({ noun, items, keyOf, columns, empty, size = 50, pageName }: TableProps<Item>): VNode {
+  const { shown, pager } = usePage(items, size, noun, pageName);
   if (items.length === 0) return <Empty>{empty}</Empty>;
   return (
     <>

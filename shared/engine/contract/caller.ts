@@ -6,6 +6,8 @@ export type Right = "read" | "approve" | "write" | "own";
 /** Who asks. The engine checks rights itself, so that every way in gets the same checks. */
 export interface Caller {
   id: string;
+  /** From the token, for display only: it is neither unique nor lasting, so nothing may be decided by it. */
+  name?: string;
   type: "User" | "Application" | "ManagedIdentity" | "Key";
   may(right: Right, id: string): boolean;
 }

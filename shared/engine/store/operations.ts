@@ -18,7 +18,7 @@ export function startOperation(
   runtime: Runtime,
   resource: { id: string; type: string },
   verb: string,
-  by: { caller: Pick<Caller, "id">; correlationId: string },
+  by: { caller: Pick<Caller, "id" | "name">; correlationId: string },
 ): Operation {
   const nowMs = runtime.nowMs();
   const kind = verb === "write" ? "Write" : verb === "delete" ? "Delete" : "Action";
@@ -31,6 +31,7 @@ export function startOperation(
     startTime: new Date(nowMs).toISOString(),
     correlationId: by.correlationId,
     caller: by.caller.id,
+    callerName: by.caller.name,
   };
 }
 
@@ -60,10 +61,9 @@ export function recordOperations(
   };
 }
 
-function completionEvent(
-  runtime: Runtime,
-  { id, resourceId, kind, name, status, correlationId, caller, error, leftBehind, leftBehindCount }: Operation,
-): CloudEvent[] {
+function completionEvent(runtime: Runtime, operation: Operation): CloudEvent[] {
+  const { id, resourceId, kind, name, status, correlationId, caller, callerName } = operation;
+  const { error, leftBehind, leftBehindCount } = operation;
   if (status === "InProgress") return [];
   const ending = { Succeeded: "Success", Failed: "Failure", Canceled: "Cancel" }[status];
   const data = {
@@ -72,6 +72,7 @@ function completionEvent(
     status,
     correlationId,
     caller,
+    callerName,
     resourceUri: resourceId,
     error,
     leftBehind,

@@ -44,6 +44,7 @@ export interface Operation {
   leftBehindCount?: number;
   correlationId: string;
   caller: string;
+  callerName?: string;
 }
 
 export interface ResourceRecord extends Resource {
