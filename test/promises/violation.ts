@@ -18,6 +18,8 @@ export type Rule =
   | "hasty"
   | "restored"
   | "foreign"
+  | "green"
+  | "revoked"
   | "upgrade";
 
 export interface Violation {

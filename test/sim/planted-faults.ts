@@ -193,6 +193,21 @@ export const PLANTED_FAULTS: Record<string, PlantedFault> = {
     find: "return wakeAtMs !== undefined &&",
     replace: "return false &&",
   },
+  "rolled-back-is-green": {
+    file: "shared/resources/inventory/placed-targets.ts",
+    find: "const behind = objects.find(isBehindVault);",
+    replace: "const behind = rollout.undoes ? undefined : objects.find(isBehindVault);",
+  },
+  "retired-before-workloads-roll": {
+    file: "shared/resources/versions/claims.ts",
+    find: "const unrolled = unrolledWorkloads(state);",
+    replace: "const unrolled: string[] = [];",
+  },
+  "retired-while-pinned": {
+    file: "shared/resources/versions/census.ts",
+    find: "census.#addClaims(claimsOfPlacement(view));",
+    replace: "",
+  },
 };
 
 export function plant({ file, find, replace }: PlantedFault, source: string): string {

@@ -3,7 +3,9 @@
 import { checkSafety } from "../promises/index.ts";
 import { checkOperations } from "../promises/operations.ts";
 import type { Violation } from "../promises/violation.ts";
+import { falseColours } from "./checks/green.ts";
 import { checkCopies } from "./checks/marks.ts";
+import { checkRetirements, versionsStillInUse, watchWorkloadsAtRetirement } from "./checks/retirement.ts";
 import { checkBlame, checkEvidence, checkMoves, checkPatience } from "./checks/rollouts.ts";
 import { checkUpgrades } from "./checks/upgrades.ts";
 import { FAULTS, inject, LONGEST_AFTERMATH_MS, type FaultKind } from "./faults.ts";
@@ -36,6 +38,7 @@ export async function runSeed(seed: number, switchedOn: readonly string[] = []) 
 
   const violations = await sim.run(async () => {
     const operators = await setUpInstallation(sim, random.fork("set-up"));
+    const retiredTooEarly = watchWorkloadsAtRetirement(sim);
     const takeCopy = copyStoreByChance(sim, random.fork("copy"));
     const unsettled = await live(sim, random, operators, faultWeights as Record<FaultKind, number>);
     const found = [
@@ -44,6 +47,8 @@ export async function runSeed(seed: number, switchedOn: readonly string[] = []) 
       ...operators.placements.flatMap((each) => [...checkEvidence(each), ...checkBlame(each), ...checkMoves(each)]),
       ...checkUpgrades(sim),
       ...checkCopies(sim),
+      ...checkRetirements(sim.history),
+      ...retiredTooEarly,
       ...unsettled,
     ];
     return found.length > 0 ? found : lastAct(sim, random.fork("last act"), operators, takeCopy());
@@ -67,7 +72,10 @@ async function live(
     const bursts = Array.from({ length: BURSTS_PER_STORM }, (_, index) => chance.fork(`burst ${index}`));
     await Promise.all(bursts.map((each) => burst(sim, each, operators, faultWeights)));
     await sim.sleep(LONGEST_AFTERMATH_MS);
-    const unsettled = await settle(sim, SETTLING_MS, () => all.map((operator) => operator.unsettled(false)));
+    const unsettled = await settle(sim, SETTLING_MS, () => [
+      ...all.map((operator) => operator.unsettled(false)),
+      falseColours(sim),
+    ]);
     if (unsettled.length > 0) return unsettled;
   }
 
@@ -75,6 +83,8 @@ async function live(
   await Promise.all(all.map((operator) => operator.mend()));
   return settle(sim, FINAL_SETTLING_MS, () => [
     ...all.map((operator) => operator.unsettled(true)),
+    falseColours(sim),
+    versionsStillInUse(sim),
     Promise.resolve([...checkOperations(sim.history)]),
   ]);
 }

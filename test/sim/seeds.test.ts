@@ -11,7 +11,10 @@ const range = (count: number) => Array.from({ length: count }, (_, index) => ind
 
 const REQUESTS =
   "put delete approve rollback pushNow retry stop start skip join leave regroup relabel select deselect editStrategy";
-const EVENTS = "Rollout.Completed Rollout.Failed Rollout.RolledBack Secret.Rotated Secret.DriftRepaired";
+const EVENTS = [
+  "Rollout.Completed Rollout.Failed Rollout.RolledBack Rollout.MemberDeferred Rollout.MemberCaughtUp",
+  "Secret.Rotated Secret.DriftRepaired Secret.VersionRetired Cluster.Unreachable Cluster.Recovered",
+].join(" ");
 
 function sim(...args: string[]) {
   const { status, stdout } = spawnSync(process.execPath, ["--import", "tsx", "test/sim/main.ts", ...args]);

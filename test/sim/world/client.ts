@@ -1,12 +1,17 @@
 import { asFleetsyncError, type FleetsyncError } from "../../../shared/common/errors.ts";
 import { parseResourceId } from "../../../shared/common/resource-id.ts";
-import type { Engine, ResourceRequest } from "../../../shared/engine/index.ts";
+import type { Caller, Engine, Range, ResourceRequest, Store } from "../../../shared/engine/index.ts";
+import { Inventory } from "../../../shared/resources/inventory/inventory.ts";
+import type { InventoryFilter } from "../../../shared/resources/inventory/items.ts";
+import { Versions } from "../../../shared/resources/versions/versions.ts";
 import type { Random } from "../kernel/random.ts";
 import { SECOND } from "../kernel/scheduler.ts";
 import type { Installation } from "./installation.ts";
-import { LATEST_COMMIT_MS, type Outside } from "./outside.ts";
+import { GROUP, LATEST_COMMIT_MS, VAULT, type Outside } from "./outside.ts";
 
 const caller = { id: "operator", type: "User", may: () => true } as const;
+/** For the requests that are about no one resource. */
+const ANY_RESOURCE = `${GROUP}/providers/FleetSync.Rollouts/placements/any`;
 
 /** `unknown` may have taken effect: the instance crashed, or the store did not say. */
 export type Answer<Body = any> =
@@ -49,6 +54,26 @@ export class Client {
   view(id: string, name: string): Promise<any> {
     const query = new URLSearchParams();
     return this.#read(id, async (engine, request) => (await engine.view({ ...request, path: [name], query }))?.body);
+  }
+
+  /** Every item of `GET /inventory`. */
+  inventory(filter: InventoryFilter = {}): Promise<any[]> {
+    const store = { scan: async (range: Range) => this.installation.backend.store.scan(range) } as Store;
+    const page = (engine: Engine) => new Inventory(store, engine).page({ caller, filter, top: 999 });
+    return this.#read(ANY_RESOURCE, async (engine) => (await page(engine)).items);
+  }
+
+  /** `GET /inventory/versions`, for a secret of the one vault. */
+  versions(object: string, version?: string, as: Caller = caller): Promise<any[]> {
+    return this.#read(ANY_RESOURCE, (engine, request) =>
+      new Versions(engine).list({ vault: VAULT, object, version }, { ...request, caller: as }),
+    );
+  }
+
+  dismiss(dismissal: { object: string; version: string; uses: string[] }, as: Caller = caller): Promise<Answer> {
+    return this.#send(ANY_RESOURCE, (engine, request) =>
+      new Versions(engine).dismiss({ vault: VAULT, ...dismissal }, { ...request, caller: as }),
+    );
   }
 
   async #read(id: string, call: (engine: Engine, request: ResourceRequest) => Promise<unknown>) {
