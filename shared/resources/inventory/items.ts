@@ -29,14 +29,23 @@ const InventoryRollout = z.object({
   fleetId: z.string(),
   delivers: z.enum(["secret", "flux", "nomadJob"]),
   revision: z.int().optional(),
+  rolledBackTo: z.int().optional().describe("During and after a rollback, when `revision` is the one undone."),
   state: z.string(),
   awaitingApproval: z.string().optional().describe("The stage that waits."),
-  stages: z.array(z.object({ name: z.string(), state: z.string(), waitUntil: time.optional() })),
+  stages: z.array(
+    z.object({
+      name: z.string(),
+      state: z.string(),
+      waitUntil: time.optional(),
+      membersBehind: z.int().optional().describe("Once it is over: those that lack the revision, or have an error."),
+    }),
+  ),
   memberCounts: z.record(z.string(), z.int()).describe("How many members are in each state."),
   message: z.string().optional(),
   reason: Reason.optional(),
   warnings: z.array(Reason).optional(),
   allowedActions: z.array(z.string()).describe("The placement's actions that the caller's role permits."),
+  availableActions: z.array(z.string()).optional().describe("Those that its state permits now, whoever asks."),
 });
 export type InventoryRollout = z.output<typeof InventoryRollout>;
 

@@ -1,17 +1,17 @@
 import { groupBy } from "../../common/collections.ts";
 import type { ErrorBody } from "../../common/errors.ts";
 import type { ResourceRecord } from "../../engine/index.ts";
+import type { PresentedStatus } from "../placements/present.ts";
 import type { Placement } from "../placements/records/model.ts";
 import { kindOf } from "../placements/spec/schema.ts";
-import type { PlacementStatus } from "../placements/status/status.ts";
 import type { InventoryRollout } from "./items.ts";
 import type { Lookups } from "./lookups.ts";
 import { reasonOf } from "./target-status.ts";
 
 export async function describeRollout(record: ResourceRecord, lookups: Lookups): Promise<InventoryRollout[]> {
   const { id, name, spec } = record as unknown as Placement;
-  const { status } = await lookups.shown<{ status: PlacementStatus }>(record);
-  const { revision, state, awaitingApproval, message, warnings } = status;
+  const { status } = await lookups.shown<{ status: PresentedStatus }>(record);
+  const { revision, rolledBackTo, state, awaitingApproval, message, warnings, availableActions } = status;
   const byState = groupBy(status.members, (member) => String(member.state));
   const actions = Object.entries(lookups.types.find(record.type)?.api.actions ?? {});
   return [
@@ -22,6 +22,7 @@ export async function describeRollout(record: ResourceRecord, lookups: Lookups):
       fleetId: spec.properties.fleetId,
       delivers: kindOf(spec.properties),
       revision,
+      rolledBackTo,
       state,
       awaitingApproval,
       message,
@@ -30,6 +31,7 @@ export async function describeRollout(record: ResourceRecord, lookups: Lookups):
       stages: status.stages.map(({ groups, ...stage }) => stage),
       memberCounts: Object.fromEntries([...byState].map(([each, members]) => [each, members.length])),
       allowedActions: actions.filter(([, { right }]) => lookups.caller.may(right, id)).map(([action]) => action),
+      availableActions,
     },
   ];
 }

@@ -9,6 +9,7 @@ import { dnsSubdomain, inProperties } from "../../framework/fields.ts";
 import { listMembers } from "../fleets/members.ts";
 import { placementActions } from "./actions/index.ts";
 import { payloadOf, PAYLOADS } from "./payloads/index.ts";
+import { listRevisions, presentStatus } from "./present.ts";
 import { reconcilePlacement, removePlacement } from "./reconcile.ts";
 import type { Placement, PlacementState } from "./records/model.ts";
 import { writeOnlyFields } from "./records/revisions.ts";
@@ -16,7 +17,6 @@ import { strategyOf } from "./progress/new-revision.ts";
 import { selectMembers, isStaged, resolveFor } from "./selection/members.ts";
 import { kindOf, PLACEMENTS, PlacementSpec } from "./spec/schema.ts";
 import { checkNoSecretsInOverrides, simpleVariants } from "./spec/variants.ts";
-import { listRevisions, presentStatus } from "./status/status.ts";
 import { targetType } from "./targets/target-type.ts";
 import { whatIfPlaced } from "./what-if.ts";
 

@@ -2,10 +2,12 @@ import { z } from "zod";
 import { FleetsyncError } from "../../../common/errors.ts";
 import type { Report } from "../../../engine/index.ts";
 import { defineAction, type ResourceContext } from "../../../framework/define.ts";
+import { isoNow } from "../../../runtime/runtime.ts";
 import { readMembers } from "../records/members.ts";
-import type { MemberStatus, Placement, PlacementState, Revision } from "../records/model.ts";
+import type { MemberStatus, Placement, PlacementState, Revision, Signature } from "../records/model.ts";
 import { readRevision } from "../records/revisions.ts";
 import type { PlacementSpec } from "../spec/schema.ts";
+import { shownRevision } from "../status/status.ts";
 
 export interface LoadedPlacement {
   placement: Placement;
@@ -13,18 +15,36 @@ export interface LoadedPlacement {
   /** The one that the present rollout delivers. */
   revision: Revision;
   members: MemberStatus[];
-  by: string;
   context: ResourceContext;
 }
 
 export type Act<Input> = (
   loaded: LoadedPlacement,
   input: Input,
+  signature: Signature,
 ) => Promise<{ change: Report<PlacementState> } | { dryRun: unknown }>;
 
 export type PlacementAction<Input> = ReturnType<typeof defineAction<PlacementSpec, PlacementState, Input>>;
 
 export const revisionNumber = z.int().min(1);
+
+export const SeenRevision = z.strictObject({
+  from: revisionNumber
+    .optional()
+    .describe("The revision that the caller saw. If the placement has moved on, the answer is 409."),
+});
+export type SeenRevision = z.output<typeof SeenRevision>;
+
+export function requireSeenRevision({ rollout }: PlacementState, { from }: SeenRevision): void {
+  const present = shownRevision(rollout);
+  if (from === undefined || from === present) return;
+  throw new FleetsyncError("RevisionMismatch", {
+    problem: `The placement has moved on: it is at revision ${present}, not ${from}.`,
+    remedy: "Look at it again.",
+    status: 409,
+    target: "from",
+  });
+}
 
 export function action<Input>(
   right: "approve" | "write",
@@ -41,10 +61,9 @@ export function action<Input>(
         readRevision(placement, state.rollout.revision, context),
         readMembers(placement, context),
       ]);
-      return act(
-        { placement, state, revision, members: [...members.values()], by: request.caller.id, context },
-        request.input,
-      );
+      const { caller, input: asked } = request;
+      const signature = { by: caller.id, at: isoNow(context.runtime) };
+      return act({ placement, state, revision, members: [...members.values()], context }, asked, signature);
     },
   });
 }

@@ -2,7 +2,6 @@
 // thing cannot differ.
 import { z } from "zod";
 import { changedFields, type FieldChange } from "../../../common/changed-fields.ts";
-import { FleetsyncError } from "../../../common/errors.ts";
 import { sameJson } from "../../../common/json.ts";
 import type { Warning } from "../../../common/warnings.ts";
 import { retiredAt } from "../../../delivery/secret/versions/log.ts";
@@ -17,13 +16,17 @@ import { strategyOf, withRevision } from "../progress/new-revision.ts";
 import { selectMembers } from "../selection/members.ts";
 import { followedObjects, readNewest, versionIn, versionsOf } from "../selection/vault-versions.ts";
 import type { PlacementProperties } from "../spec/schema.ts";
-import { shownRevision } from "../status/status.ts";
-import { action, revisionNumber, wrongState, type LoadedPlacement, type PlacementAction } from "./action.ts";
+import {
+  action,
+  requireSeenRevision,
+  revisionNumber,
+  SeenRevision,
+  wrongState,
+  type LoadedPlacement,
+  type PlacementAction,
+} from "./action.ts";
 
-const MoveRequest = z.strictObject({
-  from: revisionNumber
-    .optional()
-    .describe("The revision that the caller saw. If the placement has moved on, the answer is 409."),
+const MoveRequest = SeenRevision.extend({
   dryRun: z.boolean().optional().describe("Only say what would be delivered."),
 });
 type MoveRequest = z.output<typeof MoveRequest>;
@@ -49,18 +52,9 @@ export const pushNow = move(MoveRequest, planPush);
 export const retry = move(MoveRequest, planRetry);
 
 function move<Input extends MoveRequest>(input: z.ZodType<Input>, plan: Plan<Input>): PlacementAction<Input> {
-  return action("write", input, async (loaded, asked) => {
+  return action("write", input, async (loaded, asked, signature) => {
     const { placement, state, context } = loaded;
-    const present = shownRevision(state.rollout);
-    if (asked.from !== undefined && asked.from !== present) {
-      const problem = `The placement has moved on: it is at revision ${present}, not ${asked.from}.`;
-      throw new FleetsyncError("RevisionMismatch", {
-        problem,
-        remedy: "Look at it again.",
-        status: 409,
-        target: "from",
-      });
-    }
+    requireSeenRevision(state, asked);
     const history = await readHistory(placement, state, context);
     const { to, warnings } = await plan(loaded, history, asked);
     const isBack = to.revision <= state.latest;
@@ -68,7 +62,7 @@ function move<Input extends MoveRequest>(input: z.ZodType<Input>, plan: Plan<Inp
       const nowMs = context.runtime.nowMs();
       return {
         change: isBack
-          ? { state: beginRollback(state, to.revision, undefined, nowMs) }
+          ? { state: beginRollback(state, to.revision, undefined, nowMs, signature) }
           : await withRevision(placement, to, context),
       };
     }
@@ -83,23 +77,32 @@ function move<Input extends MoveRequest>(input: z.ZodType<Input>, plan: Plan<Inp
 }
 
 async function planRollback(
-  { placement, state: { rollout }, context }: LoadedPlacement,
+  { placement, context }: LoadedPlacement,
   history: History,
-  asked: { revision?: number },
+  { revision }: { revision?: number },
 ): ReturnType<Plan<unknown>> {
+  const to = rollbackTarget(
+    history,
+    revision === undefined ? undefined : await readRevision(placement, revision, context),
+  );
+  return { to, warnings: await retiredVersionWarnings(to, context) };
+}
+
+/** Where a rollback goes: to the revision that it names, or to the last good one. Throws if it may not. */
+export function rollbackTarget(history: History, named?: Revision): Revision {
+  const { rollout } = history.state;
   // Otherwise a repeated call, or one just after an automatic rollback, would go back a further revision.
-  if (rollout.kind === "rollback" && asked.revision === undefined) {
+  if (rollout.kind === "rollback" && !named) {
     throw wrongState(
       `It has already been rolled back, to revision ${rollout.revision}. Name a revision to go further.`,
     );
   }
-  const to =
-    asked.revision === undefined ? defaultReturn(history) : await readRevision(placement, asked.revision, context);
+  const to = named ?? defaultReturn(history);
   if (!to) throw wrongState("No earlier revision has reached the whole fleet, so there is nothing to go back to.");
   if (to.revision === rollout.revision) throw wrongState(`The rollout is already at revision ${to.revision}.`);
   const refusal = refusalToReturn(history, to);
   if (refusal) throw refusal;
-  return { to, warnings: await retiredVersionWarnings(to, context) };
+  return to;
 }
 
 async function retiredVersionWarnings(to: Revision, context: ResourceContext): Promise<Warning[]> {
@@ -111,17 +114,24 @@ async function retiredVersionWarnings(to: Revision, context: ResourceContext): P
   return (await Promise.all(warnings)).flat();
 }
 
+function lastCompleted({ state, revisions }: History): Revision | undefined {
+  return revisions.find(({ revision }) => revision === state.completed);
+}
+
+/** The revision whose spec a push carries. Throws if there is none that it may. */
+export function pushBase(history: History, active: Revision): Revision {
+  const base = hasFailedSpec(history, active) ? lastCompleted(history) : active;
+  if (base) return base;
+  throw wrongState(
+    "This spec has failed and no other has ever completed, so a push would take the failure to every member. Mend it, or use 'retry'.",
+  );
+}
+
 async function planPush(loaded: LoadedPlacement, history: History): ReturnType<Plan<unknown>> {
-  const { state, revision: active } = loaded;
-  const completed = history.revisions.find(({ revision }) => revision === state.completed);
-  const base = hasFailedSpec(history, active) ? completed : active;
-  if (!base) {
-    throw wrongState(
-      "This spec has failed and no other has ever completed, so a push would take the failure to every member. Mend it, or use 'retry'.",
-    );
-  }
+  const { revision: active } = loaded;
+  const base = pushBase(history, active);
   const pushed = await nextRevision(loaded, { ...base, cause: "PushNow" });
-  const inForce = completed ?? active;
+  const inForce = lastCompleted(history) ?? active;
   const replacesValues =
     hasNewVersion(pushed.objects, inForce.objects) || (await changedSecrets(inForce, pushed, loaded)).length > 0;
   const warnings: Warning[] = [];
@@ -136,14 +146,17 @@ async function planPush(loaded: LoadedPlacement, history: History): ReturnType<P
   return { to: { ...pushed, replacesValues }, warnings };
 }
 
+export function requireSpecRevised({ placement: { generation, problem }, state }: LoadedPlacement): void {
+  if (state.generation === generation) return;
+  throw wrongState(
+    `The last write has yet to get its revision, which will follow by itself. ${problem?.message ?? ""}`.trim(),
+  );
+}
+
 async function planRetry(loaded: LoadedPlacement, { revisions }: History): ReturnType<Plan<unknown>> {
-  const { placement, state, revision: active, context } = loaded;
-  const { generation, spec, problem } = placement;
-  if (state.generation !== generation) {
-    throw wrongState(
-      `The last write has yet to get its revision, which will follow by itself. ${problem?.message ?? ""}`.trim(),
-    );
-  }
+  const { placement, revision: active, context } = loaded;
+  const { generation, spec } = placement;
+  requireSpecRevised(loaded);
   const strategy = await strategyOf(spec.properties, active, context);
   const to = await nextRevision(loaded, { cause: "Retry", properties: spec.properties, generation, strategy });
   const last = revisions.at(-1) ?? active;

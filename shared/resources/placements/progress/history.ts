@@ -2,7 +2,18 @@
 import { FleetsyncError } from "../../../common/errors.ts";
 import { sameJson } from "../../../common/json.ts";
 import type { Warning } from "../../../common/warnings.ts";
-import type { History, Revision, RevisionOutcome, VaultVersion } from "../records/model.ts";
+import type { ResourceContext } from "../../../framework/define.ts";
+import {
+  REVISION,
+  revisionName,
+  type History,
+  type Placement,
+  type PlacementState,
+  type Revision,
+  type RevisionOutcome,
+  type VaultVersion,
+} from "../records/model.ts";
+import { readHistory } from "../records/revisions.ts";
 import { followedNames } from "../spec/schema.ts";
 import { isBarredByRestore } from "./order.ts";
 import { closeUnfinished } from "./transitions.ts";
@@ -21,7 +32,11 @@ export function isProven(history: History, revision: Revision): boolean {
 }
 
 function hasEndedBadly(history: History, revision: Revision): boolean {
-  return ["Failed", "RolledBack"].includes(outcomeOf(history, revision)?.state ?? "");
+  return isBad(outcomeOf(history, revision));
+}
+
+function isBad(outcome: RevisionOutcome | undefined): boolean {
+  return outcome?.state === "Failed" || outcome?.state === "RolledBack";
 }
 
 export function sameVersions(a: readonly VaultVersion[], b: readonly VaultVersion[]): boolean {
@@ -36,6 +51,10 @@ function isFruitlessPush({ revisions }: History, push: Revision): boolean {
   // Format 1 did not record it. A vault version is new if some earlier revision has another.
   const earlier = revisions.filter(({ revision }) => revision < push.revision).slice(-2);
   return earlier.every((each) => sameVersions(each.objects, push.objects) && each.generation === push.generation);
+}
+
+function lacksVersions({ objects, properties: { secret } }: Revision): boolean {
+  return objects.length === 0 && !!secret && followedNames(secret).length > 0;
 }
 
 /** Why the fleet must not go back to this revision, if it must not. */
@@ -60,7 +79,7 @@ export function refusalToReturn(history: History, to: Revision): FleetsyncError 
         : `Revision ${to.revision} never reached the whole fleet.`;
     return new FleetsyncError("InvalidRunState", { problem, status: 409 });
   }
-  if (to.objects.length === 0 && to.properties.secret && followedNames(to.properties.secret).length > 0) {
+  if (lacksVersions(to)) {
     const problem = `Revision ${to.revision} has no vault version to deliver: no member was to hold one when it was made.`;
     return new FleetsyncError("InvalidRunState", { problem, status: 409 });
   }
@@ -80,6 +99,36 @@ export function defaultReturn(history: History): Revision | undefined {
     (each) => each.revision < rollout.revision && isProven(history, each) && !hasEndedBadly(history, each),
   );
   return earlier.findLast((each) => !refusalToReturn(history, each)) ?? earlier.at(-1);
+}
+
+/**
+ * As much of the history as decides whether a push, and a rollback that names no revision, are possible. Every read of a
+ * placement asks that, so it is usually two revisions and not all 25: the present one and the last good one. The others
+ * matter only if one of them is a push, which may bar later ones by its values, or if there is no good one to deliver.
+ */
+export async function readDecidingHistory(
+  placement: Placement,
+  state: PlacementState,
+  context: ResourceContext,
+): Promise<History> {
+  const { completed, barredBelow, fates, rollout } = state;
+  const mayKeepPush = [rollout, ...fates].some(({ revision }) => revision <= barredBelow);
+  if (completed === undefined || mayKeepPush) return readHistory(placement, state, context);
+  const good = fates.filter((outcome) => outcome.revision < rollout.revision && outcome.proven && !isBad(outcome));
+  const lastGood =
+    completed === rollout.revision
+      ? good
+          .map(({ revision }) => revision)
+          .sort((a, b) => a - b)
+          .slice(-1)
+      : [completed];
+  const revisions = await Promise.all(
+    [...lastGood, rollout.revision].map((revision) =>
+      context.store.part<Revision>(placement, REVISION, revisionName(revision)),
+    ),
+  );
+  const isEnough = revisions.every((each): each is Revision => !!each && !lacksVersions(each));
+  return isEnough ? { state, revisions } : readHistory(placement, state, context);
 }
 
 /** A write-only field may be all that tells two Flux specs apart, and only the generation shows that. */

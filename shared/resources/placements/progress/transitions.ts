@@ -2,8 +2,11 @@ import type { ErrorBody } from "../../../common/errors.ts";
 import type { DomainEvent } from "../../../engine/index.ts";
 import { NEW_CONTROL } from "../../../rollout/model.ts";
 import { DEFAULT_STAGE, IMPLICIT_STAGE } from "../../../rollout/stages.ts";
-import type { RevisionOutcome, PlacementState, Revision, Rollout } from "../records/model.ts";
+import type { RevisionOutcome, PlacementState, Revision, Rollout, Signature } from "../records/model.ts";
 import { withNewRange } from "./order.ts";
+
+/** The outcomes of all kept revisions share the placement's one row. */
+const KEPT_MESSAGE_LENGTH = 500;
 
 export interface Transition {
   state: PlacementState;
@@ -58,20 +61,26 @@ export function beginRevision(before: PlacementState | undefined, revision: Revi
   };
 }
 
-/** Every member that holds anything else is pinned back at once. */
+/** Every member that holds anything else is pinned back at once, for a failure or because someone has `asked`. */
 export function beginRollback(
   before: PlacementState,
   to: number,
   error: ErrorBody | undefined,
   nowMs: number,
+  asked?: Signature,
 ): PlacementState {
   const undoes = { revision: before.rollout.revision, error };
   const rollout = { ...newRollout(before, "rollback", to, nowMs), undoes };
   const order = withNewRange(before.order, before.latest + 1, nowMs);
-  return resetTo({ ...before, rollout, order, fates: withOutcome(before, "RolledBack") }, to);
+  const fates = withOutcome(before, "RolledBack", { error, undone: asked });
+  return resetTo({ ...before, rollout, order, fates }, to);
 }
 
-export function withOutcome({ fates, rollout }: PlacementState, state: RevisionOutcome["state"]): RevisionOutcome[] {
+export function withOutcome(
+  { fates, rollout }: PlacementState,
+  state: RevisionOutcome["state"],
+  { error = rollout.error, undone }: Pick<RevisionOutcome, "error" | "undone"> = {},
+): RevisionOutcome[] {
   const { revision, approvals, kind } = rollout;
   const former = fates.find((outcome) => outcome.revision === revision);
   const outcome: RevisionOutcome = {
@@ -80,8 +89,15 @@ export function withOutcome({ fates, rollout }: PlacementState, state: RevisionO
     proven: state === "Completed" || (former?.proven ?? false),
     isBlameless: rollout.haltedWithoutEvidence === undefined || rollout.hasFailed ? undefined : true,
     approvals: kind === "rollback" ? (former?.approvals ?? []) : approvals,
+    error: error && state !== "Completed" ? shortened(error) : undefined,
+    undone,
   };
   return [...fates.filter((each) => each !== former), outcome];
+}
+
+function shortened({ code, message }: ErrorBody): ErrorBody {
+  const isLong = message.length > KEPT_MESSAGE_LENGTH;
+  return { code, message: isLong ? `${message.slice(0, KEPT_MESSAGE_LENGTH)}…` : message };
 }
 
 export function stageRevision({ stageRevisions, completed }: PlacementState, stage: string): number | undefined {

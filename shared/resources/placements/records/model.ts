@@ -31,11 +31,17 @@ export interface Revision {
   replacesValues?: boolean;
 }
 
-export interface Approval {
+/** Who did something, and when. */
+export interface Signature {
+  by: string;
+  /** The name in their token, if it had one. It is for display: only `by` tells principals apart. */
+  byName?: string;
+  at: string;
+}
+
+export interface Approval extends Signature {
   stage: string;
   revision: number;
-  by: string;
-  at: string;
 }
 
 /** How a revision's rollout ended, with the approvals that it had. */
@@ -47,6 +53,10 @@ export interface RevisionOutcome {
   /** It ended for want of evidence, and nothing was seen to be wrong with it. */
   isBlameless?: true;
   approvals: Approval[];
+  /** The failure that it ended with, or was rolled back for. */
+  error?: ErrorBody;
+  /** Who asked for its rollback. One that `onFailure` began has nobody. */
+  undone?: Signature;
 }
 
 /** One movement of the fleet towards one revision. */

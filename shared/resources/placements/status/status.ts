@@ -1,28 +1,18 @@
 import type { JsonObject } from "../../../common/json.ts";
 import type { Warning } from "../../../common/warnings.ts";
-import { repositoryPublicKey } from "../../../delivery/flux/credentials.ts";
-import type { ResourceContext } from "../../../framework/define.ts";
 import { membersOf } from "../../../rollout/model.ts";
 import { rollUp } from "../../../rollout/states.ts";
 import { plannerOptions, runOf, stagesOf, stateIn } from "../progress/members.ts";
 import { barredByRestoreError, isBarredByRestore } from "../progress/order.ts";
 import { warningsOf } from "./warnings.ts";
-import {
-  MEMBER,
-  REVISION,
-  type MemberStatus,
-  type Placement,
-  type PlacementState,
-  type Revision,
-  type Rollout,
-} from "../records/model.ts";
-import { readRevision, unsealRevision } from "../records/revisions.ts";
+import type { MemberStatus, PlacementState, Revision, Rollout } from "../records/model.ts";
 
 export interface StageStatus {
   name: string;
   state: string;
   groups: string[];
   waitUntil?: string;
+  membersBehind?: number;
 }
 
 export interface PlacementStatus extends JsonObject {
@@ -34,29 +24,6 @@ export interface PlacementStatus extends JsonObject {
   warnings: Warning[];
   stages: StageStatus[];
   members: JsonObject[];
-}
-
-export async function presentStatus(placement: Placement, context: ResourceContext): Promise<PlacementStatus> {
-  const { state, problem } = placement;
-  if (!state) return { state: "NotStarted", error: problem, warnings: [], approvals: [], stages: [], members: [] };
-  const [revision, members] = await Promise.all([
-    readRevision(placement, state.rollout.revision, context),
-    context.store.parts<MemberStatus>(placement, MEMBER),
-  ]);
-  const status = statusOf(state, revision, members);
-  const publicKey = revision.properties.flux?.gitRepository && (await publicKeyOf(placement, revision, context));
-  return { ...status, error: problem ?? status.error, repositoryPublicKey: publicKey };
-}
-
-async function publicKeyOf(
-  placement: Placement,
-  revision: Revision,
-  context: ResourceContext,
-): Promise<string | undefined> {
-  // A lost sealing key must not make the placement unreadable.
-  const { properties, generated = {} } =
-    (await unsealRevision(placement, revision, context).catch(() => undefined)) ?? {};
-  return properties?.flux && repositoryPublicKey({ properties: properties.flux, generated });
 }
 
 /** During and after a rollback it is the revision that was undone. */
@@ -82,7 +49,7 @@ export function statusOf(state: PlacementState, revision: Revision, members: rea
     completedTime: timeOf(control.endedAtMs),
     awaitingApproval: stages.find(({ state }) => state === "AwaitingApproval")?.name,
     approvals,
-    stages,
+    stages: stages.map((stage) => ({ ...stage, membersBehind: countBehind(stage, rollout, members) })),
     members: members.map((member) => {
       const { name, clusterId, stage, group, pin, holds, waitingFor, message, error, needsPerson } = member;
       const pinned = { revision: pin?.revision, since: timeOf(pin?.atMs) };
@@ -105,6 +72,22 @@ export function statusOf(state: PlacementState, revision: Revision, members: rea
 
 function shownState({ kind }: Rollout, state: string): string {
   return kind === "rollback" && state === "Completed" ? "RolledBack" : state;
+}
+
+/** A stage passes without its deferred and skipped members, so its state alone can look better than things are. */
+function countBehind(stage: StageStatus, rollout: Rollout, members: readonly MemberStatus[]): number | undefined {
+  const isOver = [stage.state, rollout.control.state].some((state) => state === "Completed" || state === "Skipped");
+  if (!isOver) return undefined;
+  const behind = members.filter((member) => member.stage === stage.name && isBehind(member, rollout));
+  return behind.length || undefined;
+}
+
+function isBehind(member: MemberStatus, rollout: Rollout): boolean {
+  const { pin, holds, error, message } = member;
+  const state = stateIn(rollout, member);
+  // Only a member whose platform cannot run the placement is skipped with a message, before it has had any pin.
+  if (state === "Skipped" && !pin && message) return false;
+  return !!error || state === "Running" || (holds ?? pin?.revision) !== rollout.revision;
 }
 
 function plannedStage({ name, state, groups, record, wait }: ReturnType<typeof rollUp>["stages"][number]): StageStatus {
@@ -156,30 +139,4 @@ function messageOf(
 
 function timeOf(ms: number | undefined): string | undefined {
   return ms === undefined ? undefined : new Date(ms).toISOString();
-}
-
-/** Newest first. */
-export async function listRevisions(placement: Placement, context: ResourceContext): Promise<JsonObject[]> {
-  const { state } = placement;
-  if (!state) return [];
-  const { rollout, fates, barredBelow } = state;
-  return (await context.store.parts<Revision>(placement, REVISION))
-    .reverse()
-    .map(({ revision, createdAt, cause, objects, properties }) => {
-      const outcome = fates.find((each) => each.revision === revision);
-      const isUnderWay = rollout.revision === revision && rollout.kind !== "rollback";
-      const { state: shown, approvals } = isUnderWay
-        ? { ...rollout, state: rollout.control.state }
-        : { approvals: [], ...outcome };
-      return {
-        revision,
-        createdAt,
-        cause,
-        state: shown,
-        barred: revision < barredBelow,
-        approvals,
-        objects,
-        properties,
-      };
-    });
 }
