@@ -62,7 +62,7 @@ export function action<Input>(
         readMembers(placement, context),
       ]);
       const { caller, input: asked } = request;
-      const signature = { by: caller.id, at: isoNow(context.runtime) };
+      const signature = { by: caller.id, byName: caller.name, at: isoNow(context.runtime) };
       return act({ placement, state, revision, members: [...members.values()], context }, asked, signature);
     },
   });
