@@ -1,5 +1,6 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { FleetsyncError, type ErrorBody } from "../shared/common/errors.ts";
+import type { VersionQuery, VersionReport } from "../shared/resources/versions/schema.ts";
 
 const PATIENCE_MS = 120_000;
 const POLL_MS = 2;
@@ -35,6 +36,12 @@ export class SandboxApi {
 
   async get<Body>({ id, apiVersion }: Address): Promise<Body> {
     return (await this.#send("GET", `${this.url}${id}?api-version=${apiVersion}`)).body as Body;
+  }
+
+  /** Whether a version of a vault secret is still in use. */
+  async versionReport(query: Required<VersionQuery>): Promise<VersionReport | undefined> {
+    const { body } = await this.#send("GET", `${this.url}/inventory/versions?${new URLSearchParams(query).toString()}`);
+    return (body as { value: VersionReport[] }).value[0];
   }
 
   /** Takes an action that is done when it is answered. */

@@ -1,10 +1,31 @@
-import { type Command } from "commander";
-import { define, output, type Output } from "./options.ts";
+import { Option, type Command } from "commander";
+import type { WhereOptions } from "../commands/where.ts";
+import { collect, define, output, timeout } from "./options.ts";
 
 export function addWhere(program: Command): void {
-  define(program, "where <vault/secret>", "Show every place to which a vault secret is delivered.", [
-    "where team-kv/db-password",
-  ])
+  define(
+    program,
+    "where <vault/secret>",
+    "Show where a vault secret is delivered, or whether a version is safe to revoke.",
+    [
+      "where team-kv/db-password",
+      "where team-kv/db-password --versions",
+      "where team-kv/db-password --gone 4387e9f3 --wait",
+      "where team-kv/db-password --gone 4387e9f3 --dismiss edge-7",
+    ],
+  )
+    .addOption(new Option("--versions", "list its versions, and which are safe to revoke").conflicts("gone"))
+    .option("--gone <version>", "exit with 0 if nothing uses this version any more, and with 2 if something does")
+    .option("--wait", "with --gone: wait until nothing does")
+    .option(
+      "--dismiss <cluster[/namespace[/name]]>",
+      "with --gone, for an Owner: stop counting what fleetsync cannot look at there; repeatable",
+      collect,
+    )
+    .option("-y, --yes", "on a terminal, dismiss without asking first")
+    .addOption(timeout())
     .addOption(output())
-    .action(async (secret: string, options: Output) => (await import("../commands/where.ts")).where(secret, options));
+    .action(async (secret: string, options: WhereOptions) =>
+      (await import("../commands/where.ts")).where(secret, options),
+    );
 }

@@ -1,6 +1,7 @@
 import { isDeepStrictEqual } from "node:util";
 import type { ErrorBody } from "../../shared/common/errors.ts";
 import { OWN_API_VERSION } from "../../shared/framework/define.ts";
+import type { VersionReport } from "../../shared/resources/versions/schema.ts";
 import { storyFailed, until, type Address } from "../api.ts";
 import { SCOPE, type Environment } from "../environment.ts";
 import { readSecret } from "../clients/kubernetes.ts";
@@ -37,6 +38,7 @@ export const rollout: Story = async (environment, say) => {
   say(`\nPlacing the vault secret ${vault.name}/${VAULT_SECRET} on a fleet, in two stages`);
   say(`  canary  ${CANARY}: Nomad, where a real job exits unless its password has ${LEAST_PASSWORD_LENGTH} characters`);
   say(`  prod    ${production(environment)}: Kubernetes, behind an approval`);
+  const { version: oldVersion } = vault.setSecret(VAULT_SECRET, newPassword());
   await placeFirstRevision(environment);
   say("  Revision 1 is everywhere, and the job is healthy");
 
@@ -49,22 +51,39 @@ export const rollout: Story = async (environment, say) => {
   }
 
   const good = newPassword();
-  await followGoodPassword(environment, good, () => rotate("A good password goes into the vault: revision 2", good));
+  await followGoodPassword(environment, { password: good, oldVersion }, () =>
+    rotate("A good password goes into the vault: revision 2", good),
+  );
   const cutShort = newPassword().slice(0, LEAST_PASSWORD_LENGTH / 2);
   await followBadPassword(environment, good, () =>
     rotate("A bad password, cut short when it was pasted: revision 3", cutShort),
   );
+
+  say("\nThe last step of a rotation is to revoke the old password. Is that safe?");
+  say(`  fleetsync where ${vault.name}/${VAULT_SECRET} --gone ${oldVersion.slice(0, 8)}`);
+  await mustBe(environment, oldVersion, "Retired");
+  say("  Yes: revision 1's password is safe to revoke. No cluster holds it, and the job has restarted since");
   return suggestions;
 };
 
-async function followGoodPassword(environment: Environment, password: string, rotate: () => Tell): Promise<void> {
+async function mustBe({ api, vault }: Environment, version: string, state: VersionReport["state"]): Promise<void> {
+  const report = await api.versionReport({ vault: vault.name, object: VAULT_SECRET, version });
+  if (report?.state !== state) throw storyFailed(`The old password is not ${state}: ${JSON.stringify(report?.uses)}`);
+}
+
+async function followGoodPassword(
+  environment: Environment,
+  { password, oldVersion }: { password: string; oldVersion: string },
+  rotate: () => Tell,
+): Promise<void> {
   const before = await resourceVersions(environment);
   const tell = rotate();
   tell("canary", `restarts its job, which says "${await jobSays(environment.nomad, 1)}"`);
   await reaches(environment, 2, "AwaitingApproval", ["Failed", "RolledBack"]);
   tell("canary", "is healthy");
   await mustBeUntouched(environment, before, "before the approval");
-  tell("prod", "waits for approval, still on revision 1");
+  await mustBe(environment, oldVersion, "InUse");
+  tell("prod", "waits for approval, still on revision 1, whose password must not be revoked yet");
   tell("prod", `is approved, as by: fleetsync rollout approve ${NAME}`);
   await approve(environment, 2);
   await mustAllHold(environment, password);
@@ -105,7 +124,6 @@ async function addFleet(environment: Environment): Promise<void> {
 
 async function placeFirstRevision(environment: Environment): Promise<void> {
   const { api, nomad, vault } = environment;
-  vault.setSecret(VAULT_SECRET, newPassword());
   await addFleet(environment);
   const onNomad = { targetName: VARIABLE, secret: { restart: [{ kind: "Job", name: JOB }] } };
   const properties = {
@@ -186,5 +204,6 @@ const suggestions: Suggestion[] = [
   },
   { title: "Watch the rollout, here or on the dashboard", commands: [`fleetsync rollout watch ${NAME}`] },
   { title: "Approve it for production", commands: [`fleetsync rollout approve ${NAME} --wait`] },
+  { title: "See which passwords are safe to revoke", commands: [`fleetsync where team-kv/${VAULT_SECRET} --versions`] },
   { title: "See the canary's job", commands: [`nomad job status -namespace ${NAMESPACE} ${JOB}`] },
 ];

@@ -49,6 +49,7 @@ test("the stories are told, the printed commands work as they stand, and Ctrl-C 
   const [, good, bad] = sandbox.output().split(/^A (?:good|bad) password.*/m);
   expect(good).toMatch(/password accepted[^]*waits for approval[^]*is approved[^]*has revision 2 on east, west, north/);
   expect(bad).toMatch(/password refused[^]*Exit Code: 1[^]*back on revision 2[^]*password accepted[^]*never saw it/);
+  expect(bad).toMatch(/--gone [0-9a-f]{8}\n.*is safe to revoke/);
 
   const commandsUnder = (title: string) => new RegExp(`^${title}.*:\n((?: {4}.*\n)+)`, "m").exec(sandbox.output())![1];
   const shell = async (script: string) =>
@@ -72,6 +73,7 @@ test("the stories are told, the printed commands work as they stand, and Ctrl-C 
   expect(await inProduction()).not.toBe("long-enough-to-pass");
   expect(await shell(commandsUnder("Approve"))).toContain("revision 4: Completed");
   expect(await inProduction()).toBe("long-enough-to-pass");
+  expect(await shell(commandsUnder("See which passwords"))).toMatch(/In use.*\n(.*Safe to revoke.*\n){3}/);
   expect(await shell(commandsUnder("See the canary"))).toMatch(/Status += running/);
 
   const dashboard = await fetch(/Dashboard +(\S+\/ui\/)$/m.exec(sandbox.output())![1]);

@@ -1,33 +1,23 @@
 // The top of a secret's delivery, for syncs and placements alike: write the Secret, restart its workloads, and report.
 
-import { findHost } from "../../clusters/hosts.ts";
 import { AdoptedAway } from "../../clusters/ownership/access.ts";
-import { blocksDelete } from "../../clusters/ownership/claim.ts";
-import type { WriteOrder } from "../../clusters/ownership/order.ts";
 import { asFleetsyncError } from "../../common/errors.ts";
 import { sameJson } from "../../common/json.ts";
 import type { Outcome, Resource } from "../../engine/index.ts";
-import { placeOf, type ResourcePass } from "../../framework/define.ts";
+import type { ResourcePass } from "../../framework/define.ts";
 import { signalledObject } from "../../framework/topics.ts";
-import { pollIntervalMs, type Polling } from "../../runtime/backoff.ts";
 import { isoNow } from "../../runtime/runtime.ts";
 import { warnOfExpiry } from "./expiry.ts";
-import { secretNamespace } from "./objects/platforms.ts";
 import type { Recipe } from "./read/recipe.ts";
 import { restartOwedWorkloads, owesRestarts, restartsAfter, withUnusedSerial } from "./restarts.ts";
-import { withoutRolled } from "./rolls.ts";
 import type { SyncState } from "./state.ts";
 import { isReady, reportDelivery, reportFailure } from "./status.ts";
+import { followWorkloads, isOnlyAwaitingRolls } from "./versions/follow-workloads.ts";
 import { VERSIONS } from "./versions/log.ts";
 import { holdsSameVersions, unrolledWorkloads } from "./versions/replaced.ts";
 import { wantedAfterFailure } from "./versions/wanted.ts";
 import { deliver, type DeliveryResult } from "./write/deliver.ts";
-import { removeOrRelease } from "./write/ownership.ts";
 import { workloadsOf, type DeliveryPlan } from "./write/plan.ts";
-
-const ROLL_POLLING: Polling = { share: 0.25, shortestMs: 1000, longestMs: 60_000 };
-/** A workload that takes longer to roll is looked at by each sweep. */
-const POLL_ROLLS_FOR_MS = 15 * 60_000;
 
 type Sync = Resource<unknown, SyncState>;
 type Pass = ResourcePass<SyncState>;
@@ -90,38 +80,6 @@ function withVersionHint({ state: before, problem }: Sync, result: Result): Resu
   return isNews ? { ...result, hints: [VERSIONS] } : result;
 }
 
-/** Whether this pass is only the one that `followWorkloads` has asked for, and so need not read the Secret or the vault. */
-function isOnlyAwaitingRolls(
-  { state, problem, provisioningState }: Sync,
-  { recipe }: DeliveryPlan,
-  pass: Pass,
-): boolean {
-  const isAtRest = provisioningState === "Succeeded" && !problem && isReady(state) && !owesRestarts(state);
-  const isSameSpec = state?.delivered?.specRevision === recipe.specRevision;
-  return (
-    pass.trigger.kind === "wake" && !recipe.pinned && isAtRest && isSameSpec && unrolledWorkloads(state).length > 0
-  );
-}
-
-/**
- * Finds out which restarted workloads have rolled, since until then an earlier version is not safe to revoke. A placement
- * does that as it judges their health, and needs this only for what rolls after its verdict.
- */
-async function followWorkloads(result: Result, plan: DeliveryPlan, pass: Pass): Promise<Result> {
-  const { restarts, deliveredAt = "" } = result.state;
-  if (!restarts?.unrolled?.length || result.kind !== "done") return result;
-  const isPlaced = plan.recipe.pinned !== undefined;
-  const isDue = pass.trigger.kind === "sweep" || (pass.trigger.kind === "wake" && !isPlaced);
-  const followed = isDue ? await withoutRolled(restarts, workloadsOf(plan), plan.owner.uid) : restarts;
-  const waitedMs = pass.runtime.nowMs() - Date.parse(deliveredAt);
-  const keepsPolling = !isPlaced && !!followed.unrolled?.length && Math.abs(waitedMs) < POLL_ROLLS_FOR_MS;
-  return {
-    ...result,
-    state: { ...result.state, restarts: followed },
-    againAfterMs: keepsPolling ? pollIntervalMs(ROLL_POLLING, waitedMs) : undefined,
-  };
-}
-
 /**
  * Runs after the Secret is written, so a workload never delays it. Only a transient failure to restart keeps the
  * operation open, to be retried.
@@ -163,27 +121,4 @@ function outcomeOf(sync: Sync, delivery: DeliveryResult, { partialSync, recipe }
   };
   // With `partialSync` the operation succeeds once the readable keys are written, unless the others failed transiently.
   return partialSync && !error.transient ? { kind: "done", ...report } : { kind: "failed", error, ...report };
-}
-
-export async function removeSecret(
-  sync: Sync,
-  pass: Pass,
-  { name, retain, order }: { name: string; retain: boolean; order?: WriteOrder },
-): Promise<Outcome<SyncState>> {
-  const { lane, group } = placeOf(sync);
-  const { state, goneAtMs, problem } = sync;
-  // A removal that has succeeded once stands, whatever becomes of the cluster's registration.
-  let removal = state?.removal ?? (goneAtMs === undefined || problem ? "notRemoved" : undefined);
-  try {
-    const host = await findHost(lane, pass);
-    if (host) {
-      await removeOrRelease(sync, { target: secretNamespace(host, group).target(name), retain, order }, pass);
-      removal = "removed";
-    }
-  } catch (thrown) {
-    if (blocksDelete(thrown, state)) throw thrown;
-  }
-  // What another installation has adopted is not removed either.
-  if (retain || state?.yieldedAt !== undefined) removal = "retained";
-  return { kind: "done", state: state && { ...state, removal }, hints: [VERSIONS] };
 }

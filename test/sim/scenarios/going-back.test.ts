@@ -40,7 +40,10 @@ test("retry rolls a rolled-back rotation out again, and its dry run says so and 
         code: "RevisionMismatch",
       });
     }
-    expect(await placement.post("rollback", { dryRun: true })).toMatchObject({ revision: 1, warnings: [] });
+    expect(await placement.post("rollback", { dryRun: true })).toMatchObject({
+      revision: 1,
+      warnings: [{ code: "VersionRetired" }],
+    });
   }));
 
 test("retry brings back the spec that was rolled back, through its gate", () =>
