@@ -7,7 +7,7 @@ import type { ResourceContext } from "../../framework/define.ts";
 import { notOwned, ownedByAnother, type ObjectWording } from "./claim.ts";
 import { isWrittenOn, judgeOwnership, type NamedOwner, type Ownership, type OwnershipRecord } from "./judge.ts";
 import type { Owner } from "./marks.ts";
-import { storeBehindCluster, type WriteOrder } from "./order.ts";
+import { MS_PER_ROLLOUT, POSITIONS_PER_MS, storeBehindCluster, type WriteOrder } from "./order.ts";
 import { genuineMark, installationOf, signMark, type ObjectPlace } from "./signed-mark.ts";
 
 /** An object that a resource wants, or once wanted. */
@@ -123,8 +123,9 @@ export async function checkAccess(
 }
 
 /**
- * The time, or later if a clock has been ahead: after the claim on the object, and after those of the deleted resources
- * that had it. A restored store, in which one of those is still alive, would otherwise take the new mark for a replay.
+ * The time, or later if a clock has been ahead: after the claim on the object, and after the claims and the last writes
+ * of the deleted resources that had it. A restored store, in which one of those is still alive, would otherwise take the
+ * new mark for a replay, or for older than its own revisions.
  */
 async function newClaim(
   { topic }: WantedObject,
@@ -132,16 +133,21 @@ async function newClaim(
   context: ResourceContext,
 ): Promise<number> {
   const tombstones = await context.store.formerWatchers(topic);
-  const earlier = [genuineMark(found?.mark), ...tombstones.map(({ state }) => state)].flatMap(claimsIn);
+  const earlier = [genuineMark(found?.mark), ...tombstones.map(({ state }) => state)].flatMap(timesIn);
   return earlier.reduce((latest, claimedAtMs) => Math.max(latest, claimedAtMs + 1), context.runtime.nowMs());
 }
 
-/** Each kind of delivery has a state of its own shape, and all keep their claims under this one name. */
-function claimsIn(state: unknown): number[] {
+/**
+ * Each kind of delivery has a state of its own shape, and all keep their claims and positions under these names. A position
+ * that does not follow the clock comes out as a time long past.
+ */
+function timesIn(state: unknown): number[] {
   if (typeof state !== "object" || state === null) return [];
-  return Object.entries(state).flatMap(([key, value]: [string, unknown]) =>
-    key === "claimedAtMs" && typeof value === "number" ? [value] : claimsIn(value),
-  );
+  return Object.entries(state).flatMap(([key, value]: [string, unknown]) => {
+    if (typeof value !== "number") return timesIn(value);
+    if (key === "position") return [Math.ceil(value / POSITIONS_PER_MS) + MS_PER_ROLLOUT];
+    return key === "claimedAtMs" ? [value] : [];
+  });
 }
 
 /**
@@ -167,15 +173,18 @@ export function mayBeAhead(ownership: Ownership | undefined, order: WriteOrder):
   return (positionIn(order, ownership) ?? -1) > order.position;
 }
 
-function positionIn({ history, followsClock }: WriteOrder, ownership: Ownership | undefined): number | undefined {
+function positionIn(order: WriteOrder, ownership: Ownership | undefined): number | undefined {
+  const { history, followsClock, specSentAtMs = Infinity } = order;
   const mark = ownership && "mark" in ownership ? ownership.mark : undefined;
-  if (mark?.history === history) return mark.position;
+  if (!mark) return undefined;
+  if (mark.history === history) return mark.position;
   // A later owner's positions count another history. The time of its claim stands in for one that ours never gave out:
   // in microseconds, it is beyond any generation, and on the scale of a placement's positions.
+  const isOfUnknownNamesake = ownership?.kind === "inherited" && ownership.isOwnerUnknown;
   const mayBeLater =
     ownership?.kind === "laterOwnerUnknown" ||
-    (followsClock && ownership?.kind === "inherited" && ownership.isOwnerUnknown);
-  return mark && mayBeLater ? Math.max(mark.claimedAtMs * 1000, mark.position) : undefined;
+    (isOfUnknownNamesake && (followsClock ?? mark.claimedAtMs > specSentAtMs));
+  return mayBeLater ? Math.max(mark.claimedAtMs * POSITIONS_PER_MS, mark.position) : undefined;
 }
 
 /** The text of the mark that a write leaves. `objectUid` is absent for a create. */

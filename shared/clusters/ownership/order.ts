@@ -1,5 +1,9 @@
 import { FleetsyncError } from "../../common/errors.ts";
 
+/** The scale of the positions that follow the clock, and how much of it each rollout takes for its own. */
+export const POSITIONS_PER_MS = 1000;
+export const MS_PER_ROLLOUT = 10;
+
 /**
  * Where a write stands in the history of whatever decided it. The position goes into the object's mark, so a store
  * that was put back from an older copy finds positions in the cluster that it never gave out.
@@ -11,6 +15,8 @@ export interface WriteOrder {
   position: number;
   /** Its positions go by the time, so a write of another history can be placed among them. */
   followsClock?: true;
+  /** Otherwise: when the spec was last sent. An owner that claimed the object after that is a later one. */
+  specSentAtMs?: number;
   /**
    * Whether an object that was last written at `found`, in the same history, may be written over. Ask it only about a
    * genuine mark, and only once the pass has confirmed its intent: to a late worker, any newer write looks unknown.

@@ -20,6 +20,7 @@ export interface SpecOrderState {
 export class SpecOrder implements WriteOrder {
   readonly history: string;
   readonly position: number;
+  readonly specSentAtMs: number | undefined;
   readonly remedy = REMEDY;
   state: SpecOrderState | undefined;
 
@@ -29,6 +30,7 @@ export class SpecOrder implements WriteOrder {
     const source = Math.min(sourceGeneration < 0 ? Infinity : sourceGeneration, POSITIONS_PER_GENERATION - 1);
     const own = resource.generation * POSITIONS_PER_GENERATION + source;
     this.history = resource.uid;
+    this.specSentAtMs = resource.systemData && Date.parse(resource.systemData.lastModifiedAt);
     this.state = stored && caughtUp(stored, own, resource);
     this.position = own + (this.state?.offset ?? 0);
   }

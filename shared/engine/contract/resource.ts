@@ -15,6 +15,7 @@ export interface Resource<Spec = JsonObject, State = unknown> {
   /** What the reconciler last reported. It is private until `present` shows it. */
   readonly state?: State;
   readonly provisioningState: string;
+  readonly systemData?: { lastModifiedAt: string };
   /** With its lane in lower case. */
   readonly place?: Place;
   /** The topics that it watched when its last pass ended. */

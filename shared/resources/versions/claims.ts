@@ -44,15 +44,12 @@ export function versionsHeldBy({ record: { state }, vault }: Pick<Holder, "recor
   return { now: origins.map(({ name, version }) => ({ vault: from, name, version })), formerly: replaced };
 }
 
-/** Whether the store's record of it may be out of date, since its cluster gives no way to look at it. */
-function isUnseen({ problem }: Holder["record"]): boolean {
-  return !!problem && faultOf(problem) === "site";
-}
-
 function useBy({ record, address }: Holder, code: Use["code"], message: string): Use {
   // A dismissal does not outlast the target's next delivery.
   const id = `${record.uid}@${record.state?.deliveredAt ?? ""}`;
-  if (!isUnseen(record)) return { id, code, message, ...address, dismissible: false };
+  // With its cluster in trouble, not even what the store has recorded of it need be so any more.
+  const isUnseen = code === "NotSeen" || (record.problem && faultOf(record.problem) === "site");
+  if (!isUnseen) return { id, code, message, ...address, dismissible: false };
   const why = `${message} fleetsync cannot find out more: ${record.problem?.message}`;
   return { id, code: "NotSeen", message: why, ...address, dismissible: true };
 }
@@ -86,8 +83,9 @@ export function claimsOf(holder: Holder): Claim[] {
     const use = useBy(holder, "NotSeen", "It may hold any version.");
     return [...claims, ...secretsOf(holder).map((secret): Claim => ({ kind: "any", ...secret, use }))];
   }
-  // A first delivery that was refused outright has written nothing.
-  const mayHaveWritten = isUnseen(holder.record) && (state?.delivered ?? state?.wanted ?? holder.record.struggle);
+  // Whatever stops its passes now, an earlier one may have written and lost the reply. Only a first delivery that was
+  // refused outright is known to have written nothing.
+  const mayHaveWritten = problem && (state?.delivered ?? state?.wanted ?? holder.record.struggle);
   if (mayHaveWritten) return [...claims, ...doubtsAbout(holder, "NotSeen", "It may hold this version.")];
   if (unrolled.length > 0) return [...claims, ...doubtsAbout(holder, "WorkloadNotRolled", notRolled)];
   return holder.isDelivering ? [...claims, ...doubtsWhileDelivering(holder)] : claims;

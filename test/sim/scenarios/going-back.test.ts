@@ -241,3 +241,21 @@ test("a store from before a member's first delivery does not write over what a l
     await first.reaches({ state: "Completed" });
     expect(sim.history.sightings.slice(seen).filter(({ data }) => data?.password !== v2)).toEqual([]);
   }));
+
+test("nor does one whose clock was ahead, over a placement that was made again after the clock was put right", () =>
+  simulate(async (sim) => {
+    const { members, rollOut } = await secretFleet(sim, { canary: "canary" });
+    const first = await rollOut();
+    stepAllClocks(sim, 5 * HOUR);
+    sim.rotate("db");
+    await first.reaches({ revision: 2, state: "Completed" });
+    const copy = sim.store.copy();
+    stepAllClocks(sim, -5 * HOUR);
+    await sim.client.delete(first.id);
+    await inTheEnd(sim, async () => expect(await sim.client.get(first.id)).toBeUndefined());
+    await rollOut({ secret: { vault: VAULT, data: { password: "db", copy: "db" } } });
+
+    await sim.installation.restore(copy);
+    await first.reaches({ members: [{ error: { code: "StoreBehindCluster" } }] });
+    expect(members.canary.value("copy")).toBeDefined();
+  }));

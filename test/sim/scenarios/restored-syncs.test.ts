@@ -3,7 +3,7 @@ import { stepAllClocks } from "../faults.ts";
 import { HOUR, MINUTE } from "../kernel/scheduler.ts";
 import { accepted } from "../world/simulation.ts";
 import { eventually, simulate, sweeps } from "./support.ts";
-import { aMoment, PLATFORMS, reaches, syncedSecret } from "./synced-secret.ts";
+import { aMoment, objectIn, PLATFORMS, reaches, syncedSecret, syncOf } from "./synced-secret.ts";
 
 const TWO_KEYS = { objectSecretMapping: ["password", "copy"].map((targetKey) => ({ sourcePath: "db", targetKey })) };
 
@@ -20,6 +20,28 @@ describe.each(PLATFORMS)("a sync whose store is restored from an older copy (%s)
       const third = sim.rotate("db");
       await aMoment(sim);
       expect(object.value()).toBe(third.value);
+    }));
+
+  test("from before its first delivery writes no old spec over a later sync of the same name", () =>
+    simulate(async (sim) => {
+      const site = await sim.register("east", platform, ["shop"]);
+      sim.rotate("db");
+      await (await syncOf(sim, await sim.register("west", platform, ["shop"]), { name: "other" })).put();
+      const [sync, reconnect] = [await syncOf(sim, site), site.link.inject({ kind: "down" })];
+      await sync.put();
+      await aMoment(sim);
+      const copy = sim.store.copy();
+      reconnect();
+      await sync.delete();
+      await reaches(sim, sync, undefined);
+      await sync.put(TWO_KEYS);
+      await reaches(sim, sync, "Synced");
+
+      await sim.installation.restore(copy);
+      await reaches(sim, sync, "StoreBehindCluster");
+      expect(Object.keys(objectIn(site).data()!).sort()).toEqual(["copy", "password"]);
+      await sync.put(TWO_KEYS);
+      await reaches(sim, sync, "Synced");
     }));
 
   test("does not put its last good value back while the newest version is disabled", () =>

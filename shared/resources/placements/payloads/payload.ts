@@ -52,6 +52,8 @@ export interface TargetProgress {
   baseline?: { pinAtMs: number; unhealthy: string[] };
   /** The highest position that was found in the object's mark and that this store seems not to have given out. */
   lostWrite?: number;
+  /** Set by its removal: the last one that its placement had given out, which the object's next owner must come after. */
+  position?: number;
 }
 
 /** A hidden resource that a placement owns, which keeps one object in one namespace of one member. */

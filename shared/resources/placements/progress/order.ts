@@ -4,11 +4,11 @@
 //
 // Each rollout has a range of positions, which begins at the time so that a restored store does not use a lost range again.
 // The positions still only grow when a clock steps back.
+import { MS_PER_ROLLOUT, POSITIONS_PER_MS } from "../../../clusters/ownership/order.ts";
 import type { ErrorBody } from "../../../common/errors.ts";
 import type { MemberStatus, Pin, PinOrder, PlacementState } from "../records/model.ts";
 
-const RANGE = 10_000;
-const MS_PER_RANGE = 10;
+const RANGE = POSITIONS_PER_MS * MS_PER_ROLLOUT;
 /** An object that was last written before all of these counts as written by this store. */
 const KEPT_ROLLOUTS = 100;
 
@@ -19,7 +19,7 @@ function rangeOf(position: number): number {
 /** `firstRevision` is the rollout's own if that is new, and otherwise the next one to be recorded. */
 export function withNewRange(order: PinOrder | undefined, firstRevision: number, nowMs: number): PinOrder {
   const { last = 0, rollouts = [] } = order ?? {};
-  const byClock = Math.floor(nowMs / MS_PER_RANGE) * RANGE;
+  const byClock = Math.floor(nowMs / MS_PER_ROLLOUT) * RANGE;
   // With a clock that is behind, the very next range is the one that a lost history would have taken too.
   const from = byClock > last ? byClock : rangeOf(last) + (1 + (Math.floor(nowMs) % 97)) * RANGE;
   return { last: from, rollouts: [...rollouts, { from, firstRevision }].slice(-KEPT_ROLLOUTS) };

@@ -37,6 +37,10 @@ export async function removeTarget(
     (outcome.kind === "done" ||
       target.deleting?.force ||
       (outcome.kind === "failed" && (!target.problem || pass.givesUp(outcome.error))));
-  const state = lostWrite === undefined ? outcome.state : { ...(outcome.state ?? target.state), lostWrite };
+  const state = {
+    ...(outcome.state ?? target.state),
+    lostWrite: lostWrite ?? target.state?.lostWrite,
+    position: Math.max(order.position, target.state?.position ?? 0),
+  };
   return { ...outcome, state, signals: mustTellPlacement ? [progressTopic(placementId)] : [] };
 }
