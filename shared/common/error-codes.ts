@@ -209,6 +209,7 @@ export const INVENTORY_REASONS = [
   "HeldByStage",
   "PartialSync",
   "RolledBack",
+  "Suspended",
 ] as const;
 
 type CodesOf<Areas extends Record<string, readonly string[]>> = Areas[keyof Areas][number];

@@ -14,35 +14,64 @@ import {
   type Row,
   type Store,
 } from "../../engine/index.ts";
+import { fluxConfigurations } from "../flux/flux-configurations.ts";
+import { jobs } from "../nomad/jobs.ts";
+import { fluxPayload } from "../placements/payloads/flux.ts";
 import { targetTypeOf } from "../placements/payloads/index.ts";
+import { nomadJobPayload } from "../placements/payloads/nomad-job.ts";
 import { secretPayload } from "../placements/payloads/secret.ts";
 import { PLACEMENTS } from "../placements/spec/schema.ts";
 import { secretSyncs } from "../secret-syncs/secret-syncs.ts";
+import { Attention, type Observation } from "./attention.ts";
 import { describeCluster } from "./clusters.ts";
-import { InventoryFilter, InventoryItem, ITEM_KINDS } from "./items.ts";
+import {
+  describeFluxConfiguration,
+  describeJob,
+  describePlacedFlux,
+  describePlacedJob,
+  describeUnreachedDeliveries,
+} from "./deliveries.ts";
+import { DEFAULT_KINDS, InventoryFilter, InventoryItem, type InventoryAttention } from "./items.ts";
 import { Lookups } from "./lookups.ts";
 import { describeDelivery, describeUnreached } from "./placed-targets.ts";
+import { describeRolloutFacts } from "./rollout-facts.ts";
 import { describeRollout } from "./rollouts.ts";
 import { describeSync } from "./targets.ts";
 
 /** Keeps a page to a few megabytes when single targets hold hundreds of objects. */
 const OBJECTS_PER_PAGE = 20_000;
 
-interface ItemSource {
-  kind: InventoryItem["kind"];
+/** One less than a scan holds, so that looking for a further row needs no further scan. */
+const RESOURCES_PER_SCAN = 999;
+
+interface ItemSource<Item extends InventoryItem = InventoryItem> {
+  kind: Item["kind"];
   type: string;
-  describe(record: ResourceRecord, lookups: Lookups): Promise<InventoryItem[]>;
+  describe(record: ResourceRecord, lookups: Lookups): Promise<Item[]>;
 }
 
-const SOURCES: readonly ItemSource[] = [
-  { kind: "cluster", type: CONNECTED_CLUSTERS, describe: describeCluster },
-  { kind: "cluster", type: CLUSTER_ACCESS, describe: describeCluster },
-  { kind: "cluster", type: NOMAD_CLUSTERS, describe: describeCluster },
+const CLUSTERS: readonly ItemSource<Observation>[] = [CONNECTED_CLUSTERS, CLUSTER_ACCESS, NOMAD_CLUSTERS].map(
+  (type) => ({ kind: "cluster", type, describe: describeCluster }),
+);
+
+const DELIVERED: readonly ItemSource<Observation>[] = [
   { kind: "target", type: secretSyncs.type, describe: describeSync },
-  { kind: "rollout", type: PLACEMENTS, describe: describeRollout },
   { kind: "target", type: PLACEMENTS, describe: describeUnreached },
   { kind: "target", type: targetTypeOf(secretPayload), describe: describeDelivery },
+  { kind: "delivery", type: fluxConfigurations.type, describe: describeFluxConfiguration },
+  { kind: "delivery", type: jobs.type, describe: describeJob },
+  { kind: "delivery", type: PLACEMENTS, describe: describeUnreachedDeliveries },
+  { kind: "delivery", type: targetTypeOf(fluxPayload), describe: describePlacedFlux },
+  { kind: "delivery", type: targetTypeOf(nomadJobPayload), describe: describePlacedJob },
 ];
+
+const SOURCES: readonly ItemSource[] = [
+  ...CLUSTERS,
+  { kind: "rollout", type: PLACEMENTS, describe: describeRollout },
+  ...DELIVERED,
+];
+
+const ROLLOUT_FACTS: ItemSource<Observation> = { kind: "rollout", type: PLACEMENTS, describe: describeRolloutFacts };
 
 export interface InventoryRequest extends PageRequest {
   caller: Pick<Caller, "may">;
@@ -61,10 +90,40 @@ export class Inventory {
     this.#engine = engine;
   }
 
-  /** `top` counts the resources looked at, so a filter can leave a page short or empty. */
-  async page({ caller, filter, top, skipToken }: InventoryRequest): Promise<Page<InventoryItem>> {
-    const kinds = kindsOf(filter);
+  /**
+   * `top` counts the resources looked at, so a filter can leave a page short or empty. What needs attention is known only
+   * after a walk through everything, so all of it opens the first page.
+   */
+  async page(request: InventoryRequest): Promise<Page<InventoryItem>> {
+    const kinds = kindsOf(request.filter);
     const sources = SOURCES.filter(({ kind }) => kinds.includes(kind));
+    const page = await this.#read(sources, request);
+    if (!kinds.includes("attention") || request.skipToken) return page;
+    return { ...page, items: [...(await this.#attention(request.caller)), ...page.items] };
+  }
+
+  /** Everything that the caller may read, in the order that `Attention` needs. */
+  async *all(caller: InventoryRequest["caller"] = { may: () => true }): AsyncGenerator<Observation> {
+    for (const sources of [[...CLUSTERS, ROLLOUT_FACTS], DELIVERED]) {
+      let skipToken: string | undefined;
+      do {
+        const page = await this.#read(sources, { caller, filter: {}, top: RESOURCES_PER_SCAN, skipToken });
+        yield* page.items;
+        skipToken = page.skipToken;
+      } while (skipToken);
+    }
+  }
+
+  async #attention(caller: InventoryRequest["caller"]): Promise<InventoryAttention[]> {
+    const attention = new Attention(this.#engine.context().runtime.nowMs());
+    for await (const item of this.all(caller)) attention.add(item);
+    return attention.finish().map(({ item }) => item);
+  }
+
+  async #read<Item extends InventoryItem>(
+    sources: readonly ItemSource<Item>[],
+    { caller, filter, top, skipToken }: InventoryRequest,
+  ): Promise<Page<Item>> {
     const rows: Row<ResourceRecord>[] = [];
     for await (const row of scanRecords(this.#store, { types: sources.map(({ type }) => type), caller, skipToken })) {
       rows.push(row);
@@ -82,27 +141,18 @@ export class Inventory {
     const last = kept.length < rows.length ? rows[kept.length - 1] : undefined;
     return { items: kept.flat(), skipToken: last && writeCursor({ key: last.key }) };
   }
-
-  /** Everything, for the service's own use. */
-  async *all(): AsyncGenerator<InventoryItem> {
-    let skipToken: string | undefined;
-    do {
-      // One less than a scan holds, so that looking for a further row needs no further scan.
-      const page = await this.page({ caller: { may: () => true }, filter: {}, top: 999, skipToken });
-      yield* page.items;
-      skipToken = page.skipToken;
-    } while (skipToken);
-  }
 }
 
-function kindsOf({ kind, state, vault, object }: InventoryFilter): InventoryItem["kind"][] {
-  const onlyTargets = state ?? vault ?? object;
-  return (kind ?? ITEM_KINDS).filter((each) => !onlyTargets || each === "target");
+function kindsOf({ kind, state, vault, object }: InventoryFilter): readonly InventoryItem["kind"][] {
+  const asked = kind ?? DEFAULT_KINDS;
+  if (vault ?? object) return asked.filter((each) => each === "target");
+  return state ? asked.filter((each) => each === "target" || each === "delivery") : asked;
 }
 
 function matches(item: InventoryItem, { state, vault, object }: InventoryFilter): boolean {
-  if (item.kind !== "target") return true;
+  if (item.kind !== "target" && item.kind !== "delivery") return true;
   if (state && !state.includes(item.state)) return false;
+  if (item.kind === "delivery") return true;
   if (vault && !sameText(vault, item.vault)) return false;
   return !object || item.objects.some(({ name }) => sameText(name, object));
 }
@@ -111,7 +161,7 @@ function matches(item: InventoryItem, { state, vault, object }: InventoryFilter)
  * Cuts the page short at `OBJECTS_PER_PAGE`. `described` has a list of items for each resource, and the first is always
  * kept.
  */
-function withinObjectLimit(described: InventoryItem[][]): InventoryItem[][] {
+function withinObjectLimit<Item extends InventoryItem>(described: Item[][]): Item[][] {
   let objects = 0;
   for (const [index, items] of described.entries()) {
     for (const item of items) if (item.kind === "target") objects += item.objects.length;

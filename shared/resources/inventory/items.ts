@@ -98,7 +98,11 @@ const InventoryDelivery = z.object({
     .string()
     .optional()
     .describe("For Flux: the repository or the bucket, and the reference that is asked for."),
-  running: z.string().optional().describe("What the cluster runs: Flux's applied revision, or the job's version."),
+  running: z
+    .string()
+    .optional()
+    .describe("What the cluster runs: Flux's applied revision, or the job's version. Omitted when that is not known."),
+  fetched: z.string().optional().describe("For Flux: the revision that it last fetched, which may not be applied."),
   revision: z.int().optional().describe("The placement's revision to which it is pinned."),
   holds: z.int().optional().describe("The placement's revision that is really there."),
   stage: z.string().optional(),
@@ -119,21 +123,35 @@ const InventoryAttention = z.object({
   message: z.string().describe("The cause."),
   remedy: z.string().describe("The next step, as things stand now."),
   since: time.optional(),
+  expiresOn: time.optional().describe("For an expiry: the first of its dates."),
   count: z.int().describe("How many targets it affects, or else how many clusters or rollouts."),
   resourceIds: z.array(z.string()).describe("May be cut short."),
-  clusterIds: z.array(z.string()).describe("May be cut short."),
+  clusterIds: z
+    .array(z.string())
+    .describe("May be cut short. Where the cause lies in clusters, only those, and not the ones that wait for them."),
 });
 export type InventoryAttention = z.output<typeof InventoryAttention>;
 
-export const InventoryItem = z.discriminatedUnion("kind", [InventoryCluster, InventoryRollout, InventoryTarget]);
+export const InventoryItem = z.discriminatedUnion("kind", [
+  InventoryCluster,
+  InventoryRollout,
+  InventoryTarget,
+  InventoryDelivery,
+  InventoryAttention,
+]);
 export type InventoryItem = z.output<typeof InventoryItem>;
 
-export const ITEM_KINDS = ["cluster", "rollout", "target"] as const;
+/** Clients that ask for no kind were written for these three, and may take any item to be one of them. */
+export const DEFAULT_KINDS = ["cluster", "rollout", "target"] as const;
+const ITEM_KINDS = [...DEFAULT_KINDS, "delivery", "attention"] as const;
 
-/** The query of `GET /inventory`. With `state`, `vault` or `object`, only targets are listed. */
+/** The query of `GET /inventory`. `vault` and `object` leave only targets, and `state` only targets and deliveries. */
 export const InventoryFilter = z.object({
-  kind: z.array(z.enum(ITEM_KINDS)).optional().describe("Only items of these kinds."),
-  state: z.array(z.enum(TARGET_STATES)).optional().describe("Only targets in these states."),
+  kind: z
+    .array(z.enum(ITEM_KINDS))
+    .optional()
+    .describe("Only items of these kinds. Default: cluster, rollout and target."),
+  state: z.array(z.enum(TARGET_STATES)).optional().describe("Only targets and deliveries in these states."),
   vault: z.string().min(1).optional().describe("Only targets that are fed from this vault."),
   object: z.string().min(1).optional().describe("Only targets that hold, or are to hold, this vault object."),
 });

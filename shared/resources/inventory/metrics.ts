@@ -27,7 +27,7 @@ export async function inventoryMetrics(
     } else if (item.kind === "cluster") {
       clusters.add(item.connectivityStatus);
       expires("credential", item.credentialExpiresOn);
-    } else {
+    } else if (item.kind === "target") {
       const { state, reason, behindSince, verifiedAt, objects } = item;
       targets.add(state);
       if (reason && (state === "Stale" || state === "Failed")) faults.add(reason.code);

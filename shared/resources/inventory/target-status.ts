@@ -19,10 +19,13 @@ export function reasonOf(error: ErrorBody | undefined): TargetStatus["reason"] {
   return error && { code: error.code, message: error.message };
 }
 
+/** What the states of a secret, a Flux configuration and a job have in common. Only a secret has conditions. */
+export type DeliveredState = Partial<Pick<SyncState, "conditions">> & { delivered?: object };
+
 /** Whether a target holds what it should, as far as the store knows. */
-export function targetStatusOf(progress: Progress, state: SyncState | undefined): TargetStatus {
+export function targetStatusOf(progress: Progress, state: DeliveredState | undefined): TargetStatus {
   const { problem, operation, struggle, deleting, wakeAtMs } = progress;
-  const ready = state?.conditions.find(({ type }) => type === "Ready");
+  const ready = state?.conditions?.find(({ type }) => type === "Ready");
   const unready = ready?.status === "True" ? undefined : ready;
   const behindSince =
     unready?.lastTransitionTime ??
