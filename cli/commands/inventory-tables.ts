@@ -1,6 +1,7 @@
 import { sameText } from "../../shared/common/resource-id.ts";
-import type { InventoryCluster, InventoryRollout } from "../../shared/resources/inventory/items.ts";
+import type { InventoryCluster, InventoryDelivery, InventoryRollout } from "../../shared/resources/inventory/items.ts";
 import type { InventoryTarget, Reason } from "../../shared/resources/inventory/items.ts";
+import { isBehindVault } from "../../shared/resources/inventory/objects.ts";
 import { state, table, type Line } from "../client/terminal.ts";
 import { age } from "../client/text.ts";
 
@@ -36,10 +37,20 @@ const MAX_VERSIONS_SHOWN = 3;
 
 function versionsOf({ objects }: InventoryTarget, only: string | undefined): string {
   if (only) return objects.flatMap(({ name, version }) => (sameText(name, only) ? (version ?? "none") : [])).join(" ");
+  // Those that are behind come first, so that a long list does not hide them.
   const shown = objects
+    .toSorted((a, b) => Number(isBehindVault(b)) - Number(isBehindVault(a)))
     .slice(0, MAX_VERSIONS_SHOWN)
     .map(({ name, version }) => `${name}@${version?.slice(0, 8) ?? "none"}`);
   return [...shown, ...(objects.length > shown.length ? [`+${objects.length - shown.length}`] : [])].join(" ");
+}
+
+function newerVersionsOf({ objects }: InventoryTarget, only: string | undefined): string {
+  const behind = objects.filter((object) => isBehindVault(object) && (!only || sameText(object.name, only)));
+  const shown = behind
+    .slice(0, MAX_VERSIONS_SHOWN)
+    .map(({ name, newestVersion = "" }) => `${name}@${newestVersion.slice(0, 8)}`);
+  return shown.length > 0 ? `The vault has ${shown.join(" ")}.` : "";
 }
 
 export function targetTable(targets: readonly InventoryTarget[], only?: string): Line[] {
@@ -52,7 +63,25 @@ export function targetTable(targets: readonly InventoryTarget[], only?: string):
       state(each.state),
       versionsOf(each, only),
       age(each.behindSince),
-      cause(each.reason),
+      [cause(each.reason), newerVersionsOf(each, only)].filter(Boolean).join(" "),
     ]);
   return table(rows, ["SECRET", "CLUSTER", "STATE", "HOLDS", "BEHIND", "CAUSE"]);
+}
+
+export function deliveryTable(deliveries: readonly InventoryDelivery[]): Line[] {
+  const label = ({ delivers, namespace, name }: InventoryDelivery): string =>
+    `${delivers === "flux" ? "flux" : "job"} ${namespace ? `${namespace}/` : ""}${name}`;
+  const runs = ({ delivers, running = "" }: InventoryDelivery): string =>
+    delivers === "flux" ? running.replace(/(:[0-9a-f]{8})[0-9a-f]+$/, "$1") : running && `version ${running}`;
+  const rows = deliveries
+    .toSorted((a, b) => label(a).localeCompare(label(b)) || a.clusterName.localeCompare(b.clusterName))
+    .map((each) => [
+      label(each),
+      each.clusterName,
+      state(each.state),
+      runs(each),
+      age(each.behindSince),
+      cause(each.reason),
+    ]);
+  return table(rows, ["DELIVERY", "CLUSTER", "STATE", "RUNS", "BEHIND", "CAUSE"]);
 }

@@ -1,41 +1,68 @@
-import { groupBy } from "../../shared/common/collections.ts";
-import type { InventoryItem, InventoryTarget } from "../../shared/resources/inventory/items.ts";
+import { hasCode } from "../../shared/common/errors.ts";
+import type { InventoryItem } from "../../shared/resources/inventory/items.ts";
 import { Service } from "../client/service.ts";
-import { printData, say, warningLines, type Format } from "../client/terminal.ts";
-import { counted } from "../client/text.ts";
-import { clusterTable, rolloutTable, targetTable } from "./inventory-tables.ts";
+import { printData, say, warn, warningLines, type Format, type Line } from "../client/terminal.ts";
+import { clusterTable, deliveryTable, rolloutTable, targetTable } from "./inventory-tables.ts";
+import { attentionLines, countLines, ofKind } from "./status-summary.ts";
 
-export async function status({ stale, output }: { stale?: boolean; output: Format }): Promise<void> {
-  const all = await new Service().list<InventoryItem>("/inventory");
-  const items = stale ? all.filter(needsAttention) : all;
-  if (stale && items.length > 0) process.exitCode = 2;
-  if (output !== "table") return printData(items, output);
-  const targets = all.filter((item) => item.kind === "target");
-  const tables = [
-    clusterTable(items.filter((item) => item.kind === "cluster")),
-    rolloutTable(items.filter((item) => item.kind === "rollout")),
-    targetTable(items.filter((item) => item.kind === "target")),
-  ];
-  // Also those of rollouts that `--stale` leaves out, since a warning is about one that looks well.
-  const warnings = all.flatMap((item) =>
-    item.kind === "rollout" ? warningLines(item.warnings, `${item.name}: `) : [],
-  );
+export interface StatusOptions {
+  stale?: boolean;
+  summary?: boolean;
+  full?: boolean;
+  output: Format;
+}
+
+export async function status(options: StatusOptions): Promise<void> {
+  const { stale, summary, full, output } = options;
+  const service = new Service();
+  const basic = await service.list<InventoryItem>("/inventory");
+  const added = await readAddedKinds(service);
+  const all = [...(added ?? []), ...basic];
+  const attention = ofKind(all, "attention");
+  const errors = attention.filter(({ severity }) => severity === "error");
+  if (stale && (errors.length > 0 || basic.some(isInTrouble))) process.exitCode = 2;
+
+  if (output !== "table") {
+    if (summary) return printData(attention, output);
+    // Scripts may take any item to be a cluster, a rollout or a target, so the other kinds come only when asked for.
+    const items = full ? all : basic;
+    if (stale && !full && errors.length > 0) warn(attentionLines(errors, { isBrief: true }));
+    return printData(stale ? items.filter(isInTrouble) : items, output);
+  }
+  const isBrief = summary ?? (!!added && !full && !stale && process.stdout.isTTY);
   say([
-    ...tables.filter((lines) => lines.length > 1).flatMap((lines) => [...lines, ""]),
-    ...warnings,
-    summary(targets),
+    ...(added ? attentionLines(attention, { isBrief }) : []),
+    ...(isBrief ? [] : tables(all, stale ? all.filter(isInTrouble) : all)),
+    ...countLines(all),
   ]);
 }
 
+/** The command line may be upgraded before the service is. */
+async function readAddedKinds(service: Service): Promise<InventoryItem[] | undefined> {
+  try {
+    return await service.list<InventoryItem>("/inventory?kind=attention,delivery");
+  } catch (error) {
+    if (!hasCode(error, "InvalidQueryParameter")) throw error;
+    warn(["The service is older than this command, and does not say what needs attention."]);
+    return undefined;
+  }
+}
+
 /** A target that waits for its stage, or whose delivery is under way, is where it should be. */
-function needsAttention(item: InventoryItem): boolean {
+function isInTrouble(item: InventoryItem): boolean {
+  if (item.kind === "attention") return item.severity === "error";
   if (item.kind === "cluster") return item.connectivityStatus === "Offline" || item.connectivityStatus === "Expired";
   return ["Stale", "Failed", "RolledBack"].includes(item.state);
 }
 
-function summary(targets: readonly InventoryTarget[]): string {
-  const counts = [...groupBy(targets, (target) => target.state)].map(([name, some]) => `${some.length} ${name}`);
-  return targets.length > 0
-    ? `${counted(targets.length, "secret")}: ${counts.join(", ")}.`
-    : "No secret is delivered yet.";
+function tables(all: readonly InventoryItem[], shown: readonly InventoryItem[]): Line[] {
+  const each = [
+    clusterTable(ofKind(shown, "cluster")),
+    rolloutTable(ofKind(shown, "rollout")),
+    targetTable(ofKind(shown, "target")),
+    deliveryTable(ofKind(shown, "delivery")),
+  ];
+  // Also those of rollouts that `--stale` leaves out, since a warning is about one that looks well.
+  const warnings = ofKind(all, "rollout").flatMap(({ name, warnings }) => warningLines(warnings, `${name}: `));
+  return [...each.filter((lines) => lines.length > 1).flatMap((lines) => [...lines, ""]), ...warnings];
 }

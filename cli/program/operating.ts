@@ -1,16 +1,22 @@
-import { type Command } from "commander";
-import { define, output, type Output } from "./options.ts";
+import { Option, type Command } from "commander";
+import type { StatusOptions } from "../commands/status.ts";
+import { define, output } from "./options.ts";
 import { addRollout } from "./rollout.ts";
 import { addWhere } from "./where.ts";
 
 export function addOperating(program: Command): void {
-  define(program, "status", "Show which cluster holds which version, and why any is behind.", [
+  define(program, "status", "Show what needs attention, and which cluster holds which version.", [
     "status",
+    "status --full",
     "status --stale",
   ])
-    .option("--stale", "only what needs attention; the exit status is 2 if there is any")
+    .option("--summary", "only what needs attention, and the counts; the default on a terminal")
+    .addOption(
+      new Option("--full", "also every cluster, placement, secret, Flux configuration and job").conflicts("summary"),
+    )
+    .option("--stale", "list only what is in trouble; the exit status is 2 if anything is")
     .addOption(output())
-    .action(async (options: Output & { stale?: boolean }) => (await import("../commands/status.ts")).status(options));
+    .action(async (options: StatusOptions) => (await import("../commands/status.ts")).status(options));
 
   addWhere(program);
   addRollout(program);
