@@ -12,15 +12,17 @@ const CLUSTERS = "test/support/global-setup-servers.ts";
 /** A file belongs to the first project that includes it. */
 const PROJECTS = [
   { name: "servers", include: SERVERS, globalSetup: [PROGRAMS, CLUSTERS] },
-  // Loading the source takes longer than most of these files' tests do, so a worker keeps it from one file to the next.
-  { name: "simulator", include: SIMULATOR, isolate: false },
-  { name: "unit", include: UNIT, isolate: false },
+  { name: "simulator", include: SIMULATOR },
+  { name: "unit", include: UNIT },
   { name: "service", include: ["test/**/*.test.ts"], globalSetup: [PROGRAMS] },
 ];
 
 // Forks, because Node reads NODE_EXTRA_CA_CERTS and NODE_OPTIONS only when a process starts.
 const common = {
   pool: "forks",
+  // Loading the source and the SDKs takes longer than most files' tests do, so a worker keeps them from one file to the next.
+  isolate: false,
+  setupFiles: "test/support/between-files.ts",
   // More than CI has cores, since tests spend much of their time waiting for sweeps and servers.
   maxWorkers: 5,
   testTimeout: 120_000,

@@ -1,6 +1,7 @@
 // What the scenarios of update runs share.
 import { expect } from "vitest";
 import type { AksCluster } from "../../../sandbox/stand-ins/aks-cluster.ts";
+import { SECOND } from "../kernel/scheduler.ts";
 import type { AksClusterOptions, AksRequest } from "../models/aks.ts";
 import { jsonReply } from "../models/wire.ts";
 import { FLEET_ID } from "../operators/fleet.ts";
@@ -51,6 +52,8 @@ export async function aksFleet(sim: Simulation) {
     const members = async (): Promise<any[]> =>
       (await status()).stages.flatMap(({ groups }: any) => groups.flatMap(({ members }: any) => members));
     const post = async (action: string) => accepted(await sim.client.post(id, action));
+    // Otherwise the pass of the create may see the start, and work on the run beside the start's own.
+    await sim.sleep(SECOND);
     await post("start");
     return {
       status,
