@@ -1,5 +1,4 @@
 import { expect, inject, test } from "vitest";
-import { kubeRequest } from "../../sandbox/kubernetes.ts";
 import { addWorkloadSite, createWorkload } from "../shaping/support.ts";
 import { useWorld } from "../support/use-world.ts";
 import { unique, VAULT } from "../support/world.ts";
@@ -13,11 +12,7 @@ test("where --gone says no until the last pod of a partitioned StatefulSet has r
   const site = await addWorkloadSite(world, east);
   const spec = { replicas: 2, updateStrategy: { type: "RollingUpdate", rollingUpdate: { partition: 1 } } };
   const set = await createWorkload(east, site.namespace, { kind: "StatefulSet", spec });
-  async function report(updatedReplicas: number) {
-    const observedGeneration = (await set.read()).metadata.generation;
-    const status = { observedGeneration, replicas: 2, readyReplicas: 2, availableReplicas: 2, updatedReplicas };
-    expect((await kubeRequest(east, "PATCH", `${set.path}/status`, { status })).status).toBe(200);
-  }
+  const report = (updatedReplicas: number) => set.reportRolled({ replicas: 2, readyReplicas: 2, updatedReplicas });
   const { name, version } = world.vault.setSecret(unique("db"), "old");
   await site.sync({ mapping: { password: name }, properties: { restart: [set.ref] } });
   const gone = `fleetsync where ${VAULT}/${name} --gone`;

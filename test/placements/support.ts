@@ -75,12 +75,7 @@ export async function addSecretFleet(world: World, groups: Record<string, string
     /** Waits until the workload has been rolled this often, and reports it healthy as the Deployment controller would. */
     async function rolled(times: number) {
       await expect.poll(workload.rolls).toBe(times);
-      const observedGeneration = (await workload.read()).metadata.generation;
-      const counts = { replicas: 1, updatedReplicas: 1, readyReplicas: 1, availableReplicas: 1 };
-      const reply = await kubeRequest(cluster, "PATCH", `${workload.path}/status`, {
-        status: { observedGeneration, ...counts },
-      });
-      expect(reply.status).toBe(200);
+      await workload.reportRolled();
     }
     const removeSecret = () => kubeRequest(cluster, "DELETE", `/api/v1/namespaces/${namespace}/secrets/db`);
     return [

@@ -9,7 +9,7 @@ async function runInCi(source: string, file = "demo.test.ts") {
   const { path, remove } = await createScratchDirectory("fleetsync-skips");
   onTestFinished(remove);
   mkdirSync(join(path, "test/support"), { recursive: true });
-  for (const setup of ["global-setup", "global-setup-programs", "global-setup-servers"]) {
+  for (const setup of ["global-setup", "global-setup-programs", "global-setup-servers", "between-files"]) {
     writeFileSync(join(path, `test/support/${setup}.ts`), "export default () => {};");
   }
   writeFileSync(join(path, "test", file), `const { test, describe } = await import("vitest"); ${source}`);

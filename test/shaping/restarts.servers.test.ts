@@ -3,7 +3,7 @@ import { createServiceAccount, kubeRequest } from "../../sandbox/kubernetes.ts";
 import { startClusterProxy } from "../support/cluster-proxy.ts";
 import { SECRET_RULES } from "../support/sites.ts";
 import { useWorld } from "../support/use-world.ts";
-import type { World } from "../support/world.ts";
+import { VAULT, type World } from "../support/world.ts";
 import { addWorkloadSite, RESTART_RULES, storeSecret, sweeps } from "./support.ts";
 
 const [east] = inject("clusters");
@@ -53,13 +53,14 @@ describe("with events alone", () => {
     expect(annotations).toEqual({ "fleetsync/restarted": expect.stringMatching(/^[0-9a-f]{8}:2$/) });
   });
 
-  test("a rotation costs one request for the Secret, and two for a workload", async () => {
+  test("a rotation costs one request for the Secret, and two for a workload, which is then only read", async () => {
     const { proxy, name, settled, send } = await arrange(world);
     await send();
     proxy.requests.length = 0;
     await settled(await world.rotate(name, "B"));
     const requests = proxy.requests.map(({ method, path }) => `${method} ${path.split("/").at(-2)}`);
-    expect(requests).toEqual(["PATCH secrets", "GET deployments", "PATCH deployments"]);
+    expect(requests.slice(0, 3)).toEqual(["PATCH secrets", "GET deployments", "PATCH deployments"]);
+    expect(requests.slice(3).filter((each) => each !== "GET deployments")).toEqual([]);
   });
 
   test.each([
@@ -144,6 +145,10 @@ describe("with the sweep", () => {
 
     const later = await site.workload("Deployment", "later");
     await expect.poll(() => sync.condition("Restarted")).toMatchObject({ status: "True" });
+    await app.reportRolled();
+    const versions = () => world.api.list(`/inventory/versions?vault=${VAULT}&object=${name}`);
+    await expect.poll(versions).toMatchObject([{ state: "InUse" }, { state: "Retired" }]);
+    await sweeps(sync);
     proxy.requests.length = 0;
     await sweeps(sync);
     expect(proxy.requests.filter(({ method, path }) => method !== "GET" || path.includes("/apps/"))).toEqual([]);

@@ -43,7 +43,20 @@ export async function createWorkload(
   });
   const path = `${collection}/${name}`;
   const read = async () => (await kubeRequest<any>(cluster, "GET", path)).body;
-  return { ref: { kind, name }, path, read, rolls: async () => (await read()).metadata.generation - 1 };
+  /** Reports its present version healthy, as its controller would. */
+  async function reportRolled(counts: object = {}) {
+    const observedGeneration = (await read()).metadata.generation;
+    const status = {
+      observedGeneration,
+      replicas: 1,
+      updatedReplicas: 1,
+      readyReplicas: 1,
+      availableReplicas: 1,
+      ...counts,
+    };
+    expect((await kubeRequest(cluster, "PATCH", `${path}/status`, { status })).status).toBe(200);
+  }
+  return { ref: { kind, name }, path, read, reportRolled, rolls: async () => (await read()).metadata.generation - 1 };
 }
 
 /** A site in which fleetsync may restart workloads, and the test may make them. */

@@ -124,7 +124,7 @@ export const PLANTED_FAULTS: Record<string, PlantedFault> = {
   },
   "push-carries-failed-spec": {
     file: `${PLACEMENTS}/actions/moves.ts`,
-    find: "hasFailedSpec(history, active) ? completed : active",
+    find: "hasFailedSpec(history, active) ? lastCompleted(history) : active",
     replace: "active",
   },
   "crashed-push-returned-to": {

@@ -64,13 +64,14 @@ export async function addNomadSite(world: World, nomad: NomadAccess, options: No
     await world.api.put(prepared.id, prepared.body);
     return prepared;
   }
-  /** What the first task of a job's allocations has printed, oldest allocation first. */
+  /** What the first task, by name, of a job's allocations has printed, oldest allocation first. */
   async function output(job: string) {
     const allocations = (await call("GET", `/v1/job/${job}/allocations`)) as any[];
     const logs = allocations
       .sort((a, b) => a.CreateIndex - b.CreateIndex)
       .map(
-        ({ ID, TaskStates }) => `/v1/client/fs/cat/${ID}?path=alloc/logs/${Object.keys(TaskStates ?? {})[0]}.stdout.0`,
+        ({ ID, TaskStates }) =>
+          `/v1/client/fs/cat/${ID}?path=alloc/logs/${Object.keys(TaskStates ?? {}).sort()[0]}.stdout.0`,
       );
     return (await Promise.all(logs.map((path) => call("GET", path).catch(() => "")))).join("");
   }

@@ -8,10 +8,10 @@ import { secretNamespace } from "./objects/platforms.ts";
 import type { SecretNamespace } from "./objects/secret-object.ts";
 import { readDesired } from "./read/desired.ts";
 import { revisionOf, sameDates } from "./read/recipe.ts";
-import { hasWorkloadReturned } from "./restarts.ts";
+import { hasWorkloadReturned, owesRestarts } from "./restarts.ts";
 import type { SyncState } from "./state.ts";
 import { isReady } from "./status.ts";
-import { unrolledWorkloads } from "./versions/replaced.ts";
+import { hasWorkloadRolled } from "./versions/follow-workloads.ts";
 import { workloadsOf, type DeliveryPlan } from "./write/plan.ts";
 
 type Listing = Awaited<ReturnType<SecretNamespace["list"]>>;
@@ -30,7 +30,7 @@ export async function detectSecretDrift<R extends Resource<unknown, SyncState>>(
   const isBehind = async (resource: R): Promise<boolean> => {
     const { state, deleting } = resource;
     if (deleting) return false;
-    if (!state?.delivered || !isReady(state) || unrolledWorkloads(state).length > 0) return true;
+    if (!state?.delivered || !isReady(state) || owesRestarts(state)) return true;
     if (warnOfExpiry(state, context.runtime.nowMs()).events.length > 0) return true;
     const { delivered, restarts } = state;
     const plan = await how.plan(resource, context);
@@ -41,6 +41,7 @@ export async function detectSecretDrift<R extends Resource<unknown, SyncState>>(
       failures.length > 0 ||
       revisionOf(recipe, origins) !== delivered.revision ||
       !sameDates(origins, delivered.origins) ||
+      (await hasWorkloadRolled(restarts, plan)) ||
       hasWorkloadReturned(restarts, workloadsOf(plan))
     );
   };

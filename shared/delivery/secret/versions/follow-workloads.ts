@@ -3,7 +3,7 @@ import type { ResourcePass } from "../../../framework/define.ts";
 import { pollIntervalMs, type Polling } from "../../../runtime/backoff.ts";
 import { owesRestarts } from "../restarts.ts";
 import { withoutRolled } from "../rolls.ts";
-import type { SyncState } from "../state.ts";
+import type { Restarts, SyncState } from "../state.ts";
 import { isReady } from "../status.ts";
 import { workloadsOf, type DeliveryPlan } from "../write/plan.ts";
 import { unrolledWorkloads } from "./replaced.ts";
@@ -45,4 +45,11 @@ export async function followWorkloads(result: Result, plan: DeliveryPlan, pass: 
     state: { ...result.state, restarts: followed },
     againAfterMs: keepsPolling ? pollIntervalMs(ROLL_POLLING, waitedMs) : undefined,
   };
+}
+
+/** For the sweep. It costs no request unless a workload is still awaited. */
+export async function hasWorkloadRolled(restarts: Restarts | undefined, plan: DeliveryPlan): Promise<boolean> {
+  if (!restarts?.unrolled?.length) return false;
+  const { unrolled } = await withoutRolled(restarts, workloadsOf(plan), plan.owner.uid);
+  return unrolled?.length !== restarts.unrolled.length;
 }
