@@ -3,18 +3,29 @@ import { useEffect, useMemo, useRef, useState } from "preact/hooks";
 import { useAddress } from "./data/address.ts";
 import { Api, messageOf } from "./data/api.ts";
 import { useFleet, type Fleet } from "./data/fleet.ts";
+import { secretAt } from "./data/links.ts";
 import { Session, type Entra } from "./data/session.ts";
+import { useKeptFocus } from "./data/use-kept-focus.ts";
 import { ClustersPage } from "./pages/clusters.tsx";
+import { DeliveriesPage } from "./pages/deliveries.tsx";
 import { EventsPage } from "./pages/events.tsx";
 import { ExpiryPage } from "./pages/expiry.tsx";
 import { RolloutPage, RolloutsPage } from "./pages/rollouts.tsx";
+import { SecretPage } from "./pages/secret.tsx";
 import { SecretsPage } from "./pages/secrets.tsx";
 import { SignInPage } from "./pages/sign-in.tsx";
-import { Alert, Empty } from "./parts/basics.tsx";
+import { Alert, Empty, type Tone } from "./parts/basics.tsx";
 import { rolloutLink } from "./parts/rollout-card.tsx";
 import { ThemePicker } from "./parts/theme.tsx";
 
-const SECTIONS = { "": "Secrets", rollouts: "Rollouts", clusters: "Clusters", expiry: "Expiry", events: "Events" };
+const SECTIONS = {
+  "": "Secrets",
+  deliveries: "Deliveries",
+  rollouts: "Rollouts",
+  clusters: "Clusters",
+  expiry: "Expiry",
+  events: "Events",
+};
 
 export function App(): VNode | null {
   const [state, setState] = useState<{ session?: Session; problem?: string }>();
@@ -41,11 +52,13 @@ export function App(): VNode | null {
 }
 
 function Shell({ session }: { session: Session }): VNode {
-  const api = useMemo(() => new Api(session), [session]);
+  const [isOverdue, setIsOverdue] = useState(false);
+  const api = useMemo(() => Object.assign(new Api(session), { onOverdue: setIsOverdue }), [session]);
   const { fleet, error, refresh } = useFleet(api);
-  const { path: hash } = useAddress();
+  const { path } = useAddress();
   const main = useRef<HTMLElement>(null);
-  const [section, title] = Object.entries(SECTIONS).find(([key]) => key === hash.split("/")[1]) ?? ["", SECTIONS[""]];
+  const [section, title] = Object.entries(SECTIONS).find(([key]) => key === path.split("/")[1]) ?? ["", SECTIONS[""]];
+  useKeptFocus(main);
   useEffect(() => {
     function navigate(): void {
       main.current?.focus({ preventScroll: true });
@@ -55,6 +68,7 @@ function Shell({ session }: { session: Session }): VNode {
     return () => removeEventListener("hashchange", navigate);
   }, []);
   useEffect(() => void (document.title = `${title} · fleetsync`), [title]);
+  const [liveness, tone] = livenessOf({ fleet, error, isOverdue });
   return (
     <>
       <header class="top">
@@ -69,30 +83,47 @@ function Shell({ session }: { session: Session }): VNode {
             </a>
           ))}
         </nav>
-        <span class={`live ${error ? "bad" : "good"}`} role="status">
-          {error ? "Not updating" : "Live"}
+        <span class={`live ${tone}`} role="status">
+          {liveness}
         </span>
-        {session.userName && <span class="quiet">{session.userName}</span>}
+        {session.userName && <span class="user quiet">{session.userName}</span>}
         <ThemePicker />
         <button onClick={() => session.end()}>Sign out</button>
       </header>
-      <main ref={main} tabIndex={-1}>
+      <main ref={main} tabIndex={-1} class={tone === "good" ? undefined : "outdated"}>
         <Alert message={error && fleet ? `${error} What you see may be out of date.` : error} />
-        {fleet ? <Page {...{ api, fleet, section, hash, refresh }} /> : !error && <Empty>Loading…</Empty>}
+        {fleet ? <Page {...{ api, fleet, section, path, refresh }} /> : !error && <Empty>Loading…</Empty>}
       </main>
     </>
   );
 }
 
-function Page(props: { api: Api; fleet: Fleet; section: string; hash: string; refresh: () => void }): VNode {
-  const { api, fleet, section, hash, refresh } = props;
+function livenessOf({
+  fleet,
+  error,
+  isOverdue,
+}: {
+  fleet?: Fleet;
+  error?: string;
+  isOverdue: boolean;
+}): [string, Tone] {
+  if (error) return ["Not updating", "bad"];
+  if (isOverdue) return ["No answer yet", "warn"];
+  return fleet ? ["Live", "good"] : ["Loading", "idle"];
+}
+
+function Page(props: { api: Api; fleet: Fleet; section: string; path: string; refresh: () => void }): VNode {
+  const { api, fleet, section, path, refresh } = props;
+  const secret = secretAt(path);
+  if (secret) return <SecretPage key={path} api={api} fleet={fleet} {...secret} />;
+  if (section === "deliveries") return <DeliveriesPage fleet={fleet} />;
   if (section === "clusters") return <ClustersPage fleet={fleet} />;
   if (section === "expiry") return <ExpiryPage fleet={fleet} />;
-  if (section === "events") return <EventsPage api={api} />;
+  if (section === "events") return <EventsPage api={api} fleet={fleet} />;
   if (section !== "rollouts") return <SecretsPage fleet={fleet} />;
-  if (!hash.split("/")[2]) return <RolloutsPage fleet={fleet} />;
+  if (!path.split("/")[2]) return <RolloutsPage fleet={fleet} />;
   // The id comes from the inventory and never from the address, so a link cannot aim the token at another path.
-  const rollout = fleet.rollouts.find(({ id }) => rolloutLink(id).toLowerCase() === hash.toLowerCase());
+  const rollout = fleet.rollouts.find(({ id }) => rolloutLink(id).toLowerCase() === path.toLowerCase());
   if (!rollout) return <Empty>There is no such rollout, or your role does not let you read it.</Empty>;
   return <RolloutPage key={rollout.id} api={api} rollout={rollout} onChange={refresh} />;
 }

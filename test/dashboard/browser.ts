@@ -1,27 +1,12 @@
-import { existsSync } from "node:fs";
-import { delimiter, join } from "node:path";
-import { chromium, type Browser, type BrowserContextOptions, type Page } from "playwright-core";
+import type { Browser, BrowserContextOptions, Page } from "playwright-core";
 import { afterAll, beforeAll, beforeEach, expect, onTestFinished } from "vitest";
-
-const FLAGS = [
-  "--disable-gpu",
-  "--disable-quic",
-  "--no-first-run",
-  "--disable-background-networking",
-  "--disable-component-update",
-  "--disable-sync",
-  "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1",
-];
-
-const executablePath = ["chromium", "chromium-browser", "google-chrome"]
-  .flatMap((name) => process.env.PATH!.split(delimiter).map((folder) => join(folder, name)))
-  .find((path) => existsSync(path));
+import { executablePath, launchChromium } from "./chromium.ts";
 
 /** One browser for a file. Each page fails its test on a script error, a breach of policy or an outside request. */
 export function useBrowser() {
   let browser: Browser;
   beforeAll(async () => {
-    if (executablePath) browser = await chromium.launch({ executablePath, args: FLAGS });
+    if (executablePath) browser = await launchChromium();
     else console.warn("The dashboard's tests are skipped: they need Chromium. On Debian: apt-get install chromium.");
   });
   // CI fails on a skipped test, and installs Chromium.
@@ -47,12 +32,14 @@ export function useBrowser() {
       expect(faults).toEqual([]);
     });
     await page.goto(url);
-    if (token) {
-      await page.getByLabel("Access token").fill(token);
-      await page.keyboard.press("Enter");
-    }
+    if (token) await signInWith(page, token);
     return page;
   };
+}
+
+export async function signInWith(page: Page, token: string) {
+  await page.getByLabel("Access token").fill(token);
+  await page.keyboard.press("Enter");
 }
 
 export const button = (page: Page, name: string) => page.getByRole("button", { name, exact: true });

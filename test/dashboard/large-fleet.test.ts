@@ -5,14 +5,16 @@ import { button, focusedText, tabTo, useBrowser } from "./browser.ts";
 import { storeFleet } from "./stored-fleet.ts";
 
 const open = useBrowser();
+const REFUSING = ["edge-5", "edge-6"];
 const numbered = (stem: string) => Array.from({ length: 100 }, (_, index) => `${stem}-${index + 1}`);
 
-test("with 100 clusters and 100 secrets it reads little, draws one page, and leads to the one that failed", async () => {
+test("with 100 clusters and 100 secrets it reads little, draws one page, and leads to what failed", async () => {
   const world = await startWorld();
   const denied = { code: "ClusterAccessDenied", message: "It may not patch Secrets. Grant that." };
   await storeFleet(world, {
     ...{ clusters: numbered("edge"), secrets: numbered("secret") },
-    problem: (cluster, secret) => (cluster === "edge-77" && secret === "secret-88" ? denied : undefined),
+    problem: (cluster, secret) =>
+      REFUSING.includes(cluster) || (cluster === "edge-77" && secret === "secret-88") ? denied : undefined,
   });
   const page = await open(`${world.api.url}/ui/`);
   const sizes: Promise<number>[] = [];
@@ -22,7 +24,11 @@ test("with 100 clusters and 100 secrets it reads little, draws one page, and lea
   await page.getByLabel("Access token").fill(world.api.token);
   await page.keyboard.press("Enter");
   // Searching 2,000 cells by role or by text is slow, so this test goes by selectors.
-  expect(await page.locator(".tile strong").first().innerText()).toBe("9,999 / 10,000");
+  expect(await page.locator(".tile strong").first().innerText()).toBe("9,799 / 10,000");
+  expect(await page.locator(".causes > li").allInnerTexts()).toEqual([expect.stringContaining("201 affected")]);
+  expect(await page.locator("th:has(.badge)").allInnerTexts()).toEqual(
+    [...REFUSING, "edge-77"].map((name) => expect.stringMatching(`^${name}\\s+Refusing$`)),
+  );
   expect((await Promise.all(sizes.slice(0, 11))).reduce((a, b) => a + b)).toBeLessThan(500_000);
   expect(await page.locator(".cell").count()).toBe(2000);
 
@@ -34,13 +40,20 @@ test("with 100 clusters and 100 secrets it reads little, draws one page, and lea
   await expect.poll(() => page.locator(".pager span").innerText()).toBe("21–40 of 100 secrets");
   expect(await focusedText(page)).toBe("Next");
 
+  expect(page.url()).toMatch(/#\/\?page=2$/);
+
+  // The filter still leaves five pages, and the first of them is shown.
   await page.locator("[type=checkbox]").check();
-  await expect.poll(() => page.locator("[role=grid]").innerText()).toMatch(/^Secret\s+edge-77\s+secret-88.*Failed/s);
+  await expect.poll(() => page.locator(".pager span").innerText()).toBe("1–20 of 100 secrets");
+  await page.getByLabel("Filter by secret or cluster").fill("edge-77");
+  await expect
+    .poll(() => page.locator("[role=grid]").innerText())
+    .toMatch(/^Secret\s+edge-77\s+Refusing\s+secret-88.*Failed/s);
   await page.getByLabel("Filter by secret or cluster").fill("edge-78");
   await page.getByText("Nothing matches.").waitFor();
   await button(page, "Sign out").click();
 
-  expect(await scrape(world.api)).toMatchObject({ 'targets{state="Current"}': 9999, 'targets{state="Failed"}': 1 });
+  expect(await scrape(world.api)).toMatchObject({ 'targets{state="Current"}': 9799, 'targets{state="Failed"}': 201 });
 });
 
 test("markup in names and messages stays text on every page", async () => {
@@ -56,7 +69,8 @@ test("markup in names and messages stays text on every page", async () => {
   await expectPlain(name, message, "constructor");
   await page.locator(".cell").click();
   await expectPlain(`constructor on ${name}`);
-  await page.keyboard.press("Escape");
+  await page.getByRole("link", { name: "safe to revoke" }).click();
+  await expectPlain("Where it is", name, message);
   await page.getByRole("link", { name: "Clusters", exact: true }).click();
   await expectPlain("Reachability", name);
   await page.goto(`${world.api.url}/ui/#/rollouts/${encodeURIComponent(message)}%`);

@@ -1,10 +1,11 @@
 import { randomUUID } from "node:crypto";
+import type { Route } from "playwright-core";
 import { beforeAll, describe, expect, test } from "vitest";
 import { readSettings } from "../../shared/settings.ts";
 import { assign, BARE_CLUSTER, ENTRA_SETTINGS } from "../authorization/support.ts";
 import { ids } from "../support/sites.ts";
 import { useWorld } from "../support/use-world.ts";
-import { button, useBrowser } from "./browser.ts";
+import { button, signInWith, useBrowser } from "./browser.ts";
 
 const open = useBrowser();
 
@@ -14,9 +15,11 @@ describe("with a token", () => {
   test("a wrong one is explained, a right one outlasts a reload, and signing out forgets it", async () => {
     const page = await open(`${world.api.url}/ui`, "wrong");
     await expect.poll(() => page.getByRole("alert").innerText()).toBe("The bearer token is not accepted.");
+    expect(await page.locator("input:focus").count()).toBe(1);
     await page.getByLabel("Access token").fill("“curly”");
     await button(page, "Sign in").click();
     await page.getByText("A token is printable ASCII").waitFor();
+    expect(await page.locator("input:focus").count()).toBe(1);
     await page.getByLabel("Access token").fill(` Bearer ${world.api.token} `);
     await button(page, "Sign in").click();
     await page.getByText("No secret is placed yet").waitFor();
@@ -35,6 +38,47 @@ describe("with a token", () => {
     await page.getByLabel("Theme").selectOption("light");
     await page.reload();
     await expect.poll(background).toBe("rgb(245, 246, 249)");
+  });
+
+  test("signing out during a load shows no error", async () => {
+    const page = await open(`${world.api.url}/ui/`);
+    const held: Route[] = [];
+    const tokens = new Set<string>();
+    page.on(
+      "request",
+      (request) => request.url().includes("/inventory") && tokens.add(request.headers().authorization),
+    );
+    await page.route(/kind=(target|cluster)/, (route) => void held.push(route), { times: 2 });
+    await signInWith(page, world.api.token);
+    await expect.poll(() => held.length).toBe(2);
+    expect(await page.getByRole("status").innerText()).not.toBe("Live");
+    await button(page, "Sign out").click();
+    // A list with a further page, and a token that has lapsed.
+    await held[0].fulfill({ json: { value: [], nextLink: `${world.api.url}/inventory?kind=target` } });
+    await held[1].fulfill({ status: 401, json: { error: { message: "Too late." } } });
+    await held[1]
+      .request()
+      .response()
+      .then((response) => response!.finished());
+    await page.getByLabel("Access token").fill(world.api.token);
+    expect(await page.getByRole("alert").count()).toBe(0);
+    await page.keyboard.press("Enter");
+    await page.getByText("No secret is placed yet").waitFor();
+    expect([...tokens]).toEqual([`Bearer ${world.api.token}`]);
+  });
+
+  test("while requests hang, the page does not call itself live", async () => {
+    const page = await open(`${world.api.url}/ui/`);
+    await page.clock.install();
+    await signInWith(page, world.api.token);
+    const status = () => page.getByRole("status").innerText();
+    await expect.poll(status).toBe("Live");
+    const held = new Promise<Route>((resolve) => void page.route(/kind=cluster/, resolve, { times: 1 }));
+    const route = await held;
+    await page.clock.runFor(5000);
+    await expect.poll(status).toBe("No answer yet");
+    await route.continue();
+    await expect.poll(status).toBe("Live");
   });
 
   test("when the service goes away the page says so, and keeps what it knew", async () => {

@@ -1,11 +1,27 @@
 import type { Reason } from "../../shared/resources/inventory/items.ts";
 import type { Session } from "./session.ts";
 
-const PLACEMENT_API_VERSION = "2026-12-01";
+/** Of fleetsync's own resource types. */
+const API_VERSION = "2026-12-01";
 const TIMEOUT_MS = 60_000;
+/** A request that has taken this long may yet succeed, but the page is no longer live. */
+const OVERDUE_MS = 5000;
+
+/** The service answered, with an error. */
+export class Refusal extends Error {
+  readonly status: number;
+
+  constructor(status: number, message: string) {
+    super(message);
+    this.status = status;
+  }
+}
 
 export class Api {
+  /** Hears whether any request is overdue. */
+  onOverdue: (isOverdue: boolean) => void = () => undefined;
   readonly #session: Session;
+  readonly #overdue = new Set<object>();
 
   constructor(session: Session) {
     this.#session = session;
@@ -13,19 +29,14 @@ export class Api {
 
   /** Rejects with a message for the user. */
   async call<Body>(path: string, post?: object): Promise<Body> {
-    const authorization = `Bearer ${await this.#session.token()}`;
-    const response = await fetch(path, {
-      headers: { authorization, ...(post && { "content-type": "application/json" }) },
-      signal: AbortSignal.timeout(TIMEOUT_MS),
-      ...(post && { method: "POST", body: JSON.stringify(post) }),
-    }).catch((cause: unknown) => {
-      throw new Error("The service does not answer. Check your connection, and that it is running.", { cause });
-    });
-    if (response.ok) return (await response.json()) as Body;
-    const { error } = (await response.json().catch(() => ({}))) as { error?: Reason };
-    const message = error?.message ?? `The service answered ${response.status}.`;
-    if (response.status === 401) this.#session.end(message);
-    throw new Error(message);
+    const request = {};
+    const timer = setTimeout(() => this.onOverdue(this.#overdue.add(request).size > 0), OVERDUE_MS);
+    try {
+      return await this.#send<Body>(path, post);
+    } finally {
+      clearTimeout(timer);
+      if (this.#overdue.delete(request)) this.onOverdue(this.#overdue.size > 0);
+    }
   }
 
   async list<Item>(path: string): Promise<Item[]> {
@@ -38,10 +49,31 @@ export class Api {
       query = new URL(page.nextLink).search;
     }
   }
+
+  async #send<Body>(path: string, post: object | undefined): Promise<Body> {
+    const token = await this.#session.token();
+    // Such as for the next page of a list that was under way.
+    if (!token) throw new Error("You have signed out.");
+    const response = await fetch(path, {
+      headers: { authorization: `Bearer ${token}`, ...(post && { "content-type": "application/json" }) },
+      signal: AbortSignal.timeout(TIMEOUT_MS),
+      ...(post && { method: "POST", body: JSON.stringify(post) }),
+    }).catch(noAnswer);
+    if (response.ok) return (await response.json().catch(noAnswer)) as Body;
+    const { error } = (await response.json().catch(() => ({}))) as { error?: Reason };
+    const message = error?.message ?? `The service answered ${response.status}.`;
+    if (response.status === 401) this.#session.refuse(token, message);
+    throw new Refusal(response.status, message);
+  }
 }
 
+function noAnswer(cause: unknown): never {
+  throw new Error("The service does not answer. Check your connection, and that it is running.", { cause });
+}
+
+/** For any of fleetsync's own resource types. */
 export function placementPath(id: string, below = ""): string {
-  return `${id.split("/").map(encodeURIComponent).join("/")}${below}?api-version=${PLACEMENT_API_VERSION}`;
+  return `${id.split("/").map(encodeURIComponent).join("/")}${below}?api-version=${API_VERSION}`;
 }
 
 export function messageOf(error: unknown): string {

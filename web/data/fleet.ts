@@ -1,61 +1,75 @@
-import type { InventoryCluster, InventoryRollout, InventoryTarget } from "../../shared/resources/inventory/items.ts";
+import { useMemo } from "preact/hooks";
+import type {
+  InventoryAttention,
+  InventoryCluster,
+  InventoryDelivery,
+  InventoryRollout,
+  InventoryTarget,
+} from "../../shared/resources/inventory/items.ts";
 import type { Api } from "./api.ts";
+import { withConditions, type Cluster } from "./clusters.ts";
 import { byName } from "./format.ts";
+import { rowsOf, type Row } from "./matrix.ts";
 import { usePoll } from "./use-poll.ts";
 
 /** So that an open page lists about 250 items a second, well within what Table Storage allows the whole service. */
 export const PAUSE_PER_ROW_MS = 4;
 
 export interface Fleet {
-  clusters: InventoryCluster[];
+  clusters: Cluster[];
   rollouts: InventoryRollout[];
   targets: InventoryTarget[];
+  /** The targets again, by vault object. */
+  secrets: Row[];
+  deliveries: InventoryDelivery[];
+  /** In the service's order, which has the most severe first. */
+  attention: InventoryAttention[];
 }
 
 export function useFleet(api: Api): { fleet?: Fleet; error?: string; refresh: () => void } {
   const list = async <Item extends { name: string }>(kind: string): Promise<Item[]> =>
     (await api.list<Item>(`/inventory?kind=${kind}`)).sort(byName);
-  const pause = (items: unknown[]): number => items.length * PAUSE_PER_ROW_MS;
-  const clusters = usePoll("clusters", () => list<InventoryCluster>("cluster"), pause);
+  const clusters = usePoll(
+    "clusters",
+    () => list<InventoryCluster>("cluster"),
+    (items) => items.length * PAUSE_PER_ROW_MS,
+  );
   const rollouts = usePoll(
     "rollouts",
     () => list<InventoryRollout>("rollout"),
     (items) => items.reduce((sum, rollout) => sum + memberCount(rollout), 0) * PAUSE_PER_ROW_MS,
   );
-  const targets = usePoll("targets", () => list<InventoryTarget>("target"), pause);
+  // Together, so that a red cell is not shown for long without its cause, or a cause without its cells.
+  const contents = usePoll(
+    "contents",
+    async () => {
+      const [targets, deliveries, attention] = await Promise.all([
+        list<InventoryTarget>("target"),
+        list<InventoryDelivery>("delivery"),
+        api.list<InventoryAttention>("/inventory?kind=attention"),
+      ]);
+      return { targets, deliveries, attention, secrets: rowsOf(targets) };
+    },
+    ({ targets, deliveries }) => (targets.length + deliveries.length) * PAUSE_PER_ROW_MS,
+  );
+  const fleet = useMemo(() => {
+    if (!clusters.data || !rollouts.data || !contents.data) return undefined;
+    const { attention, targets, deliveries } = contents.data;
+    const judged = withConditions(clusters.data, attention, [...targets, ...deliveries]);
+    return { ...contents.data, rollouts: rollouts.data, clusters: judged };
+  }, [clusters.data, rollouts.data, contents.data]);
   return {
-    fleet:
-      clusters.data && rollouts.data && targets.data
-        ? { clusters: withOutages(clusters.data, targets.data), rollouts: rollouts.data, targets: targets.data }
-        : undefined,
-    error: clusters.error ?? rollouts.error ?? targets.error,
+    fleet,
+    error: clusters.error ?? rollouts.error ?? contents.error,
     refresh() {
       rollouts.refresh();
-      targets.refresh();
+      contents.refresh();
     },
   };
 }
 
-/** A cluster is probed once a sweep, so a delivery is often the first to know that it has gone. */
-function withOutages(clusters: InventoryCluster[], targets: InventoryTarget[]): InventoryCluster[] {
-  const cutOff = targets.filter(({ reason }) => reason?.code === "ClusterUnreachable");
-  const reasons = new Map(cutOff.map(({ clusterId, reason }) => [clusterId, reason]));
-  return clusters.map((cluster) => {
-    const reason = cluster.connectivityStatus === "Connected" && reasons.get(cluster.id);
-    return reason ? { ...cluster, connectivityStatus: "Offline", reason } : cluster;
-  });
-}
-
 export function memberCount({ memberCounts }: InventoryRollout): number {
   return Object.values(memberCounts).reduce((sum, count) => sum + count, 0);
-}
-
-export function isFaulty({ state }: InventoryTarget): boolean {
-  return state === "Stale" || state === "Failed";
-}
-
-export function isUnreachable({ connectivityStatus }: InventoryCluster): boolean {
-  return connectivityStatus === "Offline" || connectivityStatus === "Expired";
 }
 
 export function isOpen({ state }: InventoryRollout): boolean {

@@ -1,10 +1,7 @@
 export const DAY_MS = 86_400_000;
 
-const UNITS = [
-  ["d", DAY_MS],
-  ["h", 3_600_000],
-  ["m", 60_000],
-] as const;
+const MINUTE_MS = 60_000;
+const HOUR_MS = 60 * MINUTE_MS;
 
 const collator = new Intl.Collator("en", { numeric: true });
 
@@ -12,11 +9,20 @@ export function byName(a: { name: string }, b: { name: string }): number {
   return collator.compare(a.name, b.name);
 }
 
-/** The distance from now in its largest unit, such as `3h`. */
-export function span(time: string): string {
-  const ms = Math.abs(Date.now() - Date.parse(time));
-  const [unit, size] = UNITS.find(([, each]) => ms >= each) ?? ["s", 1000];
-  return `${Math.floor(ms / size)}${unit}`;
+/** The distance from now, such as `47h` or `2d 23h`. It is rounded down, so a unit is used only from two of it. */
+export function span(time: string, nowMs = Date.now()): string {
+  const ms = Math.abs(nowMs - Date.parse(time));
+  if (ms < 2 * MINUTE_MS) return `${Math.floor(ms / 1000)}s`;
+  if (ms < 2 * HOUR_MS) return `${Math.floor(ms / MINUTE_MS)}m`;
+  if (ms < 2 * DAY_MS) return `${Math.floor(ms / HOUR_MS)}h`;
+  const [days, hours] = [Math.floor(ms / DAY_MS), Math.floor((ms % DAY_MS) / HOUR_MS)];
+  return days < 10 && hours > 0 ? `${days}d ${hours}h` : `${days}d`;
+}
+
+/** Such as `a, b, c and 7 more`. `total` is for a list that has already been cut short. */
+export function someOf(names: readonly string[], most = 3, total = names.length): string {
+  const shown = names.slice(0, most);
+  return shown.join(", ") + (total > shown.length ? ` and ${total - shown.length} more` : "");
 }
 
 export function count(amount: number, noun: string): string {

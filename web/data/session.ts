@@ -70,6 +70,11 @@ export class Session {
     this.onEnd(reason);
   }
 
+  /** The service has refused this token. If the user has signed out or got another meanwhile, that is no news. */
+  refuse(token: string, reason: string): void {
+    if (read<Tokens>(TOKENS)?.access === token) this.end(reason);
+  }
+
   /** The authorization code flow with PKCE. It leaves the page. */
   async beginSignIn({ authority, clientId, scope }: Entra): Promise<void> {
     const attempt: Attempt = { state: randomText(), verifier: randomText(), hash: location.hash };

@@ -1,23 +1,28 @@
 import type { VNode } from "preact";
-import { useState } from "preact/hooks";
 import { groupBy } from "../../shared/common/collections.ts";
-import { isUnreachable, type Fleet } from "../data/fleet.ts";
-import { contains, groupOf } from "../data/format.ts";
+import { linkTo, useAddressState } from "../data/address.ts";
+import { isInTrouble, type Cluster } from "../data/clusters.ts";
+import type { Fleet } from "../data/fleet.ts";
+import { groupOf } from "../data/format.ts";
+import { matcherOf } from "../data/search.ts";
 import { Badge, Card, Search, When, Why } from "../parts/basics.tsx";
 import { Named, Table } from "../parts/table.tsx";
 
-export function ClustersPage({ fleet: { clusters, targets } }: { fleet: Fleet }): VNode {
-  const [search, setSearch] = useState("");
+export function ClustersPage({ fleet: { clusters, targets, deliveries } }: { fleet: Fleet }): VNode {
+  const [search, setSearch] = useAddressState("q");
+  const matches = matcherOf(search);
   const targetsOn = groupBy(targets, ({ clusterId }) => clusterId);
+  const deliveriesOn = groupBy(deliveries, ({ clusterId }) => clusterId);
   const shown = clusters
-    .filter(({ id, name }) => contains(`${name} ${groupOf(id)}`, search))
-    .sort((a, b) => Number(isUnreachable(b)) - Number(isUnreachable(a)));
+    .filter((each) => matches([each.name, groupOf(each.id), each.condition, each.reason?.code, platformOf(each)]))
+    .sort((a, b) => Number(isInTrouble(b)) - Number(isInTrouble(a)));
   return (
     <>
       <h1>Clusters</h1>
       <Card title="Reachability" tools={<Search label="Filter by name or group" value={search} onChange={setSearch} />}>
         <Table
           noun="clusters"
+          pageName="page"
           items={shown}
           keyOf={({ id }) => id}
           empty={
@@ -27,13 +32,14 @@ export function ClustersPage({ fleet: { clusters, targets } }: { fleet: Fleet })
           }
           columns={{
             Cluster: ({ id, name }) => <Named name={name} note={groupOf(id)} />,
-            Status: ({ connectivityStatus, reason }) => [<Badge state={connectivityStatus} />, <Why reason={reason} />],
-            Platform: ({ platform, kubernetesVersion = "" }) =>
-              platform === "nomad" ? "Nomad" : `Kubernetes ${kubernetesVersion}`,
-            "Targets current": ({ id }) => {
-              const own = targetsOn.get(id) ?? [];
-              return `${own.filter(({ state }) => state === "Current").length} / ${own.length}`;
-            },
+            Status: ({ condition, reason }) => [<Badge state={condition} />, <Why reason={reason} />],
+            Platform: platformOf,
+            "Targets current": ({ id, name }) => <Share items={targetsOn.get(id)} href={linkTo("#/", { q: name })} />,
+            ...(deliveries.length > 0 && {
+              "Deliveries current": ({ id, name }: Cluster) => (
+                <Share items={deliveriesOn.get(id)} href={linkTo("#/deliveries", { q: name })} />
+              ),
+            }),
             "Last reached": ({ lastConnectivityTime }) => <When time={lastConnectivityTime} />,
             "Credential expires": ({ credentialExpiresOn }) => <When time={credentialExpiresOn} otherwise="no date" />,
           }}
@@ -41,4 +47,13 @@ export function ClustersPage({ fleet: { clusters, targets } }: { fleet: Fleet })
       </Card>
     </>
   );
+}
+
+function platformOf({ platform, kubernetesVersion = "" }: Cluster): string {
+  return platform === "nomad" ? "Nomad" : `Kubernetes ${kubernetesVersion}`;
+}
+
+function Share({ items, href }: { items: { state: string }[] | undefined; href: string }): VNode {
+  if (!items) return <span class="quiet">none</span>;
+  return <a href={href}>{`${items.filter(({ state }) => state === "Current").length} / ${items.length}`}</a>;
 }

@@ -1,65 +1,59 @@
 import type { VNode } from "preact";
-import { useMemo, useState } from "preact/hooks";
-import type { Reason } from "../../shared/resources/inventory/items.ts";
+import { useMemo } from "preact/hooks";
+import { useAddressFlag, useAddressState } from "../data/address.ts";
 import type { Api } from "../data/api.ts";
-import { contains, DAY_MS, lastName, shortVersion, words } from "../data/format.ts";
+import { describeEvent, type Described, type Published } from "../data/events.ts";
+import type { Fleet } from "../data/fleet.ts";
+import { DAY_MS } from "../data/format.ts";
+import { secretLink } from "../data/links.ts";
+import { matcherOf } from "../data/search.ts";
 import { usePoll } from "../data/use-poll.ts";
-import { Alert, Badge, Card, Search, Toggle, When, Why, type Tone } from "../parts/basics.tsx";
+import { Alert, Badge, Card, Search, Toggle, When, Why } from "../parts/basics.tsx";
+import { destinationsIn, type Destination } from "../parts/destinations.ts";
 import { Named, Table } from "../parts/table.tsx";
 
-const PERIODS = { "Last hour": DAY_MS / 24, "Last day": DAY_MS, "Last 7 days": 7 * DAY_MS };
+const LAST_HOUR = { key: "", label: "Last hour", ms: DAY_MS / 24 };
+const PERIODS = [
+  LAST_HOUR,
+  { key: "day", label: "Last day", ms: DAY_MS },
+  { key: "week", label: "Last 7 days", ms: 7 * DAY_MS },
+];
 /** Another instance may commit an event a little after the time that it gave it. */
 const OVERLAP_MS = 15_000;
 
-interface Published {
-  id: string;
-  type: string;
-  subject: string;
-  time: string;
-  data: {
-    error?: Reason;
-    caller?: string;
-    stage?: string;
-    revision?: number;
-    operationName?: string;
-    expiresOn?: string;
-    objects?: { name: string; version: string }[];
-  };
-}
-
 /** Gives a reader that fetches only what is new each time, and resolves to all so far, newest first. */
-function follow(api: Api, periodMs: number): () => Promise<Published[]> {
-  const seen = new Map<string, Published>();
+function follow(api: Api, periodMs: number): () => Promise<Described[]> {
+  const seen = new Map<string, Described>();
   let sinceMs = Date.now() - periodMs;
   return async () => {
     const since = new Date(sinceMs).toISOString();
     for (const event of await api.list<Published>(`/events?$top=500&since=${since}`)) {
-      seen.set(event.id, event);
+      if (!seen.has(event.id)) seen.set(event.id, describeEvent(event));
       sinceMs = Math.max(sinceMs, Date.parse(event.time) - OVERLAP_MS);
     }
-    for (const { id, time } of seen.values()) if (Date.parse(time) < Date.now() - periodMs) seen.delete(id);
+    for (const [id, { event }] of seen) if (Date.parse(event.time) < Date.now() - periodMs) seen.delete(id);
     return [...seen.values()].reverse();
   };
 }
 
-export function EventsPage({ api }: { api: Api }): VNode {
-  const [periodMs, setPeriodMs] = useState(PERIODS["Last hour"]);
-  const [onlyFailures, setOnlyFailures] = useState(false);
-  const [search, setSearch] = useState("");
-  const read = useMemo(() => follow(api, periodMs), [periodMs]);
-  const { data, error } = usePoll(String(periodMs), read, (events) => events.length * 2);
-  const shown = (data ?? []).filter(
-    (event) => (!onlyFailures || isFailure(event)) && contains(`${event.subject} ${titleOf(event)}`, search),
-  );
+export function EventsPage({ api, fleet }: { api: Api; fleet: Fleet }): VNode {
+  const [periodKey, setPeriodKey] = useAddressState("period");
+  const [onlyFailures, setOnlyFailures] = useAddressFlag("failures");
+  const [search, setSearch] = useAddressState("q");
+  const period = PERIODS.find(({ key }) => key === periodKey) ?? LAST_HOUR;
+  const read = useMemo(() => follow(api, period.ms), [period]);
+  const { data, error } = usePoll(period.key, read, (events) => events.length * 2);
+  const destinations = useMemo(() => destinationsIn(fleet), [fleet]);
+  const shown = useMemo(() => filter(data ?? [], search, onlyFailures), [data, search, onlyFailures]);
   const tools = (
     <>
       <Toggle label="Only failures" value={onlyFailures} onChange={setOnlyFailures} />
-      <select aria-label="Period" value={periodMs} onChange={(event) => setPeriodMs(Number(event.currentTarget.value))}>
-        {Object.entries(PERIODS).map(([label, ms]) => (
-          <option value={ms}>{label}</option>
+      <select aria-label="Period" value={period.key} onChange={(event) => setPeriodKey(event.currentTarget.value)}>
+        {PERIODS.map(({ key, label }) => (
+          <option value={key}>{label}</option>
         ))}
       </select>
-      <Search label="Filter by resource or event" value={search} onChange={setSearch} />
+      <Search label="Filter by what you see" value={search} onChange={setSearch} />
     </>
   );
   return (
@@ -69,14 +63,15 @@ export function EventsPage({ api }: { api: Api }): VNode {
       <Card title="Newest first" tools={tools}>
         <Table
           noun="events"
+          pageName="page"
           items={shown}
-          keyOf={({ id }) => id}
+          keyOf={({ event }) => event.id}
           empty={data ? "No such event in this period." : "Loading…"}
           columns={{
-            When: ({ time }) => <When time={time} />,
-            Event: (event) => <Badge state={titleOf(event)} tone={toneOfEvent(event)} />,
-            Resource: ({ subject }) => <Named {...nameOf(subject)} />,
-            Details: ({ data: facts }) => [detailsOf(facts), <Why reason={facts.error} />],
+            Resource: (each) => <Resource {...each} href={linkOf(each.event, destinations)} />,
+            Event: ({ title, tone }) => <Badge state={title} tone={tone} />,
+            Details: (each) => (each.details || each.by || each.event.data.error) && <Details {...each} />,
+            When: ({ event }) => <When time={event.time} />,
           }}
         />
       </Card>
@@ -84,37 +79,35 @@ export function EventsPage({ api }: { api: Api }): VNode {
   );
 }
 
-/** A placement's delivery is named after its member and its namespace, and ends in a hash. */
-function nameOf(subject: string): { name: string; note: string } {
-  const [, placement, member, namespace] = /\/placements\/([^/]+)\/\w+\/([^.]+)\.(.*)\.\w+$/.exec(subject) ?? [];
-  if (placement) return { name: placement, note: [member, namespace].filter(Boolean).join(" · ") };
-  return { name: lastName(subject), note: words(subject.split("/").at(-2) ?? "") };
+function filter(events: readonly Described[], search: string, onlyFailures: boolean): Described[] {
+  const matches = matcherOf(search);
+  return events.filter(({ title, name, note, details, by, isFailure, event: { data } }) => {
+    const { error, caller, version, objects = [] } = data;
+    const behind = [caller, version, ...objects.flatMap((object) => [object.name, object.version])];
+    return (
+      (!onlyFailures || isFailure) && matches([title, name, note, details, by, error?.code, error?.message], behind)
+    );
+  });
 }
 
-function isFailure({ type }: Published): boolean {
-  return /(Failure|Failed|RolledBack)$/.test(type);
+/** An event about one of a placement's targets leads to the placement. */
+function linkOf({ subject, data }: Published, destinations: ReadonlyMap<string, Destination>): string | undefined {
+  if (data.vault && data.name) return secretLink(data.vault, data.name);
+  return destinations.get(subject.toLowerCase().replace(/(\/placements\/[^/]+)\/.*/, "$1"))?.href;
 }
 
-function toneOfEvent(event: Published): Tone {
-  if (isFailure(event)) return "bad";
-  if (event.type.endsWith("AwaitingApproval")) return "held";
-  if (/(NearExpiry|DriftRepaired)$/.test(event.type)) return "warn";
-  return event.type.startsWith("FleetSync.") ? "good" : "idle";
+function Resource({ name, note, href }: Described & { href: string | undefined }): VNode {
+  return <Named name={href ? <a href={href}>{name}</a> : name} note={note} />;
 }
 
-function titleOf({ type }: Published): string {
-  return words(type.replace(/^Microsoft\.Resources\.Resource|^FleetSync\./, "").replaceAll(".", ""));
-}
-
-function detailsOf({ operationName, objects = [], revision, stage, expiresOn, caller }: Published["data"]): string {
-  return [
-    /([^/]+)\/action$/.exec(operationName ?? "")?.[1],
-    ...objects.slice(0, 3).map(({ name, version }) => `${name} ${shortVersion(version)}`),
-    revision && `revision ${revision}`,
-    stage && `stage ${stage}`,
-    expiresOn && `expires ${new Date(expiresOn).toLocaleString()}`,
-    caller && `by ${caller}`,
-  ]
-    .filter(Boolean)
-    .join(" · ");
+/** A name need not be unique, so the id is still to be had. */
+function Details({ details, by, event: { data } }: Described): VNode {
+  return (
+    <>
+      <p>
+        {details} {by && <span title={data.caller}>By {by}.</span>}
+      </p>
+      <Why reason={data.error} />
+    </>
+  );
 }

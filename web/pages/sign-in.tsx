@@ -1,5 +1,5 @@
 import type { VNode } from "preact";
-import { useState } from "preact/hooks";
+import { useLayoutEffect, useRef, useState } from "preact/hooks";
 import { messageOf } from "../data/api.ts";
 import type { Session } from "../data/session.ts";
 import { Alert } from "../parts/basics.tsx";
@@ -9,6 +9,9 @@ export function SignInPage(props: { session?: Session; problem?: string; onSigne
   const [text, setText] = useState("");
   const [mistake, setMistake] = useState<string>();
   const entra = session?.entra;
+  const form = useRef<HTMLFormElement>(null);
+  // Also after a mistake, so that the next try needs no mouse.
+  useLayoutEffect(() => form.current?.querySelector<HTMLElement>("input, button")?.focus(), [mistake, problem]);
 
   function submit(event: Event): void {
     event.preventDefault();
@@ -20,7 +23,7 @@ export function SignInPage(props: { session?: Session; problem?: string; onSigne
 
   return (
     <main class="sign-in">
-      <form class="card" onSubmit={submit}>
+      <form ref={form} class="card" onSubmit={submit}>
         <img src="/ui/icon.svg" alt="" width="44" height="44" />
         <h1>Sign in to fleetsync</h1>
         <Alert message={mistake ?? problem} />

@@ -1,16 +1,9 @@
 import type { ComponentChildren, VNode } from "preact";
 import type { Reason } from "../../shared/resources/inventory/items.ts";
 import { span, words } from "../data/format.ts";
+import { toneOf, type Tone } from "../data/tones.ts";
 
-export type Tone = "good" | "busy" | "held" | "warn" | "bad" | "idle";
-
-const TONES = new Map<string, Tone>([
-  ...["Current", "Connected", "Completed", "Succeeded"].map((state) => [state, "good"] as const),
-  ...["Pending", "Running", "Connecting", "Stopping"].map((state) => [state, "busy"] as const),
-  ...["Held", "AwaitingApproval"].map((state) => [state, "held"] as const),
-  ...["Stale", "Deferred", "RolledBack", "Stopped"].map((state) => [state, "warn"] as const),
-  ...["Failed", "Offline", "Expired"].map((state) => [state, "bad"] as const),
-]);
+export { toneOf, type Tone };
 
 /** Each tone has a shape of its own, so that none is told by colour alone. */
 const SHAPES: Record<Tone, string> = {
@@ -21,10 +14,6 @@ const SHAPES: Record<Tone, string> = {
   bad: "M4.5 4.5l7 7M11.5 4.5l-7 7",
   idle: "M5 8h6",
 };
-
-export function toneOf(state: string): Tone {
-  return TONES.get(state) ?? "idle";
-}
 
 export function Mark({ tone }: { tone: Tone }): VNode {
   return (
@@ -64,7 +53,7 @@ export function Why({ reason }: { reason: Reason | undefined }): VNode | null {
 
 export function Card(props: { title: string; tools?: ComponentChildren; children: ComponentChildren }): VNode {
   return (
-    <section class="card" aria-label={props.title}>
+    <section class="card" aria-label={props.title} tabIndex={-1}>
       <header>
         <h2>{props.title}</h2>
         {props.tools}

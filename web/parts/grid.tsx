@@ -1,17 +1,10 @@
 import type { VNode } from "preact";
 import { useState } from "preact/hooks";
-import { shortVersion, span } from "../data/format.ts";
-import type { Holding, Matrix, Row } from "../data/matrix.ts";
-import { Mark, toneOf } from "./basics.tsx";
-import { Named, usePage } from "./table.tsx";
+import { Cell, RowHeading, Trouble, type MatrixProps } from "./cell.tsx";
+import { usePage } from "./table.tsx";
 
 const ROWS_PER_PAGE = 20;
 const COLUMNS_PER_PAGE = 100;
-
-export interface CellAddress {
-  row: string;
-  clusterId: string;
-}
 
 /** Rows and columns to move by. */
 const MOVES = new Map<string, [number, number]>([
@@ -28,9 +21,9 @@ const MOVES = new Map<string, [number, number]>([
 const within = (index: number, length: number): number => Math.max(0, Math.min(index, length - 1));
 
 /** One stop for the Tab key. The arrow keys move inside it, and Enter opens a cell. */
-export function Grid({ matrix, onOpen }: { matrix: Matrix; onOpen: (cell: CellAddress) => void }): VNode {
-  const rows = usePage(matrix.rows, ROWS_PER_PAGE, "secrets");
-  const columns = usePage(matrix.columns, COLUMNS_PER_PAGE, "clusters");
+export function Grid({ matrix, clusters, onOpen }: MatrixProps): VNode {
+  const rows = usePage(matrix.rows, ROWS_PER_PAGE, "secrets", "page");
+  const columns = usePage(matrix.columns, COLUMNS_PER_PAGE, "clusters", "clustersPage");
   const [[askedY, askedX], setCursor] = useState<[number, number]>([0, 0]);
   const [atY, atX] = [within(askedY, rows.shown.length), within(askedX, columns.shown.length)];
 
@@ -42,7 +35,8 @@ export function Grid({ matrix, onOpen }: { matrix: Matrix; onOpen: (cell: CellAd
 
   function onKeyDown(event: KeyboardEvent, body: HTMLTableSectionElement): void {
     // From the focused cell and not from the state, which lags behind keys that repeat.
-    const cell = event.target as HTMLTableCellElement;
+    const cell = event.target;
+    if (!(cell instanceof HTMLTableCellElement)) return;
     const [fromY, fromX] = [(cell.parentElement as HTMLTableRowElement).sectionRowIndex, cell.cellIndex - 1];
     const move = MOVES.get(event.key);
     if (event.altKey || (!move && event.key !== "Enter" && event.key !== " ")) return;
@@ -60,9 +54,11 @@ export function Grid({ matrix, onOpen }: { matrix: Matrix; onOpen: (cell: CellAd
           <thead>
             <tr>
               <th scope="col">Secret</th>
-              {columns.shown.map(({ id, name }) => (
-                <th key={id} scope="col" title={id}>
-                  {name}
+              {columns.shown.map(({ id, name, group }) => (
+                <th key={id} scope="col">
+                  <span>{name}</span>
+                  {group && <small>{group}</small>}
+                  <Trouble cluster={clusters.get(id)} />
                 </th>
               ))}
             </tr>
@@ -70,12 +66,13 @@ export function Grid({ matrix, onOpen }: { matrix: Matrix; onOpen: (cell: CellAd
           <tbody onKeyDown={(event) => onKeyDown(event, event.currentTarget)}>
             {rows.shown.map((row, y) => (
               <tr key={row.key}>
-                <th scope="row" title={row.name}>
-                  <Named name={row.name} note={summaryOf(row)} />
+                <th scope="row">
+                  {/* The keyboard reaches the secret's page from a cell's drawer, so the grid stays one stop. */}
+                  <RowHeading row={row} tabIndex={-1} />
                 </th>
                 {columns.shown.map(({ id }, x) => (
                   <td key={id} tabIndex={y === atY && x === atX ? 0 : -1} onClick={() => open(y, x)}>
-                    <Cell holdings={row.cells.get(id) ?? []} />
+                    <Cell holdings={row.cells.get(id) ?? []} newest={row.newest} />
                   </td>
                 ))}
               </tr>
@@ -86,27 +83,5 @@ export function Grid({ matrix, onOpen }: { matrix: Matrix; onOpen: (cell: CellAd
       {rows.pager}
       {columns.pager}
     </>
-  );
-}
-
-function summaryOf({ vault = "no vault", cells }: Row): string {
-  const behind = [...cells.values()].filter(([worst]) => worst?.target.state !== "Current").length;
-  return behind > 0 ? `${vault} · ${behind} of ${cells.size} behind` : vault;
-}
-
-function Cell({ holdings: [worst] }: { holdings: readonly Holding[] }): VNode {
-  if (!worst) return <span class="absent" role="img" aria-label="Not placed here" />;
-  const { state, behindSince } = worst.target;
-  const tone = toneOf(state);
-  return (
-    <span class={`cell ${tone}`}>
-      <span class="version">
-        <Mark tone={tone} />
-        {shortVersion(worst.object?.version)}
-      </span>
-      <small class={state === "Current" ? "unseen" : undefined}>
-        {state} {behindSince && span(behindSince)}
-      </small>
-    </span>
   );
 }

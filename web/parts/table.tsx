@@ -72,8 +72,8 @@ export function Table<Item>({ noun, items, keyOf, columns, empty, size = 50, pag
           <tbody>
             {shown.map((item) => (
               <tr key={keyOf(item)}>
-                {Object.values(columns).map((cell) => (
-                  <td>{cell(item)}</td>
+                {Object.entries(columns).map(([heading, cell]) => (
+                  <td data-label={heading}>{cell(item)}</td>
                 ))}
               </tr>
             ))}

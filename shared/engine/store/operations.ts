@@ -16,7 +16,7 @@ export function operationIdPrefix(atMs: number): string {
 /** `verb` is `write`, `delete`, or the name of an action. */
 export function startOperation(
   runtime: Runtime,
-  resource: { id: string; type: string },
+  resource: { id: string; type: string; writes?: number },
   verb: string,
   by: { caller: Pick<Caller, "id" | "name">; correlationId: string },
 ): Operation {
@@ -32,6 +32,7 @@ export function startOperation(
     correlationId: by.correlationId,
     caller: by.caller.id,
     callerName: by.caller.name,
+    created: kind === "Write" && resource.writes === 1 ? true : undefined,
   };
 }
 
@@ -63,7 +64,7 @@ export function recordOperations(
 
 function completionEvent(runtime: Runtime, operation: Operation): CloudEvent[] {
   const { id, resourceId, kind, name, status, correlationId, caller, callerName } = operation;
-  const { error, leftBehind, leftBehindCount } = operation;
+  const { created, error, leftBehind, leftBehindCount } = operation;
   if (status === "InProgress") return [];
   const ending = { Succeeded: "Success", Failed: "Failure", Canceled: "Cancel" }[status];
   const data = {
@@ -74,6 +75,7 @@ function completionEvent(runtime: Runtime, operation: Operation): CloudEvent[] {
     caller,
     callerName,
     resourceUri: resourceId,
+    created,
     error,
     leftBehind,
     leftBehindCount,

@@ -45,6 +45,8 @@ export interface Operation {
   correlationId: string;
   caller: string;
   callerName?: string;
+  /** Set for the write that made the resource. */
+  created?: true;
 }
 
 export interface ResourceRecord extends Resource {
