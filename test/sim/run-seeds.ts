@@ -1,7 +1,7 @@
 import { fork } from "node:child_process";
 import { once } from "node:events";
 import { mkdtempSync, readFileSync, rmSync } from "node:fs";
-import { availableParallelism, tmpdir } from "node:os";
+import { availableParallelism, constants, setPriority, tmpdir } from "node:os";
 import { join } from "node:path";
 import { fileURLToPath } from "node:url";
 import { build, type Plugin } from "esbuild";
@@ -26,6 +26,8 @@ export async function runSeeds(seeds: readonly number[], options: RunOptions = {
 
   async function work(program: string) {
     const child = fork(program, { execArgv: ["--max-semi-space-size=64"] });
+    // Virtual time can wait for a core, and the real servers of the tests that run beside it cannot.
+    setPriority(child.pid!, constants.priority.PRIORITY_LOW);
     const ended = once(child, "exit").then(([code, signal]) =>
       Promise.reject(new Error(`The runner ended with ${code ?? signal}.`)),
     );
