@@ -10,7 +10,8 @@ import { ClustersPage } from "./pages/clusters.tsx";
 import { DeliveriesPage } from "./pages/deliveries.tsx";
 import { EventsPage } from "./pages/events.tsx";
 import { ExpiryPage } from "./pages/expiry.tsx";
-import { RolloutPage, RolloutsPage } from "./pages/rollouts.tsx";
+import { RolloutPage } from "./pages/rollout.tsx";
+import { RolloutsPage } from "./pages/rollouts.tsx";
 import { SecretPage } from "./pages/secret.tsx";
 import { SecretsPage } from "./pages/secrets.tsx";
 import { SignInPage } from "./pages/sign-in.tsx";
@@ -125,5 +126,5 @@ function Page(props: { api: Api; fleet: Fleet; section: string; path: string; re
   // The id comes from the inventory and never from the address, so a link cannot aim the token at another path.
   const rollout = fleet.rollouts.find(({ id }) => rolloutLink(id).toLowerCase() === path.toLowerCase());
   if (!rollout) return <Empty>There is no such rollout, or your role does not let you read it.</Empty>;
-  return <RolloutPage key={rollout.id} api={api} rollout={rollout} onChange={refresh} />;
+  return <RolloutPage key={rollout.id} api={api} rollout={rollout} attention={fleet.attention} onChange={refresh} />;
 }

@@ -1,91 +1,239 @@
-import type { Page } from "playwright-core";
 import { expect, inject, test } from "vitest";
-import { ENTRA_SETTINGS, signIn } from "../authorization/support.ts";
+import { kubeRequest } from "../../sandbox/kubernetes.ts";
+import { ENTRA_SETTINGS } from "../authorization/support.ts";
 import { stagedSecret } from "../operations/staged-secret.ts";
+import { addFleet, addSecretFleet, RINGS } from "../placements/support.ts";
 import { useWorld } from "../support/use-world.ts";
+import { VAULT } from "../support/world.ts";
 import { button, focusedText, tabTo, useBrowser } from "./browser.ts";
+import {
+  ask,
+  confirm,
+  confirmButton,
+  holdRequests,
+  labelled,
+  offered,
+  rolloutUrl,
+  shows,
+  tokenOf,
+} from "./rollouts-support.ts";
 
 const world = useWorld({ env: ENTRA_SETTINGS });
 const open = useBrowser();
 
+const short = ({ version }: { version: string }) => version.slice(0, 7);
+
 /** A second version is on the canary, and waits for approval. */
-async function atTheGate(token = world.api.token) {
+async function atTheGate() {
   const staged = await stagedSecret(world, inject("clusters"));
   await staged.approve(1);
-  await staged.rotate("second");
-  const page = await open(`${world.api.url}/ui/#/rollouts`, token);
-  await page.getByRole("link", { name: staged.name }).click();
+  const second = await staged.rotate("second");
+  const page = await open(rolloutUrl(world, staged.id), world.api.token);
   await button(page, "Approve prod").waitFor();
-  return { ...staged, page };
+  return { ...staged, second, page };
 }
 
-const heading = (page: Page) => page.getByRole("heading", { level: 1 }).innerText();
-const stage = (page: Page, name: string) => page.getByLabel(`Stage ${name}`).innerText();
-
-async function confirm(page: Page, label: string) {
-  await button(page, label).click();
-  await page.getByRole("dialog").getByRole("button", { name: label }).click();
-  await page.getByRole("dialog").waitFor({ state: "detached" });
-}
-
-test("a rollout is approved by keyboard and then undone, and nothing happens without a confirmation", async () => {
-  const { page, held, status } = await atTheGate();
-  expect(await stage(page, "canary")).toMatch(/Completed · revision 2/);
-  expect(await stage(page, "prod")).toMatch(/Awaiting approval.*revision 1/s);
+test("a rollout is approved by keyboard, undone and restored, each after a question that says what it delivers", async () => {
+  const { page, held, status, secret, first, second } = await atTheGate();
+  // A warning that came while a question was open would have it asked again.
+  const retired = ({ version }: { version: string }) =>
+    expect
+      .poll(() => world.api.get(`/inventory/versions?vault=${VAULT}&object=${secret}&version=${version}`))
+      .toMatchObject({ value: [{ retiredAt: expect.any(String) }] });
+  await shows(page, labelled("Stage prod"), /Awaiting approval.*holds revision 1/s);
 
   await tabTo(page, "main button.primary");
   await page.keyboard.press("Enter");
   await expect.poll(() => focusedText(page)).toBe("Cancel");
   await page.keyboard.press("Enter");
   await page.getByRole("dialog").waitFor({ state: "detached" });
-  expect((await status()).approvals).toEqual([]);
+  expect([await focusedText(page), (await status()).approvals]).toEqual(["Approve prod", []]);
 
   await page.keyboard.press("Enter");
-  await page.getByRole("dialog", { name: /^Approve revision 2 of .* for prod/ }).waitFor();
+  await shows(page, "dialog", new RegExp(`^Approve revision 2 .*${short(first)} → ${short(second)}`, "s"));
   for (const key of ["Tab", "Enter"]) await page.keyboard.press(key);
-  await expect.poll(() => heading(page)).toContain("Completed");
+  // The button has gone, and the focus has not gone with it.
+  await shows(page, "h1:focus", "Completed");
   expect(await held()).toEqual(["second", "second"]);
-  expect(await stage(page, "prod")).toContain("Approved by token");
 
-  await confirm(page, "Roll back");
-  await expect.poll(() => heading(page)).toContain("Rolled back");
-  expect(await held()).toEqual(["first", "first"]);
-});
+  await retired(first);
+  expect(await ask(page, "Roll back")).toMatch(
+    new RegExp(`back to revision 1.*${short(second)} → ${short(first)}.*VersionRetired`, "s"),
+  );
+  await confirm(page);
+  await shows(page, ".heading", /Rolled back\s+Back on revision 1/);
+  expect([await held(), await offered(page)]).toEqual([
+    ["first", "first"],
+    ["Retry", "Push now"],
+  ]);
+  await shows(page, labelled("Revision 2"), /Approved for prod by token.*Rolled back by token/s);
 
-test("stop, resume and push now", async () => {
-  const { page, held, secret } = await atTheGate();
-  await confirm(page, "Stop");
-  await expect.poll(() => heading(page)).toContain("Stopped");
-  await confirm(page, "Resume");
-  await expect.poll(() => heading(page)).toContain("Awaiting approval");
-
-  world.vault.setSecret(secret, "after the leak");
-  await confirm(page, "Push now");
-  await expect.poll(held).toEqual(["after the leak", "after the leak"]);
-  await expect.poll(() => page.getByRole("row").filter({ hasText: "Barred" }).count()).toBe(2);
-  expect(await button(page, "Restore").count()).toBe(0);
-});
-
-test("an approval is for the revision that was read, although a newer one comes while the question is open", async () => {
-  const { page, held, rotate } = await atTheGate();
-  await button(page, "Approve prod").click();
-  await rotate("third");
-  await expect.poll(() => stage(page, "canary")).toContain("revision 3");
-  await page.getByRole("dialog").getByRole("button", { name: "Approve prod" }).click();
-  expect(await page.getByRole("dialog").getByRole("alert").innerText()).toContain("Revision 2 is not awaiting");
-  expect(await held()).toEqual(["third", "first"]);
-});
-
-test("a Reader can do nothing, and an Approver can only approve", async () => {
-  const [reader, approver] = [await signIn(world, "Reader"), await signIn(world, "Approver")];
-  const { page: reading, held } = await atTheGate(reader.api.token);
-  const enabled = (page: Page) => page.locator("main button:enabled").allInnerTexts();
-  expect(await enabled(reading)).toEqual([]);
-  await reading.getByText("Your role does not allow").waitFor();
-
-  const approving = await open(reading.url(), approver.api.token);
-  await expect.poll(() => enabled(approving)).toEqual(["Approve prod"]);
-  await confirm(approving, "Approve prod");
+  await retired(second);
+  expect(await ask(page, "Restore revision 2")).toMatch(/back to revision 2.*VersionFailedBefore/s);
+  await confirm(page);
   await expect.poll(held).toEqual(["second", "second"]);
-  await expect.poll(() => stage(reading, "prod")).toContain(`Approved by ${approver.id}`);
+});
+
+test("Stop says what it cannot hold back, and a push delivers only what its question has shown", async () => {
+  const { page, held, secret, approve } = await atTheGate();
+  expect(await ask(page, "Stop")).toContain("a new rotation or a changed spec supersedes this revision");
+  await confirm(page);
+  await shows(page, "h1", "Stopped");
+  expect(await ask(page, "Resume")).toContain("Revision 2 goes on");
+  await confirm(page);
+  await shows(page, "h1", "Awaiting approval");
+  await approve(2);
+
+  expect(await ask(page, "Push now")).toContain("NothingNewInVault");
+  const replaced = world.vault.setSecret(secret, "after the leak");
+  await confirmButton(page).click();
+  await shows(page, "dialog", new RegExp(`→ ${short(replaced)}.*Nothing was done`, "s"));
+  expect(await held()).toEqual(["second", "second"]);
+  await confirm(page);
+  await expect.poll(held).toEqual(["after the leak", "after the leak"]);
+  await shows(page, labelled("Revision 2"), "Barred");
+  await expect.poll(() => offered(page)).toEqual(["Retry", "Push now"]);
+  expect(await page.locator(".history button").count()).toBe(0);
+  await page.locator(labelled("Revision 2")).getByText("Cannot be restored").click();
+  await shows(page, labelled("Revision 2"), "pushNow replaced it with revision 3");
+});
+
+test("a question that was left open does nothing to a newer revision, and a refusal shows after Escape too", async () => {
+  const { page, held, rotate, status } = await atTheGate();
+  await ask(page, "Approve prod");
+  await rotate("third");
+  await shows(page, "dialog", "has moved on to revision 3");
+  expect(await confirmButton(page).isDisabled()).toBe(true);
+  await page.keyboard.press("Escape");
+
+  // This time the page hears nothing of the newer revision, so it is for the service to refuse.
+  await ask(page, "Roll back");
+  await holdRequests(page, "GET");
+  await rotate("fourth");
+  const release = await holdRequests(page, "POST");
+  await confirmButton(page).click();
+  await shows(page, "dialog", /closing this does not take it back\.\s+Close\s+Roll back$/);
+  await page.keyboard.press("Escape");
+  await shows(page, ".outcomes", "Roll back has been sent.");
+  release();
+  await shows(page, ".outcomes [role=alert]", /Roll back failed.*it is at revision 4, not 3/);
+  expect([(await status()).rolledBackTo, await held()]).toEqual([undefined, ["fourth", "first"]]);
+});
+
+test("after a failed rollback the page tells finishing it from trying the revision again", async () => {
+  const fleet = await addSecretFleet(world, { canary: "canary" });
+  const { cluster, workload, rolled } = fleet.members.canary;
+  const report = (status: object) => kubeRequest(cluster, "PATCH", `${workload.path}/status`, { status });
+  const placement = fleet.place({ ...fleet.staged, ...fleet.withRestart });
+  await rolled(0);
+  await placement.put();
+  await placement.reaches({ state: "Completed" });
+  await fleet.rotate("v2");
+  for (const rolls of [1, 2]) {
+    await expect.poll(workload.rolls).toBe(rolls);
+    const stuck = { type: "Progressing", status: "False", reason: "ProgressDeadlineExceeded" };
+    await report({ observedGeneration: rolls + 1, conditions: [stuck] });
+  }
+  await placement.reaches({ state: "Failed", rolledBackTo: 1 });
+
+  const page = await open(rolloutUrl(world, placement.id), world.api.token);
+  await shows(page, ".heading", /Rollback failed\s+Going back to revision 1/);
+  await shows(page, labelled("Needs attention"), /has failed to roll back.*What to do Mend the members/s);
+  expect(await offered(page)).toEqual(["Finish rollback", "Retry", "Push now"]);
+  expect(await ask(page, "Finish rollback")).toContain("members end on revision 1. Revision 2 stays undone");
+  await page.keyboard.press("Escape");
+
+  expect(await ask(page, "Retry")).toContain("VersionFailedBefore");
+  await confirm(page);
+  await expect.poll(workload.rolls).toBe(3);
+  await report({ conditions: [] });
+  await rolled(3);
+  await shows(page, ".heading", /Completed\s+Revision 3/);
+  expect(await fleet.values()).toEqual({ canary: "v2" });
+  await shows(page, labelled("Revision 2"), /Rolled back.*The member 'canary' failed.*progress deadline/s);
+});
+
+test("an unreachable canary, a wait and a stage are skipped, and nothing is green while a member is behind", async () => {
+  const fleet = await addSecretFleet(world, { canary: "canary", east: "prod", west: "prod", late: "last" });
+  const placement = fleet.place(fleet.staged);
+  await placement.put();
+  await placement.reaches({ state: "Completed" });
+  const [canary, prod] = RINGS;
+  await fleet.setStages([
+    canary,
+    { ...prod, afterStageWaitInSeconds: 3600 },
+    { name: "last", groups: [{ name: "last" }] },
+  ]);
+  for (const name of ["canary", "west"]) fleet.members[name].proxy.refuse();
+  await fleet.rotate("v2");
+
+  const page = await open(rolloutUrl(world, placement.id), world.api.token);
+  await shows(page, labelled("Member canary"), "Deferred · holds revision 1, pinned to 2");
+  await shows(page, ".next-step >> nth=0", /ClusterUnreachable.*What to do \w/s);
+  expect(await ask(page, "Skip the member canary")).toContain("no evidence that the revision works");
+  await confirm(page);
+  expect(await ask(page, "Skip the stage last")).toContain("do not get revision 2");
+  await confirm(page);
+  await ask(page, "Skip the wait after prod");
+  await confirm(page);
+  await shows(page, "h1 .warn", "Completed, 3 members behind");
+  expect(await fleet.values()).toEqual({ canary: "v1", east: "v2", west: "v1", late: "v1" });
+  await shows(page, `.next-step:has-text("MemberSkipped")`, /What to do .*fleetsync rollout retry/);
+
+  await page.getByRole("link", { name: "Rollouts", exact: true }).click();
+  const card = `.rollout:has-text("${placement.name}")`;
+  await shows(page, card, /Completed, 3 members behind.*1 of 4 members cannot be reached/s);
+  expect(await page.locator(`${card} .good`).count()).toBe(0);
+});
+
+test("on a phone a Reader can do nothing, and an Approver sees the change and its warning, and approves", async () => {
+  const fleet = await addSecretFleet(world, { canary: "canary", prod: "prod" });
+  const placement = fleet.place({ ...fleet.staged, approvalBefore: ["prod"] });
+  await placement.put();
+  await placement.approve(1);
+  await placement.reaches({ state: "Completed" });
+  await fleet.rotate("v2");
+  await placement.put({ secret: { ...fleet.secret, restart: [{ kind: "Deployment", name: "apii" }] } });
+  await placement.reaches({ awaitingApproval: "prod", warnings: [{ code: "WorkloadNotFound" }] });
+  const phone = { viewport: { width: 390, height: 844 } };
+  const url = rolloutUrl(world, placement.id);
+
+  const reading = await open(url, await tokenOf(world, "Reader", "Rita Reader"), phone);
+  await shows(reading, labelled("Approval"), /nothing was checked.*It takes the Approver role/s);
+  expect(await reading.locator("main button").count()).toBe(0);
+
+  const page = await open(url, await tokenOf(world, "Approver", "Ada <b>Lovelace</b>"), phone);
+  await shows(page, labelled("Approval"), /secret\.restart\s+not set → .*apii.*nothing was checked/s);
+  expect(await page.locator("main button").allInnerTexts()).toEqual(["Approve prod"]);
+  const { y, height } = (await button(page, "Approve prod").boundingBox())!;
+  expect(height).toBeGreaterThanOrEqual(44);
+  expect(y + height).toBeLessThan(phone.viewport.height);
+  expect(await page.locator("html").evaluate((root: any) => root.scrollWidth)).toBe(390);
+  expect(await ask(page, "Approve prod")).toMatch(/WorkloadNotFound.*apii.*nothing was checked/s);
+  await confirm(page);
+  await expect.poll(fleet.values).toEqual({ canary: "v2", prod: "v2" });
+  await shows(reading, labelled("Stage prod"), "Approved by Ada <b>Lovelace</b>");
+});
+
+test("the list counts, searches and filters, and Back returns to the same page of it", async () => {
+  const { fleetId, placement } = await addFleet(world);
+  const secret = { vault: VAULT, data: { password: world.vault.setSecret("listed", "v1").name } };
+  const placements = Array.from({ length: 32 }, (_, index) =>
+    placement({ namespaces: ["shop"], secret, approvalBefore: index === 31 ? ["default"] : [] }, `listed-${index + 1}`),
+  );
+  await Promise.all(placements.map(({ put }) => put()));
+  const page = await open(`${world.api.url}/ui/#/rollouts?page=2`, await tokenOf(world, "Reader", "Rita Reader"));
+  await page.getByRole("searchbox").fill(`${fleetId.split("/").at(-1)} main`);
+  await shows(page, "[role=group]", /All 32\s+Needs attention 0\s+Awaiting approval 1\s+In progress 0\s+Completed 31/);
+  await shows(page, ".rollout >> nth=0", /^listed-32.*resource group main/s);
+
+  await button(page, "Completed 31").click();
+  await button(page, "Next rollouts").click();
+  await page.getByRole("link", { name: "listed-31" }).click();
+  await shows(page, "h1", "listed-31");
+  expect(await page.locator(".actions").innerText()).toBe("It takes the Contributor role to use Retry and Push now.");
+  await page.goBack();
+  await shows(page, ".pager", "31–31 of 31 rollouts");
+  await page.getByRole("searchbox").fill(world.subscription.slice(-12));
+  await page.getByText("Nothing matches.").waitFor();
 });

@@ -1,102 +1,107 @@
 import type { VNode } from "preact";
-import { useState } from "preact/hooks";
-import { messageOf } from "../data/api.ts";
-import { count } from "../data/format.ts";
+import { whyOutdated, type Intent } from "../data/intents.ts";
 import type { Placement } from "../data/placement.ts";
+import type { Attempt, Attempts } from "../data/use-attempts.ts";
 import { Alert } from "./basics.tsx";
 import { Dialog } from "./dialog.tsx";
+import { DeliveryPreview } from "./rollout-delivery.tsx";
 
-/** It is fixed when its button is pressed, so what is sent is what was read, however the rollout moves meanwhile. */
-export interface Intent {
-  action: string;
-  label: string;
-  question: string;
-  effect: string;
-  body: object;
-  look?: "primary" | "danger";
+/** The means to act on the rollout that is shown. */
+export interface Controls {
+  /** By the user's role. */
+  may: (action: string) => boolean;
+  begin: (intent: Intent) => void;
 }
 
-/** What makes sense in the rollout's present state. */
-export function intentsFor(name: string, { status }: Placement): Intent[] {
-  const { state, revision = 0, awaitingApproval: stage, members = [] } = status;
-  const waiting = members.filter((member) => member.stage === stage).length;
-  const intents: (Intent | false)[] = [
-    stage !== undefined && {
-      action: "approve",
-      label: `Approve ${stage}`,
-      body: { stage, revision },
-      look: "primary",
-      question: `Approve revision ${revision} of ${name} for ${stage}?`,
-      effect: `It goes to ${count(waiting, "member")} now. The approval is recorded under your name.`,
-    },
-    ["Running", "AwaitingApproval"].includes(state) && {
-      action: "stop",
-      label: "Stop",
-      body: {},
-      question: `Stop the rollout of ${name}?`,
-      effect: "Members that have begun finish, and no other begins. You can resume it later.",
-    },
-    ["Stopped", "Failed"].includes(state) && {
-      action: "start",
-      label: "Resume",
-      body: {},
-      look: "primary",
-      question: `Resume the rollout of ${name}?`,
-      effect: `Revision ${revision} goes on from where it halted.`,
-    },
-    state === "RolledBack" && {
-      action: "retry",
-      label: "Retry",
-      body: { from: revision },
-      question: `Roll ${name} out again?`,
-      effect: "The spec and the vault's newest versions go out as a new revision, stage by stage.",
-    },
-    revision > 1 && !status.rolledBackTo && rollbackIntent(name, revision),
-    {
-      action: "pushNow",
-      label: "Push now",
-      body: { from: status.revision },
-      look: "danger",
-      question: `Push ${name} to every member now?`,
-      effect:
-        `This is for a leak. The vault is read afresh and ${count(members.length, "member")} get the result at once, ` +
-        "with no stages and no approval. It never rolls back, and every earlier revision is barred for good.",
-    },
-  ];
-  return intents.filter((intent) => intent !== false);
+const LIST = new Intl.ListFormat("en-GB");
+
+export function ActionBar({ intents, controls }: { intents: Intent[]; controls: Controls }): VNode {
+  const permitted = intents.filter(({ action }) => controls.may(action));
+  const others = intents.filter((intent) => !permitted.includes(intent)).map(({ label }) => label);
+  return (
+    <div class="actions">
+      {permitted.map((intent) => (
+        <button key={intent.action} class={intent.look} onClick={() => controls.begin(intent)}>
+          {intent.label}
+        </button>
+      ))}
+      {others.length > 0 && <small>It takes the Contributor role to use {LIST.format(others)}.</small>}
+    </div>
+  );
 }
 
-export function rollbackIntent(name: string, from: number | undefined, revision?: number): Intent {
-  const to = revision === undefined ? "the last good revision" : `revision ${revision}`;
-  return {
-    action: "rollback",
-    label: "Roll back",
-    body: { from, revision },
-    question: `Roll ${name} back to ${to}?`,
-    effect: "Every member that has moved on gets the earlier revision again, and its workloads restart.",
-  };
+/** The open question, and what has become of those that were closed after they had been confirmed. */
+export function AttemptsView({ attempts, placement }: { attempts: Attempts; placement: Placement }): VNode {
+  const open = attempts.all.find(({ isOpen }) => isOpen);
+  const closed = attempts.all.filter(({ isOpen }) => !isOpen);
+  return (
+    <>
+      {closed.length > 0 && (
+        <div class="outcomes">
+          {closed.map((attempt) => (
+            <Outcome attempt={attempt} onDismiss={() => attempts.close(attempt)} />
+          ))}
+        </div>
+      )}
+      {open && <Confirm attempt={open} attempts={attempts} placement={placement} />}
+    </>
+  );
 }
 
-export function Confirm(props: { intent: Intent; send: () => Promise<unknown>; onClose: () => void }): VNode {
-  const { intent, send, onClose } = props;
-  const [busy, setBusy] = useState(false);
-  const [error, setError] = useState<string>();
-  function confirm(): void {
-    if (busy) return;
-    setBusy(true);
-    send().then(onClose, (thrown: unknown) => {
-      setError(messageOf(thrown));
-      setBusy(false);
-    });
-  }
+function Outcome({ attempt: { intent, error }, onDismiss }: { attempt: Attempt; onDismiss: () => void }): VNode {
+  return error ? (
+    <div key="failed" class="alert bad" role="alert">
+      <p>
+        <strong>{intent.label} failed.</strong> {error}
+      </p>
+      <button onClick={onDismiss}>Dismiss</button>
+    </div>
+  ) : (
+    <div key="sent" class="alert busy" role="status">
+      <p>
+        <strong>{intent.label} has been sent.</strong> Waiting for the service to answer.
+      </p>
+    </div>
+  );
+}
+
+function Confirm(props: { attempt: Attempt; attempts: Attempts; placement: Placement }): VNode {
+  const { attempt, attempts, placement } = props;
+  const { intent, phase, delivery, error } = attempt;
+  const isSent = phase === "sending";
+  // Its own success moves the rollout on too, and a poll may show that before the reply comes.
+  const outdated = isSent ? undefined : whyOutdated(intent, placement);
+  const canConfirm = phase === "ready" && !outdated;
+  // A workload may give its warning while the approver is still reading.
+  const shown = intent.action === "approve" && !outdated ? placement.status.warnings : undefined;
+  const close = (): void => attempts.close(attempt);
   // Cancel comes first, so it has the focus and a stray Enter does no harm.
   return (
-    <Dialog title={intent.question} onClose={onClose}>
+    <Dialog title={intent.question} onClose={close}>
+      {phase === "previewing" && <p class="preview quiet">Asking what it would deliver…</p>}
+      {delivery && (
+        <DeliveryPreview
+          delivery={{ ...delivery, warnings: shown ?? delivery.warnings }}
+          placement={outdated ? intent.seen : placement}
+          stage={intent.stage}
+        />
+      )}
       <p>{intent.effect}</p>
-      <Alert message={error} />
+      <Alert message={outdated ?? error} />
+      {isSent && (
+        <p class="quiet" role="status">
+          It has been sent, and closing this does not take it back.
+        </p>
+      )}
       <footer>
-        <button onClick={onClose}>Cancel</button>
-        <button class={intent.look ?? "primary"} aria-disabled={busy} onClick={confirm}>
+        <button autofocus onClick={close}>
+          {isSent ? "Close" : "Cancel"}
+        </button>
+        <button
+          class={intent.look ?? "primary"}
+          aria-disabled={!canConfirm}
+          onClick={() => canConfirm && attempts.confirm(attempt)}
+        >
           {intent.label}
         </button>
       </footer>

@@ -1,74 +1,128 @@
 import type { VNode } from "preact";
 import { words } from "../data/format.ts";
-import type { Member, Placement } from "../data/placement.ts";
+import { describeSkip, skipIntent } from "../data/intents.ts";
+import {
+  membersIn,
+  presentRevision,
+  type Member,
+  type Placement,
+  type SkipTarget,
+  type Stage,
+} from "../data/placement.ts";
 import { Badge, Empty, Mark, toneOf, When, Why } from "./basics.tsx";
+import type { Controls } from "./rollout-actions.tsx";
+import { stageLook } from "./rollout-card.tsx";
+import { Signed } from "./rollout-history.tsx";
 import { usePage } from "./table.tsx";
 
 const MEMBERS_PER_PAGE = 25;
-const FIRST_TO_SHOW = ["Deferred", "Running", "Failed"];
+const MOST_PRESSING_LAST = ["Skipped", "Running", "Deferred", "Failed"];
 
-export function Stages({ placement }: { placement: Placement }): VNode {
-  const { stages = [] } = placement.status;
+interface StagesProps {
+  placement: Placement;
+  controls: Controls;
+}
+
+export function Stages({ placement, controls }: StagesProps): VNode {
+  const { stages } = placement.status;
   if (stages.length === 0) return <Empty>No member is chosen yet.</Empty>;
   return (
     <ol class="stages" aria-label="Stages">
       {stages.map((stage) => (
-        <Stage key={stage.name} {...stage} placement={placement} />
+        <StageColumn key={stage.name} {...{ stage, placement, controls }} />
       ))}
     </ol>
   );
 }
 
-function Stage(props: { name: string; state: string; waitUntil?: string; placement: Placement }): VNode {
-  const { name, state, waitUntil, placement } = props;
-  const { members = [], approvals = [], revision } = placement.status;
-  const own = members
-    .filter(({ stage }) => stage === name)
-    .sort((a, b) => FIRST_TO_SHOW.indexOf(b.state) - FIRST_TO_SHOW.indexOf(a.state));
-  const { shown, pager } = usePage(own, MEMBERS_PER_PAGE, "members");
-  const approval = approvals.find((each) => each.stage === name && each.revision === revision);
+function StageColumn({ stage, ...props }: StagesProps & { stage: Stage }): VNode {
+  const { name, waitUntil } = stage;
+  const { status } = props.placement;
+  const urgency = ({ state, error }: Member): number => MOST_PRESSING_LAST.indexOf(state) + (error ? 10 : 0);
+  const members = membersIn(status, name).sort((a, b) => urgency(b) - urgency(a));
+  const { shown, pager } = usePage(members, MEMBERS_PER_PAGE, "members");
+  const approval = status.approvals.find((each) => each.stage === name);
+  const revision = presentRevision(props.placement);
+  // A push and a rollback pass every gate.
+  const isStaged = status.rolledBackTo === undefined && revision?.cause !== "PushNow";
+  const isGated = isStaged && revision?.properties.approvalBefore?.includes(name);
+  const { label, tone } = stageLook(stage);
   return (
-    <li class={`stage ${toneOf(state)}`} aria-label={`Stage ${name}`}>
+    <li class={`stage ${tone}`} aria-label={`Stage ${name}`}>
       <header>
         <h3>{name}</h3>
-        <Badge state={state} />
+        <Badge state={label} tone={tone} />
+        <Skip target={{ type: "Stage", name }} {...props} />
       </header>
-      {approval ? (
+      {isGated && (
         <p class="gate">
-          Approved by {approval.by} <When time={approval.at} />
+          <span>
+            {approval ? (
+              <>
+                Approved <Signed {...approval} />
+              </>
+            ) : (
+              "Begins only after approval"
+            )}
+          </span>
         </p>
-      ) : (
-        placement.approvalBefore?.includes(name) && <p class="gate">Begins only after approval</p>
       )}
       <ul>
         {shown.map((member) => (
-          <Seat key={member.name} {...member} />
+          <MemberRow key={member.name} member={member} {...props} />
         ))}
       </ul>
+      {members.length === 0 && <p class="gate">It has no members</p>}
       {pager}
       {waitUntil && (
         <p class="gate">
-          Its wait ends <When time={waitUntil} />
+          <span>
+            Its wait ends <When time={waitUntil} />
+          </span>
+          <Skip target={{ type: "AfterStageWait", name }} {...props} />
         </p>
       )}
     </li>
   );
 }
 
-function Seat({ name, state, revision, holds, waitingFor, message, error }: Member): VNode {
+function MemberRow({ member, ...props }: StagesProps & { member: Member }): VNode {
+  const { name, state, waitingFor, message, error } = member;
+  // Trouble that comes after a member was done leaves its state as it was.
+  const tone = error && state === "Completed" ? "warn" : toneOf(state);
   return (
-    <li class={toneOf(state)}>
-      <div>
-        <Mark tone={toneOf(state)} />
+    <li class={tone} aria-label={`Member ${name}`}>
+      <div class="member">
+        <Mark tone={tone} />
         <strong>{name}</strong>
         <small>
-          {words(state)} · {revision ? `revision ${revision}` : "nothing yet"}
-          {holds !== undefined && holds !== revision && ` · holds ${holds}`}
+          {words(state)} · {describeHolding(member)}
         </small>
+        <Skip target={{ type: "Member", name }} {...props} />
       </div>
       {waitingFor && <p class="why">Waiting for {waitingFor}</p>}
       {message && <p class="why">{message}</p>}
       <Why reason={error} />
     </li>
+  );
+}
+
+function describeHolding({ revision: pin, holds }: Member): string {
+  if (holds === undefined) return pin === undefined ? "holds nothing" : `pinned to ${pin}, not seen to hold it`;
+  return pin === undefined || pin === holds ? `holds revision ${holds}` : `holds revision ${holds}, pinned to ${pin}`;
+}
+
+function Skip({ target, placement, controls }: StagesProps & { target: SkipTarget }): VNode | null {
+  const { status } = placement;
+  const isSkippable = status.skippable.some(({ type, name }) => type === target.type && name === target.name);
+  if (!isSkippable || !controls.may("skip")) return null;
+  return (
+    <button
+      class="skip"
+      aria-label={`Skip ${describeSkip(status, target).what}`}
+      onClick={() => controls.begin(skipIntent(placement, target))}
+    >
+      {{ Member: "Skip", Stage: "Skip stage", AfterStageWait: "Skip wait" }[target.type]}
+    </button>
   );
 }

@@ -1,11 +1,14 @@
 // What a GET shows of a placement and of its revisions.
+import type { FieldChange } from "../../common/changed-fields.ts";
 import type { JsonObject } from "../../common/json.ts";
 import { repositoryPublicKey } from "../../delivery/flux/credentials.ts";
 import type { ResourceContext } from "../../framework/define.ts";
 import { availabilityOf, NOTHING_AVAILABLE, refusalToRestore, type Availability } from "./actions/availability.ts";
+import { specChangesTo } from "./actions/moves.ts";
 import { readDecidingHistory } from "./progress/history.ts";
 import {
   MEMBER,
+  type History,
   type MemberStatus,
   type Placement,
   type PlacementState,
@@ -63,6 +66,7 @@ export async function listRevisions(placement: Placement, context: ResourceConte
   const { state } = placement;
   if (!state) return [];
   const history = await readHistory(placement, state, context);
+  const specChanges = await specChangesAtGate(placement, history, context);
   return history.revisions.toReversed().map((each) => {
     const { revision, createdAt, cause, objects, properties } = each;
     const refusal = refusalToRestore(placement, history, each);
@@ -76,8 +80,26 @@ export async function listRevisions(placement: Placement, context: ResourceConte
       whyNotRestorable: refusal && { code: refusal.code, message: refusal.message },
       objects,
       properties,
+      specChanges: revision === state.rollout.revision ? specChanges : undefined,
     };
   });
+}
+
+/** What an approval would change in the stage that waits. It is for approvers, who may not ask for a dry run. */
+async function specChangesAtGate(
+  placement: Placement,
+  history: History,
+  context: ResourceContext,
+): Promise<FieldChange[] | undefined> {
+  const { state, revisions } = history;
+  const revision = revisions.find((each) => each.revision === state.rollout.revision);
+  if (!revision?.properties.approvalBefore || state.rollout.control.state !== "Running") return undefined;
+  const all = await context.store.parts<MemberStatus>(placement, MEMBER);
+  const { awaitingApproval } = statusOf(state, revision, all);
+  if (awaitingApproval === undefined) return undefined;
+  const members = all.filter(({ stage }) => stage === awaitingApproval);
+  // A lost sealing key must not make the revisions unreadable.
+  return specChangesTo(revision, { placement, state, revision, members, context }, history).catch(() => undefined);
 }
 
 type Ending = Pick<RevisionOutcome, "approvals" | "error" | "undone"> & { state?: string };

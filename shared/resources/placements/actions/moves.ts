@@ -203,7 +203,11 @@ async function changedSecrets(
   return Object.keys({ ...had, ...has }).filter((path) => !sameJson(had[path], has[path]));
 }
 
-async function specChangesTo(to: Revision, loaded: LoadedPlacement, { revisions }: History): Promise<FieldChange[]> {
+export async function specChangesTo(
+  to: Revision,
+  loaded: LoadedPlacement,
+  { revisions }: History,
+): Promise<FieldChange[]> {
   const pinned = new Set(loaded.members.map(({ pin }) => pin?.revision));
   const changes: FieldChange[] = [];
   for (const from of revisions.filter(({ revision }) => pinned.has(revision))) {
