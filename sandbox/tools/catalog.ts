@@ -13,11 +13,20 @@ export interface Release {
   member?: string;
 }
 
+/** A package of conda-forge. */
+export interface CondaPackage {
+  name: string;
+  version: string;
+  /** What activating its prefix would have set, and the program needs. */
+  env?: (prefix: string) => Record<string, string>;
+}
+
 export interface Tool {
   /** The program's name, on PATH and in the package's `bin`. */
   name: string;
-  /** The conda-forge package. `env` is what activating its prefix would have set, and the program needs. */
-  conda: { name: string; version: string; env?: (prefix: string) => Record<string, string> };
+  conda?: CondaPackage;
+  /** For a program that conda-forge lacks: the Debian packages to try, in this order. */
+  debian?: readonly string[];
   /** The maker's own download, if there is one for the platform with a published checksum. */
   release?: (platform: Platform) => Release | undefined;
 }
@@ -69,6 +78,11 @@ export const catalog = [
       const stem = `https://github.com/fluxcd/flux2/releases/download/v${FLUX}/flux_${FLUX}`;
       return { url: `${stem}_${os}_${arch}.tar.gz`, checksumsUrl: `${stem}_checksums.txt`, member: "flux" };
     },
+  },
+  {
+    // conda-forge's `prometheus` has only the server. Debian 12 has both in that package, and later releases split them.
+    name: "promtool",
+    debian: ["promtool", "prometheus"],
   },
   {
     // No release: we know of no checksum file for Bicep's, and nothing unverified is run.

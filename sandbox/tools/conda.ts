@@ -2,12 +2,16 @@ import { writeFile } from "node:fs/promises";
 import { join } from "node:path";
 import { runProcess } from "../system/processes.ts";
 import { shellQuote } from "../system/shell.ts";
-import type { Tool } from "./catalog.ts";
+import type { CondaPackage, Tool } from "./catalog.ts";
 
 export const CONDA_INSTALLERS = ["micromamba", "mamba", "conda"];
 
 /** Installs the package in a prefix of its own under `directory`, and returns the program. */
-export async function installFromConda(tool: Tool, installer: string, directory: string): Promise<string> {
+export async function installFromConda(
+  tool: Tool & { conda: CondaPackage },
+  installer: string,
+  directory: string,
+): Promise<string> {
   const { name, version, env } = tool.conda;
   const prefix = join(directory, "prefix");
   await runProcess({

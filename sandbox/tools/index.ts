@@ -6,6 +6,7 @@ import { FleetsyncError } from "../../shared/common/errors.ts";
 import { createScratchDirectory } from "../system/cleanup.ts";
 import { catalog, type Platform, type Tool, type ToolName } from "./catalog.ts";
 import { CONDA_INSTALLERS, installFromConda } from "./conda.ts";
+import { unpackFromDebian } from "./debian.ts";
 import { installFromRelease } from "./release.ts";
 
 export type { ToolName } from "./catalog.ts";
@@ -49,7 +50,13 @@ function sourcesOf(tool: Tool, platform: Platform, env: NodeJS.ProcessEnv): Sour
   if (!["linux", "darwin"].includes(platform.os) || !["amd64", "arm64"].includes(platform.arch)) return [];
   const sources: Source[] = [];
   const installer = CONDA_INSTALLERS.map((name) => findOnPath(name, env)).find(Boolean);
-  if (installer) sources.push({ label: "conda-forge", install: (into) => installFromConda(tool, installer, into) });
+  const { name, conda, debian } = tool;
+  if (conda && installer) {
+    sources.push({ label: "conda-forge", install: (into) => installFromConda({ name, conda }, installer, into) });
+  }
+  if (debian && findOnPath("apt-get", env)) {
+    sources.push({ label: "the system's packages", install: (into) => unpackFromDebian(name, debian, into) });
+  }
   const release = tool.release?.(platform);
   if (release) {
     sources.push({ label: release.url, install: (into, onBytes) => installFromRelease(release, into, onBytes) });
@@ -103,18 +110,18 @@ function toolUnavailable(tool: Tool, { os, arch }: Platform, failures: string[])
   const conda = `install one of ${CONDA_INSTALLERS.join(", ")} so that it can come from conda-forge`;
   return new FleetsyncError("ToolUnavailable", {
     problem: `${tool.name} is not on PATH and ${why}`,
-    remedy: os === "win32" ? "On Windows, run this inside WSL." : `Put it on PATH, or ${conda}.`,
+    remedy: os === "win32" ? "On Windows, run this inside WSL." : `Put it on PATH${tool.conda ? `, or ${conda}` : ""}.`,
   });
 }
 
-/** The path of one declared tool: from PATH, else the cache, else conda-forge, else its maker's release. */
+/** The path of one declared tool: from PATH, else the cache, else conda-forge or Debian, else its maker's release. */
 export async function ensureTool(tool: Tool, options: ToolOptions = {}): Promise<string> {
   const { onProgress = () => undefined, env = process.env, platform = thisPlatform } = options;
   const onPath = findOnPath(tool.name, env);
   if (onPath) return onPath;
 
   const folder = join(cacheDirectory(env), "tools", `${platform.os}-${platform.arch}`);
-  const link = join(folder, `${tool.name}-${tool.conda.version}`);
+  const link = join(folder, `${tool.name}-${tool.conda?.version ?? "system"}`);
   if (isProgram(link)) return realpath(link);
 
   const failures: string[] = [];
