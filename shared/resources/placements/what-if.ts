@@ -3,6 +3,7 @@ import { FleetsyncError } from "../../common/errors.ts";
 import type { Forecast, PlannedChange } from "../../engine/index.ts";
 import type { ResourceContext } from "../../framework/define.ts";
 import { listMembers } from "../fleets/members.ts";
+import { missingWorkloadWarnings } from "./missing-workloads.ts";
 import { payloadOf } from "./payloads/index.ts";
 import { failedVersionWarnings } from "./progress/history.ts";
 import type { Placement } from "./records/model.ts";
@@ -44,6 +45,8 @@ export async function whatIfPlaced(draft: Placement, context: ResourceContext): 
     payload.sites(properties)[0]?.removal.deletionPolicy === "Retain"
       ? []
       : targets.all.filter((target) => !kept.has(target) && !target.deleting);
+  // Beside the changes, so that a cluster which hangs is waited for only once.
+  const missingWorkloads = missingWorkloadWarnings(wanted, context);
   const changes = await Promise.all([
     ...wanted.map(({ id, spec: site, variant, stored }) => {
       const owner = { id, uid: stored?.uid ?? draft.uid };
@@ -56,7 +59,10 @@ export async function whatIfPlaced(draft: Placement, context: ResourceContext): 
   ]);
   return {
     changes: [...new Map(changes.flat().map((change) => [`${change.action} ${change.target}`, change])).values()],
-    warnings: draft.state ? failedVersionWarnings(await readHistory(draft, draft.state, context), objects) : [],
+    warnings: [
+      ...(await missingWorkloads),
+      ...(draft.state ? failedVersionWarnings(await readHistory(draft, draft.state, context), objects) : []),
+    ],
   };
 }
 
