@@ -100,10 +100,11 @@ function operationsOf(
     versions: new Versions(engine),
     signIn: dashboardSignIn(settings),
     metrics: {
-      stored: async () => [
-        ...(await inventoryMetrics(inventory.all(), runtime.nowMs())),
-        ...(await engineMetrics(store, settings.env.FLEETSYNC_SWEEP_SECONDS * 1000, runtime.nowMs())),
-      ],
+      async stored() {
+        const ofInventory = await inventoryMetrics(inventory.all(), runtime.nowMs());
+        const ofEngine = await engineMetrics(store, settings.env.FLEETSYNC_SWEEP_SECONDS * 1000, runtime.nowMs());
+        return (caller) => [...ofInventory(caller), ...ofEngine];
+      },
       live: () => [counter("vault_reads_total", "Reads that this process sent to Key Vault.", ports.vaults.reads)],
     },
   };

@@ -79,3 +79,42 @@ groups:
         labels: { severity: critical }
         annotations:
           summary: A {{ $labels.kind }} in use expires within two days, or has expired.
+
+  # These rest on the attention items, as `fleetsync status` and the dashboard do. Route them by `resource_group`.
+  - name: fleetsync-attention
+    rules:
+      - alert: FleetsyncNeedsPerson
+        expr: max by (job, resource_group, category, code) (fleetsync_attention_items{severity="error",category!="cluster"}) > 0
+        for: 5m
+        labels: { severity: critical }
+        annotations:
+          summary: "{{ $labels.code }} needs a person. `fleetsync status` has the cause and the next step."
+
+      # A site's link that drops for a few minutes should wake nobody: the cluster catches up by itself.
+      - alert: FleetsyncClusterNeedsPerson
+        expr: max by (job, resource_group, category, code) (fleetsync_attention_items{severity="error",category="cluster"}) > 0
+        for: 15m
+        labels: { severity: critical }
+        annotations:
+          summary: A cluster is down or refuses deliveries, with {{ $labels.code }}. `fleetsync status` names it.
+
+      - alert: FleetsyncNeedsAttention
+        expr: max by (job, resource_group, category, code) (fleetsync_attention_items{severity="warning",category!="expiry"}) > 0
+        for: 30m
+        labels: { severity: warning }
+        annotations:
+          summary: "{{ $labels.code }} has lasted half an hour. `fleetsync status` has the cause and the next step."
+
+      - alert: FleetsyncRenewalDue
+        expr: min by (job, resource_group, category, code) (fleetsync_attention_time_to_expiry_seconds{severity="warning"}) < 14 * 86400
+        for: 15m
+        labels: { severity: warning }
+        annotations:
+          summary: A secret or a credential in use expires in {{ $value | humanizeDuration }}. `fleetsync status` names it.
+
+      - alert: FleetsyncGateWaiting
+        expr: max by (job, resource_group, category, code) (fleetsync_attention_items{code="AwaitingApproval"}) > 0
+        for: 24h
+        labels: { severity: info }
+        annotations:
+          summary: A rollout has been waiting for approval for a day. `fleetsync status` names it.

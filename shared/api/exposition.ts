@@ -8,13 +8,13 @@ export async function exposition(metrics: readonly Metric[]): Promise<Response> 
   return new Response(await registry.metrics(), { headers: { "content-type": registry.contentType } });
 }
 
-function register(registry: Registry, { name, type, help, samples }: Metric): void {
+function register(registry: Registry, { name, type, help, samples, hasExactLabels }: Metric): void {
   const labelNames = Object.keys(samples[0]?.labels ?? {});
   const options = { name: `fleetsync_${name}`, help, labelNames, registers: [registry] };
   const collector = type === "counter" ? new Counter(options) : new Gauge(options);
   // prom-client starts a metric without labels at 0, and an unknown figure must not read as that.
   collector.remove({});
-  for (const { labels, value } of samples) collector.inc(plainLabels(labels), value);
+  for (const { labels = {}, value } of samples) collector.inc(hasExactLabels ? labels : plainLabels(labels), value);
 }
 
 /** Alerts match on these values, which have only ever held word characters. */

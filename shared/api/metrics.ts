@@ -1,23 +1,30 @@
 import type { Metric } from "../common/metrics.ts";
+import type { Caller } from "../engine/index.ts";
 import type { Runtime } from "../runtime/runtime.ts";
 
 /** Reading the store for metrics takes at most about a tenth of an instance's time, however often it is asked. */
 const REST_FACTOR = 9;
 const LONGEST_REUSE_MS = 60_000;
 
+/** One walk serves every caller, and each is told only the names that their role lets them know. */
+export type MetricsFor = (caller: Pick<Caller, "may">) => Metric[];
+
 export interface MetricSources {
   /** Figures that cost a walk through the store. */
-  stored(): Promise<Metric[]>;
+  stored(): Promise<MetricsFor>;
   /** This process's own counters. */
   live(): Metric[];
 }
 
 /** `GET /metrics`. Scrapes that overlap share one walk. */
-export function metricsRoute(runtime: Runtime, sources: MetricSources): () => Promise<Response> {
-  let latest: Promise<Metric[]> | undefined;
+export function metricsRoute(
+  runtime: Runtime,
+  sources: MetricSources,
+): (exchange: { caller: Caller }) => Promise<Response> {
+  let latest: Promise<MetricsFor> | undefined;
   let goodUntil = 0;
 
-  async function walk(): Promise<Metric[]> {
+  async function walk(): Promise<MetricsFor> {
     const startedAt = runtime.monotonicMs();
     goodUntil = Infinity;
     try {
@@ -31,9 +38,9 @@ export function metricsRoute(runtime: Runtime, sources: MetricSources): () => Pr
     }
   }
 
-  return async () => {
+  return async ({ caller }) => {
     if (!latest || runtime.monotonicMs() >= goodUntil) latest = walk();
-    const metrics = [...(await latest), ...sources.live()];
+    const metrics = [...(await latest)(caller), ...sources.live()];
     // Loaded by the first scrape, since prom-client would lengthen every cold start.
     return (await import("./exposition.ts")).exposition(metrics);
   };

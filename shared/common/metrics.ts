@@ -1,4 +1,4 @@
-/** Label values come from a fixed list in the source, never from a user, so the number of series is bounded. */
+/** Label values come from a fixed list in the source, or are a resource group's name, so the number of series is bounded. */
 export interface Sample {
   labels?: Readonly<Record<string, string>>;
   value: number;
@@ -10,6 +10,8 @@ export interface Metric {
   type: "gauge" | "counter";
   help: string;
   samples: readonly Sample[];
+  /** Its labels are served as they are. Those of other metrics are cut down to word characters. */
+  hasExactLabels?: boolean;
 }
 
 /** A number for each value of one label. The values given at the start are reported even while they are 0. */

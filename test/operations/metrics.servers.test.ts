@@ -1,6 +1,7 @@
 import { readFileSync } from "node:fs";
 import { expect, inject, test } from "vitest";
 import { parse } from "yaml";
+import { promtool } from "../support/promtool.ts";
 import { addSite } from "../support/sites.ts";
 import { startWorld } from "../support/use-world.ts";
 import { VAULT } from "../support/world.ts";
@@ -9,7 +10,7 @@ import { scrape } from "./support.ts";
 const [east] = inject("clusters");
 const DAY_SECONDS = 86_400;
 
-test("two instances report the same state, with no name in any label, and each counts its own reads", async () => {
+test("two instances report the same state, with no cluster's or secret's name in any label, and each counts its own reads", async () => {
   const world = await startWorld({ backend: "azure" });
   world.vault.setSecret("db", "value", { expiresOn: new Date(Date.now() + 10 * DAY_SECONDS * 1000) });
   const site = await addSite(world, east);
@@ -43,11 +44,12 @@ test("two instances report the same state, with no name in any label, and each c
 
 test("throttling and waiting work show, and the rules and the docs name exactly what is served", async () => {
   const world = await startWorld();
-  world.vault.setSecret("db", "first", { expiresOn: new Date("2099-01-01") });
+  const expiresOn = new Date(Date.now() + 10 * DAY_SECONDS * 1000);
+  world.vault.setSecret("db", "first", { expiresOn });
   const sync = await (await addSite(world, east)).sync({ mapping: { password: "db" } });
 
   const hold = world.vault.holdNextRead("db");
-  await world.rotate("db", "second", { expiresOn: new Date("2099-01-01") });
+  await world.rotate("db", "second", { expiresOn });
   await hold.reached;
   const waiting = await scrape(world.api);
   hold.release();
@@ -64,14 +66,17 @@ test("throttling and waiting work show, and the rules and the docs name exactly 
   const figures = await scrape(world.api);
   expect(figures['vault_reads_total{outcome="throttled"}']).toBeGreaterThan(0);
 
+  await promtool(["check", "metrics"], (await world.api.call("GET", "/metrics")).text);
+
   const namesIn = (text: string) => new Set([...text.matchAll(/fleetsync_(\w+)/g)].map(([, name]) => name));
   const served = new Set(Object.keys(figures).map((series) => series.split("{")[0]));
   expect(namesIn(readFileSync("docs/metrics.md", "utf8"))).toEqual(served);
-  for (const { alert, expr } of parse(readFileSync("infra/prometheus/alerts.yaml", "utf8")).groups[0].rules) {
+  const alerts = readFileSync("infra/prometheus/alerts.yaml", "utf8");
+  expect([...served]).toEqual(expect.arrayContaining([...namesIn(alerts)]));
+  for (const { alert, expr } of parse(alerts).groups[0].rules) {
     for (const [, name, label, values] of expr.matchAll(/fleetsync_(\w+)(?:\{(\w+)=~?"([^"]+)"\})?/g)) {
-      expect(served, alert).toContain(name);
       for (const value of values?.split("|") ?? [])
-        expect(Object.keys(figures)).toContain(`${name}{${label}="${value}"}`);
+        expect(Object.keys(figures), alert).toContain(`${name}{${label}="${value}"}`);
     }
   }
 });

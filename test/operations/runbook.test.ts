@@ -22,6 +22,6 @@ test.each(delegations)("%s explains the codes that the runbook leaves to it", (p
 });
 
 test("it says what to do about each alert", () => {
-  const { rules } = parse(readFileSync("infra/prometheus/alerts.yaml", "utf8")).groups[0];
+  const rules = parse(readFileSync("infra/prometheus/alerts.yaml", "utf8")).groups.flatMap(({ rules }: any) => rules);
   expect(runbook.match(/\bFleetsync[A-Z]\w+/g)!.sort()).toEqual(rules.map(({ alert }: any) => alert).sort());
 });

@@ -29,10 +29,11 @@ test.each<[string, object, object | undefined, string, string | undefined]>([
 
 test("scrapes that overlap share one walk through the store, and a failed walk is not remembered", async () => {
   let walks = 0;
-  const scrape = metricsRoute(systemRuntime(), {
-    stored: async () => (++walks === 1 ? Promise.reject(new Error("down")) : [gauge("walks", "So far.", walks)]),
+  const route = metricsRoute(systemRuntime(), {
+    stored: async () => (++walks === 1 ? Promise.reject(new Error("down")) : () => [gauge("walks", "So far.", walks)]),
     live: () => [],
   });
+  const scrape = () => route({ caller: { id: "reader", type: "User", may: () => true } });
   await expect(scrape()).rejects.toThrow("down");
   for (const reply of await Promise.all([scrape(), scrape()]))
     expect(await reply.text()).toContain("fleetsync_walks 2");

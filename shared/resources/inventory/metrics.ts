@@ -1,14 +1,19 @@
 import { gauge, Tally, type Metric } from "../../common/metrics.ts";
-import { CONNECTIVITY, TARGET_STATES, type InventoryItem } from "./items.ts";
+import type { Caller } from "../../engine/index.ts";
+import { attentionMetrics } from "./attention-metrics.ts";
+import { Attention, type Observation } from "./attention.ts";
+import { CONNECTIVITY, TARGET_STATES } from "./items.ts";
 
 const BEHIND = TARGET_STATES.filter((state) => state !== "Current");
 const ROLLOUT_STATES = ["Running", "AwaitingApproval", "Stopped", "Completed", "Failed", "RolledBack"];
 
-/** Totals only: no label names a cluster, a vault or a secret. */
+/** No label names a cluster, a vault or a secret. */
 export async function inventoryMetrics(
-  items: AsyncIterable<InventoryItem> | Iterable<InventoryItem>,
+  items: AsyncIterable<Observation> | Iterable<Observation>,
   nowMs: number,
-): Promise<Metric[]> {
+): Promise<(caller: Pick<Caller, "may">) => Metric[]> {
+  const attention = new Attention(nowMs);
+  const deliveries = new Tally("state", TARGET_STATES);
   const targets = new Tally("state", TARGET_STATES);
   const faults = new Tally("code");
   const lag = new Tally("state", BEHIND);
@@ -22,12 +27,15 @@ export async function inventoryMetrics(
   let unverifiedSeconds = 0;
 
   for await (const item of items) {
+    attention.add(item);
     if (item.kind === "rollout") {
       rollouts.add(item.state);
     } else if (item.kind === "cluster") {
       clusters.add(item.connectivityStatus);
       expires("credential", item.credentialExpiresOn);
-    } else if (item.kind === "target") {
+    } else if (item.kind === "delivery") {
+      deliveries.add(item.state);
+    } else {
       const { state, reason, behindSince, verifiedAt, objects } = item;
       targets.add(state);
       if (reason && (state === "Stale" || state === "Failed")) faults.add(reason.code);
@@ -36,7 +44,10 @@ export async function inventoryMetrics(
       for (const { expiresOn } of objects) expires("secret", expiresOn);
     }
   }
-  return [
+  const findings = attention.finish();
+  return (caller) => [
+    ...attentionMetrics(findings, caller, nowMs),
+    gauge("deliveries", "Flux configurations and Nomad jobs in each state.", deliveries),
     gauge("targets", "Secret targets in each state.", targets),
     gauge("target_faults", "Stale and failed targets, by error code.", faults),
     gauge("delivery_lag_seconds", "The longest that a target in each state has been behind.", lag),
