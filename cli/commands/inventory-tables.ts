@@ -45,8 +45,11 @@ function versionsOf({ objects }: InventoryTarget, only: string | undefined): str
   return [...shown, ...(objects.length > shown.length ? [`+${objects.length - shown.length}`] : [])].join(" ");
 }
 
-function newerVersionsOf({ objects }: InventoryTarget, only: string | undefined): string {
-  const behind = objects.filter((object) => isBehindVault(object) && (!only || sameText(object.name, only)));
+/** Those that the target's reason does not name already. */
+function newerVersionsOf({ objects, reason }: InventoryTarget, only: string | undefined): string {
+  const behind = objects
+    .filter((object) => isBehindVault(object) && (!only || sameText(object.name, only)))
+    .filter(({ newestVersion = "" }) => !reason?.message.includes(newestVersion));
   const shown = behind
     .slice(0, MAX_VERSIONS_SHOWN)
     .map(({ name, newestVersion = "" }) => `${name}@${newestVersion.slice(0, 8)}`);

@@ -48,7 +48,16 @@ function itemLines(item: InventoryAttention, isBrief: boolean): Line[] {
 /** `status` covers every resource group, and the commands in its remedies look for a name in one. */
 function scopeOutside({ category, resourceIds, clusterIds }: InventoryAttention): string | undefined {
   const [id] = category === "cluster" || resourceIds.length === 0 ? clusterIds : resourceIds;
-  return id && !isWithin(id, currentScope()) ? groupId(parseResourceId(id)) : undefined;
+  return id && !isInScope(id) ? groupId(parseResourceId(id)) : undefined;
+}
+
+/** `status` itself needs no scope, so a setting that is wrong must not keep it from saying what needs attention. */
+function isInScope(id: string): boolean {
+  try {
+    return isWithin(id, currentScope());
+  } catch {
+    return false;
+  }
 }
 
 export function countLines(items: readonly InventoryItem[]): Line[] {

@@ -141,6 +141,7 @@ test("status --stale finds the one cluster that is behind, with its cause, and w
 
   const stale = await ok("fleetsync status --stale", 2);
   expect(stale).toMatch(new RegExp(`${bad} +Stale +${name}@${old.version.slice(0, 8)} +\\d+s +ClusterUnreachable: `));
+  expect(stale).toContain(`The vault has ${name}@${fresh.version.slice(0, 8)}.`);
   expect(stale).not.toContain(good);
   const holders = await ok(`fleetsync where ${VAULT}/${name}`);
   expect(holders).toMatch(new RegExp(`${good} +Current +${fresh.version}`));

@@ -1,16 +1,16 @@
 import { expect } from "vitest";
 import type { Cluster } from "../../sandbox/kubernetes.ts";
-import { addSite } from "../support/sites.ts";
+import { addSite, type SiteOptions } from "../support/sites.ts";
 import { unique, VAULT, type World } from "../support/world.ts";
 
 /** A placement of one secret on a canary and, after approval, on production. Its first revision is at the gate. */
-export async function stagedSecret(world: World, clusters: Cluster[]) {
+export async function stagedSecret(world: World, clusters: Cluster[], options?: SiteOptions) {
   const { api, group } = world;
   const [name, secret, location] = [unique("shop"), unique("db"), "westeurope"];
   const first = world.vault.setSecret(secret, "first");
   const fleetId = await api.put(`${group}/providers/Microsoft.ContainerService/fleets/${name}`, { location });
   const rings = ["canary", "prod"];
-  const sites = await Promise.all(rings.map((_, index) => addSite(world, clusters[index])));
+  const sites = await Promise.all(rings.map((_, index) => addSite(world, clusters[index], options)));
   for (const [index, ring] of rings.entries()) {
     const properties = { clusterResourceId: sites[index].clusterId, group: ring, labels: { ring } };
     await api.put(`${fleetId}/members/${ring}`, { properties });

@@ -96,7 +96,7 @@ export class Attention {
     if (HELD_BY_ROLLOUT.includes(reason.code)) {
       return this.#causesOfRollouts().get(resourceId.toLowerCase())?.causeOfHold(reason, clusterId);
     }
-    const shared = this.#sharedCause(reason, item);
+    const shared = this.#sharedCause(reason, item) ?? (item.kind === "target" ? causeInVault(reason, item) : undefined);
     return shared ?? (UNDER_WAY.includes(reason.code) ? undefined : causeInTarget(item, reason));
   }
 
@@ -106,8 +106,7 @@ export class Attention {
   ): Cause | undefined {
     return (
       this.#causeInCluster(reason, clusterId) ??
-      this.#causesOfRollouts().get(resourceId.toLowerCase())?.causeOfError(reason, stage) ??
-      causeInVault(reason)
+      this.#causesOfRollouts().get(resourceId.toLowerCase())?.causeOfError(reason, stage)
     );
   }
 

@@ -4,8 +4,8 @@ import { faultOf } from "../../clusters/fault.ts";
 import { DELIVERY_CODES, PROVIDER_CODES, type ErrorCode } from "../../common/error-codes.ts";
 import { parseResourceId, sameText } from "../../common/resource-id.ts";
 import type { Cause } from "./causes.ts";
-import type { InventoryCluster, Reason } from "./items.ts";
-import { explain, shellWord } from "./wording.ts";
+import type { InventoryCluster, InventoryTarget, Reason } from "./items.ts";
+import { explain, listed, shellWord } from "./wording.ts";
 
 /** A cluster that gives one of these would give it for any delivery like this one. */
 const CLUSTER_CODES = new Set<string>([
@@ -105,15 +105,20 @@ export function credentialRemedy(clusterId: string): Pick<Cause, "remedy" | "rem
   };
 }
 
-export function causeInVault(reason: Reason): Cause | undefined {
-  const { code, message } = reason;
+/** `target` is the one that has met the error, unless a placement has itself. */
+export function causeInVault(reason: Reason, target?: Pick<InventoryTarget, "vault" | "objects">): Cause | undefined {
+  const { code } = reason;
   if (!VAULT_CODES.has(code)) return undefined;
-  return {
-    severity: OUTAGE_CODES.has(code) ? "warning" : "error",
-    category: "rotation",
-    code,
-    // The error about one version is the same for all who read it. An outage or a lost role is one cause for any object.
-    subject: faultOfReason(reason) === "service" && code !== "PartialSync" ? "" : message,
-    ...explain(reason),
-  };
+  const { message, remedy } = explain(reason);
+  const cause = { severity: OUTAGE_CODES.has(code) ? "warning" : "error", category: "rotation", code, remedy } as const;
+  // An outage or a lost role is one cause, whichever object was asked for.
+  if (faultOfReason(reason) === "service" && code !== "PartialSync") return { ...cause, subject: "", message };
+  // The error about one version is the same for all who read it. One about the values together, as that a key does not
+  // fit its certificate, names none of them, and would be taken for any other secret's.
+  const names = [...new Set(target?.objects.map(({ name }) => name))];
+  const isNamed = names.length === 0 || names.some((name) => message.toLowerCase().includes(`'${name.toLowerCase()}'`));
+  const told = isNamed
+    ? message
+    : `What is read from ${listed(names)} in '${target?.vault}' cannot be used. ${message}`;
+  return { ...cause, subject: told, message: told };
 }

@@ -167,7 +167,8 @@ export class RolloutCauses {
       return this.#cause("warning", "RolloutStopped", { message, remedy: `${when}: ${this.#command("start")}` });
     }
     if (gate) {
-      const message = `${this.#revisionTitle()} awaits approval for the stage '${gate}'.`;
+      const caution = this.#rollout.warnings?.length ? " Read its warnings first." : "";
+      const message = `${this.#revisionTitle()} awaits approval for the stage '${gate}'.${caution}`;
       const remedy = `To go on: ${this.#command("approve", "--stage", gate, "--revision", String(revision))}`;
       return this.#cause("info", "AwaitingApproval", { message, remedy });
     }
@@ -223,7 +224,7 @@ export class RolloutCauses {
   }
 
   #haltRemedy(): string {
-    const { delivers, facts, warnings = [] } = this.#rollout;
+    const { delivers, facts, warnings = [], availableActions } = this.#rollout;
     const stage = facts.haltedWithoutEvidence;
     const start = this.#command("start");
     const lacksWorkloads = warnings.find(({ code }) => code === "WorkloadNotFound" && code === facts.failure?.code);
@@ -232,7 +233,7 @@ export class RolloutCauses {
     if (stage !== undefined) return `${explain(error).remedy} If the rollout then stays halted: ${start}`;
     const cure =
       delivers === "secret" ? "add a good version to the vault or correct the spec" : "correct and apply the spec";
-    const undo = facts.mayUndo ? `, or go back with '${this.#command("undo")}'` : "";
+    const undo = availableActions?.includes("rollback") ? `, or go back with '${this.#command("undo")}'` : "";
     return `If the revision is bad, ${cure}${undo}. Otherwise mend the member, and then: ${start}`;
   }
 

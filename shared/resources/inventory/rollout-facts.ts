@@ -32,8 +32,6 @@ export interface RolloutFacts extends InventoryRollout {
     movedAt?: string;
     /** For a rollback: where it goes, and whether it undoes an edit of the spec. */
     rollback?: { to: number; undoesSpec: boolean };
-    /** There is an earlier revision, and this one is no push that bars it. */
-    mayUndo?: boolean;
     isBarredByRestore?: boolean;
     /** The stage for whose lack of evidence it has halted. */
     haltedWithoutEvidence?: string;
@@ -55,7 +53,7 @@ export async function describeRolloutFacts(record: ResourceRecord, lookups: Look
 
 async function factsOf(view: PlacementView, lookups: Lookups): Promise<RolloutFacts["facts"]> {
   const { placement, rollout } = view;
-  const { revision, undoes, control, kind } = rollout;
+  const { revision, undoes, control } = rollout;
   const [present, undone] = await Promise.all([
     readRevision(placement, revision, lookups),
     undoes && readRevision(placement, undoes.revision, lookups),
@@ -71,7 +69,6 @@ async function factsOf(view: PlacementView, lookups: Lookups): Promise<RolloutFa
     failure: reasonOf(rollout.error ?? undoes?.error),
     movedAt: new Date(Math.max(...movesMs.map((ms) => ms ?? 0))).toISOString(),
     rollback: undoes && { to: revision, undoesSpec: undone?.generation !== present?.generation },
-    mayUndo: kind === "staged" && (placement.state?.completed ?? 0) >= Math.max(placement.state?.barredBelow ?? 0, 1),
     isBarredByRestore: !!placement.state && isBarredByRestore(placement.state, revision),
     haltedWithoutEvidence: rollout.haltedWithoutEvidence,
     troubled: members.flatMap((member) => {
