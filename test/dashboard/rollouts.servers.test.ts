@@ -105,6 +105,8 @@ test("a question that was left open does nothing to a newer revision, and a refu
   await shows(page, "dialog", "has moved on to revision 3");
   expect(await confirmButton(page).isDisabled()).toBe(true);
   await page.keyboard.press("Escape");
+  await page.locator("dialog").waitFor({ state: "detached" });
+  await page.locator("main:focus-within").waitFor();
 
   // This time the page hears nothing of the newer revision, so it is for the service to refuse.
   await ask(page, "Roll back");
@@ -193,7 +195,10 @@ test("on a phone a Reader can do nothing, and an Approver sees the change and it
   await placement.approve(1);
   await placement.reaches({ state: "Completed" });
   await fleet.rotate("v2");
-  await placement.put({ secret: { ...fleet.secret, restart: [{ kind: "Deployment", name: "apii" }] } });
+  await placement.put({
+    secret: { ...fleet.secret, restart: [{ kind: "Deployment", name: "apii" }] },
+    overrides: [...fleet.overrides, { selector: { team: "shop" }, patch: { targetName: "other" } }],
+  });
   await placement.reaches({ awaitingApproval: "prod", warnings: [{ code: "WorkloadNotFound" }] });
   const phone = { viewport: { width: 390, height: 844 } };
   const url = rolloutUrl(world, placement.id);
@@ -203,6 +208,8 @@ test("on a phone a Reader can do nothing, and an Approver sees the change and it
   expect(await reading.locator("main button").count()).toBe(0);
 
   const page = await open(url, await tokenOf(world, "Approver", "Ada <b>Lovelace</b>"), phone);
+  // A long value is folded away.
+  await shows(page, labelled("Approval"), /overrides\s+changes\n/);
   await shows(page, labelled("Approval"), /secret\.restart\s+not set → .*apii.*nothing was checked/s);
   expect(await page.locator("main button").allInnerTexts()).toEqual(["Approve prod"]);
   const { y, height } = (await button(page, "Approve prod").boundingBox())!;

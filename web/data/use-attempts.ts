@@ -1,5 +1,5 @@
 import { useState } from "preact/hooks";
-import { messageOf, placementPath, type Api } from "./api.ts";
+import { messageOf, placementPath, Refusal, type Api } from "./api.ts";
 import type { Intent } from "./intents.ts";
 import type { Delivery } from "./placement.ts";
 
@@ -20,6 +20,7 @@ export interface Attempts {
 }
 
 const CHANGED = "Nothing was done, because what it would deliver has changed since it was shown. Check it again.";
+const IN_DOUBT = " It may have been done all the same, so look at the rollout before you try again.";
 
 export function useAttempts(api: Api, id: string, onDone: (intent: Intent) => void): Attempts {
   const [all, setAll] = useState<Attempt[]>([]);
@@ -57,7 +58,10 @@ export function useAttempts(api: Api, id: string, onDone: (intent: Intent) => vo
 
   function confirm(attempt: Attempt): void {
     if (attempt.phase !== "ready") return;
-    send(attempt).catch((thrown: unknown) => update(attempt.intent, { phase: "ready", error: messageOf(thrown) }));
+    send(attempt).catch((thrown: unknown) => {
+      const isInDoubt = !(thrown instanceof Refusal) || thrown.status >= 500;
+      update(attempt.intent, { phase: "ready", error: messageOf(thrown) + (isInDoubt ? IN_DOUBT : "") });
+    });
   }
 
   function close({ intent }: Attempt): void {

@@ -4,39 +4,45 @@ import { shortVersion } from "../data/format.ts";
 import { membersIn, revisionsHeldBy, type Delivery, type FieldChange, type Placement } from "../data/placement.ts";
 import { Why } from "./basics.tsx";
 
+/** So that on a phone the button stays near: a placement may have a hundred objects, and a field a whole job. */
+const UNCHANGED_SHOWN = 3;
+const LONGEST_INLINE_VALUE = 120;
+
+interface ObjectChange {
+  name: string;
+  /** The versions that members hold in its place. */
+  from: string[];
+  to: string;
+  isUnchanged: boolean;
+}
+
 /** What would be delivered, beside what the members hold now: those of one stage, or all. */
 export function DeliveryPreview(props: { delivery: Delivery; placement: Placement; stage?: string }): VNode {
   const { delivery, placement, stage } = props;
   const { revision, objects, specChanges, warnings } = delivery;
   const { status, revisions } = placement;
   const held = revisionsHeldBy(stage === undefined ? status.members : membersIn(status, stage), revisions);
-  const heldObjects = held.flatMap((each) => each.objects);
-  // An override may take an object of the same name from another vault, and a dry run names no vaults.
-  const delivered = new Set(objects.map(({ version }) => version));
-  const replacedVersions = (name: string): string[] => [
-    ...new Set(
-      heldObjects.filter((each) => each.name === name && !delivered.has(each.version)).map((each) => each.version),
-    ),
-  ];
+  const changes = objectChanges(
+    held.flatMap((each) => each.objects),
+    objects,
+  );
+  const unchanged = changes.filter(({ isUnchanged }) => isUnchanged).length;
+  const isCut = unchanged > UNCHANGED_SHOWN;
   return (
     <>
       <section class="preview" aria-label="What it delivers">
         <h3>{revision === undefined ? "What it delivers" : `It goes back to revision ${revision}`}</h3>
         <dl>
-          {objects.map(({ name, version }) => (
-            <ObjectChange
-              name={name}
-              from={replacedVersions(name)}
-              to={version}
-              isHeld={heldObjects.some((each) => each.version === version)}
-            />
-          ))}
+          {changes.map((change) => !(isCut && change.isUnchanged) && <ObjectRow {...change} />)}
           {specChanges?.map((change) => (
-            <SpecChange {...change} />
+            <FieldRow {...change} />
           ))}
         </dl>
+        {isCut && <p class="quiet">{unchanged} vault objects keep their versions.</p>}
         {specChanges?.length === 0 && (
-          <p class="quiet">{held.length > 0 ? "The spec stays as it is." : "It is the first delivery."}</p>
+          <p class="quiet">
+            {held.length > 0 ? "The spec stays as it is." : "No member is known to hold anything yet."}
+          </p>
         )}
       </section>
       <Warnings warnings={warnings} />
@@ -44,40 +50,60 @@ export function DeliveryPreview(props: { delivery: Delivery; placement: Placemen
   );
 }
 
-function ObjectChange({
-  name,
-  from,
-  to,
-  isHeld,
-}: {
-  name: string;
-  from: string[];
-  to: string;
-  isHeld: boolean;
-}): VNode {
+/** It goes by versions, since an override may take an object of the same name from another vault. */
+function objectChanges(held: Delivery["objects"], delivered: Delivery["objects"]): ObjectChange[] {
+  const kept = new Set(delivered.map(({ version }) => version));
+  return delivered.map(({ name, version: to }) => {
+    const versions = new Set(held.filter((each) => each.name === name).map(({ version }) => version));
+    const from = [...versions].filter((version) => !kept.has(version));
+    return { name, from, to, isUnchanged: from.length === 0 && versions.has(to) };
+  });
+}
+
+function ObjectRow({ name, from, to, isUnchanged }: ObjectChange): VNode {
   return (
     <div>
       <dt>{name}</dt>
       <dd>
         {from.length > 0 && <Former text={from.map(shortVersion).join(", ")} />}
         <code title={to}>{shortVersion(to)}</code>
-        {from.length === 0 && isHeld && <small> unchanged</small>}
+        {isUnchanged && <small> unchanged</small>}
       </dd>
     </div>
   );
 }
 
-function SpecChange({ field, from, to, writeOnly }: FieldChange): VNode {
-  const text = (value: unknown): string =>
-    value === undefined ? "not set" : typeof value === "string" ? value : JSON.stringify(value);
+function FieldRow({ field, from, to, writeOnly }: FieldChange): VNode {
   return (
     <div>
       <dt>{field.replace(/^properties\./, "")}</dt>
-      <dd>
-        {!writeOnly && <Former text={text(from)} />}
-        {writeOnly ? <small>changes, and is write-only</small> : <code>{text(to)}</code>}
-      </dd>
+      <dd>{writeOnly ? <small>changes, and is write-only</small> : <Values from={textOf(from)} to={textOf(to)} />}</dd>
     </div>
+  );
+}
+
+function textOf(value: unknown): string {
+  if (value === undefined) return "not set";
+  return typeof value === "string" ? value : JSON.stringify(value);
+}
+
+function Values({ from, to }: { from: string; to: string }): VNode {
+  if (Math.max(from.length, to.length) <= LONGEST_INLINE_VALUE) {
+    return (
+      <>
+        <Former text={from} />
+        <code>{to}</code>
+      </>
+    );
+  }
+  return (
+    <details>
+      <summary>changes</summary>
+      <small>From</small>
+      <pre>{from}</pre>
+      <small>To</small>
+      <pre>{to}</pre>
+    </details>
   );
 }
 

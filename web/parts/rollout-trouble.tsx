@@ -26,11 +26,22 @@ export function Trouble({ status, items }: { status: Status; items: InventoryAtt
         <section class={`card next-step ${TONES[item.severity]}`} aria-label="Needs attention">
           <Why reason={item} />
           <p>
-            <strong>What to do</strong> {item.remedy}
+            <strong>What to do</strong> <Remedy text={item.remedy} />
           </p>
         </section>
       ))}
       {pager}
+    </>
+  );
+}
+
+/** A remedy that has a command ends with it. */
+function Remedy({ text }: { text: string }): VNode {
+  const [, words = text, command] = /^(.*: )(fleetsync .*)$/.exec(text) ?? [];
+  return (
+    <>
+      {words}
+      {command && <code class="command">{command}</code>}
     </>
   );
 }

@@ -94,10 +94,12 @@ function MemberRow({ member, ...props }: StagesProps & { member: Member }): VNod
     <li class={tone} aria-label={`Member ${name}`}>
       <div class="member">
         <Mark tone={tone} />
-        <strong>{name}</strong>
-        <small>
-          {words(state)} · {describeHolding(member)}
-        </small>
+        <p>
+          <strong>{name}</strong>
+          <small>
+            {words(state)} · {describeHolding(member)}
+          </small>
+        </p>
         <Skip target={{ type: "Member", name }} {...props} />
       </div>
       {waitingFor && <p class="why">Waiting for {waitingFor}</p>}
