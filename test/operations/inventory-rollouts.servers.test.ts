@@ -23,7 +23,7 @@ test("a placement's targets are held by their stage, with what they hold and wha
     { ...canary, state: "Current", revision: 1, objects: [{ name: secret, version: first.version }] },
     { ...prod, state: "Held", reason },
   ]);
-  expect(before[1].objects).toEqual([{ name: secret }]);
+  expect(before[1].objects).toEqual([{ name: secret, newestVersion: first.version, state: "Held" }]);
 
   await approve(1);
   expect(await targets()).toMatchObject([{ state: "Current" }, { state: "Current" }]);
@@ -51,5 +51,7 @@ test("a placement's targets are held by their stage, with what they hold and wha
   await world.api.call("POST", `${id}/stop`);
   await expect.poll(async () => (await targets())[1].reason.message).toContain(`fleetsync rollout start ${name}`);
   await world.api.call("POST", `${id}/rollback`);
-  await expect.poll(targets).toMatchObject([1, 1].map((revision) => ({ state: "Current", revision })));
+  await expect
+    .poll(targets)
+    .toMatchObject([1, 1].map((revision) => ({ state: "Held", reason: { code: "RolledBack" }, revision })));
 });

@@ -29,7 +29,12 @@ test("it finds the one stale cluster and its cause, reads no vault, and shows th
   expect(stale).toEqual({
     ...{ kind: "target", resourceId: sync.id, clusterId: far.clusterId, clusterName: far.clusterId.split("/").at(-1) },
     ...{ namespace: far.namespace, name: sync.name, vault: VAULT, state: "Stale" },
-    objects: [{ name, version: first.version, expiresOn: expiresOn.toISOString() }],
+    objects: [
+      {
+        ...{ name, version: first.version, newestVersion: second.version, state: "Stale" },
+        ...{ deliveredAt: expect.any(String), expiresOn: expiresOn.toISOString() },
+      },
+    ],
     reason: { code: "ClusterUnreachable", message: expect.stringContaining(far.clusterId.split("/").at(-1)!) },
     ...{ behindSince: expect.any(String), deliveredAt: expect.any(String), verifiedAt: expect.any(String) },
   });
@@ -66,7 +71,10 @@ test.each([false, true])(
       state: "Failed",
       reason: { message: expect.stringContaining("Create or recover") },
     });
-    expect(target.objects).toEqual([{ name: present, ...(partialSync && { version }) }, { name: absent }]);
+    expect(target.objects.map(({ name, version }: any) => ({ name, version }))).toEqual([
+      { name: present, ...(partialSync && { version }) },
+      { name: absent },
+    ]);
   },
 );
 

@@ -33,7 +33,7 @@ import {
 } from "./deliveries.ts";
 import { DEFAULT_KINDS, InventoryFilter, InventoryItem, type InventoryAttention } from "./items.ts";
 import { Lookups } from "./lookups.ts";
-import { describeDelivery, describeUnreached } from "./placed-targets.ts";
+import { describePlacedSecret, describeUnreached } from "./placed-targets.ts";
 import { describeRolloutFacts } from "./rollout-facts.ts";
 import { describeRollout } from "./rollouts.ts";
 import { describeSync } from "./targets.ts";
@@ -57,7 +57,7 @@ const CLUSTERS: readonly ItemSource<Observation>[] = [CONNECTED_CLUSTERS, CLUSTE
 const DELIVERED: readonly ItemSource<Observation>[] = [
   { kind: "target", type: secretSyncs.type, describe: describeSync },
   { kind: "target", type: PLACEMENTS, describe: describeUnreached },
-  { kind: "target", type: targetTypeOf(secretPayload), describe: describeDelivery },
+  { kind: "target", type: targetTypeOf(secretPayload), describe: describePlacedSecret },
   { kind: "delivery", type: fluxConfigurations.type, describe: describeFluxConfiguration },
   { kind: "delivery", type: jobs.type, describe: describeJob },
   { kind: "delivery", type: PLACEMENTS, describe: describeUnreachedDeliveries },

@@ -126,6 +126,32 @@ test("a halt is its cluster's error while that lasts, and then asks only for sta
     await shows(sim, []);
   }));
 
+test("a bad revision that halts is one error, beside which an outage of the vault is one warning", () =>
+  simulate(async (sim) => {
+    const { rollOut } = await secretFleet(sim, RINGS);
+    const placement = await rollOut({ ...WITH_RESTART, healthTimeoutSeconds: 30, onFailure: "Halt" });
+    sim.rotate("db", { isBad: true });
+    await placement.reaches({ revision: 2, state: "Failed" });
+    expect(await attention(sim)).toMatchObject([
+      { severity: "error", code: "RolloutHalted", count: 2, remedy: has("fleetsync rollout undo db") },
+    ]);
+    sim.links.vault.inject({ kind: "down" });
+    sim.rotate("db");
+    await shows(sim, [{ code: "RolloutHalted" }, { severity: "warning", code: "VaultUnavailable" }]);
+  }, WITHOUT_SWEEPS));
+
+test("a store that is behind its clusters is one error, until a new revision has reached them", () =>
+  simulate(async (sim) => {
+    const placement = await (await secretFleet(sim, RINGS)).rollOut();
+    const backup = sim.store.copy();
+    await placement.post("retry");
+    await placement.reaches({ revision: 2, state: "Completed" });
+    await sim.installation.restore(backup);
+    await shows(sim, [{ code: "StoreBehindCluster", count: 2, remedy: has("fleetsync rollout retry db") }]);
+    await placement.post("retry");
+    await shows(sim, []);
+  }));
+
 test("a stopped rollout and a skipped member are warnings, also when that member has nothing yet", () =>
   simulate(async (sim) => {
     const placement = await (await secretFleet(sim, RINGS)).place(GATED);
@@ -162,16 +188,16 @@ test.each(THINGS)("a %s that stands alone is a delivery, and its cluster's outag
 );
 
 test.each([
-  ["flux", "ReconciliationFailed"],
-  ["job", "JobDeploymentFailed"],
-] as const)("a %s that does not work is an error, and is not said to run", (thing, code) =>
+  ["flux", "ReconciliationFailed", undefined],
+  ["job", "JobCrashed", "1"],
+] as const)("a %s that does not work is an error, until a good release replaces it", (thing, code, version) =>
   simulate(async (sim) => {
     const resource = resourceOf(sim, sim, await siteFor(sim, thing));
     await resource.put("v1");
     await resource.put(`v2.${BAD}`);
     await shows(sim, [{ severity: "error", category: "target", code, count: 1 }]);
-    const [{ state, running = "" }] = await sim.client.inventory({ kind: ["delivery"] });
-    expect([state, running]).toEqual(["Failed", expect.not.stringContaining(thing === "flux" ? "v2" : "1")]);
+    const [{ state, running }] = await sim.client.inventory({ kind: ["delivery"] });
+    expect([state, running]).toEqual(["Failed", version]);
     await resource.put("v3");
     await shows(sim, []);
   }),
