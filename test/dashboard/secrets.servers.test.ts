@@ -97,6 +97,7 @@ test("with a credential revoked during a rotation, the page leads to the cause a
   const cause = `${cluster}.*new credential.*fleetsync cluster add ${cluster}.*ClusterAuthenticationFailed`;
   await expect.poll(() => causes(page)).toEqual([expect.stringMatching(new RegExp(cause, "s"))]);
   await expect.poll(() => cells(page)).toEqual([`${short(second.version)} Current`, `${short(first.version)} Failed`]);
+  expect(await page.locator(".command").innerText()).toBe(`fleetsync cluster add ${cluster} --context CONTEXT`);
   await expect.poll(() => page.locator(".tile.good").count()).toBe(0);
   expect(await page.getByRole("columnheader").last().innerText()).toMatch(/Offline|Refusing/);
   await page.locator(".card.rollout", { hasText: name }).waitFor();
@@ -123,7 +124,7 @@ test("with a credential revoked during a rotation, the page leads to the cause a
   expect(await row(page, "Rollout started")).toContain(
     `a rotation in the vault, with ${secret} ${short(second.version)}`,
   );
-  expect(await row(page, "Safe to revoke")).toContain(`${secret} ${short(first.version)}`);
+  expect(await row(page, "Version retired")).toContain(`${secret} ${short(first.version)}`);
 });
 
 test("a rollback leaves the cells Held, and the expiry page does not ask for a version that is already there", async () => {

@@ -1,6 +1,6 @@
 // Puts published events into words.
 import type { Reason } from "../../shared/resources/inventory/items.ts";
-import { count, groupOf, lastName, shortVersion, someOf, words } from "./format.ts";
+import { count, groupOf, lastName, localTime, shortVersion, someOf, words } from "./format.ts";
 import type { Tone } from "./tones.ts";
 
 export interface Published {
@@ -87,15 +87,15 @@ const WORDINGS: Record<string, (facts: Facts) => Wording> = {
   ],
   "Secret.Failed": () => ["Secret failed", "bad"],
   "Secret.NearExpiry": ({ name, version, expiresOn = "" }) => {
-    const date = new Date(expiresOn).toLocaleString(undefined, { dateStyle: "medium", timeStyle: "short" });
+    const date = localTime(expiresOn);
     return version
       ? ["Secret near expiry", "warn", `${name} ${shortVersion(version)} expires on ${date}.`]
       : ["Credential near expiry", "warn", `Its ${name} expires on ${date}.`];
   },
   "Secret.VersionRetired": ({ name, version }) => [
-    "Safe to revoke",
+    "Version retired",
     "good",
-    `Nothing that fleetsync looks after uses ${name} ${shortVersion(version)} any more.`,
+    `The last known use of ${name} ${shortVersion(version)} ended, which made it safe to revoke.`,
   ],
   "Secret.UseDismissed": ({ name, version, namespace, targetName, clusterId = "" }) => [
     "Use dismissed",
@@ -146,7 +146,9 @@ export function describeEvent(event: Published): Described {
   const { type, subject, data } = event;
   const [title, tone, details = ""] = wordingOf(event);
   const isFailure = tone === "bad" || /\.(RolledBack|MemberDeferred)$/.test(type);
-  return { event, title, tone, isFailure, ...nameOf(subject), details, by: data.callerName ?? data.caller };
+  // The subject of a retirement is only whichever resource first delivered that version.
+  const about = data.vault && data.name ? { name: data.name, note: `Secret in ${data.vault}` } : nameOf(subject);
+  return { event, title, tone, isFailure, ...about, details, by: data.callerName ?? data.caller };
 }
 
 function wordingOf({ type, data }: Published): Wording {

@@ -19,6 +19,10 @@ export function span(time: string, nowMs = Date.now()): string {
   return days < 10 && hours > 0 ? `${days}d ${hours}h` : `${days}d`;
 }
 
+export function localTime(time: string): string {
+  return new Date(time).toLocaleString(undefined, { dateStyle: "medium", timeStyle: "short" });
+}
+
 /** Such as `a, b, c and 7 more`. `total` is for a list that has already been cut short. */
 export function someOf(names: readonly string[], most = 3, total = names.length): string {
   const shown = names.slice(0, most);

@@ -18,6 +18,8 @@ export interface Row {
   key: string;
   name: string;
   vault?: string;
+  /** Else the row stands for a target that names no object yet, and has that target's name. */
+  isVaultObject: boolean;
   /** The vault's newest usable version, unless that cannot be told. */
   newest?: string;
   /** By cluster id. Each cell has its worst holding first. */
@@ -61,7 +63,8 @@ export function rowsOf(targets: readonly InventoryTarget[]): Row[] {
     const cells = groupBy(own, ({ target }) => target.clusterId);
     const behindCount = [...cells.values()].filter(isBehind).length;
     const { vault } = first.target;
-    return { key, name: nameOf(first), vault, newest: newestOf(own), cells, clusterCount: cells.size, behindCount };
+    const secret = { key, name: nameOf(first), vault, isVaultObject: own.some(({ object }) => object) };
+    return { ...secret, newest: newestOf(own), cells, clusterCount: cells.size, behindCount };
   });
   return rows.sort(byName);
 }

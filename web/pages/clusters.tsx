@@ -50,7 +50,7 @@ export function ClustersPage({ fleet: { clusters, targets, deliveries } }: { fle
 }
 
 function platformOf({ platform, kubernetesVersion = "" }: Cluster): string {
-  return platform === "nomad" ? "Nomad" : `Kubernetes ${kubernetesVersion}`;
+  return platform === "nomad" ? "Nomad" : `Kubernetes\u00a0${kubernetesVersion}`;
 }
 
 function Share({ items, href }: { items: { state: string }[] | undefined; href: string }): VNode {

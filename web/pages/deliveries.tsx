@@ -2,6 +2,7 @@ import type { VNode } from "preact";
 import type { InventoryDelivery } from "../../shared/resources/inventory/items.ts";
 import { useAddressFlag, useAddressState } from "../data/address.ts";
 import type { Fleet } from "../data/fleet.ts";
+import { byName } from "../data/format.ts";
 import { worseFirst } from "../data/matrix.ts";
 import { matcherOf } from "../data/search.ts";
 import { Badge, Card, Search, Toggle, When, Why } from "../parts/basics.tsx";
@@ -21,7 +22,7 @@ export function DeliveriesPage({ fleet: { deliveries, clusters } }: { fleet: Fle
     .filter(({ name, delivers, namespace, clusterName, state, reason, running, source }) =>
       matches([name, KINDS[delivers], namespace, clusterName, state, reason?.code, running, source]),
     )
-    .sort(worseFirst);
+    .sort((a, b) => worseFirst(a, b) || byName(a, b) || a.clusterName.localeCompare(b.clusterName));
   const tools = (
     <>
       <Toggle label="Only what is behind" value={onlyBehind} onChange={setOnlyBehind} />
@@ -43,9 +44,11 @@ export function DeliveriesPage({ fleet: { deliveries, clusters } }: { fleet: Fle
             Cluster: ({ clusterId, clusterName }) => [`${clusterName} `, <Trouble cluster={byId.get(clusterId)} />],
             State: ({ state, reason }) => [<Badge state={state} />, <Why reason={reason} />],
             Runs: (delivery) => <Named name={<Running {...delivery} />} note={delivery.source} />,
-            Rollout: ({ resourceId, stage, holds }) =>
-              stage && <a href={rolloutLink(resourceId)}>{holds ? `Holds revision ${holds}` : `Stage ${stage}`}</a>,
-            Verified: ({ verifiedAt }) => <When time={verifiedAt} />,
+            ...(deliveries.some(({ stage }) => stage) && {
+              Rollout: ({ resourceId, stage, holds }: InventoryDelivery) =>
+                stage && <a href={rolloutLink(resourceId)}>{holds ? `Holds revision ${holds}` : `Stage ${stage}`}</a>,
+            }),
+            Verified: ({ verifiedAt }) => <When time={verifiedAt} otherwise="not yet" />,
           }}
         />
       </Card>

@@ -3,7 +3,7 @@ import { useAddressState } from "../data/address.ts";
 import type { Api } from "../data/api.ts";
 import { PAUSE_PER_ROW_MS, type Fleet } from "../data/fleet.ts";
 import { shortVersion } from "../data/format.ts";
-import { rowKey, worseFirst, type Row } from "../data/matrix.ts";
+import { rowKey, worseFirst, type Holding, type Row } from "../data/matrix.ts";
 import { matcherOf } from "../data/search.ts";
 import { usePoll } from "../data/use-poll.ts";
 import { readVersions } from "../data/versions.ts";
@@ -81,7 +81,10 @@ function Holders({ row }: { row: Row }): VNode {
             isPinnedBehind(holding, row.newest) && <small> pinned</small>,
           ],
           Delivered: ({ object }) => <When time={object?.deliveredAt} />,
-          Rollout: ({ target }) => target.stage && <a href={rolloutLink(target.resourceId)}>Stage {target.stage}</a>,
+          ...(holdings.some(({ target }) => target.stage) && {
+            Rollout: ({ target }: Holding) =>
+              target.stage && <a href={rolloutLink(target.resourceId)}>Stage {target.stage}</a>,
+          }),
         }}
       />
     </Card>

@@ -4,6 +4,7 @@ import type { InventoryAttention } from "../../shared/resources/inventory/items.
 import type { Fleet } from "../data/fleet.ts";
 import { Card, Mark, When, type Tone } from "./basics.tsx";
 import { destinationsIn, type Destination } from "./destinations.ts";
+import { Prose, Remedy } from "./prose.tsx";
 import { usePage } from "./table.tsx";
 
 const CAUSES_PER_PAGE = 5;
@@ -30,20 +31,19 @@ export function Attention({ fleet }: { fleet: Fleet }): VNode {
 
 function Cause({ item, links }: { item: InventoryAttention; links: Destination[] }): VNode {
   const { severity, code, message, remedy, since } = item;
-  const distinct = [...new Map(links.map((link) => [link.href, link])).values()];
-  // Where the cause lies comes first, so that its link is never among those that are left out.
-  const isOfCluster = item.category === "cluster";
-  const ordered = distinct.sort((a, b) =>
-    isOfCluster ? 0 : Number(a.kind === "Cluster") - Number(b.kind === "Cluster"),
-  );
+  const ordered = inOrder(item, links);
   return (
     <li class={TONES[severity]}>
       <span class="severity" role="img" aria-label={severity}>
         <Mark tone={TONES[severity]} />
       </span>
       <div>
-        <p class="cause">{message}</p>
-        <p class="remedy">{remedy}</p>
+        <p class="cause">
+          <Prose text={message} />
+        </p>
+        <p class="remedy">
+          <Remedy text={remedy} />
+        </p>
         <p class="affected">
           {ordered.slice(0, LINKS_SHOWN).map(({ href, kind, name }) => (
             <a key={href} class="chip" href={href}>
@@ -62,4 +62,13 @@ function Cause({ item, links }: { item: InventoryAttention; links: Destination[]
       </p>
     </li>
   );
+}
+
+/** Where the cause lies comes first. A rollout's or a secret's own page lists its clusters. */
+function inOrder({ category }: InventoryAttention, links: Destination[]): Destination[] {
+  const distinct = [...new Map(links.map((link) => [link.href, link])).values()];
+  const clusters = distinct.filter(({ kind }) => kind === "Cluster");
+  const others = distinct.filter(({ kind }) => kind !== "Cluster");
+  if (category === "cluster") return [...clusters, ...others];
+  return category === "target" || others.length === 0 ? [...others, ...clusters] : others;
 }

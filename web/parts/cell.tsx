@@ -2,7 +2,7 @@
 import type { VNode } from "preact";
 import { isInTrouble, type Cluster } from "../data/clusters.ts";
 import { count, shortVersion, span } from "../data/format.ts";
-import { clusterLink, secretLink } from "../data/links.ts";
+import { clusterLink, rowLink } from "../data/links.ts";
 import { versionsIn, type Holding, type Matrix, type Row } from "../data/matrix.ts";
 import { Badge, Mark, toneOf, When, Why } from "./basics.tsx";
 import { Dialog } from "./dialog.tsx";
@@ -25,8 +25,9 @@ export interface MatrixProps {
 
 export function RowHeading({ row, tabIndex }: { row: Row; tabIndex?: number }): VNode {
   const { name, vault, clusterCount, behindCount } = row;
-  const link = vault && (
-    <a href={secretLink(vault, name)} tabIndex={tabIndex}>
+  const href = rowLink(row);
+  const link = href && (
+    <a href={href} tabIndex={tabIndex}>
       {name}
     </a>
   );
@@ -78,16 +79,19 @@ export function isPinnedBehind({ state, object }: Holding, newest: string | unde
 export function CellDetails(props: { row?: Row; clusterId: string; cluster?: Cluster; onClose: () => void }): VNode {
   const { row, clusterId, cluster, onClose } = props;
   const holdings = row?.cells.get(clusterId) ?? [];
+  const href = row && rowLink(row);
   const title = holdings[0] ? `${row?.name} on ${holdings[0].target.clusterName}` : "Nothing to show";
   return (
     <Dialog drawer title={title} onClose={onClose}>
       <p class="quiet">
         {holdings.length > 0 ? count(holdings.length, "target") : "It is no longer placed there."}
-        {row?.vault && [" · ", <a href={secretLink(row.vault, row.name)}>Versions, and what is safe to revoke</a>]}
+        {href && [" · ", <a href={href}>Versions, and what is safe to revoke</a>]}
       </p>
       {cluster && isInTrouble(cluster) && (
         <p class="alert bad">
-          The cluster is {cluster.condition.toLowerCase()}, so this is what fleetsync last knew.{" "}
+          {cluster.condition === "Refusing"
+            ? "The cluster refuses deliveries. "
+            : "The cluster cannot be reached, so this is what fleetsync last knew. "}
           <a href={clusterLink(cluster.name)}>See why</a>
         </p>
       )}

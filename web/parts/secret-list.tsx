@@ -1,7 +1,7 @@
 import type { VNode } from "preact";
 import { isInTrouble } from "../data/clusters.ts";
 import { count } from "../data/format.ts";
-import { secretLink } from "../data/links.ts";
+import { rowLink } from "../data/links.ts";
 import { worseFirst, type Row } from "../data/matrix.ts";
 import { Cell, RowHeading, Trouble, type MatrixProps } from "./cell.tsx";
 import { usePage } from "./table.tsx";
@@ -32,8 +32,9 @@ function Secret({ row, matrix, clusters, onOpen }: MatrixProps & { row: Row }): 
       return holdings?.[0] ? { ...column, holdings, cluster, troubles, state: holdings[0].state } : [];
     })
     .sort((a, b) => worseFirst(a, b) || b.troubles - a.troubles);
-  // Without a vault it has no page of its own, where the rest could be seen.
-  const shown = row.vault ? cells.slice(0, CELLS_SHOWN) : cells;
+  // The rest are on its own page, if it has one.
+  const href = rowLink(row);
+  const shown = href ? cells.slice(0, CELLS_SHOWN) : cells;
   return (
     <li>
       <RowHeading row={row} />
@@ -47,9 +48,7 @@ function Secret({ row, matrix, clusters, onOpen }: MatrixProps & { row: Row }): 
           </button>
         ))}
       </div>
-      {row.vault && cells.length > shown.length && (
-        <a href={secretLink(row.vault, row.name)}>{count(cells.length - shown.length, "more cluster")}</a>
-      )}
+      {cells.length > shown.length && <a href={href}>{count(cells.length - shown.length, "more cluster")}</a>}
     </li>
   );
 }

@@ -33,9 +33,15 @@ export function VersionList(props: {
   const dismissible = reports.flatMap(({ uses }) => uses).find((use) => use.dismissible);
   const mayDismiss = useIsOwner(api, dismissible?.resourceId);
   const rollouts = useMemo(() => new Set(fleet.rollouts.map(({ id }) => id)), [fleet.rollouts]);
+  const warnings = new Map(reports.flatMap((report) => report.warnings).map((each) => [each.message, each]));
   if (reports.length === 0) return <Empty>No delivery of this secret is on record that your role lets you read.</Empty>;
   return (
     <>
+      {[...warnings.values()].map((warning) => (
+        <div key={warning.message} class="alert warn">
+          <Why reason={warning} />
+        </div>
+      ))}
       <ul class="versions">
         {shown.map((report) => (
           <Version
@@ -76,25 +82,22 @@ interface VersionProps {
 function Version(props: VersionProps): VNode {
   const { version, state, retiredAt, useCount, warnings } = props.report;
   const isRetired = state === "Retired";
+  const isQualified = warnings.length > 0;
   return (
     <li aria-label={`Version ${shortVersion(version)}`}>
       <header>
         {isRetired ? (
-          <Badge state="Safe to revoke" tone={warnings.length > 0 ? "warn" : "good"} />
+          <Badge state="Safe to revoke" tone={isQualified ? "warn" : "good"} />
         ) : (
           <Badge state="In use" tone={props.isNewest ? "idle" : "held"} />
         )}
         <code>{version}</code>
         {props.isNewest && <span class="chip">Newest in the vault</span>}
-        <small>{isRetired ? ["Its last use ended ", <When time={retiredAt} />] : count(useCount, "use")}</small>
+        {isRetired && isQualified && <small>Mind the warning above</small>}
+        <small class="aside">
+          {isRetired ? ["Its last use ended ", <When time={retiredAt} />] : count(useCount, "use")}
+        </small>
       </header>
-      {/* They qualify a yes. For the version that is meant to be in use they would only be noise. */}
-      {(isRetired || !props.isNewest) &&
-        warnings.map((warning) => (
-          <div key={warning.code} class="alert warn">
-            <Why reason={warning} />
-          </div>
-        ))}
       {!isRetired && <Uses {...props} />}
     </li>
   );
