@@ -99,7 +99,7 @@ test("with a credential revoked during a rotation, the page leads to the cause a
   await expect.poll(() => cells(page)).toEqual([`${short(second.version)} Current`, `${short(first.version)} Failed`]);
   expect(await page.locator(".command").innerText()).toBe(`fleetsync cluster add ${cluster} --context CONTEXT`);
   await expect.poll(() => page.locator(".tile.good").count()).toBe(0);
-  expect(await page.getByRole("columnheader").last().innerText()).toMatch(/Offline|Refusing/);
+  await expect.poll(() => page.getByRole("columnheader").last().innerText()).toContain("Offline");
   await page.locator(".card.rollout", { hasText: name }).waitFor();
   expect(await held()).toEqual(["second", "first"]);
 
@@ -127,21 +127,24 @@ test("with a credential revoked during a rotation, the page leads to the cause a
   expect(await row(page, "Version retired")).toContain(`${secret} ${short(first.version)}`);
 });
 
-test("a rollback leaves the cells Held, and the expiry page does not ask for a version that is already there", async () => {
+test("a rollback leaves Held only the secret that it took back, and the expiry page does not ask for a version that is already there", async () => {
   const { world, visit } = newTeam();
   const { id, name, secret, approve, rotate } = await stagedSecret(world, [east, west]);
   await approve(1);
+  const login = `${short(world.vault.setSecret("login", "app").version)} Current`;
+  await world.api.patch(id, { properties: { secret: { data: { user: "login" } } } });
   const expiresOn = new Date(Date.now() + 47.9 * 3_600_000);
   const second = await world.rotate(secret, "second", { expiresOn });
   await expect
-    .poll(async () => (await world.api.call("POST", `${id}/approve`, { stage: "prod", revision: 2 })).status)
+    .poll(async () => (await world.api.call("POST", `${id}/approve`, { stage: "prod", revision: 3 })).status)
     .toBe(200);
   await expect.poll(async () => (await world.api.get(id)).properties.status.state).toBe("Completed");
   const third = await rotate("third");
   await world.api.call("POST", `${id}/rollback`, {});
 
+  const held = `${short(second.version)} Held`;
   const page = await visit("Reader");
-  await expect.poll(() => cells(page)).toEqual([`${short(second.version)} Held`, `${short(second.version)} Held`]);
+  await expect.poll(() => cells(page)).toEqual([held, held, login, login]);
   await expect.poll(() => causes(page)).toContainEqual(expect.stringContaining(`rollout retry ${name}`));
   expect(await page.locator(".tile.held", { hasText: "Targets current" }).innerText()).toMatch(/0 \/ 2\s+2 held/);
   expect(await tile(page, "Expiring").innerText()).toMatch(/\s1\s+The first in 47h/);
@@ -246,13 +249,14 @@ test("events name who did what, their filter matches what is shown, and Back ret
   const page = await visit("Reader", "events");
   expect(await row(page, "spare")).toMatch(new RegExp(`Fleet in shop\\s+Created\\s+By ${callerName}\\.`));
   const rows = () => page.locator("tbody tr").allInnerTexts();
-  const rotation = [expect.stringMatching(`Secret rotated\\s+Now holds db-password ${short(version)}`)];
+  await row(page, `Now holds db-password ${short(version)}`);
   for (const search of ["db", "db-password", version]) {
-    await page.getByRole("searchbox").fill(`${search} rotated`);
-    await expect.poll(rows).toEqual(rotation);
+    await page.getByRole("searchbox").fill("nowhere");
+    await page.getByText("No such event").waitFor();
+    await page.getByRole("searchbox").fill(search);
+    await row(page, "Secret rotated");
+    expect((await rows()).filter((text) => !text.includes("db-password"))).toEqual([]);
   }
-  await page.getByRole("searchbox").fill("db");
-  await expect.poll(async () => (await rows()).filter((text) => !text.includes("db-password"))).toEqual([]);
 
   await page.getByRole("searchbox").fill("absent");
   await page.getByLabel("Only failures").check();

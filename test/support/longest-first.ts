@@ -25,6 +25,7 @@ const LONG = [
   "compatibility/stored-formats",
   "dashboard/rollouts",
   "shaping/find",
+  "dashboard/secrets",
   "dashboard/large-fleet",
 ];
 

@@ -10,6 +10,7 @@ import type { Api } from "./api.ts";
 import { withConditions, type Cluster } from "./clusters.ts";
 import { byName } from "./format.ts";
 import { rowsOf, type Row } from "./matrix.ts";
+import { standingOf } from "./rollout-summary.ts";
 import { usePoll } from "./use-poll.ts";
 
 /** So that an open page lists about 250 items a second, well within what Table Storage allows the whole service. */
@@ -72,6 +73,7 @@ export function memberCount({ memberCounts }: InventoryRollout): number {
   return Object.values(memberCounts).reduce((sum, count) => sum + count, 0);
 }
 
-export function isOpen({ state }: InventoryRollout): boolean {
-  return state !== "Completed";
+/** One that has completed is still open while a member is behind. */
+export function isOpen(rollout: InventoryRollout): boolean {
+  return standingOf(rollout) !== "done";
 }

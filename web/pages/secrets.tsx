@@ -16,7 +16,7 @@ import { usePage } from "../parts/table.tsx";
 
 const ROLLOUTS_PER_PAGE = 6;
 /** Those that wait for a person. The last of these is shown first. */
-const URGENT_STATES = ["Stopped", "RolledBack", "Failed", "AwaitingApproval"];
+const URGENT_STATES = ["Completed", "Stopped", "RolledBack", "Failed", "AwaitingApproval"];
 
 export function SecretsPage({ fleet }: { fleet: Fleet }): VNode {
   return (

@@ -18,7 +18,15 @@ interface TileProps {
 }
 
 const CONDITIONS_WORST_FIRST = ["Offline", "Expired", "Refusing", "Connecting", "Connected"];
-const ROLLOUTS_WORST_FIRST = ["Failed", "RolledBack", "Stopped", "AwaitingApproval", "Stopping", "Running"];
+const ROLLOUTS_WORST_FIRST = [
+  "Failed",
+  "RolledBack",
+  "Stopped",
+  "CompletedInPart",
+  "AwaitingApproval",
+  "Stopping",
+  "Running",
+];
 
 export function Summary({ fleet }: { fleet: Fleet }): VNode {
   const tiles = useMemo(() => tilesOf(fleet), [fleet]);
@@ -43,7 +51,9 @@ function tilesOf(fleet: Fleet): TileProps[] {
   const targets = share(statesOf(fleet.targets), WORST_FIRST, "Current");
   const deliveries = share(statesOf(fleet.deliveries), WORST_FIRST, "Current");
   const conditions = fleet.clusters.map(({ condition }) => condition);
-  const open = statesOf(fleet.rollouts.filter(isOpen));
+  const open = statesOf(fleet.rollouts.filter(isOpen)).map((state) =>
+    state === "Completed" ? "CompletedInPart" : state,
+  );
   const behind = linkTo("#/", { behind: targets.value === targets.of ? "" : "1" });
   return [
     { href: behind, label: "Targets current", ...targets },
