@@ -1,4 +1,5 @@
 import type { ErrorBody } from "../../../common/errors.ts";
+import { excerpt } from "../../../common/text.ts";
 import type { DomainEvent } from "../../../engine/index.ts";
 import { NEW_CONTROL } from "../../../rollout/model.ts";
 import { DEFAULT_STAGE, IMPLICIT_STAGE } from "../../../rollout/stages.ts";
@@ -89,15 +90,13 @@ export function withOutcome(
     proven: state === "Completed" || (former?.proven ?? false),
     isBlameless: rollout.haltedWithoutEvidence === undefined || rollout.hasFailed ? undefined : true,
     approvals: kind === "rollback" ? (former?.approvals ?? []) : approvals,
-    error: error && state !== "Completed" ? shortened(error) : undefined,
+    error:
+      error && state !== "Completed"
+        ? { code: error.code, message: excerpt(error.message, KEPT_MESSAGE_LENGTH) }
+        : undefined,
     undone,
   };
   return [...fates.filter((each) => each !== former), outcome];
-}
-
-function shortened({ code, message }: ErrorBody): ErrorBody {
-  const isLong = message.length > KEPT_MESSAGE_LENGTH;
-  return { code, message: isLong ? `${message.slice(0, KEPT_MESSAGE_LENGTH)}…` : message };
 }
 
 export function stageRevision({ stageRevisions, completed }: PlacementState, stage: string): number | undefined {
