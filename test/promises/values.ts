@@ -75,12 +75,24 @@ export function* checkNeverOlder(history: History): Generator<Violation> {
   }
 }
 
-/** Those that were asked for, and those that a failed member caused. A push or a retry too may bring back what was undone. */
+/**
+ * Those that were asked for, and those that a failed member caused. A push, a retry or the same PUT again may also bring
+ * back what was undone, from when its revision is recorded: a slow request can be overtaken by a whole rollout.
+ */
 function rollbacksOf(history: History, resource: string) {
   const requests = effectiveRequests(history, resource);
-  const asked = requests.flatMap(({ verb, sentMs, revision }) =>
-    ["rollback", "pushNow", "retry"].includes(verb) && revision ? { atMs: sentMs, to: revision } : [],
-  );
+  const recordedSince = (sentMs: number, isIt: (revision: Revision) => boolean) =>
+    history.revisions.find((each) => each.resource === resource && each.atMs >= sentMs && isIt(each));
+  const asked = requests.flatMap(({ verb, sentMs, revision, write }, index): { atMs: number; to: Revision }[] => {
+    if (verb === "put") {
+      const isRepeat = requests.slice(0, index).some((each) => each.write === write);
+      const to = isRepeat && recordedSince(sentMs, (each) => each.write === write);
+      return to ? [{ atMs: to.atMs, to }] : [];
+    }
+    if (!revision || !["rollback", "pushNow", "retry"].includes(verb)) return [];
+    const made = verb === "rollback" ? undefined : recordedSince(sentMs, (each) => each.revision === revision.revision);
+    return [{ atMs: made?.atMs ?? sentMs, to: revision }];
+  });
   const known = [
     ...requests.flatMap(({ sentMs, revision }) => (revision ? { ...revision, atMs: sentMs } : [])),
     ...history.revisions.filter((each) => each.resource === resource),

@@ -79,7 +79,9 @@ export async function lastAct(sim: Simulation, random: Random, operators: Operat
 /** Its placements have no stages, so that they try every member at once. */
 async function applySameManifests(sim: Simulation, peer: Peer): Promise<void> {
   for (const site of sim.sites.values()) await peer.register(site);
-  const records = sim.store.copy().flatMap(({ key, value }) => (key.startsWith(keys.resources) ? [value] : []));
+  const records = sim.store
+    .copy()
+    .flatMap(({ key, value }) => (key.startsWith(keys.resources) && !value.goneAtMs ? [value] : []));
   for (const type of MANIFEST_TYPES) {
     for (const { id, spec, location } of records.filter((record) => record.type.endsWith(`/${type}`))) {
       const { updateStrategyId, approvalBefore, ...properties } = spec.properties ?? {};

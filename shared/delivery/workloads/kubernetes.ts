@@ -48,8 +48,8 @@ export function kubernetesWorkload(
   };
 }
 
-function stampAndTemplate({ spec }: KubeWorkload): Pick<ObservedWorkload, "stamp" | "template"> {
+function stampAndTemplate({ metadata: { uid }, spec }: KubeWorkload): Pick<ObservedWorkload, "stamp" | "template"> {
   const { metadata: { annotations = {}, ...metadata } = {}, ...pod } = spec.template;
   const { [RESTARTED_ANNOTATION]: stamp, ...others } = annotations;
-  return { stamp, template: templateHash([metadata, others, pod]) };
+  return { stamp, template: templateHash([uid, metadata, others, pod]) };
 }

@@ -69,7 +69,11 @@ function stampAndTemplate(job: NomadJob): Pick<ObservedWorkload, "stamp" | "temp
   const tasks = job.TaskGroups.flatMap((group) => getPath(group, "Tasks") ?? []);
   return {
     stamp,
-    template: templateHash([meta, tasks.map((task) => [getPath(task, "Config"), getPath(task, "Env")])]),
+    template: templateHash([
+      job.CreateIndex,
+      meta,
+      tasks.map((task) => [getPath(task, "Config"), getPath(task, "Env")]),
+    ]),
   };
 }
 

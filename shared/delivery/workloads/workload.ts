@@ -49,7 +49,7 @@ export interface Inspection extends Pick<ObservedWorkload, "stamp" | "template">
 export interface ObservedWorkload {
   /** What the last restart wrote. */
   stamp: string | undefined;
-  /** A hash of what its pods are made from, without the stamp. Any change of that replaces them too. */
+  /** A hash of its identity and of what its pods are made from, without the stamp. Any change of those replaces them too. */
   template: string;
   /** Rolls the workload by writing another stamp. Resolves to false, with nothing done, if it has changed since. */
   restart(stamp: string): Promise<boolean>;

@@ -31,6 +31,20 @@ test.each(["start", "a restart by hand"])("a restart that another tool undoes is
   }),
 );
 
+test("a workload that is deleted and made again during its restart has rolled, although it has no stamp", () =>
+  simulate(async (sim) => {
+    const { members, rollOut } = await secretFleet(sim, RINGS);
+    const { site } = members.canary;
+    const placement = await rollOut(SHORT);
+    const leaveStamps = site.stripStamps();
+    sim.rotate("db");
+    await placement.reaches({ warnings: [warning("RestartUndone", "'shop/api'")] });
+    leaveStamps();
+    site.model.delete("Deployment", "shop", "api");
+    site.addWorkload("shop", "api", "db");
+    await placement.reaches({ revision: 2, state: "Completed", warnings: [] });
+  }));
+
 test("a stamp that is removed after its workload has rolled holds up no later revision", () =>
   simulate(async (sim) => {
     const { members, rollOut } = await secretFleet(sim, RINGS);
