@@ -155,6 +155,10 @@ test("a rollback leaves Held only the secret that it took back, and the expiry p
 
   await link(page, "Events").click();
   expect(await row(page, "Secret near expiry")).toContain(`${secret} ${short(second.version)} expires on`);
+
+  await page.clock.setFixedTime(expiresOn.getTime() + 1);
+  await link(page, "Secrets").click();
+  expect(await tile(page, "Expiring").innerText()).toMatch(/\s0\s+1 already expired/);
 });
 
 test("a cell shows both versions, only the secret that rotates moves, and a cluster that refuses writes is marked", async () => {
@@ -300,7 +304,7 @@ test("on a phone nothing is off screen or cut short, and every open rollout has 
   await expect.poll(() => page.locator(".cell").count()).toBe(10);
   const overflowing = () =>
     page.evaluate(`[...document.querySelectorAll("body *:not(.unseen, svg, svg *)")]
-      .filter((each) => each.getBoundingClientRect().right > 390 || (each.clientWidth && each.scrollWidth > each.clientWidth + 1))
+      .filter((each) => each.getBoundingClientRect().right > innerWidth || (each.clientWidth && each.scrollWidth > each.clientWidth + 1))
       .map((each) => each.outerHTML.slice(0, 100))`);
   expect(await overflowing()).toEqual([]);
   await page.locator(".cell").first().tap();
@@ -318,4 +322,9 @@ test("on a phone nothing is off screen or cut short, and every open rollout has 
     await row(page, text);
     expect(await overflowing()).toEqual([]);
   }
+
+  await page.setViewportSize({ width: 1360, height: 900 });
+  await link(page, "Secrets").tap();
+  await page.getByRole("grid").waitFor();
+  expect(await overflowing()).toEqual([]);
 });
