@@ -34,6 +34,7 @@ export interface Tool {
 const KUBERNETES = "1.34.3";
 const NOMAD = "1.11.3";
 const FLUX = "2.8.8";
+const PROMETHEUS = "2.55.1";
 // Newer than conda-forge's, because etcd 3.4 has no release for Apple silicon.
 const ETCD_RELEASE = "3.5.24";
 
@@ -83,6 +84,11 @@ export const catalog = [
     // conda-forge's `prometheus` has only the server. Debian 12 has both in that package, and later releases split them.
     name: "promtool",
     debian: ["promtool", "prometheus"],
+    release: ({ os, arch }) => {
+      const base = `https://github.com/prometheus/prometheus/releases/download/v${PROMETHEUS}`;
+      const folder = `prometheus-${PROMETHEUS}.${os}-${arch}`;
+      return { url: `${base}/${folder}.tar.gz`, checksumsUrl: `${base}/sha256sums.txt`, member: `${folder}/promtool` };
+    },
   },
   {
     // No release: we know of no checksum file for Bicep's, and nothing unverified is run.

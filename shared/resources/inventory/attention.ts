@@ -85,6 +85,11 @@ export class Attention {
       this.#causes.add(worst, { resourceId, clusterId: isBystander ? undefined : clusterId, isTarget: true, since });
       this.#unexplained.delete(memberKey(resourceId, clusterId));
     }
+    // Its Secret is in order, and yet its workloads go on with the old value.
+    for (const warning of (!cause && item.kind === "target" && item.warnings) || []) {
+      const unrestarted = this.#causeInCluster(warning, clusterId) ?? causeInTarget(item, warning);
+      this.#causes.add(unrestarted, { resourceId, clusterId, isTarget: true });
+    }
     for (const expiry of item.kind === "target" ? versionExpiries(item, cause, this.#nowMs) : []) {
       this.#causes.add(expiry, { resourceId, clusterId, isTarget: true });
     }

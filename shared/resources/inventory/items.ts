@@ -80,6 +80,7 @@ const InventoryTarget = z.object({
   stage: z.string().optional(),
   state: z.enum(TARGET_STATES),
   reason: Reason.optional().describe("Why it is not Current."),
+  warnings: z.array(Reason).optional().describe("For a sync: the workloads that are missing, or cannot be restarted."),
   behindSince: time.optional().describe("Since when it is not Current."),
   deliveredAt: time.optional(),
   verifiedAt: time.optional(),

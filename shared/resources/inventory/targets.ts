@@ -57,5 +57,6 @@ export async function describeSync(record: ResourceRecord, lookups: Lookups): Pr
     vault: providerClass?.spec.properties.keyvaultName,
     objects: measureObjects(state, { objects: named, newestOf }, status.state === "Current"),
   };
-  return [await describeTarget(record, lookups, details)];
+  const warnings = state?.restarts?.faults?.map(({ code, message }) => ({ code, message }));
+  return [{ ...(await describeTarget(record, lookups, details)), warnings: warnings?.length ? warnings : undefined }];
 }

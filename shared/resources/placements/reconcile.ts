@@ -3,10 +3,10 @@ import { sameJson } from "../../common/json.ts";
 import { Memo } from "../../common/memo.ts";
 import { parseResourceId } from "../../common/resource-id.ts";
 import { VERSIONS } from "../../delivery/secret/versions/log.ts";
-import type { Outcome, OwnedChange, Report } from "../../engine/index.ts";
+import type { DomainEvent, Outcome, OwnedChange, Report } from "../../engine/index.ts";
 import type { ResourceContext, ResourcePass } from "../../framework/define.ts";
 import { listMembers, membersTopic, type FleetMember } from "../fleets/members.ts";
-import { advance } from "./progress/advance.ts";
+import { advance, type Step } from "./progress/advance.ts";
 import { announceDeferrals, announceRefusal } from "./progress/announcements.ts";
 import { refusalToReturn } from "./progress/history.ts";
 import { stateIn, withVerdict } from "./progress/members.ts";
@@ -19,6 +19,7 @@ import { revise } from "./revise.ts";
 import { resolveFor, selectMembers } from "./selection/members.ts";
 import type { PlacementProperties, Variant } from "./spec/schema.ts";
 import { selects } from "./spec/variants.ts";
+import { warningsOf } from "./status/warnings.ts";
 import { heldBy, isBarred, verdictOn, withLostWrites } from "./targets/reports.ts";
 import { creation, deletion, Targets, wantedTargets, type WantedTarget } from "./targets/targets.ts";
 
@@ -110,12 +111,18 @@ async function moveRolloutOn(
     hints: revision.properties.secret && (parts.length > 0 || hasDecided) ? [VERSIONS] : [],
     againAfterMs: againAtMs === undefined ? undefined : Math.max(againAtMs - pass.runtime.nowMs(), 0),
   };
-  const decision = { state: step.state, events: step.events };
+  const decision = { state: step.state, events: step.events.map((event) => withWarnings(event, step)) };
   if (parts.length + owned.length <= ROWS_AT_ONCE || !hasDecided) return { ...decision, ...rest };
   // A large report takes several commits, with the state in the last. A crash among them must not leave pins stored
   // without the decision that allowed them, so the state goes first.
   await pass.save(decision);
   return rest;
+}
+
+/** Whoever approves on the strength of an event must learn from it that nothing was checked. */
+function withWarnings(event: DomainEvent, { state, members }: Pick<Step, "state" | "members">): DomainEvent {
+  const warnings = event.type === "FleetSync.Rollout.AwaitingApproval" ? warningsOf(state, members) : [];
+  return warnings.length > 0 ? { ...event, data: { ...event.data, warnings } } : event;
 }
 
 async function mayReturnToCompleted(placement: Placement, state: PlacementState, pass: Pass): Promise<boolean> {

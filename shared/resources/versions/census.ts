@@ -23,6 +23,8 @@ export interface SecretCensus extends VaultObjectName {
   /** By version. `isReleased`: some target has let go of it, so that it has to be logged to be remembered. */
   delivered: Map<string, { by: string; isReleased: boolean }>;
   claims: Claim[];
+  /** The versions that a placement last found to be the vault's newest. */
+  newest: Set<string>;
   /** The targets of whose pods nothing is known. */
   unchecked: { resourceId: string; missing: string[] }[];
 }
@@ -52,6 +54,8 @@ export class Census {
       const view = await readPlacement(placement, context);
       placements.set(placement.uid, view);
       census.#addClaims(claimsOfPlacement(view));
+      const { newest, seen = [] } = placement.state ?? {};
+      for (const each of newest ?? seen) census.#filed(each).newest.add(each.version);
     }
     const reading = { context, lookups, placements };
     for await (const holder of liveHolders(reading)) census.#addLive(holder);
@@ -92,6 +96,7 @@ export class Census {
       log: undefined,
       delivered: new Map(),
       claims: [],
+      newest: new Set(),
       unchecked: [],
     };
     this.#secrets.set(key, secret);

@@ -13,6 +13,11 @@ import { Dismissal, VersionQuery, VersionReport, type Use } from "./schema.ts";
 const MOST_USES_LISTED = 200;
 /** As many as `fleetsync status` prints. */
 const SHORTEST_PREFIX = 8;
+const STILL_NEWEST = {
+  code: "StillNewest",
+  message:
+    "It is still the vault's newest version, so a retry or a new spec would deliver it again. Add a new version.",
+};
 
 export const versionReview: Review = { name: VERSIONS, run: reviewVersions };
 
@@ -120,11 +125,14 @@ function reportOn(secret: SecretCensus, { version, retiredAt, uses }: JudgedVers
     useCount: uses.length,
     hiddenCount: uses.length - visible.length,
     uses: visible.slice(0, MOST_USES_LISTED),
-    warnings: warningsAbout(secret, caller),
+    warnings: [
+      ...(retiredAt && secret.newest.has(version) ? [STILL_NEWEST] : []),
+      ...uncheckedWarnings(secret, caller),
+    ],
   };
 }
 
-function warningsAbout({ unchecked }: SecretCensus, caller: Caller): VersionReport["warnings"] {
+function uncheckedWarnings({ unchecked }: SecretCensus, caller: Caller): VersionReport["warnings"] {
   if (unchecked.length === 0) return [];
   const visible = unchecked.filter(({ resourceId }) => caller.may("read", resourceId));
   const missing = [...new Set(visible.flatMap((each) => each.missing))].slice(0, 5);

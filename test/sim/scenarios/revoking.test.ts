@@ -87,6 +87,7 @@ test("a version stays in use through a rollout that could go back to it, and a r
     await placement.reaches({ state: "RolledBack" });
     await aMoment(sim);
     expect(retired(sim)).toEqual([v1, v2]);
+    expect((await reportOn(sim, v2)).warnings).toMatchObject([{ code: "StillNewest" }]);
   }, WITHOUT_SWEEPS));
 
 test("no version is retired while the last stage's health could still take the rollout back", () =>

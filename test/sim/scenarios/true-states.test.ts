@@ -147,3 +147,23 @@ test("a member's deferral is published before its rollout completes, and so is i
       { type: "FleetSync.Rollout.MemberCaughtUp", data: { member: "far", revision: 2 } },
     ]);
   }, WITHOUT_SWEEPS));
+
+test("a sync whose restart names no workload needs attention, although its Secret is current", () =>
+  simulate(async (sim) => {
+    await syncedSecret(sim, "kubernetes", { restart: [{ kind: "Deployment", name: "apii" }] });
+    expect(await sim.client.inventory({ kind: ["attention", "target"] })).toMatchObject([
+      { severity: "warning", code: "WorkloadNotFound", message: expect.stringContaining("shop/apii"), count: 1 },
+      { state: "Current", warnings: [{ code: "WorkloadNotFound" }] },
+    ]);
+  }));
+
+test("the event that asks for an approval says when nothing was checked", () =>
+  simulate(async (sim) => {
+    const { rollOut } = await secretFleet(sim, RINGS);
+    const secret = { ...WITH_RESTART.secret, restart: [{ kind: "Deployment", name: "apii" }] };
+    const placement = await rollOut({ ...GATED, secret });
+    sim.rotate("db");
+    await placement.reaches({ revision: 2, awaitingApproval: "prod" });
+    const warnings = [{ code: "WorkloadNotFound", message: expect.stringContaining("nothing was checked") }];
+    expect(eventsOf(sim, "Rollout.AwaitingApproval").at(-1)!.data).toMatchObject({ revision: 2, warnings });
+  }));
