@@ -117,6 +117,7 @@ test("with a credential revoked during a rotation, the page leads to the cause a
   await expect.poll(() => page.locator("main :is(.bad, .warn, .held, .busy)").count()).toBe(0);
   await link(page, secret).click();
   await versionEntry(page, first.version).getByText("Safe to revoke").waitFor();
+  expect(await page.getByText("WorkloadsNotChecked").count()).toBe(1);
 
   await link(page, "Events").click();
   expect(await row(page, "Member deferred")).toMatch(/prod lacks revision 2.*ClusterAuthenticationFailed/s);

@@ -11,6 +11,7 @@ export interface Published {
   /** Each type has only some of these. */
   data: {
     error?: Reason;
+    warnings?: Reason[];
     caller?: string;
     callerName?: string;
     operationName?: string;
@@ -110,10 +111,10 @@ const WORDINGS: Record<string, (facts: Facts) => Wording> = {
     `Revision ${facts.revision}, from ${CAUSES.get(facts.cause ?? "") ?? "a change"}${facts.objects?.length ? `, with ${objectsIn(facts)}` : ""}.`,
   ],
   "Rollout.StageCompleted": ({ revision, stage }) => ["Stage passed", "good", `Revision ${revision} passed ${stage}.`],
-  "Rollout.AwaitingApproval": ({ revision, stage }) => [
+  "Rollout.AwaitingApproval": ({ revision, stage, warnings = [] }) => [
     "Awaiting approval",
     "held",
-    `Revision ${revision} waits before ${stage}.`,
+    [`Revision ${revision} waits before ${stage}.`, ...warnings.map(({ message }) => message)].join(" "),
   ],
   "Rollout.Completed": ({ revision, deferred = [] }) =>
     deferred.length > 0

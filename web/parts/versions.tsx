@@ -1,6 +1,7 @@
 // The answer of `GET /inventory/versions`, and an Owner's dismissal of a use.
 import type { VNode } from "preact";
 import { useEffect, useMemo, useState } from "preact/hooks";
+import type { Reason } from "../../shared/resources/inventory/items.ts";
 import type { Use, VersionReport } from "../../shared/resources/versions/schema.ts";
 import { messageOf, type Api } from "../data/api.ts";
 import type { Fleet } from "../data/fleet.ts";
@@ -33,20 +34,19 @@ export function VersionList(props: {
   const dismissible = reports.flatMap(({ uses }) => uses).find((use) => use.dismissible);
   const mayDismiss = useIsOwner(api, dismissible?.resourceId);
   const rollouts = useMemo(() => new Set(fleet.rollouts.map(({ id }) => id)), [fleet.rollouts]);
-  const warnings = new Map(reports.flatMap((report) => report.warnings).map((each) => [each.message, each]));
+  // Most warnings are about the secret, and so come with every version. Those are told once.
+  const shared = (reports[0]?.warnings ?? []).filter((warning) =>
+    reports.every(({ warnings }) => isAmong(warning, warnings)),
+  );
   if (reports.length === 0) return <Empty>No delivery of this secret is on record that your role lets you read.</Empty>;
   return (
     <>
-      {[...warnings.values()].map((warning) => (
-        <div key={warning.message} class="alert warn">
-          <Why reason={warning} />
-        </div>
-      ))}
+      <Warnings warnings={shared} />
       <ul class="versions">
         {shown.map((report) => (
           <Version
             key={report.version}
-            {...{ report, rollouts, mayDismiss }}
+            {...{ report, shared, rollouts, mayDismiss }}
             isNewest={report.version === newest}
             onDismiss={(uses) => setDismissal({ report, uses })}
           />
@@ -64,6 +64,22 @@ export function VersionList(props: {
   );
 }
 
+function isAmong({ message }: Reason, warnings: readonly Reason[]): boolean {
+  return warnings.some((each) => each.message === message);
+}
+
+function Warnings({ warnings }: { warnings: readonly Reason[] }): VNode {
+  return (
+    <>
+      {warnings.map((warning) => (
+        <div key={warning.message} class="alert warn">
+          <Why reason={warning} />
+        </div>
+      ))}
+    </>
+  );
+}
+
 /** Nothing while it is not known. It is asked only once there is something to dismiss. */
 function useIsOwner(api: Api, near: string | undefined): boolean | undefined {
   const [answer, setAnswer] = useState<boolean>();
@@ -73,6 +89,8 @@ function useIsOwner(api: Api, near: string | undefined): boolean | undefined {
 
 interface VersionProps {
   report: VersionReport;
+  /** The warnings that are shown above the list. */
+  shared: Reason[];
   isNewest: boolean;
   rollouts: ReadonlySet<string>;
   mayDismiss: boolean | undefined;
@@ -93,11 +111,12 @@ function Version(props: VersionProps): VNode {
         )}
         <code>{version}</code>
         {props.isNewest && <span class="chip">Newest in the vault</span>}
-        {isRetired && isQualified && <small>Mind the warning above</small>}
+        {isRetired && props.shared.length > 0 && <small>Mind the warning above</small>}
         <small class="aside">
           {isRetired ? ["Its last use ended ", <When time={retiredAt} />] : count(useCount, "use")}
         </small>
       </header>
+      <Warnings warnings={warnings.filter((warning) => !isAmong(warning, props.shared))} />
       {!isRetired && <Uses {...props} />}
     </li>
   );
