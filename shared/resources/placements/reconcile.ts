@@ -87,8 +87,8 @@ async function moveRolloutOn(
 
   const owned = [
     ...step.members.flatMap((member): OwnedChange[] => {
-      const { variant, wanted } = desiredOf(member);
-      if (!wanted) return [];
+      const { variant, wanted, error } = desiredOf(member);
+      if (!wanted) return error || isBarred(member, state) ? [] : withdrawals(placement, member, targets);
       const mayRemove = !isBarred(member, state) && targets.areReplacementsReady(member, wanted);
       const surplus = mayRemove ? targets.surplus(member.name, wanted) : [];
       return [
@@ -167,6 +167,16 @@ async function specsOf(
     return [number, properties];
   };
   return new Map(await Promise.all(distinct.map(read)));
+}
+
+/**
+ * For a member whose pinned revision does not choose it. What it has from that revision or before stays, until the newer one
+ * that does choose it arrives. What it has from a later one goes, since it brought that along from an earlier stage.
+ */
+function withdrawals(placement: Placement, member: MemberStatus, targets: Targets): OwnedChange[] {
+  const { name, pin } = member;
+  const tooNew = targets.surplus(name, []).filter(({ state }) => pin && (state?.holds ?? 0) > pin.revision);
+  return tooNew.flatMap((target) => deleteBySpec(placement, target, new Map([[name, member]]), false));
 }
 
 /** The targets of members that have left, or are no longer chosen. */

@@ -46,7 +46,7 @@ export async function placementProblems(operator: PlacementOperator, isFinal: bo
         const message =
           (status && memberProblem(operator, member, shown, status, revisions)) ??
           (mayLinger ? undefined : contentsProblem(sim, member.site, object, wanted)) ??
-          (kind.thing === "secret" && workloadProblem(sim, member.site, object, workloadOf(kind)));
+          (kind.thing === "secret" && !mayLinger && workloadProblem(sim, member.site, object, workloadOf(kind)));
         return message ? { ...about, target: targetName(member.site, object), message } : [];
       });
     });

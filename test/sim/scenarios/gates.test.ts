@@ -119,3 +119,15 @@ test.each([11, 12])("seed %i: no member gets ahead of its stage, and each holds 
     { seed: String(seed) },
   ),
 );
+
+test("a canary that moves behind the gate loses the revision that it brought, also when the one before does not select it", () =>
+  simulate(async (sim) => {
+    const { putMember, rollOut, values } = await secretFleet(sim, { mover: "canary", prod: "prod" });
+    const placement = await rollOut({ selector: { tier: "edge" } });
+    await placement.put({ ...GATED, selector: undefined });
+    await placement.reaches({ revision: 2, awaitingApproval: "prod" });
+    expect(values().mover).toBeDefined();
+    await putMember("mover", { group: "prod" });
+    await sweeps(sim, 1);
+    expect(values()).toEqual({ mover: undefined, prod: undefined });
+  }));
