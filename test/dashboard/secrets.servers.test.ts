@@ -121,6 +121,7 @@ test("with a credential revoked during a rotation, the page leads to the cause a
 
   await link(page, "Events").click();
   expect(await row(page, "Member deferred")).toMatch(/prod lacks revision 2.*ClusterAuthenticationFailed/s);
+  expect(await row(page, "Updated")).toContain("Changed kubeconfig.");
   expect(await row(page, "Cluster unreachable")).toContain(cluster);
   expect(await row(page, "Rollout started")).toContain(
     `a rotation in the vault, with ${secret} ${short(second.version)}`,
@@ -155,6 +156,7 @@ test("a rollback leaves Held only the secret that it took back, and the expiry p
   expect(expiry).not.toContain("Add a new version");
 
   await link(page, "Events").click();
+  expect(await row(page, "Updated")).toContain("Changed secret.");
   expect(await row(page, "Secret near expiry")).toContain(`${secret} ${short(second.version)} expires on`);
 
   await page.clock.setFixedTime(expiresOn.getTime() + 1);

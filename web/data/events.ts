@@ -16,6 +16,7 @@ export interface Published {
     callerName?: string;
     operationName?: string;
     created?: boolean;
+    changed?: string[];
     leftBehindCount?: number;
     revision?: number;
     rolledBackTo?: number;
@@ -163,12 +164,16 @@ function wordingOf({ type, data }: Published): Wording {
 function operationWording(verb: string, ending: string, facts: Facts): Wording {
   const action = /([^/]+)\/action$/.exec(facts.operationName ?? "")?.[1];
   const request = words(action ? action.charAt(0).toUpperCase() + action.slice(1) : verb);
-  if (ending === "Failure") return [`${request} failed`, "bad"];
-  if (ending === "Cancel") return [`${request} superseded`, "idle"];
+  if (ending === "Failure") return [`${request} failed`, "bad", changesIn(facts)];
+  if (ending === "Cancel") return [`${request} superseded`, "idle", changesIn(facts)];
   if (action) return [ACTIONS.get(action) ?? request, "idle"];
-  if (verb === "Write") return [facts.created ? "Created" : "Updated", "idle"];
+  if (verb === "Write") return [facts.created ? "Created" : "Updated", "idle", changesIn(facts)];
   const left = facts.leftBehindCount;
   return left ? ["Deleted", "warn", `It left ${count(left, "object")} behind.`] : ["Deleted", "idle"];
+}
+
+function changesIn({ changed }: Facts): string | undefined {
+  return changed && `Changed ${changed.map((path) => path.replace(/^properties\./, "")).join(", ") || "nothing"}.`;
 }
 
 function objectsIn({ objects = [], objectCount }: Facts): string {

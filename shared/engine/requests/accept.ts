@@ -9,6 +9,7 @@ import { openToReferences, referenceWrites } from "../store/references.ts";
 import { guardedWrite, retryOnConflict } from "../store/rows.ts";
 import { stamp } from "../store/stamps.ts";
 import { sweepIndexWrite } from "../store/sweep-index.ts";
+import { changedFields } from "./changed-fields.ts";
 import { draftWrite, type Draft, type WriteRequest } from "./draft.ts";
 import { closeToReferences, referencesOf, requireRightsOn } from "./references.ts";
 import { checkPreconditions, receiptWrites, resolveType, type ResourceRequest } from "./resource-request.ts";
@@ -26,7 +27,10 @@ export function acceptWrite(core: Core, request: WriteRequest): Promise<Accepted
     const draft = await draftWrite(core, request);
     const { type, row, previous } = draft;
     const changed = draft.record.generation !== previous?.generation;
-    const started = startOperation(core.runtime, draft.record, "write", request);
+    const started = {
+      ...startOperation(core.runtime, draft.record, "write", request),
+      changed: await changedFields(core, draft),
+    };
     // A PATCH that changes only tags needs no pass, so it is done as soon as it is stored.
     const done = request.method === "PATCH" && !changed && !previous.operation && !previous.deleting;
     const operation = done ? endOperation(started, "Succeeded", core.runtime.nowMs()) : started;

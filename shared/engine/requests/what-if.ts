@@ -1,6 +1,6 @@
 import { z } from "zod";
 import { invalidField } from "../../common/errors.ts";
-import { isObject, sameJson } from "../../common/json.ts";
+import { isObject } from "../../common/json.ts";
 import { parseResourceId } from "../../common/resource-id.ts";
 import { validate } from "../../common/validate.ts";
 import { STORE_LIMITS, type Range, type Row, type Store } from "../contract/backend-ports.ts";
@@ -10,8 +10,8 @@ import type { Core } from "../store/core.ts";
 import { keys } from "../store/keys.ts";
 import { ReadContext } from "../store/read-context.ts";
 import { batchingLoader } from "../store/rows.ts";
-import { openSecrets } from "../store/sealed-fields.ts";
-import { draftWrite, type Draft } from "./draft.ts";
+import { changedWriteOnlyFields } from "./changed-fields.ts";
+import { draftWrite } from "./draft.ts";
 import { resolveType, type ResourceRequest } from "./resource-request.ts";
 
 const MAX_ASSUMED = 200;
@@ -58,19 +58,11 @@ export async function whatIf(real: Core, request: ResourceRequest & { body: unkn
   const forecast = options.checkOnly
     ? []
     : ((await draft.type.api.whatIf?.(draft.unsealed, new ReadContext(core))) ?? []);
-  const writeOnlyChanges = await changedFields(core, draft);
+  const writeOnlyChanges = await changedWriteOnlyFields(core, draft);
   return {
     ...(Array.isArray(forecast) ? { changes: forecast } : forecast),
     ...(writeOnlyChanges.length > 0 && { writeOnlyChanges }),
   };
-}
-
-async function changedFields({ sealer }: Core, { type, previous, record }: Draft): Promise<string[]> {
-  if (!previous) return [];
-  // Stored fields that can no longer be decrypted count as changed.
-  const had = await openSecrets(sealer, previous).catch(() => undefined);
-  const has = await openSecrets(sealer, record);
-  return Object.keys(type.fields?.writeOnly ?? {}).filter((path) => !sameJson(had?.fields[path], has.fields[path]));
 }
 
 /** The store as it would read with these rows in it. */

@@ -64,7 +64,7 @@ export function recordOperations(
 
 function completionEvent(runtime: Runtime, operation: Operation): CloudEvent[] {
   const { id, resourceId, kind, name, status, correlationId, caller, callerName } = operation;
-  const { created, error, leftBehind, leftBehindCount } = operation;
+  const { created, changed, error, leftBehind, leftBehindCount } = operation;
   if (status === "InProgress") return [];
   const ending = { Succeeded: "Success", Failed: "Failure", Canceled: "Cancel" }[status];
   const data = {
@@ -76,6 +76,7 @@ function completionEvent(runtime: Runtime, operation: Operation): CloudEvent[] {
     callerName,
     resourceUri: resourceId,
     created,
+    changed,
     error,
     leftBehind,
     leftBehindCount,

@@ -47,6 +47,8 @@ export interface Operation {
   callerName?: string;
   /** Set for the write that made the resource. */
   created?: true;
+  /** For any other write: the names of the first fields that it changed. */
+  changed?: string[];
 }
 
 export interface ResourceRecord extends Resource {

@@ -77,7 +77,16 @@ export class Versions {
       const dismissals = named.map(({ resourceId, clusterId, namespace, name: targetName }) => ({
         type: "FleetSync.Secret.UseDismissed",
         subject: resourceId,
-        data: { vault: secret.vault, name: secret.name, version, clusterId, namespace, targetName, caller: caller.id },
+        data: {
+          vault: secret.vault,
+          name: secret.name,
+          version,
+          clusterId,
+          namespace,
+          targetName,
+          caller: caller.id,
+          callerName: caller.name,
+        },
       }));
       const { changes } = judgeVersions(secret, now, { version, uses });
       const announced = changes.map((change) => ({ ...change, events: [...dismissals, ...(change.events ?? [])] }));
