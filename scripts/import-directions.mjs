@@ -16,7 +16,7 @@ const MAY_IMPORT = {
   cli: ["shared", "sandbox"],
   sandbox: ["shared"],
   functions: inShared("service.ts", "settings.ts", "api", "backends", "runtime"),
-  web: ["shared/resources/inventory/items.ts", "shared/resources/versions/schema.ts"],
+  web: ["shared/resources/inventory/items/schema.ts", "shared/resources/versions/schema.ts"],
   "shared/service.ts": ["shared"],
   "shared/settings.ts": [
     ...inShared("api", "resources", "rollout", "delivery", "clusters", "backends"),

@@ -1,7 +1,11 @@
 import { sameText } from "../../shared/common/resource-id.ts";
-import type { InventoryCluster, InventoryDelivery, InventoryRollout } from "../../shared/resources/inventory/items.ts";
-import type { InventoryTarget, Reason } from "../../shared/resources/inventory/items.ts";
-import { isBehindVault } from "../../shared/resources/inventory/objects.ts";
+import type {
+  InventoryCluster,
+  InventoryDelivery,
+  InventoryRollout,
+} from "../../shared/resources/inventory/items/schema.ts";
+import type { InventoryTarget, Reason } from "../../shared/resources/inventory/items/schema.ts";
+import { isBehindVault } from "../../shared/resources/inventory/items/objects.ts";
 import { state, table, type Line } from "../client/terminal.ts";
 import { age } from "../client/text.ts";
 

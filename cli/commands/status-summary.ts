@@ -2,7 +2,7 @@
 import { groupBy } from "../../shared/common/collections.ts";
 import { groupId, isWithin, parseResourceId } from "../../shared/common/resource-id.ts";
 import { excerpt } from "../../shared/common/text.ts";
-import type { InventoryAttention, InventoryItem } from "../../shared/resources/inventory/items.ts";
+import type { InventoryAttention, InventoryItem } from "../../shared/resources/inventory/items/schema.ts";
 import { currentScope } from "../client/session.ts";
 import type { Line, Tone } from "../client/terminal.ts";
 import { age, counted } from "../client/text.ts";

@@ -1,5 +1,5 @@
 import { hasCode } from "../../shared/common/errors.ts";
-import type { InventoryItem } from "../../shared/resources/inventory/items.ts";
+import type { InventoryItem } from "../../shared/resources/inventory/items/schema.ts";
 import { Service } from "../client/service.ts";
 import { printData, say, warn, warningLines, type Format, type Line } from "../client/terminal.ts";
 import { clusterTable, deliveryTable, rolloutTable, targetTable } from "./inventory-tables.ts";

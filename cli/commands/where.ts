@@ -1,5 +1,5 @@
 import { FleetsyncError } from "../../shared/common/errors.ts";
-import type { InventoryTarget } from "../../shared/resources/inventory/items.ts";
+import type { InventoryTarget } from "../../shared/resources/inventory/items/schema.ts";
 import { Service } from "../client/service.ts";
 import { printData, say, type Format } from "../client/terminal.ts";
 import { targetTable } from "./inventory-tables.ts";

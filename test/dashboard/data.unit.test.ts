@@ -1,6 +1,6 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
-import type { InventoryObject, InventoryTarget } from "../../shared/resources/inventory/items.ts";
+import type { InventoryObject, InventoryTarget } from "../../shared/resources/inventory/items/schema.ts";
 import { withConditions } from "../../web/data/clusters.ts";
 import { describeEvent } from "../../web/data/events.ts";
 import { expiriesOf } from "../../web/data/expiries.ts";

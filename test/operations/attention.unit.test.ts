@@ -1,7 +1,7 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
-import { attentionMetrics } from "../../shared/resources/inventory/attention-metrics.ts";
-import { Attention, type Observation } from "../../shared/resources/inventory/attention.ts";
+import { attentionMetrics } from "../../shared/resources/inventory/attention/metrics.ts";
+import { Attention, type Observation } from "../../shared/resources/inventory/attention/attention.ts";
 
 const NOW_MS = Date.parse("2030-01-01T00:00:00Z");
 const groupOf = (name: string) => `/subscriptions/00000000-0000-0000-0000-000000000000/resourceGroups/${name}`;

@@ -1,7 +1,7 @@
 import { expect, test } from "vitest";
 import { gauge } from "../../shared/common/metrics.ts";
 import { metricsRoute } from "../../shared/api/metrics.ts";
-import { targetStatusOf } from "../../shared/resources/inventory/target-status.ts";
+import { targetStatusOf } from "../../shared/resources/inventory/items/target-status.ts";
 import { systemRuntime } from "../../shared/runtime/system.ts";
 
 const [WRITTEN, FAILED] = ["2026-01-01T00:00:00.000Z", "2026-01-02T00:00:00.000Z"];

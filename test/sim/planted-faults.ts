@@ -194,7 +194,7 @@ export const PLANTED_FAULTS: Record<string, PlantedFault> = {
     replace: "return false &&",
   },
   "rolled-back-is-green": {
-    file: "shared/resources/inventory/placed-targets.ts",
+    file: "shared/resources/inventory/items/placed-targets.ts",
     find: "const behind = objects.find(isBehindVault);",
     replace: "const behind = rollout.undoes ? undefined : objects.find(isBehindVault);",
   },

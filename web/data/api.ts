@@ -1,4 +1,4 @@
-import type { Reason } from "../../shared/resources/inventory/items.ts";
+import type { Reason } from "../../shared/resources/inventory/items/schema.ts";
 import type { Session } from "./session.ts";
 
 /** Of fleetsync's own resource types. */

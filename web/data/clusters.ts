@@ -1,6 +1,6 @@
 import { groupBy } from "../../shared/common/collections.ts";
 import { sameText } from "../../shared/common/resource-id.ts";
-import type { InventoryAttention, InventoryCluster, Reason } from "../../shared/resources/inventory/items.ts";
+import type { InventoryAttention, InventoryCluster, Reason } from "../../shared/resources/inventory/items/schema.ts";
 
 export interface Cluster extends InventoryCluster {
   /** Its connectivity, or `Refusing` for one that answers and does not take deliveries. */

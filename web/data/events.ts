@@ -1,5 +1,5 @@
 // Puts published events into words.
-import type { Reason } from "../../shared/resources/inventory/items.ts";
+import type { Reason } from "../../shared/resources/inventory/items/schema.ts";
 import { count, groupOf, lastName, localTime, shortVersion, someOf, words } from "./format.ts";
 import type { Tone } from "./tones.ts";
 
@@ -94,10 +94,13 @@ const WORDINGS: Record<string, (facts: Facts) => Wording> = {
       ? ["Secret near expiry", "warn", `${name} ${shortVersion(version)} expires on ${date}.`]
       : ["Credential near expiry", "warn", `Its ${name} expires on ${date}.`];
   },
-  "Secret.VersionRetired": ({ name, version }) => [
+  "Secret.VersionRetired": ({ name, version, warnings = [] }) => [
     "Version retired",
-    "good",
-    `The last known use of ${name} ${shortVersion(version)} ended, which made it safe to revoke.`,
+    warnings.length > 0 ? "warn" : "good",
+    [
+      `The last known use of ${name} ${shortVersion(version)} ended, which made it safe to revoke.`,
+      ...warnings.map(({ message }) => message),
+    ].join(" "),
   ],
   "Secret.UseDismissed": ({ name, version, namespace, targetName, clusterId = "" }) => [
     "Use dismissed",

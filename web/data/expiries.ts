@@ -1,5 +1,9 @@
 import { groupBy } from "../../shared/common/collections.ts";
-import type { InventoryCluster, InventoryObject, InventoryTarget } from "../../shared/resources/inventory/items.ts";
+import type {
+  InventoryCluster,
+  InventoryObject,
+  InventoryTarget,
+} from "../../shared/resources/inventory/items/schema.ts";
 import { DAY_MS, shortVersion } from "./format.ts";
 
 export type Urgency = "Expired" | "Soon" | "Valid";

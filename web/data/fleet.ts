@@ -5,7 +5,7 @@ import type {
   InventoryDelivery,
   InventoryRollout,
   InventoryTarget,
-} from "../../shared/resources/inventory/items.ts";
+} from "../../shared/resources/inventory/items/schema.ts";
 import type { Api } from "./api.ts";
 import { withConditions, type Cluster } from "./clusters.ts";
 import { byName } from "./format.ts";

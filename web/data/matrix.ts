@@ -1,5 +1,5 @@
 import { groupBy } from "../../shared/common/collections.ts";
-import type { InventoryObject, InventoryTarget, TargetState } from "../../shared/resources/inventory/items.ts";
+import type { InventoryObject, InventoryTarget, TargetState } from "../../shared/resources/inventory/items/schema.ts";
 import { byName, groupOf } from "./format.ts";
 import { matcherOf } from "./search.ts";
 

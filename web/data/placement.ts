@@ -1,5 +1,5 @@
 // What the rollout page reads of a placement, and what it works out from that.
-import type { Reason } from "../../shared/resources/inventory/items.ts";
+import type { Reason } from "../../shared/resources/inventory/items/schema.ts";
 import { placementPath, type Api } from "./api.ts";
 
 export interface Member {

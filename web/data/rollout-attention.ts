@@ -1,4 +1,4 @@
-import type { InventoryAttention, Reason } from "../../shared/resources/inventory/items.ts";
+import type { InventoryAttention, Reason } from "../../shared/resources/inventory/items/schema.ts";
 import type { Status } from "./placement.ts";
 
 /**

@@ -1,5 +1,5 @@
 // A rollout in a few words, the same on its card and on its page.
-import type { InventoryRollout } from "../../shared/resources/inventory/items.ts";
+import type { InventoryRollout } from "../../shared/resources/inventory/items/schema.ts";
 import { count, groupOf, lastName, words } from "./format.ts";
 
 /** The most pressing first. */

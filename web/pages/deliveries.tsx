@@ -1,5 +1,5 @@
 import type { VNode } from "preact";
-import type { InventoryDelivery } from "../../shared/resources/inventory/items.ts";
+import type { InventoryDelivery } from "../../shared/resources/inventory/items/schema.ts";
 import { useAddressFlag, useAddressState } from "../data/address.ts";
 import type { Fleet } from "../data/fleet.ts";
 import { byName } from "../data/format.ts";

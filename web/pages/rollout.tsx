@@ -1,6 +1,6 @@
 import type { VNode } from "preact";
 import { useEffect, useRef, useState } from "preact/hooks";
-import type { InventoryAttention, InventoryRollout } from "../../shared/resources/inventory/items.ts";
+import type { InventoryAttention, InventoryRollout } from "../../shared/resources/inventory/items/schema.ts";
 import type { Api } from "../data/api.ts";
 import { PAUSE_PER_ROW_MS } from "../data/fleet.ts";
 import { intentsFor, type Intent } from "../data/intents.ts";

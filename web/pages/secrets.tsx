@@ -1,6 +1,6 @@
 import type { VNode } from "preact";
 import { useMemo, useState } from "preact/hooks";
-import type { InventoryRollout } from "../../shared/resources/inventory/items.ts";
+import type { InventoryRollout } from "../../shared/resources/inventory/items/schema.ts";
 import { useAddressFlag, useAddressState } from "../data/address.ts";
 import { isOpen, type Fleet } from "../data/fleet.ts";
 import { matrixOf } from "../data/matrix.ts";

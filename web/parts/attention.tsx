@@ -1,6 +1,6 @@
 import type { VNode } from "preact";
 import { useMemo } from "preact/hooks";
-import type { InventoryAttention } from "../../shared/resources/inventory/items.ts";
+import type { InventoryAttention } from "../../shared/resources/inventory/items/schema.ts";
 import type { Fleet } from "../data/fleet.ts";
 import { Card, Mark, When, type Tone } from "./basics.tsx";
 import { destinationsIn, type Destination } from "./destinations.ts";

@@ -1,5 +1,5 @@
 import type { ComponentChildren, VNode } from "preact";
-import type { Reason } from "../../shared/resources/inventory/items.ts";
+import type { Reason } from "../../shared/resources/inventory/items/schema.ts";
 import { span, words } from "../data/format.ts";
 import { toneOf, type Tone } from "../data/tones.ts";
 

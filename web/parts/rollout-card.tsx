@@ -1,5 +1,5 @@
 import type { VNode } from "preact";
-import type { InventoryRollout } from "../../shared/resources/inventory/items.ts";
+import type { InventoryRollout } from "../../shared/resources/inventory/items/schema.ts";
 import { memberCount } from "../data/fleet.ts";
 import { count, words } from "../data/format.ts";
 import type { Stage } from "../data/placement.ts";

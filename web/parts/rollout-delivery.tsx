@@ -1,5 +1,5 @@
 import type { VNode } from "preact";
-import type { Reason } from "../../shared/resources/inventory/items.ts";
+import type { Reason } from "../../shared/resources/inventory/items/schema.ts";
 import { shortVersion } from "../data/format.ts";
 import { membersIn, revisionsHeldBy, type Delivery, type FieldChange, type Placement } from "../data/placement.ts";
 import { Why } from "./basics.tsx";

@@ -1,5 +1,5 @@
 import type { VNode } from "preact";
-import type { InventoryAttention } from "../../shared/resources/inventory/items.ts";
+import type { InventoryAttention } from "../../shared/resources/inventory/items/schema.ts";
 import type { Status } from "../data/placement.ts";
 import type { Tone } from "../data/tones.ts";
 import { Why } from "./basics.tsx";

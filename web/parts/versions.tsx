@@ -1,12 +1,12 @@
 // The answer of `GET /inventory/versions`, and an Owner's dismissal of a use.
 import type { VNode } from "preact";
-import { useEffect, useMemo, useState } from "preact/hooks";
-import type { Reason } from "../../shared/resources/inventory/items.ts";
+import { useMemo, useState } from "preact/hooks";
+import type { Reason } from "../../shared/resources/inventory/items/schema.ts";
 import type { Use, VersionReport } from "../../shared/resources/versions/schema.ts";
 import { messageOf, type Api } from "../data/api.ts";
 import type { Fleet } from "../data/fleet.ts";
 import { count, lastName, shortVersion, words } from "../data/format.ts";
-import { dismiss, isOwner } from "../data/versions.ts";
+import { dismiss } from "../data/versions.ts";
 import { Alert, Badge, Empty, When, Why } from "./basics.tsx";
 import { Dialog } from "./dialog.tsx";
 import { rolloutLink } from "./rollout-card.tsx";
@@ -31,8 +31,6 @@ export function VersionList(props: {
   const { api, fleet, reports, newest, onChange } = props;
   const { shown, pager } = usePage(reports, VERSIONS_PER_PAGE, "versions", "versionsPage");
   const [dismissal, setDismissal] = useState<Dismissal>();
-  const dismissible = reports.flatMap(({ uses }) => uses).find((use) => use.dismissible);
-  const mayDismiss = useIsOwner(api, dismissible?.resourceId);
   const rollouts = useMemo(() => new Set(fleet.rollouts.map(({ id }) => id)), [fleet.rollouts]);
   // Most warnings are about the secret, and so come with every version. Those are told once.
   const shared = (reports[0]?.warnings ?? []).filter((warning) =>
@@ -46,7 +44,7 @@ export function VersionList(props: {
         {shown.map((report) => (
           <Version
             key={report.version}
-            {...{ report, shared, rollouts, mayDismiss }}
+            {...{ report, shared, rollouts }}
             isNewest={report.version === newest}
             onDismiss={(uses) => setDismissal({ report, uses })}
           />
@@ -80,20 +78,12 @@ function Warnings({ warnings }: { warnings: readonly Reason[] }): VNode {
   );
 }
 
-/** Nothing while it is not known. It is asked only once there is something to dismiss. */
-function useIsOwner(api: Api, near: string | undefined): boolean | undefined {
-  const [answer, setAnswer] = useState<boolean>();
-  useEffect(() => void (near && isOwner(api, near).then(setAnswer)), [!!near]);
-  return answer;
-}
-
 interface VersionProps {
   report: VersionReport;
   /** The warnings that are shown above the list. */
   shared: Reason[];
   isNewest: boolean;
   rollouts: ReadonlySet<string>;
-  mayDismiss: boolean | undefined;
   onDismiss: (uses: Use[]) => void;
 }
 
@@ -122,8 +112,8 @@ function Version(props: VersionProps): VNode {
   );
 }
 
-function Uses({ report, isNewest, rollouts, mayDismiss, onDismiss }: VersionProps): VNode {
-  const { uses, useCount, hiddenCount } = report;
+function Uses({ report, isNewest, rollouts, onDismiss }: VersionProps): VNode {
+  const { uses, useCount, hiddenCount, mayDismiss } = report;
   const { shown, pager } = usePage(uses, USES_PER_PAGE, "uses");
   const [isOpen, setIsOpen] = useState<boolean>();
   const dismissible = uses.filter((use) => use.dismissible);
@@ -150,7 +140,7 @@ function Uses({ report, isNewest, rollouts, mayDismiss, onDismiss }: VersionProp
       <footer>
         {hiddenCount > 0 && <p>Your role hides {count(hiddenCount, "use")}.</p>}
         {unlisted > 0 && <p>The list leaves out {count(unlisted, "more use")}.</p>}
-        {dismissible.length > 0 && mayDismiss === false && (
+        {dismissible.length > 0 && !mayDismiss && (
           <p>An Owner can dismiss {count(dismissible.length, "use")} that fleetsync cannot check.</p>
         )}
         {dismissible.length > 1 && mayDismiss && (

@@ -22,21 +22,21 @@ import { nomadJobPayload } from "../placements/payloads/nomad-job.ts";
 import { secretPayload } from "../placements/payloads/secret.ts";
 import { PLACEMENTS } from "../placements/spec/schema.ts";
 import { secretSyncs } from "../secret-syncs/secret-syncs.ts";
-import { Attention, type Observation } from "./attention.ts";
-import { describeCluster } from "./clusters.ts";
+import { Attention, type Observation } from "./attention/attention.ts";
+import { describeCluster } from "./items/clusters.ts";
 import {
   describeFluxConfiguration,
   describeJob,
   describePlacedFlux,
   describePlacedJob,
   describeUnreachedDeliveries,
-} from "./deliveries.ts";
-import { DEFAULT_KINDS, InventoryFilter, InventoryItem, type InventoryAttention } from "./items.ts";
-import { Lookups } from "./lookups.ts";
-import { describePlacedSecret, describeUnreached } from "./placed-targets.ts";
-import { describeRolloutFacts } from "./rollout-facts.ts";
-import { describeRollout } from "./rollouts.ts";
-import { describeSync } from "./targets.ts";
+} from "./items/deliveries.ts";
+import { DEFAULT_KINDS, InventoryFilter, InventoryItem, type InventoryAttention } from "./items/schema.ts";
+import { Lookups } from "./items/lookups.ts";
+import { describePlacedSecret, describeUnreached } from "./items/placed-targets.ts";
+import { describeRolloutFacts } from "./attention/rollout-facts.ts";
+import { describeRollout } from "./items/rollouts.ts";
+import { describeSync } from "./items/targets.ts";
 
 /** Keeps a page to a few megabytes when single targets hold hundreds of objects. */
 const OBJECTS_PER_PAGE = 20_000;

@@ -1,8 +1,8 @@
 import { gauge, Tally, type Metric } from "../../common/metrics.ts";
 import type { Caller } from "../../engine/index.ts";
-import { attentionMetrics } from "./attention-metrics.ts";
-import { Attention, type Observation } from "./attention.ts";
-import { CONNECTIVITY, TARGET_STATES } from "./items.ts";
+import { attentionMetrics } from "./attention/metrics.ts";
+import { Attention, type Observation } from "./attention/attention.ts";
+import { CONNECTIVITY, TARGET_STATES } from "./items/schema.ts";
 
 const BEHIND = TARGET_STATES.filter((state) => state !== "Current");
 const ROLLOUT_STATES = ["Running", "AwaitingApproval", "Stopped", "Completed", "Failed", "RolledBack"];

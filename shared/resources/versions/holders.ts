@@ -3,7 +3,7 @@ import type { SyncState } from "../../delivery/secret/state.ts";
 import type { Resource, ReviewContext } from "../../engine/index.ts";
 import { placeOf } from "../../framework/define.ts";
 import type { Ports } from "../../providers/ports.ts";
-import type { RecordLookups } from "../inventory/lookups.ts";
+import type { RecordLookups } from "../inventory/items/lookups.ts";
 import { targetTypeOf } from "../placements/payloads/index.ts";
 import type { Target } from "../placements/payloads/payload.ts";
 import { secretPayload } from "../placements/payloads/secret.ts";

@@ -6,6 +6,7 @@ import type { NoteChange } from "../../engine/index.ts";
 import type { SecretCensus } from "./census.ts";
 import type { Claim } from "./claims.ts";
 import type { Use } from "./schema.ts";
+import { warningsAbout } from "./warnings.ts";
 
 /** For each secret. An older one is forgotten, and then counts as never delivered. */
 const KEPT_RETIRED_VERSIONS = 500;
@@ -62,10 +63,15 @@ export function judgeVersions(
   if (sameJson(value.versions, log?.value.versions ?? [])) return { versions, changes: [] };
   const events = kept
     .filter(({ version, retiredAt }) => retiredAt && !logged.get(version)?.retiredAt)
-    .map(({ version, deliveredBy }) => ({
+    .map(({ version, retiredAt, deliveredBy }) => ({
       type: "FleetSync.Secret.VersionRetired",
       subject: deliveredBy,
-      data: { vault, name, version },
+      data: {
+        vault,
+        name,
+        version,
+        warnings: warningsAbout(secret, { version, retiredAt }, (id) => id === deliveredBy),
+      },
     }));
   return { versions, changes: [{ kind: VERSIONS, name: logName(secret), read: log, value, events }] };
 }

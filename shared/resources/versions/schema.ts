@@ -24,6 +24,7 @@ export const VersionReport = z.object({
   useCount: z.int().describe("In the whole installation."),
   hiddenCount: z.int().describe("How many of those the caller may not read."),
   uses: z.array(Use).describe("The first of those that the caller may read."),
+  mayDismiss: z.boolean().describe("Whether the caller is an Owner."),
   warnings: z.array(z.object({ code: z.string(), message: z.string() })).describe("What the answer does not cover."),
 });
 export type VersionReport = z.output<typeof VersionReport>;
@@ -32,7 +33,7 @@ const object = z.string().regex(/^[A-Za-z0-9-]{1,127}$/, "must be a vault secret
 const version = z
   .string()
   .regex(/^[A-Za-z0-9]{1,64}$/, "must be a version's id: letters and digits")
-  .describe("Its id, or at least the first 8 characters.");
+  .describe("Its id, or at least the first 7 characters.");
 
 export const VersionQuery = z.object({ vault: vaultName, object, version: version.optional() });
 export type VersionQuery = z.output<typeof VersionQuery>;

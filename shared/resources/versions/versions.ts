@@ -5,19 +5,15 @@ import { VERSIONS } from "../../delivery/secret/versions/log.ts";
 import { requireRight, type Caller, type Engine, type Review, type ReviewContext } from "../../engine/index.ts";
 import type { Ports } from "../../providers/ports.ts";
 import { isoNow } from "../../runtime/runtime.ts";
-import { RecordLookups } from "../inventory/lookups.ts";
+import { RecordLookups } from "../inventory/items/lookups.ts";
 import { Census, type SecretCensus } from "./census.ts";
 import { judgeVersions, type JudgedVersion } from "./retirement.ts";
 import { Dismissal, VersionQuery, VersionReport, type Use } from "./schema.ts";
+import { warningsAbout } from "./warnings.ts";
 
 const MOST_USES_LISTED = 200;
-/** As many as `fleetsync status` prints. */
-const SHORTEST_PREFIX = 8;
-const STILL_NEWEST = {
-  code: "StillNewest",
-  message:
-    "It is still the vault's newest version, so a retry or a new spec would deliver it again. Add a new version.",
-};
+/** As many as the dashboard shows. */
+const SHORTEST_PREFIX = 7;
 
 export const versionReview: Review = { name: VERSIONS, run: reviewVersions };
 
@@ -134,19 +130,7 @@ function reportOn(secret: SecretCensus, { version, retiredAt, uses }: JudgedVers
     useCount: uses.length,
     hiddenCount: uses.length - visible.length,
     uses: visible.slice(0, MOST_USES_LISTED),
-    warnings: [
-      ...(retiredAt && secret.newest.has(version) ? [STILL_NEWEST] : []),
-      ...uncheckedWarnings(secret, caller),
-    ],
+    mayDismiss: caller.may("own", "/"),
+    warnings: warningsAbout(secret, { version, retiredAt }, (id) => caller.may("read", id)),
   };
-}
-
-function uncheckedWarnings({ unchecked }: SecretCensus, caller: Caller): VersionReport["warnings"] {
-  if (unchecked.length === 0) return [];
-  const visible = unchecked.filter(({ resourceId }) => caller.may("read", resourceId));
-  const missing = [...new Set(visible.flatMap((each) => each.missing))].slice(0, 5);
-  const targets = unchecked.length === 1 ? "1 target" : `${unchecked.length} targets`;
-  const notFound = missing.length > 0 ? ` It names ${missing.join(", ")}, which could not be found.` : "";
-  const message = `For ${targets}, restart covers no workload, so a program there that read the old value may still have it.${notFound}`;
-  return [{ code: "WorkloadsNotChecked", message }];
 }

@@ -2,7 +2,7 @@ import { asFleetsyncError, type FleetsyncError } from "../../../shared/common/er
 import { parseResourceId } from "../../../shared/common/resource-id.ts";
 import type { Caller, Engine, Range, ResourceRequest, Store } from "../../../shared/engine/index.ts";
 import { Inventory } from "../../../shared/resources/inventory/inventory.ts";
-import type { InventoryFilter } from "../../../shared/resources/inventory/items.ts";
+import type { InventoryFilter } from "../../../shared/resources/inventory/items/schema.ts";
 import { Versions } from "../../../shared/resources/versions/versions.ts";
 import type { Random } from "../kernel/random.ts";
 import { SECOND } from "../kernel/scheduler.ts";

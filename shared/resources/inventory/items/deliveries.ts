@@ -1,14 +1,14 @@
 // The inventory's deliveries: Flux configurations and Nomad jobs, whether a placement makes them or they stand alone.
-import type { FluxProperties } from "../../delivery/flux/spec/schema.ts";
-import { fluxHealthOf, type FluxState } from "../../delivery/flux/status.ts";
-import type { JobProperties, JobState } from "../../delivery/nomad-job/schema.ts";
-import type { Resource, ResourceRecord } from "../../engine/index.ts";
-import { placeOf } from "../../framework/define.ts";
-import { payloadOf } from "../placements/payloads/index.ts";
-import type { Target } from "../placements/payloads/payload.ts";
-import type { Placement } from "../placements/records/model.ts";
-import type { Variant } from "../placements/spec/schema.ts";
-import type { InventoryDelivery } from "./items.ts";
+import type { FluxProperties } from "../../../delivery/flux/spec/schema.ts";
+import { fluxHealthOf, type FluxState } from "../../../delivery/flux/status.ts";
+import type { JobProperties, JobState } from "../../../delivery/nomad-job/schema.ts";
+import type { Resource, ResourceRecord } from "../../../engine/index.ts";
+import { placeOf } from "../../../framework/define.ts";
+import { payloadOf } from "../../placements/payloads/index.ts";
+import type { Target } from "../../placements/payloads/payload.ts";
+import type { Placement } from "../../placements/records/model.ts";
+import type { Variant } from "../../placements/spec/schema.ts";
+import type { InventoryDelivery } from "./schema.ts";
 import type { Lookups } from "./lookups.ts";
 import { heldStatus, placedStatus, variantOf, viewOf, type PlacementView } from "./placement-view.ts";
 import { targetStatusOf, type DeliveredState, type TargetStatus } from "./target-status.ts";

@@ -1,7 +1,7 @@
-import { registrationId } from "../../clusters/hosts.ts";
-import { parseResourceId } from "../../common/resource-id.ts";
-import type { Caller, Context, Registry, Resource } from "../../engine/index.ts";
-import type { InventoryTarget } from "./items.ts";
+import { registrationId } from "../../../clusters/hosts.ts";
+import { parseResourceId } from "../../../common/resource-id.ts";
+import type { Caller, Context, Registry, Resource } from "../../../engine/index.ts";
+import type { InventoryTarget } from "./schema.ts";
 
 /** Caches the other resources that a walk through targets reads. Thousands of them share a few clusters and classes. */
 export class RecordLookups {

@@ -1,8 +1,8 @@
 // Delivered versions and clusters' credentials that have expired, or soon will.
 import type { Cause } from "./causes.ts";
 import { credentialRemedy } from "./fault-causes.ts";
-import type { InventoryCluster, InventoryObject, InventoryTarget } from "./items.ts";
-import { isBehindVault } from "./objects.ts";
+import type { InventoryCluster, InventoryObject, InventoryTarget } from "../items/schema.ts";
+import { isBehindVault } from "../items/objects.ts";
 
 /** As far ahead as Key Vault's own warning, and the `NearExpiry` event. */
 const NOTICE_MS = 30 * 86_400_000;

@@ -1,8 +1,8 @@
-import { groupBy } from "../../common/collections.ts";
-import type { Metric } from "../../common/metrics.ts";
-import type { Caller } from "../../engine/index.ts";
+import { groupBy } from "../../../common/collections.ts";
+import type { Metric } from "../../../common/metrics.ts";
+import type { Caller } from "../../../engine/index.ts";
 import type { Finding } from "./causes.ts";
-import type { InventoryAttention } from "./items.ts";
+import type { InventoryAttention } from "../items/schema.ts";
 
 /**
  * An item counts once for each resource group that it concerns, so that an alert reaches each team. A group that the

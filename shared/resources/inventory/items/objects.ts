@@ -1,7 +1,7 @@
 // Measures what a target holds against the vault.
-import { sameText } from "../../common/resource-id.ts";
-import type { SyncState } from "../../delivery/secret/state.ts";
-import type { InventoryObject, InventoryTarget } from "./items.ts";
+import { sameText } from "../../../common/resource-id.ts";
+import type { SyncState } from "../../../delivery/secret/state.ts";
+import type { InventoryObject, InventoryTarget } from "./schema.ts";
 import type { TargetStatus } from "./target-status.ts";
 
 export type MeasuredObject = Omit<InventoryObject, "state">;

@@ -1,10 +1,10 @@
-import { groupBy } from "../../common/collections.ts";
-import type { ErrorBody } from "../../common/errors.ts";
-import type { ResourceRecord } from "../../engine/index.ts";
-import type { PresentedStatus } from "../placements/present.ts";
-import type { Placement } from "../placements/records/model.ts";
-import { kindOf } from "../placements/spec/schema.ts";
-import type { InventoryRollout } from "./items.ts";
+import { groupBy } from "../../../common/collections.ts";
+import type { ErrorBody } from "../../../common/errors.ts";
+import type { ResourceRecord } from "../../../engine/index.ts";
+import type { PresentedStatus } from "../../placements/present.ts";
+import type { Placement } from "../../placements/records/model.ts";
+import { kindOf } from "../../placements/spec/schema.ts";
+import type { InventoryRollout } from "./schema.ts";
 import type { Lookups } from "./lookups.ts";
 import { reasonOf } from "./target-status.ts";
 

@@ -1,10 +1,10 @@
 // Where the cause of an error lies, if it is one that many targets can share: in a cluster, or in a vault.
-import { CONNECTED_CLUSTERS } from "../../clusters/connected/schema.ts";
-import { faultOf } from "../../clusters/fault.ts";
-import { DELIVERY_CODES, PROVIDER_CODES, type ErrorCode } from "../../common/error-codes.ts";
-import { parseResourceId, sameText } from "../../common/resource-id.ts";
+import { CONNECTED_CLUSTERS } from "../../../clusters/connected/schema.ts";
+import { faultOf } from "../../../clusters/fault.ts";
+import { DELIVERY_CODES, PROVIDER_CODES, type ErrorCode } from "../../../common/error-codes.ts";
+import { parseResourceId, sameText } from "../../../common/resource-id.ts";
 import type { Cause } from "./causes.ts";
-import type { InventoryCluster, InventoryTarget, Reason } from "./items.ts";
+import type { InventoryCluster, InventoryTarget, Reason } from "../items/schema.ts";
 import { explain, listed, shellWord } from "./wording.ts";
 
 /** A cluster that gives one of these would give it for any delivery like this one. */

@@ -1,14 +1,14 @@
 // What it takes to say what a rollout waits for. All of it is the placement's own, so whoever may read that may know it.
-import { hostKind } from "../../clusters/hosts.ts";
-import type { ResourceRecord } from "../../engine/index.ts";
-import { payloadOf } from "../placements/payloads/index.ts";
-import { stateIn } from "../placements/progress/members.ts";
-import { isBarredByRestore } from "../placements/progress/order.ts";
-import type { InventoryRollout, Reason } from "./items.ts";
-import type { Lookups } from "./lookups.ts";
-import { readRevision, viewOf, type PlacementView } from "./placement-view.ts";
-import { describeRollout } from "./rollouts.ts";
-import { reasonOf } from "./target-status.ts";
+import { hostKind } from "../../../clusters/hosts.ts";
+import type { ResourceRecord } from "../../../engine/index.ts";
+import { payloadOf } from "../../placements/payloads/index.ts";
+import { stateIn } from "../../placements/progress/members.ts";
+import { isBarredByRestore } from "../../placements/progress/order.ts";
+import type { InventoryRollout, Reason } from "../items/schema.ts";
+import type { Lookups } from "../items/lookups.ts";
+import { readRevision, viewOf, type PlacementView } from "../items/placement-view.ts";
+import { describeRollout } from "../items/rollouts.ts";
+import { reasonOf } from "../items/target-status.ts";
 
 export interface MemberFacts {
   name: string;

@@ -1,6 +1,6 @@
 // The pieces of which attention items' messages and remedies are made.
-import type { ErrorCode, InventoryReason } from "../../common/error-codes.ts";
-import type { Reason } from "./items.ts";
+import type { ErrorCode, InventoryReason } from "../../../common/error-codes.ts";
+import type { Reason } from "../items/schema.ts";
 
 const MAX_NAMES = 5;
 

@@ -1,7 +1,7 @@
 // Gathers what is wrong under its causes, and makes an attention item of each.
-import { groupBy } from "../../common/collections.ts";
-import { groupId, parseResourceId } from "../../common/resource-id.ts";
-import { SEVERITIES, type InventoryAttention } from "./items.ts";
+import { groupBy } from "../../../common/collections.ts";
+import { groupId, parseResourceId } from "../../../common/resource-id.ts";
+import { SEVERITIES, type InventoryAttention } from "../items/schema.ts";
 import { listed } from "./wording.ts";
 
 const MAX_IDS = 100;

@@ -1,8 +1,8 @@
 // What is the matter with one placement's rollout, and which command takes it further as it stands now.
-import { groupBy } from "../../common/collections.ts";
+import { groupBy } from "../../../common/collections.ts";
 import type { Cause, Effect } from "./causes.ts";
 import { causeInVault, faultOfReason } from "./fault-causes.ts";
-import type { Reason } from "./items.ts";
+import type { Reason } from "../items/schema.ts";
 import type { RolloutFacts, TroubledMember } from "./rollout-facts.ts";
 import { explain, listed, shellWord } from "./wording.ts";
 

@@ -1,7 +1,7 @@
 // Where a placement's member stands in its rollout, for a secret, a Flux configuration and a job alike.
-import type { ResourceRecord } from "../../engine/index.ts";
-import type { Target } from "../placements/payloads/payload.ts";
-import { stateIn } from "../placements/progress/members.ts";
+import type { ResourceRecord } from "../../../engine/index.ts";
+import type { Target } from "../../placements/payloads/payload.ts";
+import { stateIn } from "../../placements/progress/members.ts";
 import {
   MEMBER,
   REVISION,
@@ -10,11 +10,11 @@ import {
   type Revision,
   type Rollout,
   type MemberStatus,
-} from "../placements/records/model.ts";
-import { resolveFor } from "../placements/selection/members.ts";
-import type { Variant } from "../placements/spec/schema.ts";
-import { statusOf, type PlacementStatus } from "../placements/status/status.ts";
-import { verdictOf } from "../placements/targets/verdict.ts";
+} from "../../placements/records/model.ts";
+import { resolveFor } from "../../placements/selection/members.ts";
+import type { Variant } from "../../placements/spec/schema.ts";
+import { statusOf, type PlacementStatus } from "../../placements/status/status.ts";
+import { verdictOf } from "../../placements/targets/verdict.ts";
 import type { Lookups } from "./lookups.ts";
 import { reasonOf, targetStatusOf, type DeliveredState, type TargetStatus } from "./target-status.ts";
 

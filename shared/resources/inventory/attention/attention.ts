@@ -1,10 +1,10 @@
 // The one account of what is wrong: it traces each cluster, rollout and target that is not in order to its cause. It knows
 // only the items that it is given, so a caller learns nothing from it that the inventory would not show them.
-import { groupBy } from "../../common/collections.ts";
+import { groupBy } from "../../../common/collections.ts";
 import { Causes, type Cause, type Finding } from "./causes.ts";
 import { credentialExpiry, versionExpiries } from "./expiry-causes.ts";
 import { causeInCluster, causeInRegistration, causeInVault } from "./fault-causes.ts";
-import type { InventoryCluster, InventoryDelivery, InventoryTarget, Reason } from "./items.ts";
+import type { InventoryCluster, InventoryDelivery, InventoryTarget, Reason } from "../items/schema.ts";
 import { RolloutCauses } from "./rollout-causes.ts";
 import type { RolloutFacts, TroubledMember } from "./rollout-facts.ts";
 import { explain } from "./wording.ts";

@@ -1,8 +1,8 @@
-import type { InventoryReason } from "../../common/error-codes.ts";
-import type { ErrorBody } from "../../common/errors.ts";
-import type { SyncState } from "../../delivery/secret/state.ts";
-import type { ResourceRecord } from "../../engine/index.ts";
-import type { InventoryTarget } from "./items.ts";
+import type { InventoryReason } from "../../../common/error-codes.ts";
+import type { ErrorBody } from "../../../common/errors.ts";
+import type { SyncState } from "../../../delivery/secret/state.ts";
+import type { ResourceRecord } from "../../../engine/index.ts";
+import type { InventoryTarget } from "./schema.ts";
 
 type ReasonCode = ErrorBody["code"] | InventoryReason;
 

@@ -1,14 +1,14 @@
 // The inventory's targets for the secrets that placements deliver.
 
-import { faultOf } from "../../clusters/fault.ts";
-import { templateNames } from "../../delivery/secret/shape/templates.ts";
-import type { SyncState } from "../../delivery/secret/state.ts";
-import type { ResourceRecord } from "../../engine/index.ts";
-import type { Target } from "../placements/payloads/payload.ts";
-import type { Placement } from "../placements/records/model.ts";
-import { versionIn } from "../placements/selection/vault-versions.ts";
-import { keySources, type Variant } from "../placements/spec/schema.ts";
-import type { InventoryTarget } from "./items.ts";
+import { faultOf } from "../../../clusters/fault.ts";
+import { templateNames } from "../../../delivery/secret/shape/templates.ts";
+import type { SyncState } from "../../../delivery/secret/state.ts";
+import type { ResourceRecord } from "../../../engine/index.ts";
+import type { Target } from "../../placements/payloads/payload.ts";
+import type { Placement } from "../../placements/records/model.ts";
+import { versionIn } from "../../placements/selection/vault-versions.ts";
+import { keySources, type Variant } from "../../placements/spec/schema.ts";
+import type { InventoryTarget } from "./schema.ts";
 import type { Lookups } from "./lookups.ts";
 import { isBehindVault, measureObjects, withObjects, type MeasuredObject, type Wanted } from "./objects.ts";
 import { heldStatus, placedStatus, variantOf, viewOf, type PlacementView } from "./placement-view.ts";

@@ -1,7 +1,7 @@
-import { hostKind } from "../../clusters/hosts.ts";
-import type { ErrorBody } from "../../common/errors.ts";
-import type { Resource } from "../../engine/index.ts";
-import type { InventoryCluster } from "./items.ts";
+import { hostKind } from "../../../clusters/hosts.ts";
+import type { ErrorBody } from "../../../common/errors.ts";
+import type { Resource } from "../../../engine/index.ts";
+import type { InventoryCluster } from "./schema.ts";
 import { clusterOfRegistration, type Lookups } from "./lookups.ts";
 import { reasonOf } from "./target-status.ts";
 
