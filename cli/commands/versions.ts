@@ -24,6 +24,7 @@ const POLLING: Polling = { share: 0.1, shortestMs: 1000, longestMs: 10_000 };
 export interface GoneOptions {
   gone: string;
   wait?: boolean;
+  strict?: boolean;
   dismiss?: string[];
   yes?: boolean;
   timeout: number;
@@ -43,12 +44,14 @@ export async function listVersions(secret: Secret, output: Format): Promise<void
     throw new FleetsyncError("NotDelivered", { problem });
   }
   if (output !== "table") return printData(reports, output);
-  const rows = reports.map(({ version, state, useCount, retiredAt }) => [
+  const rows = reports.map(({ version, state, useCount, retiredAt, warnings }) => [
     version,
     state === "Retired" ? { text: "Safe to revoke", tone: "good" as const } : `In use (${useCount})`,
     age(retiredAt),
+    state === "Retired" ? [...new Set(warnings.map(({ code }) => code))].join(", ") : "",
   ]);
-  say([...table(rows, ["VERSION", "STATE", "FOR"]), ...warningLines(reports[0]?.warnings)]);
+  const warnings = new Map(reports.flatMap((report) => report.warnings).map((warning) => [warning.message, warning]));
+  say([...table(rows, ["VERSION", "STATE", "FOR", "WARNINGS"]), ...warningLines([...warnings.values()])]);
 }
 
 export async function checkGone(secret: Secret, options: GoneOptions): Promise<void> {
@@ -71,7 +74,7 @@ export async function checkGone(secret: Secret, options: GoneOptions): Promise<v
     told = report.useCount;
     await sleep(Math.min(pollIntervalMs(POLLING, Date.now() - startMs), leftMs()));
   }
-  if (report.state !== "Retired") process.exitCode = 2;
+  if (report.state !== "Retired" || (options.strict && report.warnings.length > 0)) process.exitCode = 2;
   if (options.output === "table") say(describe(report));
   else printData(report, options.output);
 }

@@ -12,15 +12,15 @@ export interface WhereOptions extends Partial<GoneOptions> {
 }
 
 export async function where(secret: string, options: WhereOptions): Promise<void> {
-  const { output, gone, wait, dismiss } = options;
+  const { output, gone, wait, strict, dismiss } = options;
   const [vault, object, ...rest] = secret.split("/");
   if (!vault || !object || rest.length > 0) {
     const problem = "The secret must be given as VAULT/SECRET, such as team-kv/db-password.";
     throw new FleetsyncError("InvalidInput", { problem });
   }
   if (gone !== undefined) return checkGone({ vault, object }, { ...options, gone });
-  if (wait ?? dismiss)
-    throw new FleetsyncError("InvalidInput", { problem: "--wait and --dismiss need --gone VERSION." });
+  if (wait ?? strict ?? dismiss)
+    throw new FleetsyncError("InvalidInput", { problem: "--wait, --strict and --dismiss need --gone VERSION." });
   if (options.versions) return listVersions({ vault, object }, output);
   const found = await new Service().list<InventoryTarget>(
     `/inventory?${new URLSearchParams({ vault, object }).toString()}`,

@@ -1,6 +1,12 @@
-import { Option, type Command } from "commander";
+import { InvalidArgumentError, Option, type Command } from "commander";
 import type { WhereOptions } from "../commands/where.ts";
 import { collect, define, output, timeout } from "./options.ts";
+
+/** A second version would take the place of the first, whose exit status would then seem to be for both. */
+function once(version: string, earlier: string | undefined): string {
+  if (earlier === undefined) return version;
+  throw new InvalidArgumentError("Ask about one version at a time.");
+}
 
 export function addWhere(program: Command): void {
   define(
@@ -15,7 +21,8 @@ export function addWhere(program: Command): void {
     ],
   )
     .addOption(new Option("--versions", "list its versions, and which are safe to revoke").conflicts("gone"))
-    .option("--gone <version>", "exit with 0 if nothing uses this version any more, and with 2 if something does")
+    .option("--gone <version>", "exit with 0 if nothing uses this version any more, and with 2 if something does", once)
+    .option("--strict", "with --gone: also exit with 2 if the answer has a warning")
     .option("--wait", "with --gone: wait until nothing does")
     .option(
       "--dismiss <cluster[/namespace[/name]]>",

@@ -18,6 +18,7 @@ test("where --gone says no until the last pod of a partitioned StatefulSet has r
   const gone = `fleetsync where ${VAULT}/${name} --gone`;
   expect(await ok(`${gone} ${version}`, 2)).toMatch(/not safe to revoke[^]*Held: It holds this version/);
   expect(await fails(`${gone} ${"0".repeat(32)}`)).toContain("no record of delivering");
+  expect(await fails(`${gone} ${version} --gone ${version}`)).toContain("one version at a time");
   expect(await fails(`${gone} ""`)).toContain("version must be");
 
   await world.rotate(name, "new");
@@ -46,5 +47,6 @@ test("a Secret that Retain has kept counts until it is dismissed by its own plac
   expect(await ok(gone, 2)).toMatch(new RegExp(`${cluster} +${site.namespace}/${sync.name} +LeftBehind`));
   expect(await fails(`${gone} --dismiss ${cluster}/elsewhere`)).toContain("Nothing was changed");
   expect(await ok(`${gone} --dismiss ${cluster}/${site.namespace}`)).toContain("is safe to revoke");
+  expect(await ok(`${gone} --strict`, 2)).toContain("WorkloadsNotChecked");
   expect(await ok(`fleetsync where ${VAULT}/${name} --versions`)).toMatch(new RegExp(`${version} +Safe to revoke`));
 });

@@ -97,7 +97,9 @@ test("with a credential revoked during a rotation, the page leads to the cause a
   const cause = `${cluster}.*new credential.*fleetsync cluster add ${cluster}.*ClusterAuthenticationFailed`;
   await expect.poll(() => causes(page)).toEqual([expect.stringMatching(new RegExp(cause, "s"))]);
   await expect.poll(() => cells(page)).toEqual([`${short(second.version)} Current`, `${short(first.version)} Failed`]);
-  expect(await page.locator(".command").innerText()).toBe(`fleetsync cluster add ${cluster} --context CONTEXT`);
+  expect(await page.locator(".command").innerText()).toBe(
+    `fleetsync cluster add ${cluster} --context CONTEXT --token-file FILE`,
+  );
   await expect.poll(() => page.locator(".tile.good").count()).toBe(0);
   await expect.poll(() => page.getByRole("columnheader").last().innerText()).toContain("Offline");
   await page.locator(".card.rollout", { hasText: name }).waitFor();
@@ -122,7 +124,7 @@ test("with a credential revoked during a rotation, the page leads to the cause a
   await link(page, "Events").click();
   expect(await row(page, "Member deferred")).toMatch(/prod lacks revision 2.*ClusterAuthenticationFailed/s);
   expect(await row(page, "Updated")).toContain("Changed kubeconfig.");
-  expect(await row(page, "Cluster unreachable")).toContain(cluster);
+  expect(await row(page, "Credential refused")).toContain(cluster);
   expect(await row(page, "Rollout started")).toContain(
     `a rotation in the vault, with ${secret} ${short(second.version)}`,
   );

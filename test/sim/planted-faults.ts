@@ -199,9 +199,9 @@ export const PLANTED_FAULTS: Record<string, PlantedFault> = {
     replace: "const behind = rollout.undoes ? undefined : objects.find(isBehindVault);",
   },
   "retired-before-workloads-roll": {
-    file: "shared/resources/versions/claims.ts",
-    find: "const unrolled = unrolledWorkloads(state);",
-    replace: "const unrolled: string[] = [];",
+    file: `${SECRET}/versions/replaced.ts`,
+    find: "return [...new Set([...owed, ...unrolled])];",
+    replace: "return [];",
   },
   "retired-while-pinned": {
     file: "shared/resources/versions/census.ts",

@@ -107,7 +107,10 @@ const WORDINGS: Record<string, (facts: Facts) => Wording> = {
     "idle",
     `${namespace}/${targetName} on ${lastName(clusterId)} no longer counts as using ${name} ${shortVersion(version)}.`,
   ],
-  "Cluster.Unreachable": () => ["Cluster unreachable", "bad"],
+  "Cluster.Unreachable": ({ error }) => [
+    error?.code === "ClusterAuthenticationFailed" ? "Credential refused" : "Cluster unreachable",
+    "bad",
+  ],
   "Cluster.Recovered": () => ["Cluster recovered", "good", "It answers again."],
   "Rollout.Started": (facts) => [
     "Rollout started",

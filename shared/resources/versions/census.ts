@@ -1,7 +1,13 @@
 // One walk through the store, which gathers all that bears on whether a version may be revoked.
 import { sameText } from "../../common/resource-id.ts";
 import { LEFTOVER } from "../../delivery/secret/versions/leftovers.ts";
-import { logName, VERSIONS, type VaultObjectName, type VersionLog } from "../../delivery/secret/versions/log.ts";
+import {
+  logName,
+  VERSIONS,
+  type LoggedVersion,
+  type VaultObjectName,
+  type VersionLog,
+} from "../../delivery/secret/versions/log.ts";
 import type { Note, NoteChange } from "../../engine/index.ts";
 import type { Placement } from "../placements/records/model.ts";
 import { PLACEMENTS } from "../placements/spec/schema.ts";
@@ -17,16 +23,21 @@ import {
 } from "./leftovers.ts";
 import { claimsOfPlacement, readPlacement, type PlacementView } from "./placement-claims.ts";
 
+interface Delivery extends Pick<LoggedVersion, "deliveredBy" | "valueDigest" | "wasHeldAtDelete"> {
+  /** Some target has let go of it, so that it has to be logged to be remembered. */
+  isReleased?: true;
+}
+
 /** All that was found about one vault secret. */
 export interface SecretCensus extends VaultObjectName {
   log: Note<VersionLog> | undefined;
-  /** By version. `isReleased`: some target has let go of it, so that it has to be logged to be remembered. */
-  delivered: Map<string, { by: string; isReleased: boolean }>;
+  /** By version. */
+  delivered: Map<string, Delivery>;
   claims: Claim[];
   /** The versions that a placement last found to be the vault's newest. */
   newest: Set<string>;
-  /** The targets of whose pods nothing is known. */
-  unchecked: { resourceId: string; missing: string[] }[];
+  /** For each target that holds it: the workloads that its `restart` names, as found there and as missing. */
+  workloads: { resourceId: string; found: string[]; missing: string[] }[];
 }
 
 export class Census {
@@ -66,7 +77,9 @@ export class Census {
     const tombstones = new Map<string, Leftover | undefined>();
     for await (const holder of deletedHolders(reading)) {
       const { now, formerly } = versionsHeldBy(holder);
-      census.#addDelivered([...formerly, ...now], holder.address.resourceId, true);
+      const deliveredBy = holder.address.resourceId;
+      census.#addDelivered(formerly, { deliveredBy, isReleased: true });
+      census.#addDelivered(now, { deliveredBy, isReleased: true, wasHeldAtDelete: true });
       tombstones.set(holder.record.uid, leftoverOf(holder));
     }
     census.#addLeftovers(tombstones, await context.notes<Leftover>(LEFTOVER));
@@ -97,7 +110,7 @@ export class Census {
       delivered: new Map(),
       claims: [],
       newest: new Set(),
-      unchecked: [],
+      workloads: [],
     };
     this.#secrets.set(key, secret);
     return secret;
@@ -106,10 +119,10 @@ export class Census {
   #addLive(holder: Holder): void {
     const { record, address } = holder;
     const { now, formerly } = versionsHeldBy(holder);
-    this.#addDelivered(formerly, address.resourceId, true);
-    this.#addDelivered(now, address.resourceId, false);
+    this.#addDelivered(formerly, { deliveredBy: address.resourceId, isReleased: true });
+    this.#addDelivered(now, { deliveredBy: address.resourceId });
     this.#addClaims(claimsOf(holder));
-    this.#addUnchecked(holder, now);
+    this.#addWorkloads(holder, now);
     const keys = keysDeliveredBy(holder);
     if (keys.length > 0) this.#deliveredKeys.set(addressKey(address), keys);
 
@@ -127,10 +140,11 @@ export class Census {
     });
   }
 
-  #addDelivered(versions: readonly VersionId[], by: string, isReleased: boolean): void {
-    for (const { vault, name, version } of versions) {
-      const delivered = vault === undefined ? undefined : this.#filed({ vault, name }).delivered;
-      if (!delivered?.get(version)?.isReleased) delivered?.set(version, { by, isReleased });
+  #addDelivered(versions: readonly VersionId[], delivery: Delivery): void {
+    for (const { vault, name, version, valueDigest } of versions) {
+      if (vault === undefined) continue;
+      const { delivered } = this.#filed({ vault, name });
+      delivered.set(version, { ...delivery, ...(valueDigest && { valueDigest }), ...delivered.get(version) });
     }
   }
 
@@ -141,14 +155,16 @@ export class Census {
     }
   }
 
-  #addUnchecked({ record: { state }, address: { resourceId } }: Holder, held: readonly VersionId[]): void {
-    const { faults, rolls = [] } = state?.restarts ?? {};
-    const missing = faults?.flatMap(({ workload, code }) => (code === "WorkloadNotFound" ? workload : [])) ?? [];
-    if (faults && (missing.length === 0 || rolls.some(({ workload }) => !missing.includes(workload)))) return;
+  #addWorkloads({ record: { state }, address: { resourceId } }: Holder, held: readonly VersionId[]): void {
+    const { faults = [], rolls = [] } = state?.restarts ?? {};
+    const missing = faults.flatMap(({ workload, code }) => (code === "WorkloadNotFound" ? workload : []));
+    const found = rolls.flatMap(({ workload }) => (missing.includes(workload) ? [] : workload));
+    // Until its data first changes, a target keeps no list of the workloads that are there.
+    if (state?.restarts?.faults && !state.restarts.rolls && missing.length === 0) return;
     const secrets = new Set(
       held.flatMap(({ vault, name }) => (vault === undefined ? [] : this.#filed({ vault, name }))),
     );
-    for (const { unchecked } of secrets) unchecked.push({ resourceId, missing });
+    for (const { workloads } of secrets) workloads.push({ resourceId, found, missing });
   }
 
   #addLeftovers(tombstones: ReadonlyMap<string, Leftover | undefined>, notes: readonly Note<Leftover>[]): void {
@@ -163,7 +179,7 @@ export class Census {
       isDismissed,
     });
     for (const leftover of leftovers) {
-      this.#addDelivered(leftover.versions, leftover.address.resourceId, true);
+      this.#addDelivered(leftover.versions, { deliveredBy: leftover.address.resourceId, isReleased: true });
       this.#addClaims(claimsOfLeftover(leftover));
     }
     for (const change of changes) this.leftoverChanges.push(change);

@@ -1,7 +1,7 @@
 // A claim is one reason why versions of a vault secret may not be revoked yet. These are the claims of one target.
 import { faultOf } from "../../clusters/fault.ts";
 import type { SyncState } from "../../delivery/secret/state.ts";
-import { unrolledWorkloads } from "../../delivery/secret/versions/replaced.ts";
+import { unrolledWorkloads, versionsInWorkloads } from "../../delivery/secret/versions/replaced.ts";
 import type { Resource } from "../../engine/index.ts";
 import type { Use } from "./schema.ts";
 
@@ -10,6 +10,7 @@ export interface VersionId {
   vault: string | undefined;
   name: string;
   version: string;
+  valueDigest?: string;
 }
 
 export type Claim =
@@ -41,7 +42,10 @@ export function versionsHeldBy({ record: { state }, vault }: Pick<Holder, "recor
   formerly: VersionId[];
 } {
   const { origins = [], replaced = [], vault: from = vault } = state?.delivered ?? {};
-  return { now: origins.map(({ name, version }) => ({ vault: from, name, version })), formerly: replaced };
+  return {
+    now: origins.map(({ name, version, valueDigest }) => ({ vault: from, name, version, valueDigest })),
+    formerly: replaced,
+  };
 }
 
 function useBy({ record, address }: Holder, code: Use["code"], message: string): Use {
@@ -71,11 +75,7 @@ export function claimsOf(holder: Holder): Claim[] {
       "Held",
       "It holds the same value, under a newer version.",
     ),
-    ...exact(
-      replaced.filter(({ remains }) => remains === "inWorkloads" && unrolled.length > 0),
-      "WorkloadNotRolled",
-      notRolled,
-    ),
+    ...exact(versionsInWorkloads(state), "WorkloadNotRolled", notRolled),
     ...exact(pinned, "Pinned", "Its provider class names this version."),
   ];
 

@@ -1,20 +1,25 @@
 // Keeps a note of each leftover, from its tombstone until nothing is left in it that anybody asks about.
 import { sameJson } from "../../common/json.ts";
 import { isReady } from "../../delivery/secret/status.ts";
-import { LEFTOVER, whyLeftBehind } from "../../delivery/secret/versions/leftovers.ts";
+import { LEFTOVER, whyLeftBehind, type LeftoverKind } from "../../delivery/secret/versions/leftovers.ts";
+import { unrolledWorkloads, versionsInWorkloads } from "../../delivery/secret/versions/replaced.ts";
 import type { Note, NoteChange } from "../../engine/index.ts";
-import { claimsOf, versionsHeldBy, type Claim, type Holder, type TargetAddress, type VersionId } from "./claims.ts";
+import { versionsHeldBy, type Claim, type Holder, type TargetAddress, type VersionId } from "./claims.ts";
 
 /** Field names are stored ones. */
 export interface Leftover {
   uid: string;
   address: TargetAddress;
-  why: "retained" | "notRemoved";
-  /** With `key` if it is known under which key of the Secret it is. */
+  why: LeftoverKind;
+  /** With `key` if it is known where it is: under that key of the Secret, or `IN_WORKLOADS`. */
   versions: (VersionId & { key?: string })[];
 }
 
-const MESSAGES = {
+/** No Secret can have this as a key. */
+const IN_WORKLOADS = "(workloads)";
+
+const MESSAGES: Record<LeftoverKind, string> = {
+  notRolled: "A workload had not rolled past it when its delivery was deleted, and is no longer followed.",
   retained: "It was left in the cluster on purpose when its delivery ended, and nothing looks after it.",
   notRemoved: "It could not be removed when its delivery was deleted, and may still be in the cluster.",
 };
@@ -23,23 +28,30 @@ export function addressKey({ clusterId, namespace, name }: TargetAddress): strin
   return JSON.stringify([clusterId.toLowerCase(), namespace, name]);
 }
 
-/** The keys that a live target is known to have written, which ends a leftover's hold on them. */
+/** The keys that a live target is known to have written, and its workloads if it has rolled them, which ends a leftover's hold on them. */
 export function keysDeliveredBy({ record: { state, problem, deleting } }: Holder): string[] {
   const { origins = [], otherKeys = [] } = (isReady(state) && !problem && !deleting && state?.delivered) || {};
-  return [...origins.map(({ key }) => key), ...otherKeys];
+  const hasRolled =
+    state?.restarts?.rolls?.some((roll) => roll.state !== "absent") && unrolledWorkloads(state).length === 0;
+  return [...origins.map(({ key }) => key), ...otherKeys, ...(hasRolled ? [IN_WORKLOADS] : [])];
 }
 
 export function leftoverOf(tombstone: Holder): Leftover | undefined {
   const { record, address } = tombstone;
   const why = whyLeftBehind(record);
   if (!why) return undefined;
-  const origins = record.state?.delivered?.origins ?? [];
+  const { origins = [], replaced = [] } = record.state?.delivered ?? {};
   const held = versionsHeldBy(tombstone).now.map((version, index) => ({ ...version, key: origins[index]?.key }));
-  const claimed = claimsOf({ ...tombstone, wants: [] }).filter((claim) => claim.kind === "exact");
-  const others = [...claimed, ...(record.state?.wanted ?? [])]
-    .filter(({ version }) => !held.some((each) => each.version === version))
-    .map(({ vault, name, version }) => ({ vault, name, version, key: held.find((each) => each.name === name)?.key }));
-  return { uid: record.uid, address, why, versions: [...held, ...others] };
+  const under =
+    (key: string | undefined) =>
+    ({ vault, name, version, valueDigest }: VersionId): Leftover["versions"][number] => ({
+      ...{ vault, name, version, valueDigest },
+      key: key ?? held.find((each) => each.name === name)?.key,
+    });
+  const inWorkloads = versionsInWorkloads(record.state).map(under(IN_WORKLOADS));
+  const perhapsHeld = [...replaced.filter(({ remains }) => remains === "inData"), ...(record.state?.wanted ?? [])];
+  const inSecret = why === "notRolled" ? [] : [...held, ...perhapsHeld.map(under(undefined))];
+  return { uid: record.uid, address, why, versions: [...inSecret, ...inWorkloads] };
 }
 
 export function claimsOfLeftover({ uid, address, why, versions }: Leftover): Claim[] {
@@ -64,8 +76,9 @@ export function updateLeftovers(facts: LeftoverFacts): { leftovers: Leftover[]; 
   const changes: NoteChange[] = [];
   for (const uid of new Set([...tombstones.keys(), ...notes.keys()])) {
     const read = notes.get(uid);
-    const hasBeenRemoved = tombstones.has(uid) && !tombstones.get(uid);
-    const known = hasBeenRemoved ? undefined : (read?.value ?? tombstones.get(uid));
+    // The note knows what has been overwritten or dismissed since, and the tombstone whether a sweep has removed the Secret.
+    const isNoteOutdated = tombstones.has(uid) && tombstones.get(uid)?.why !== read?.value.why;
+    const known = isNoteOutdated ? tombstones.get(uid) : read?.value;
     const overwritten = (known && deliveredKeys.get(addressKey(known.address))) ?? [];
     const versions = known?.versions.filter(
       (each) => !overwritten.includes(each.key ?? "") && !facts.isDismissed(each, uid),

@@ -34,26 +34,38 @@ export function judgeVersions(
   const exact = groupBy(claims, (claim) => (claim.kind === "exact" ? claim.version : undefined));
   const pinned = claims.flatMap((claim) => (claim.kind === "exact" ? claim.version : []));
   const released = [...delivered].flatMap(([version, { isReleased }]) => (isReleased ? version : []));
+  const known = [...new Set([...logged.keys(), ...released, ...delivered.keys(), ...pinned])];
+  const digestOf = (version: string): string | undefined =>
+    logged.get(version)?.valueDigest ?? delivered.get(version)?.valueDigest;
+  const byValue = groupBy(known.filter(digestOf), digestOf);
+  // What is revoked is the password, and not the version, so one that was stored again is in use again.
+  const claimsOnSameValue = (version: string): Claim[] =>
+    (byValue.get(digestOf(version)) ?? []).flatMap((other) =>
+      (other === version ? [] : (exact.get(other) ?? [])).map((claim) => ({
+        ...claim,
+        use: { ...claim.use, message: `Version ${other} has the same value. ${claim.use.message}` },
+      })),
+    );
 
-  const versions = [...new Set([...logged.keys(), ...released, ...delivered.keys(), ...pinned])].map(
-    (version): JudgedVersion => {
-      const before = logged.get(version);
-      const certain = exact.get(version) ?? [];
-      const doubtful = (exact.get(undefined) ?? []).filter((claim) => coversInDoubt(claim, version, before));
-      const claimed = distinctUses([...certain, ...doubtful]);
-      const asked = [...(before?.dismissed ?? []), ...(dismissing?.version === version ? dismissing.uses : [])];
-      // A target that can be seen again speaks for itself, and a dismissal that has lapsed does not come back.
-      const dismissed = new Set(asked.filter((id) => claimed.some((use) => use.id === id && use.dismissible)));
-      const uses = claimed.filter(({ id }) => !dismissed.has(id));
-      return {
-        version,
-        deliveredBy: before?.deliveredBy ?? delivered.get(version)?.by ?? claimed[0]?.resourceId ?? "",
-        retiredAt: uses.length === 0 ? (before?.retiredAt ?? now) : undefined,
-        dismissed: dismissed.size > 0 ? [...dismissed] : undefined,
-        uses,
-      };
-    },
-  );
+  const versions = known.map((version): JudgedVersion => {
+    const before = logged.get(version);
+    const certain = [...(exact.get(version) ?? []), ...claimsOnSameValue(version)];
+    const doubtful = (exact.get(undefined) ?? []).filter((claim) => coversInDoubt(claim, version, before));
+    const claimed = distinctUses([...certain, ...doubtful]);
+    const asked = [...(before?.dismissed ?? []), ...(dismissing?.version === version ? dismissing.uses : [])];
+    // A target that can be seen again speaks for itself, and a dismissal that has lapsed does not come back.
+    const dismissed = new Set(asked.filter((id) => claimed.some((use) => use.id === id && use.dismissible)));
+    const uses = claimed.filter(({ id }) => !dismissed.has(id));
+    return {
+      version,
+      valueDigest: digestOf(version),
+      wasHeldAtDelete: before?.wasHeldAtDelete ?? delivered.get(version)?.wasHeldAtDelete,
+      deliveredBy: before?.deliveredBy ?? delivered.get(version)?.deliveredBy ?? claimed[0]?.resourceId ?? "",
+      retiredAt: uses.length === 0 ? (before?.retiredAt ?? now) : undefined,
+      dismissed: dismissed.size > 0 ? [...dismissed] : undefined,
+      uses,
+    };
+  });
 
   const isToLog = ({ version, dismissed }: JudgedVersion): boolean =>
     logged.has(version) || !!delivered.get(version)?.isReleased || !!dismissed;
@@ -63,14 +75,14 @@ export function judgeVersions(
   if (sameJson(value.versions, log?.value.versions ?? [])) return { versions, changes: [] };
   const events = kept
     .filter(({ version, retiredAt }) => retiredAt && !logged.get(version)?.retiredAt)
-    .map(({ version, retiredAt, deliveredBy }) => ({
+    .map((each) => ({
       type: "FleetSync.Secret.VersionRetired",
-      subject: deliveredBy,
+      subject: each.deliveredBy,
       data: {
         vault,
         name,
-        version,
-        warnings: warningsAbout(secret, { version, retiredAt }, (id) => id === deliveredBy),
+        version: each.version,
+        warnings: warningsAbout(secret, each, (id) => id === each.deliveredBy),
       },
     }));
   return { versions, changes: [{ kind: VERSIONS, name: logName(secret), read: log, value, events }] };

@@ -119,7 +119,8 @@ function findVersion({ vault, name }: SecretCensus, versions: readonly JudgedVer
   });
 }
 
-function reportOn(secret: SecretCensus, { version, retiredAt, uses }: JudgedVersion, caller: Caller): VersionReport {
+function reportOn(secret: SecretCensus, judged: JudgedVersion, caller: Caller): VersionReport {
+  const { version, retiredAt, uses } = judged;
   const visible = uses.filter(({ resourceId }) => caller.may("read", resourceId));
   return {
     vault: secret.vault,
@@ -131,6 +132,6 @@ function reportOn(secret: SecretCensus, { version, retiredAt, uses }: JudgedVers
     hiddenCount: uses.length - visible.length,
     uses: visible.slice(0, MOST_USES_LISTED),
     mayDismiss: caller.may("own", "/"),
-    warnings: warningsAbout(secret, { version, retiredAt }, (id) => caller.may("read", id)),
+    warnings: warningsAbout(secret, judged, (id) => caller.may("read", id)),
   };
 }

@@ -4,6 +4,7 @@ import { describeHolding, holdingsOf } from "../../promises/holdings.ts";
 import type { Violation } from "../../promises/violation.ts";
 import type { CallFacts } from "../kernel/link.ts";
 import type { Kind } from "../models/kubernetes-kinds.ts";
+import { NAMESPACES } from "../operators/placement-specs.ts";
 import type { Simulation } from "../world/simulation.ts";
 import { KubernetesSite, type NomadSite, type Site } from "../world/sites.ts";
 
@@ -13,7 +14,10 @@ export function* checkCopies({ history, sites }: Simulation): Generator<Violatio
     if (fault !== "objectCopied" || !on) continue;
     const [site, kind, namespace, name] = on.split("/");
     const copy = (sites.get(site) as KubernetesSite).model.object(kind as Kind, namespace, name);
-    if (!copy || copy.metadata.deletionTimestamp)
+    const wentWithNamespace = history.faults.some(
+      (each) => each.kind === "namespaceDeleted" && each.on === site && (each.endMs ?? Infinity) >= startMs,
+    );
+    if ((!copy || copy.metadata.deletionTimestamp) && !(wentWithNamespace && namespace === NAMESPACES[1]))
       yield { rule: "foreign", atMs: startMs, message: `The copy ${on}, which another tool made, was deleted.` };
   }
 }
@@ -64,7 +68,7 @@ function markOn(site: Site, namespace: string, name: string): string | undefined
 
 /**
  * What a target held when the store was restored is not removed, and gives way to no older value. Only a new revision
- * may bring the restored spec back. An object that was absent has no mark, so nothing is asked of it.
+ * may bring the restored spec back, which may leave the target out. An object that was absent has no mark, so nothing is asked of it.
  */
 export function* checkRestore(history: History, restoredAtMs: number): Generator<Violation> {
   for (const target of history.targets) {
@@ -72,7 +76,12 @@ export function* checkRestore(history: History, restoredAtMs: number): Generator
     const before = holdings.findLast(({ atMs }) => atMs <= restoredAtMs);
     if (!before || (before.untilMs ?? Infinity) <= restoredAtMs) continue;
     const about = { rule: "restored", resource: target.resource, target: target.name } as const;
-    if (before.removed) yield { ...about, atMs: before.untilMs, message: "The restored store removed it." };
+    const mayBeDropped = history.revisions.some(
+      ({ resource, atMs }) =>
+        target.isOptional && resource === target.resource && atMs > restoredAtMs && atMs < before.untilMs!,
+    );
+    if (before.removed && !mayBeDropped)
+      yield { ...about, atMs: before.untilMs, message: "The restored store removed it." };
     for (const held of holdings.filter(({ atMs }) => atMs > restoredAtMs)) {
       const isNewRevision = history.revisions.some(
         ({ resource, write, atMs }) => resource === target.resource && write === held.write && atMs > restoredAtMs,

@@ -71,7 +71,7 @@ export function watchWorkloadsAtRetirement(sim: Simulation): Violation[] {
       if (!has(running, version) || wasAskedFor(history, target, version, sim.nowMs, sim.nowMs)) continue;
       // `restart` covers a workload only while its Secret is delivered, and a first delivery restarts nothing.
       const sightings = history.sightings.filter((each) => each.target === target.name);
-      const since = sightings.slice(sightings.findLastIndex(({ data }) => isDeepStrictEqual(data, running)));
+      const since = sightings.slice(sightings.findIndex(({ data }) => isDeepStrictEqual(data, running)));
       if (since.some(({ data, byAnotherTool }) => !data || byAnotherTool)) continue;
       const message = `Its workload ran with v${version.serial} of ${version.secret} when that was declared safe to revoke.`;
       violations.push({ rule: "revoked", resource: target.resource, target: target.name, atMs: sim.nowMs, message });
@@ -80,12 +80,12 @@ export function watchWorkloadsAtRetirement(sim: Simulation): Violation[] {
   return violations;
 }
 
-/** Once all is mended and every rollout has completed, only the newest version of each secret is in use. */
+/** Once all is mended and every rollout has completed, only the newest version of each secret is in use, but for leftovers. */
 export async function versionsStillInUse(sim: Simulation): Promise<Violation[]> {
   const violations: Violation[] = [];
   for (const [secret, newest] of new Map(sim.history.versions.map((each) => [each.secret, each.version]))) {
     for (const { version, uses } of await sim.client.versions(secret)) {
-      const use = version !== newest && uses[0];
+      const use = version !== newest && uses.find(({ code }: any) => code !== "LeftBehind");
       const resource = use && use.resourceId.split("/").at(-1);
       const message = `An old version of ${secret} is never retired: ${JSON.stringify(use)}`;
       if (use) violations.push({ rule: "converged", resource, message });

@@ -259,3 +259,22 @@ test("nor does one whose clock was ahead, over a placement that was made again a
     await first.reaches({ members: [{ error: { code: "StoreBehindCluster" } }] });
     expect(members.canary.value("copy")).toBeDefined();
   }));
+
+test("nor over what a member got when it was selected again, after the clock had stepped back", () =>
+  simulate(async (sim) => {
+    const { members, rollOut } = await secretFleet(sim, { canary: "canary" });
+    const placement = await rollOut();
+    const copy = sim.store.copy();
+    stepAllClocks(sim, -5 * HOUR);
+    await placement.put({ targetName: "elsewhere" });
+    await inTheEnd(sim, () => expect(members.canary.value()).toBeUndefined());
+    const v2 = sim.rotate("db").value;
+    await placement.put({});
+    await inTheEnd(sim, () => expect(members.canary.value()).toBe(v2));
+    const seen = sim.history.sightings.length;
+
+    await sim.installation.restore(copy);
+    await placement.put({ approvalBefore: ["canary"] });
+    await sweeps(sim, 1);
+    expect(sim.history.sightings.slice(seen).filter(({ data }) => data?.password !== v2)).toEqual([]);
+  }));

@@ -1,8 +1,9 @@
 import { expect, test } from "vitest";
+import { stepAllClocks } from "../faults.ts";
 import { MINUTE, SECOND } from "../kernel/scheduler.ts";
 import { STRATEGY_ID } from "../operators/fleet.ts";
 import { secretFleet, WITH_RESTART } from "./secret-fleet.ts";
-import { simulate } from "./support.ts";
+import { eventsOf, fleetOf, placeSecret, simulate } from "./support.ts";
 
 const RINGS = { canary: "canary", prod: "prod" };
 
@@ -102,4 +103,18 @@ test("a rollback that fails says so, stays pinned back, and ends by itself once 
     expect([values(), canary.restarts()]).toEqual([{ canary: v1, prod: v1 }, 2]);
     canary.report(true);
     await placement.reaches({ state: "RolledBack" });
+  }));
+
+test("a member that is relabelled just as its stage's wait ends has its whole time for what that delivers", () =>
+  simulate(async (sim) => {
+    const { putMember } = await fleetOf(sim, { canary: "canary", prod: "prod" }, { waitSeconds: 600 });
+    for (const site of sim.sites.values()) site.addWorkload("shop", "api", "db");
+    sim.rotate("db");
+    const overrides = [{ selector: { size: "large" }, patch: { secret: { data: { copy: "db" } } } }];
+    const placement = await placeSecret(sim, { ...WITH_RESTART, overrides });
+    await sim.sleep(MINUTE);
+    stepAllClocks(sim, 10 * MINUTE);
+    await putMember("canary", { labels: { size: "large" } });
+    await placement.reaches({ state: "Completed" });
+    expect(eventsOf(sim, "Rollout.Failed")).toEqual([]);
   }));

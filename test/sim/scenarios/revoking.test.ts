@@ -200,8 +200,9 @@ test("another team's pin counts although the caller may not see it, and a misspe
     const reader = { id: "dev", type: "User", may: (_: string, id: string) => id === sync.id } as const;
     const [report] = await sim.client.versions("db", first.version.slice(0, 8).toUpperCase(), reader);
     expect(report).toMatchObject({ state: "InUse", useCount: 1, hiddenCount: 1, uses: [] });
-    expect(report.warnings).toEqual([
-      { code: "WorkloadsNotChecked", message: expect.stringContaining("Deployment/apii") },
+    expect(report.warnings).toMatchObject([
+      { code: "WorkloadsNotChecked" },
+      { code: "WorkloadNotFound", message: expect.stringContaining("Deployment/apii") },
     ]);
     expect(JSON.stringify(report)).not.toContain("other");
     await expect(sim.client.versions("db", "0".repeat(32))).rejects.toMatchObject({ code: "VersionNotDelivered" });
@@ -231,4 +232,43 @@ test("a store that is behind its cluster vouches for no version there", () =>
     await sim.installation.restore(copy);
     await sweeps(sim, 1);
     expect(await usesOf(sim, firstVersion(sim))).toEqual(["NotSeen canary", "NotSeen prod"]);
+  }));
+
+test("a retired password that is stored again, as a newer version, is in use again", () =>
+  simulate(async (sim) => {
+    const { first } = await syncedSecret(sim, "nomad");
+    const second = sim.rotate("db");
+    await aMoment(sim);
+    expect(retired(sim)).toEqual([first.version]);
+    const again = sim.vault.set("db", first.value);
+    await sweeps(sim, 1);
+    expect(retired(sim)).toEqual([first.version, second.version]);
+    expect((await reportOn(sim, first.version)).uses).toMatchObject([
+      { code: "Held", message: expect.stringContaining(`Version ${again.version} has the same value`) },
+    ]);
+  }));
+
+test("a delete forgets no workload that had yet to roll, and says that it has restarted nothing", () =>
+  simulate(async (sim) => {
+    const restart = ["api", "typo"].map((name) => ({ kind: "Deployment", name }));
+    const { site, first, sync } = await syncedSecret(sim, "kubernetes", { restart });
+    site.addWorkload("shop", "api", "db");
+    await aMoment(sim);
+    const bad = sim.rotate("db", { isBad: true });
+    await aMoment(sim);
+    expect((await reportOn(sim, first.version)).warnings).toMatchObject([{ code: "WorkloadNotFound" }]);
+    await sync.delete();
+    await reaches(sim, sync, undefined);
+    expect(await usesOf(sim, first.version)).toEqual(["LeftBehind east"]);
+    expect(await reportOn(sim, bad.version)).toMatchObject({
+      state: "Retired",
+      warnings: [{ code: "WorkloadsNotChecked" }],
+    });
+
+    await sync.put({ restart });
+    await reaches(sim, sync, "Synced");
+    expect(await usesOf(sim, first.version)).toEqual(["LeftBehind east"]);
+    sim.rotate("db");
+    await aMoment(sim);
+    expect(await usesOf(sim, first.version)).toEqual([]);
   }));

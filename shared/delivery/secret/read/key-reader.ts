@@ -88,7 +88,16 @@ export class KeyReader {
     const dates = await datesOf(runtime, fetched, object, halfOf(source, { key, secretType }) !== undefined);
     const replaces = this.#deliveredKeys.has(key) && !this.#historyOf(object).includes(version);
     if (replaces && !this.#recipe.pinned) checkValidNow(fetched, dates, runtime.nowMs());
-    const origin = { key, type: object.type, name: object.name, version, index: index || undefined, ...dates };
+    const valueDigest = await valueDigestOf(fetched, this.#context);
+    const origin = {
+      key,
+      type: object.type,
+      name: object.name,
+      version,
+      valueDigest,
+      index: index || undefined,
+      ...dates,
+    };
     return { key, value, origins: [origin] };
   }
 
@@ -106,4 +115,18 @@ export class KeyReader {
 
 function identify({ type, name }: Pick<Origin, "type" | "name">): string {
   return `${type} ${name.toLowerCase()}`;
+}
+
+/** Every key stores one, and it has only to tell the versions of one secret apart. */
+const VALUE_DIGEST_LENGTH = 12;
+/** A rotation's targets share one read, and so one digest. */
+const valueDigests = new WeakMap<VaultObject, string>();
+
+async function valueDigestOf(fetched: VaultObject, context: ResourceContext): Promise<string> {
+  const known = valueDigests.get(fetched);
+  if (known) return known;
+  const text = `the value of ${fetched.name.toLowerCase()}\n${fetched.value.reveal()}`;
+  const digest = (await context.digest(text)).slice(0, VALUE_DIGEST_LENGTH);
+  valueDigests.set(fetched, digest);
+  return digest;
 }

@@ -32,6 +32,8 @@ export interface Origin {
   type: VaultObjectType;
   name: string;
   version: string;
+  /** A keyed hash of the object's name and value, which shows when an earlier value has come back. Format 1 has none. */
+  valueDigest?: string;
   /** The position in the object's history; omitted for the newest. */
   index?: number;
   /** The key is there because `find` matched it. */

@@ -2,16 +2,22 @@
 import type { Resource } from "../../../engine/index.ts";
 import type { ResourceContext } from "../../../framework/define.ts";
 import type { SyncState } from "../state.ts";
+import { versionsInWorkloads } from "./replaced.ts";
 
 /** The kind of the notes that remember leftovers when their tombstones have gone. Each is named by its uid. */
 export const LEFTOVER = "leftover";
 
 type Tombstone = Resource<unknown, SyncState>;
 
-/** Why the tombstone's Secret was not removed, if it was not. */
-export function whyLeftBehind({ state, problem }: Tombstone): "retained" | "notRemoved" | undefined {
-  if ((!state?.delivered && !state?.wanted) || state.removal === "removed") return undefined;
-  return state.removal ?? (problem && "notRemoved");
+/** `notRolled`: the Secret has gone, and a workload had not rolled past an earlier value by then. */
+export type LeftoverKind = "retained" | "notRemoved" | "notRolled";
+
+/** What the tombstone has left in its cluster, if anything. */
+export function whyLeftBehind({ state, problem }: Tombstone): LeftoverKind | undefined {
+  if (!state?.delivered && !state?.wanted) return undefined;
+  const removal = state.removal ?? (problem && "notRemoved");
+  if (removal && removal !== "removed") return removal;
+  return versionsInWorkloads(state).length > 0 ? "notRolled" : undefined;
 }
 
 export async function isUnnotedLeftover(tombstone: Tombstone, context: ResourceContext): Promise<boolean> {

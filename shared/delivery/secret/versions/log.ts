@@ -17,6 +17,9 @@ export interface VersionLog extends VaultObjectName {
 
 export interface LoggedVersion {
   version: string;
+  valueDigest?: string;
+  /** The delivery of a target that held it was deleted, which restarts no workload. */
+  wasHeldAtDelete?: true;
   /** A sync or a placement that has delivered it. */
   deliveredBy: string;
   /** Absent while something uses it. */

@@ -13,6 +13,12 @@ export function unrolledWorkloads(state: SyncState | undefined): string[] {
   return [...new Set([...owed, ...unrolled])];
 }
 
+/** The replaced versions that those workloads may still run with. */
+export function versionsInWorkloads(state: SyncState | undefined): ReplacedVersion[] {
+  if (unrolledWorkloads(state).length === 0) return [];
+  return state?.delivered?.replaced?.filter(({ remains }) => remains === "inWorkloads") ?? [];
+}
+
 /** `after` as it is to be stored: with its vault, the versions that it has replaced, and when each of its own came. */
 export function withVersionHistory(
   state: SyncState | undefined,
@@ -46,10 +52,11 @@ function replacedAfter(
   const isSameData = before.digest === after.digest;
   const isRotation = before.specRevision === after.specRevision || undefined;
   const dropped = before.origins.filter(({ version }) => !kept.has(version));
-  const newly = dropped.map(({ name, version }): ReplacedVersion => ({
+  const newly = dropped.map(({ name, version, valueDigest }): ReplacedVersion => ({
     vault: before.vault ?? vault,
     name,
     version,
+    valueDigest,
     isRotation,
     remains: isSameData ? "inData" : "inWorkloads",
   }));

@@ -46,6 +46,7 @@ export interface ReplacedVersion {
   vault: string;
   name: string;
   version: string;
+  valueDigest?: string;
   /** It went with no change of the spec, so the vault has a newer one. */
   isRotation?: true;
   /**

@@ -96,12 +96,12 @@ function clusterCause(clusterId: string, reason: Reason): Cause {
 
 export function credentialRemedy(clusterId: string): Pick<Cause, "remedy" | "remedyForSeveral"> {
   const { type, name } = parseResourceId(clusterId);
-  const command = (word: string): string => `fleetsync cluster add ${word} --context CONTEXT`;
+  const command = (word: string): string => `fleetsync cluster add ${word} --context CONTEXT --token-file FILE`;
   return {
     remedy: sameText(type, CONNECTED_CLUSTERS)
-      ? `Give the cluster a new credential, in the vault if its kubeconfig is kept there, or else with: ${command(shellWord(name))}`
+      ? `Give the cluster a new credential, of fleetsync's own account and not an administrator's. Put it in the vault if its kubeconfig is kept there, or else: ${command(shellWord(name))}`
       : "Give the cluster's registration a new credential, or for AKS give fleetsync's identity its role again.",
-    remedyForSeveral: `Give each cluster a new credential. For a connected one: ${command("NAME")}`,
+    remedyForSeveral: `Give each cluster a new credential, of fleetsync's own account. For a connected one: ${command("NAME")}`,
   };
 }
 

@@ -20,7 +20,8 @@ const STORE_A_GOOD_VALUE = "Put a version that fits in the vault, or correct the
 /** A remedy is never taken from an error's message, since that may quote what a tenant or a cluster has written. */
 const REMEDIES: Partial<Record<string, string>> = {
   AddressRefused: "Correct the cluster's address, or its DNS record.",
-  ClusterAccessDenied: "Grant fleetsync's account the right that it lacks. Deliveries then catch up by themselves.",
+  ClusterAccessDenied:
+    "Check that fleetsync's account still has its role there, and grant the right that it lacks. Deliveries then catch up by themselves.",
   ClusterAuthenticationFailed: "Give the cluster's registration a new credential.",
   ClusterCredentialMissing: "Set kubeconfig or kubeconfigSecretUri in the cluster's registration.",
   ClusterPolicyDenied: "Raise the quota, or have the policy allow the write. Deliveries then catch up by themselves.",

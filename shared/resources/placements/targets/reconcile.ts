@@ -24,7 +24,11 @@ export async function reconcileTarget(payload: Payload, target: Target, pass: Pa
   const { placementId, placementUid, member, clusterId } = target.spec;
   await pass.watch([pinTopic(placementUid, member), registrationId(clusterId)]);
   const assignment = await assignmentOf(payload, target, pass);
-  if (!assignment) return { kind: "done" };
+  if (!assignment) {
+    // Its object stays its own until it is removed, and the object's next owner finds the tombstone by these watches.
+    await pass.watch(target.watches);
+    return { kind: "done" };
+  }
   const { desired, memberStatus } = assignment;
   const before = verdictSoFar(target, memberStatus);
   // Failures in an earlier round must not make the first fault of this one final.
@@ -72,10 +76,13 @@ function verdictSoFar(target: Target, { round, recheck }: MemberStatus): StoredV
   return verdict?.round === round || (recheck && verdict?.kind !== "healthy") ? verdict : undefined;
 }
 
-function isRecheck(target: Target, { round, recheck }: MemberStatus): boolean {
+/** A target that has yet to deliver its pin, as just after a relabel, was healthy with something else. */
+function isRecheck(target: Target, { round, recheck, pin }: MemberStatus): boolean {
   const verdict = verdictOf(target);
   if (!recheck || !verdict) return false;
-  return verdict.round === round ? verdict.isRecheck === true : verdict.kind === "healthy";
+  return verdict.round === round
+    ? verdict.isRecheck === true
+    : verdict.kind === "healthy" && verdict.round >= (pin?.atMs ?? 0);
 }
 
 /** A payload builds its state anew when it saves, and knows nothing of what the target keeps beside that. */
