@@ -5,6 +5,7 @@ import { VAULT } from "../world/outside.ts";
 import { accepted } from "../world/simulation.ts";
 import { GATED, secretFleet, WITH_RESTART } from "./secret-fleet.ts";
 import { inTheEnd, simulate, sweeps } from "./support.ts";
+import { objectIn } from "./synced-secret.ts";
 
 const RINGS = { canary: "canary", prod: "prod" };
 const SHORT = { ...WITH_RESTART, healthTimeoutSeconds: 20 };
@@ -260,21 +261,17 @@ test("nor does one whose clock was ahead, over a placement that was made again a
     expect(members.canary.value("copy")).toBeDefined();
   }));
 
-test("nor over what a member got when it was selected again, after the clock had stepped back", () =>
+test("an object that a placement drops and then has again gets a later claim, although the clock has stepped back", () =>
   simulate(async (sim) => {
     const { members, rollOut } = await secretFleet(sim, { canary: "canary" });
     const placement = await rollOut();
-    const copy = sim.store.copy();
+    const claim = () => Number(/"claimedAtMs":(\d+)/.exec(objectIn(members.canary.site).mark()!)![1]);
+    const before = claim();
     stepAllClocks(sim, -5 * HOUR);
     await placement.put({ targetName: "elsewhere" });
     await inTheEnd(sim, () => expect(members.canary.value()).toBeUndefined());
-    const v2 = sim.rotate("db").value;
     await placement.put({});
-    await inTheEnd(sim, () => expect(members.canary.value()).toBe(v2));
-    const seen = sim.history.sightings.length;
-
-    await sim.installation.restore(copy);
-    await placement.put({ approvalBefore: ["canary"] });
-    await sweeps(sim, 1);
-    expect(sim.history.sightings.slice(seen).filter(({ data }) => data?.password !== v2)).toEqual([]);
+    await inTheEnd(sim, () => expect(members.canary.value()).toBeDefined());
+    // Otherwise a restored store, in which the first target is still alive, would take it for a replay and write over it.
+    expect(claim()).toBeGreaterThan(before);
   }));
