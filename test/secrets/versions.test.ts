@@ -1,7 +1,7 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
-import type { SyncState } from "../../shared/delivery/secret/state.ts";
-import { withVersionHistory } from "../../shared/delivery/secret/versions/replaced.ts";
+import type { SyncState } from "../../shared/delivery/secret/state/state.ts";
+import { withVersionHistory } from "../../shared/delivery/secret/state/replaced.ts";
 import type { Delivered } from "../../shared/delivery/secret/write/plan.ts";
 import { claimsOf, type Holder } from "../../shared/resources/versions/claims.ts";
 

@@ -199,7 +199,7 @@ export const PLANTED_FAULTS: Record<string, PlantedFault> = {
     replace: "const behind = rollout.undoes ? undefined : objects.find(isBehindVault);",
   },
   "retired-before-workloads-roll": {
-    file: `${SECRET}/versions/replaced.ts`,
+    file: `${SECRET}/state/replaced.ts`,
     find: "return [...new Set([...owed, ...unrolled])];",
     replace: "return [];",
   },

@@ -9,9 +9,9 @@ import type { SecretNamespace } from "./objects/secret-object.ts";
 import { readDesired } from "./read/desired.ts";
 import { revisionOf, sameDates } from "./read/recipe.ts";
 import { hasWorkloadReturned, owesRestarts } from "./restarts.ts";
-import type { SyncState } from "./state.ts";
+import type { SyncState } from "./state/state.ts";
 import { isReady } from "./status.ts";
-import { hasWorkloadRolled } from "./versions/follow-workloads.ts";
+import { hasWorkloadRolled } from "./follow-workloads.ts";
 import { workloadsOf, type DeliveryPlan } from "./write/plan.ts";
 
 type Listing = Awaited<ReturnType<SecretNamespace["list"]>>;

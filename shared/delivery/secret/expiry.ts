@@ -2,7 +2,7 @@
 
 import type { DomainEvent, Report, Resource } from "../../engine/index.ts";
 import type { ResourceContext } from "../../framework/define.ts";
-import type { SyncState } from "./state.ts";
+import type { SyncState } from "./state/state.ts";
 
 /** As far ahead as Key Vault's own warning. */
 const NOTICE_MS = 30 * 86_400_000;

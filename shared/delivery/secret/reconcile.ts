@@ -10,12 +10,12 @@ import { isoNow } from "../../runtime/runtime.ts";
 import { warnOfExpiry } from "./expiry.ts";
 import type { Recipe } from "./read/recipe.ts";
 import { restartOwedWorkloads, owesRestarts, restartsAfter, withUnusedSerial } from "./restarts.ts";
-import type { SyncState } from "./state.ts";
+import type { SyncState } from "./state/state.ts";
 import { isReady, reportDelivery, reportFailure } from "./status.ts";
-import { followWorkloads, isOnlyAwaitingRolls } from "./versions/follow-workloads.ts";
-import { VERSIONS } from "./versions/log.ts";
-import { holdsSameVersions, unrolledWorkloads } from "./versions/replaced.ts";
-import { wantedAfterFailure } from "./versions/wanted.ts";
+import { followWorkloads, isOnlyAwaitingRolls } from "./follow-workloads.ts";
+import { VERSIONS } from "./state/version-log.ts";
+import { holdsSameVersions, unrolledWorkloads } from "./state/replaced.ts";
+import { wantedAfterFailure } from "./state/wanted.ts";
 import { deliver, type DeliveryResult } from "./write/deliver.ts";
 import { workloadsOf, type DeliveryPlan } from "./write/plan.ts";
 

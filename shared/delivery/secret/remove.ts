@@ -4,8 +4,8 @@ import type { WriteOrder } from "../../clusters/ownership/order.ts";
 import type { Outcome, Resource } from "../../engine/index.ts";
 import { placeOf, type ResourcePass } from "../../framework/define.ts";
 import { secretNamespace } from "./objects/platforms.ts";
-import type { SyncState } from "./state.ts";
-import { VERSIONS } from "./versions/log.ts";
+import type { SyncState } from "./state/state.ts";
+import { VERSIONS } from "./state/version-log.ts";
 import { removeOrRelease } from "./write/ownership.ts";
 
 export async function removeSecret(

@@ -6,7 +6,7 @@ import type { ResourcePass } from "../../framework/define.ts";
 import { restartOnce } from "../workloads/restart.ts";
 import { serialIn } from "../workloads/stamps.ts";
 import { labelOf, type ObservedWorkload, type Workload } from "../workloads/workload.ts";
-import type { Condition, Restarts, Roll } from "./state.ts";
+import type { Condition, Restarts, Roll } from "./state/state.ts";
 
 const NOT_FOUND = "WorkloadNotFound";
 

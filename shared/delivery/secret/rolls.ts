@@ -1,7 +1,7 @@
 // Follows the restarts that a change of data has set off, to tell whether any workload really runs with the new data.
 import { hasToken } from "../workloads/stamps.ts";
 import { labelOf, type Health, type Inspection, type Workload } from "../workloads/workload.ts";
-import type { Restarts, Roll } from "./state.ts";
+import type { Restarts, Roll } from "./state/state.ts";
 
 /** How one workload stands after a change of data. */
 export type Standing =

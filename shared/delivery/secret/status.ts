@@ -7,8 +7,8 @@ import type { DomainEvent, Report } from "../../engine/index.ts";
 import type { Origin } from "./read/recipe.ts";
 import { restartCondition } from "./restarts.ts";
 import { validityFault } from "./shape/validity.ts";
-import type { Condition, SyncState } from "./state.ts";
-import { withVersionHistory } from "./versions/replaced.ts";
+import type { Condition, SyncState } from "./state/state.ts";
+import { withVersionHistory } from "./state/replaced.ts";
 import type { DeliveryResult } from "./write/deliver.ts";
 import type { Delivered } from "./write/plan.ts";
 

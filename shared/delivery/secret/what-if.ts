@@ -4,7 +4,7 @@ import { labelOf } from "../workloads/workload.ts";
 import type { Contents, OwnedFields, Observed, SecretObject } from "./objects/secret-object.ts";
 import { failureOf, keepFailedKeys, readDesired } from "./read/desired.ts";
 import { restartsAfter } from "./restarts.ts";
-import type { SyncState } from "./state.ts";
+import type { SyncState } from "./state/state.ts";
 import { contentsOf, differingKeys, digestOf, hasMetadata, ownedFieldsOf, METADATA_KINDS } from "./write/contents.ts";
 import { observe } from "./write/deliver.ts";
 import { accessTo, removableBy } from "./write/ownership.ts";

@@ -2,7 +2,7 @@ import type { ErrorBody } from "../../common/errors.ts";
 import { sameJson } from "../../common/json.ts";
 import { Memo } from "../../common/memo.ts";
 import { parseResourceId } from "../../common/resource-id.ts";
-import { VERSIONS } from "../../delivery/secret/versions/log.ts";
+import { VERSIONS } from "../../delivery/secret/state/version-log.ts";
 import type { DomainEvent, Outcome, OwnedChange, Report } from "../../engine/index.ts";
 import type { ResourceContext, ResourcePass } from "../../framework/define.ts";
 import { listMembers, membersTopic, type FleetMember } from "../fleets/members.ts";

@@ -1,7 +1,7 @@
 import { z } from "zod";
 import { checkKeys, find, property, secretAdditions, secretType } from "../../delivery/secret/shape/schema.ts";
 import { sourcePath, targetKey } from "../../delivery/secret/shape/sources.ts";
-import type { SyncState } from "../../delivery/secret/state.ts";
+import type { SyncState } from "../../delivery/secret/state/state.ts";
 import type { Resource } from "../../engine/index.ts";
 import { dnsSubdomain } from "../../framework/fields.ts";
 import { extendedLocation } from "../clusters/custom-locations.ts";

@@ -1,13 +1,13 @@
 // One walk through the store, which gathers all that bears on whether a version may be revoked.
 import { sameText } from "../../common/resource-id.ts";
-import { LEFTOVER } from "../../delivery/secret/versions/leftovers.ts";
+import { LEFTOVER } from "../../delivery/secret/state/leftovers.ts";
 import {
   logName,
   VERSIONS,
   type LoggedVersion,
   type VaultObjectName,
   type VersionLog,
-} from "../../delivery/secret/versions/log.ts";
+} from "../../delivery/secret/state/version-log.ts";
 import type { Note, NoteChange } from "../../engine/index.ts";
 import type { Placement } from "../placements/records/model.ts";
 import { PLACEMENTS } from "../placements/spec/schema.ts";

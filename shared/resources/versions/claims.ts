@@ -1,7 +1,7 @@
 // A claim is one reason why versions of a vault secret may not be revoked yet. These are the claims of one target.
 import { faultOf } from "../../clusters/fault.ts";
-import type { SyncState } from "../../delivery/secret/state.ts";
-import { unrolledWorkloads, versionsInWorkloads } from "../../delivery/secret/versions/replaced.ts";
+import type { SyncState } from "../../delivery/secret/state/state.ts";
+import { unrolledWorkloads, versionsInWorkloads } from "../../delivery/secret/state/replaced.ts";
 import type { Resource } from "../../engine/index.ts";
 import type { Use } from "./schema.ts";
 

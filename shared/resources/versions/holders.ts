@@ -1,5 +1,5 @@
 // Reads every sync and every placed secret as a `Holder`.
-import type { SyncState } from "../../delivery/secret/state.ts";
+import type { SyncState } from "../../delivery/secret/state/state.ts";
 import type { Resource, ReviewContext } from "../../engine/index.ts";
 import { placeOf } from "../../framework/define.ts";
 import type { Ports } from "../../providers/ports.ts";

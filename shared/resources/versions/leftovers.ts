@@ -1,8 +1,8 @@
 // Keeps a note of each leftover, from its tombstone until nothing is left in it that anybody asks about.
 import { sameJson } from "../../common/json.ts";
 import { isReady } from "../../delivery/secret/status.ts";
-import { LEFTOVER, whyLeftBehind, type LeftoverKind } from "../../delivery/secret/versions/leftovers.ts";
-import { unrolledWorkloads, versionsInWorkloads } from "../../delivery/secret/versions/replaced.ts";
+import { LEFTOVER, whyLeftBehind, type LeftoverKind } from "../../delivery/secret/state/leftovers.ts";
+import { unrolledWorkloads, versionsInWorkloads } from "../../delivery/secret/state/replaced.ts";
 import type { Note, NoteChange } from "../../engine/index.ts";
 import { versionsHeldBy, type Claim, type Holder, type TargetAddress, type VersionId } from "./claims.ts";
 

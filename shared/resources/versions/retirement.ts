@@ -1,7 +1,7 @@
 // Decides which versions of one vault secret are retired, and so safe to revoke. It has no effects.
 import { groupBy } from "../../common/collections.ts";
 import { sameJson } from "../../common/json.ts";
-import { logName, VERSIONS, type LoggedVersion, type VersionLog } from "../../delivery/secret/versions/log.ts";
+import { logName, VERSIONS, type LoggedVersion, type VersionLog } from "../../delivery/secret/state/version-log.ts";
 import type { NoteChange } from "../../engine/index.ts";
 import type { SecretCensus } from "./census.ts";
 import type { Claim } from "./claims.ts";

@@ -1,7 +1,7 @@
 // "Safe to revoke": the review that publishes `VersionRetired`, and the answers of `/inventory/versions`.
 import { FleetsyncError } from "../../common/errors.ts";
 import { sameText } from "../../common/resource-id.ts";
-import { VERSIONS } from "../../delivery/secret/versions/log.ts";
+import { VERSIONS } from "../../delivery/secret/state/version-log.ts";
 import { requireRight, type Caller, type Engine, type Review, type ReviewContext } from "../../engine/index.ts";
 import type { Ports } from "../../providers/ports.ts";
 import { isoNow } from "../../runtime/runtime.ts";

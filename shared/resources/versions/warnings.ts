@@ -1,6 +1,6 @@
 // What an answer about a version does not cover.
 import { groupBy } from "../../common/collections.ts";
-import type { LoggedVersion } from "../../delivery/secret/versions/log.ts";
+import type { LoggedVersion } from "../../delivery/secret/state/version-log.ts";
 import type { SecretCensus } from "./census.ts";
 import type { VersionReport } from "./schema.ts";
 

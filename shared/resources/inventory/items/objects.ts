@@ -1,6 +1,6 @@
 // Measures what a target holds against the vault.
 import { sameText } from "../../../common/resource-id.ts";
-import type { SyncState } from "../../../delivery/secret/state.ts";
+import type { SyncState } from "../../../delivery/secret/state/state.ts";
 import type { InventoryObject, InventoryTarget } from "./schema.ts";
 import type { TargetStatus } from "./target-status.ts";
 

@@ -2,7 +2,7 @@
 
 import { faultOf } from "../../../clusters/fault.ts";
 import { templateNames } from "../../../delivery/secret/shape/templates.ts";
-import type { SyncState } from "../../../delivery/secret/state.ts";
+import type { SyncState } from "../../../delivery/secret/state/state.ts";
 import type { ResourceRecord } from "../../../engine/index.ts";
 import type { Target } from "../../placements/payloads/payload.ts";
 import type { Placement } from "../../placements/records/model.ts";

@@ -1,6 +1,6 @@
 import type { InventoryReason } from "../../../common/error-codes.ts";
 import type { ErrorBody } from "../../../common/errors.ts";
-import type { SyncState } from "../../../delivery/secret/state.ts";
+import type { SyncState } from "../../../delivery/secret/state/state.ts";
 import type { ResourceRecord } from "../../../engine/index.ts";
 import type { InventoryTarget } from "./schema.ts";
 

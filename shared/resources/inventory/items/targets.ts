@@ -1,6 +1,6 @@
 import { faultOf } from "../../../clusters/fault.ts";
 import { sameText } from "../../../common/resource-id.ts";
-import type { SyncState } from "../../../delivery/secret/state.ts";
+import type { SyncState } from "../../../delivery/secret/state/state.ts";
 import { isReady } from "../../../delivery/secret/status.ts";
 import type { ResourceRecord } from "../../../engine/index.ts";
 import { placeOf } from "../../../framework/define.ts";

@@ -4,7 +4,7 @@ import { z } from "zod";
 import { changedFields, type FieldChange } from "../../../common/changed-fields.ts";
 import { sameJson } from "../../../common/json.ts";
 import type { Warning } from "../../../common/warnings.ts";
-import { retiredAt } from "../../../delivery/secret/versions/log.ts";
+import { retiredAt } from "../../../delivery/secret/state/version-log.ts";
 import type { ResourceContext } from "../../../framework/define.ts";
 import { isoNow } from "../../../runtime/runtime.ts";
 import { listMembers } from "../../fleets/members.ts";

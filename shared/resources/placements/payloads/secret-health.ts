@@ -3,7 +3,7 @@ import { openHost } from "../../../clusters/hosts.ts";
 import { sameText } from "../../../common/resource-id.ts";
 import { owesRestarts } from "../../../delivery/secret/restarts.ts";
 import { followRolls, withRestartsRepeated, type Standing } from "../../../delivery/secret/rolls.ts";
-import type { Restarts, SyncState } from "../../../delivery/secret/state.ts";
+import type { Restarts, SyncState } from "../../../delivery/secret/state/state.ts";
 import { openWorkloads } from "../../../delivery/workloads/open.ts";
 import { labelOf, type Workload } from "../../../delivery/workloads/workload.ts";
 import type { ResourceContext } from "../../../framework/define.ts";

@@ -3,7 +3,7 @@ import type { FleetsyncError } from "../../../common/errors.ts";
 import type { ResourcePass } from "../../../framework/define.ts";
 import { readDesired } from "../read/desired.ts";
 import { namedObjects, type Recipe } from "../read/recipe.ts";
-import type { SyncState } from "../state.ts";
+import type { SyncState } from "./state.ts";
 
 /**
  * The state's `wanted` after a delivery that its cluster has failed. Such a pass may not have come as far as the vault, and

@@ -1,7 +1,7 @@
 // What a target remembers of the versions that it has held, so that it can be told when nothing runs with one any more.
 import { sameText } from "../../../common/resource-id.ts";
 import type { Origin } from "../read/recipe.ts";
-import type { SyncState } from "../state.ts";
+import type { SyncState } from "./state.ts";
 import type { Delivered, ReplacedVersion } from "../write/plan.ts";
 
 /** Besides those that may still be in use. The review of versions takes them over within moments. */

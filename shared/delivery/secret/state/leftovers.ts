@@ -1,7 +1,7 @@
 // A leftover is a Secret that is, or may be, still in its cluster although its sync or placement has let go of it.
 import type { Resource } from "../../../engine/index.ts";
 import type { ResourceContext } from "../../../framework/define.ts";
-import type { SyncState } from "../state.ts";
+import type { SyncState } from "./state.ts";
 import { versionsInWorkloads } from "./replaced.ts";
 
 /** The kind of the notes that remember leftovers when their tombstones have gone. Each is named by its uid. */

@@ -1,12 +1,12 @@
-import type { Outcome, Resource } from "../../../engine/index.ts";
-import type { ResourcePass } from "../../../framework/define.ts";
-import { pollIntervalMs, type Polling } from "../../../runtime/backoff.ts";
-import { owesRestarts } from "../restarts.ts";
-import { withoutRolled } from "../rolls.ts";
-import type { Restarts, SyncState } from "../state.ts";
-import { isReady } from "../status.ts";
-import { workloadsOf, type DeliveryPlan } from "../write/plan.ts";
-import { unrolledWorkloads } from "./replaced.ts";
+import type { Outcome, Resource } from "../../engine/index.ts";
+import type { ResourcePass } from "../../framework/define.ts";
+import { pollIntervalMs, type Polling } from "../../runtime/backoff.ts";
+import { owesRestarts } from "./restarts.ts";
+import { withoutRolled } from "./rolls.ts";
+import type { Restarts, SyncState } from "./state/state.ts";
+import { isReady } from "./status.ts";
+import { workloadsOf, type DeliveryPlan } from "./write/plan.ts";
+import { unrolledWorkloads } from "./state/replaced.ts";
 
 const ROLL_POLLING: Polling = { share: 0.25, shortestMs: 1000, longestMs: 60_000 };
 /** A workload that takes longer to roll is looked at by each sweep. */

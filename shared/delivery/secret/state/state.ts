@@ -1,8 +1,8 @@
 // What is stored about one Secret's delivery. The field names are part of the stored format.
 
-import type { SpecOrderState } from "../../clusters/ownership/spec-order.ts";
-import type { ErrorBody } from "../../common/errors.ts";
-import type { Delivered } from "./write/plan.ts";
+import type { SpecOrderState } from "../../../clusters/ownership/spec-order.ts";
+import type { ErrorBody } from "../../../common/errors.ts";
+import type { Delivered } from "../write/plan.ts";
 
 export interface Condition {
   type: "Create" | "Update" | "Ready" | "Restarted" | "Warning";
