@@ -268,7 +268,11 @@ test("an object that a placement drops and then has again gets a later claim, al
     const claim = () => Number(/"claimedAtMs":(\d+)/.exec(objectIn(members.canary.site).mark()!)![1]);
     const before = claim();
     stepAllClocks(sim, -5 * HOUR);
+    // The dropped target has a pass with nothing to deliver, while it waits for its replacement.
+    const reconnect = members.canary.cutOff();
     await placement.put({ targetName: "elsewhere" });
+    await sim.sleep(MINUTE);
+    reconnect();
     await inTheEnd(sim, () => expect(members.canary.value()).toBeUndefined());
     await placement.put({});
     await inTheEnd(sim, () => expect(members.canary.value()).toBeDefined());
