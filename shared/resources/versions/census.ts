@@ -11,8 +11,9 @@ import {
 import type { Note, NoteChange } from "../../engine/index.ts";
 import type { Placement } from "../placements/records/model.ts";
 import { PLACEMENTS } from "../placements/spec/schema.ts";
-import { claimsOf, doubtsWhileDelivering, versionsHeldBy, type Claim, type Holder, type VersionId } from "./claims.ts";
+import { claimsOf, versionsHeldBy, type Claim, type Holder, type VersionId } from "./claims.ts";
 import { deletedHolders, liveHolders, type Reading } from "./holders.ts";
+import { LaggingSyncs } from "./lagging-syncs.ts";
 import {
   addressKey,
   claimsOfLeftover,
@@ -46,9 +47,6 @@ export class Census {
   /** Those that cannot be filed under one secret, since they lack a vault or have only a prefix. */
   readonly #broadClaims: Claim[] = [];
   readonly #deliveredKeys = new Map<string, string[]>();
-  readonly #rotatedAway = new Set<string>();
-  /** For each version that syncs follow and hold: their doubts, should it turn out to have been rotated away elsewhere. */
-  readonly #doubtsIfBehind: { versions: string[]; doubts: Claim[] }[] = [];
 
   /**
    * The walk is no snapshot, so it reads in the order in which a use moves: from a pin to a target, from a target to its
@@ -59,6 +57,7 @@ export class Census {
     const census = new Census();
     for (const log of await context.notes<VersionLog>(VERSIONS)) census.#filed(log.value).log = log;
 
+    const lagging = new LaggingSyncs();
     const placements = new Map<string, PlacementView>();
     for await (const placement of context.resources<Placement>(PLACEMENTS)) {
       if (!placement.spec.properties.secret) continue;
@@ -67,11 +66,12 @@ export class Census {
       census.#addClaims(claimsOfPlacement(view));
       const { newest, seen = [] } = placement.state ?? {};
       for (const each of newest ?? seen) census.#filed(each).newest.add(each.version);
+      if (!placement.problem) lagging.noteNewest(newest ?? seen);
     }
     const reading = { context, lookups, placements };
-    for await (const holder of liveHolders(reading)) census.#addLive(holder);
-    for (const { versions, doubts } of census.#doubtsIfBehind) {
-      if (versions.some((version) => census.#rotatedAway.has(version))) census.#addClaims(doubts);
+    for await (const holder of liveHolders(reading)) {
+      census.#addLive(holder);
+      lagging.noteHolder(holder);
     }
 
     const tombstones = new Map<string, Leftover | undefined>();
@@ -81,7 +81,9 @@ export class Census {
       census.#addDelivered(formerly, { deliveredBy, isReleased: true });
       census.#addDelivered(now, { deliveredBy, isReleased: true, wasHeldAtDelete: true });
       tombstones.set(holder.record.uid, leftoverOf(holder));
+      lagging.noteHolder(holder);
     }
+    census.#addClaims(lagging.doubts());
     census.#addLeftovers(tombstones, await context.notes<Leftover>(LEFTOVER));
     return census;
   }
@@ -117,7 +119,7 @@ export class Census {
   }
 
   #addLive(holder: Holder): void {
-    const { record, address } = holder;
+    const { address } = holder;
     const { now, formerly } = versionsHeldBy(holder);
     this.#addDelivered(formerly, { deliveredBy: address.resourceId, isReleased: true });
     this.#addDelivered(now, { deliveredBy: address.resourceId });
@@ -125,19 +127,6 @@ export class Census {
     this.#addWorkloads(holder, now);
     const keys = keysDeliveredBy(holder);
     if (keys.length > 0) this.#deliveredKeys.set(addressKey(address), keys);
-
-    // A sync stores nothing when a rotation's pass begins. That the pass is due shows only in the other syncs.
-    const isSync = record.id === address.resourceId;
-    if (!isSync || record.problem) return;
-    const { origins = [], replaced = [] } = record.state?.delivered ?? {};
-    for (const { version, isRotation } of replaced) if (isRotation) this.#rotatedAway.add(version);
-    const followed = origins.filter(
-      ({ index, version }) => !index && !holder.wants.some((each) => each.version === version),
-    );
-    this.#doubtsIfBehind.push({
-      versions: followed.map(({ version }) => version),
-      doubts: doubtsWhileDelivering(holder),
-    });
   }
 
   #addDelivered(versions: readonly VersionId[], delivery: Delivery): void {

@@ -272,3 +272,16 @@ test("a delete forgets no workload that had yet to roll, and says that it has re
     await aMoment(sim);
     expect(await usesOf(sim, first.version)).toEqual([]);
   }));
+
+test("a version that one sync has delivered and deleted is not retired while another's write of it is unanswered", () =>
+  simulate(async (sim) => {
+    const { site } = await syncedSecret(sim, "kubernetes");
+    site.link.inject({ kind: "slow", delayMs: 9 * SECOND });
+    const brief = await syncOf(sim, await sim.register("west", "kubernetes", ["shop"]), { name: "brief" });
+    const { version } = sim.rotate("db");
+    await brief.put();
+    await sim.sleep(SECOND);
+    await brief.delete();
+    await sim.sleep(3 * SECOND);
+    expect([await usesOf(sim, version), retired(sim)]).toEqual([["Delivering east"], []]);
+  }));
