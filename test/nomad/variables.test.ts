@@ -137,3 +137,24 @@ test("keys too long to be listed together with their successors can still be rep
     expect(await site.data("wide")).toEqual(items);
   }
 });
+
+test("a create that lands between a delete's read of the Variable and of its claims is removed", async () => {
+  const proxy = await startNomadProxy(nomad, inject("tls"));
+  onTestFinished(proxy.stop);
+  const site = await addNomadSite(quiet, nomad, { via: proxy, jobs: false });
+  const sync = await site.prepare({ mapping: { password: secret("late", quiet) } });
+  const create = proxy.holdNext({ method: "PUT", path: `/v1/var/${sync.path}` });
+  await quiet.api.call("PUT", sync.id, sync.body);
+  await create.reached;
+
+  const listOfClaims = proxy.holdNext({ method: "GET", path: "prefix=fleetsync" });
+  const deleted = quiet.api.delete(sync.id);
+  await listOfClaims.reached;
+  const bind = proxy.holdNextReply({ method: "PUT", path: "/v1/var/fleetsync/owners/" });
+  create.release();
+  await bind.reached;
+  listOfClaims.release();
+  await deleted;
+  bind.release();
+  expect(await site.call("GET", "/v1/vars")).toEqual([]);
+});

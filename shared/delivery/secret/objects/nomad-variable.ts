@@ -87,8 +87,14 @@ export class NomadVariable implements SecretObject {
 
   async read(): Promise<Observed | undefined> {
     // The Variable is read first. Its claim was written before it, so the claims read afterwards include that one.
-    const variable = await this.#variables.read(this.#path);
+    let variable = await this.#variables.read(this.#path);
     const claims = await this.#claims.all();
+    // A create may have landed between the two reads. Its claim would pass for that of a Variable that has gone, and be
+    // dropped, which leaves the Variable without an owner. A claim is bound after its create, so a second read tells.
+    const createIndex = variable?.CreateIndex ?? 0;
+    if (claims.some(({ Items }) => Number(Items.createIndex) > createIndex)) {
+      variable = await this.#variables.read(this.#path);
+    }
     const match = variable && (await this.#claims.matching(claims, variable));
     this.#seen = { claims, match };
     if (!variable) return undefined;
