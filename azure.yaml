@@ -1,4 +1,7 @@
 name: fleetsync
+requiredVersions:
+  # Before this version, `azd down` deletes every resource group that the deployment touched, so each source vault's too.
+  azd: ">= 1.24.1"
 infra:
   provider: bicep
   path: infra

@@ -29,6 +29,9 @@ param apiAudience string
 @minLength(1)
 param owners string
 
+@description('The client id of the Entra application with which the dashboard signs people in.')
+param dashboardClientId string = ''
+
 @description('The vaults that fleetsync may read as itself, and whose events it receives.')
 param sourceVaults SourceVault[] = []
 
@@ -47,7 +50,15 @@ param nodeVersion string = '22'
 @maxValue(1000)
 param maximumInstanceCount int = 40
 
-@description('Further app settings. They cannot replace those that this template makes.')
+@description('Instances that are kept running for each of the two functions that a rotation passes, so that it waits for no cold start. They are billed while idle.')
+@minValue(0)
+@maxValue(20)
+param alwaysReadyWorkers int = 0
+
+@description('For one deployment after `azd down`: brings the deleted sealing vault back, whose name stays taken for 90 days.')
+param recoverSealingVault bool = false
+
+@description('Further app settings. They can replace those that follow from the cloud, and none that names a resource of this template.')
 param settings { *: string } = {}
 
 var suffix = uniqueString(subscription().id, resourceGroupName)
@@ -87,7 +98,13 @@ module bus 'modules/bus.bicep' = {
 module sealing 'modules/sealing.bicep' = {
   name: 'sealing'
   scope: group
-  params: { name: name, location: location, tags: tags, principalId: identity.outputs.principalId }
+  params: {
+    name: name
+    location: location
+    tags: tags
+    principalId: identity.outputs.principalId
+    recover: recoverSealingVault
+  }
 }
 
 module monitoring 'modules/monitoring.bicep' = {
@@ -103,6 +120,8 @@ module alerts 'modules/alerts.bicep' = {
     location: location
     tags: tags
     busId: bus.outputs.id
+    queueNames: bus.outputs.queueNames
+    sweepSeconds: int(split(trim(settings.?FLEETSYNC_SWEEP_SECONDS ?? '300'), '.')[0])
     insightsId: monitoring.outputs.insightsId
     emails: alertEmails
   }
@@ -124,10 +143,12 @@ module app 'modules/app.bicep' = {
     sealingKeyUri: sealing.outputs.keyUri
     insightsName: monitoring.outputs.insightsName
     apiAudience: apiAudience
+    dashboardClientId: dashboardClientId
     owners: owners
     subnetId: subnetId
     nodeVersion: nodeVersion
     maximumInstanceCount: maximumInstanceCount
+    alwaysReadyWorkers: alwaysReadyWorkers
     settings: settings
   }
 }

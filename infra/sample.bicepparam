@@ -3,6 +3,7 @@ using 'main.bicep'
 param environmentName = 'prod'
 param location = 'westeurope'
 param apiAudience = 'api://00000000-0000-0000-0000-000000000001'
+param dashboardClientId = '00000000-0000-0000-0000-000000000003'
 param owners = '00000000-0000-0000-0000-000000000002'
 
 var subscription = '/subscriptions/00000000-0000-0000-0000-000000000000'

@@ -1,6 +1,8 @@
 param location string
 param tags object
 param busId string
+param queueNames string[]
+param sweepSeconds int
 param insightsId string
 param emails string[]
 
@@ -19,6 +21,19 @@ var logAlerts = [
     messages: ['fleetsync could not start.', 'A job was given up.']
   }
 ]
+
+var sweepMessage = 'A sweep has begun.'
+
+// Of the windows that a rule may have, those that hold three sweeps. None does if sweeps are over 16 hours apart.
+var sweepWindows = filter(
+  [
+    { seconds: 1800, duration: 'PT30M' }
+    { seconds: 7200, duration: 'PT2H' }
+    { seconds: 21600, duration: 'PT6H' }
+    { seconds: 172800, duration: 'P2D' }
+  ],
+  window => window.seconds >= 3 * sweepSeconds
+)
 
 resource recipients 'Microsoft.Insights/actionGroups@2023-01-01' = {
   name: 'fleetsync'
@@ -57,6 +72,64 @@ resource deadLetters 'Microsoft.Insights/metricAlerts@2018-03-01' = {
       ]
     }
     actions: [{ actionGroupId: recipients.id }]
+  }
+}
+
+// This rule and the next need no instance to run, so they fire for a service that does nothing at all.
+resource backlog 'Microsoft.Insights/metricAlerts@2018-03-01' = {
+  name: 'fleetsync-backlog'
+  location: 'global'
+  tags: tags
+  properties: {
+    description: 'A queue has not been empty for 15 minutes, so its workers may not be running. Run fleetsync doctor --url.'
+    enabled: true
+    severity: 1
+    scopes: [busId]
+    evaluationFrequency: 'PT5M'
+    windowSize: 'PT15M'
+    criteria: {
+      'odata.type': 'Microsoft.Azure.Monitor.SingleResourceMultipleMetricCriteria'
+      allOf: [
+        {
+          name: 'backlog'
+          criterionType: 'StaticThresholdCriterion'
+          // Messages that are scheduled for later do not count among these.
+          metricName: 'ActiveMessages'
+          dimensions: [{ name: 'EntityName', operator: 'Include', values: queueNames }]
+          timeAggregation: 'Minimum'
+          operator: 'GreaterThan'
+          threshold: 0
+        }
+      ]
+    }
+    actions: [{ actionGroupId: recipients.id }]
+  }
+}
+
+resource sweepStopped 'Microsoft.Insights/scheduledQueryRules@2022-06-15' = {
+  name: 'fleetsync-sweep-stopped'
+  location: location
+  tags: tags
+  properties: {
+    description: 'No sweep has begun, so the timer or the workers have stopped. Run fleetsync doctor --url.'
+    enabled: !empty(sweepWindows)
+    severity: 1
+    scopes: [insightsId]
+    evaluationFrequency: 'PT15M'
+    windowSize: sweepWindows[?0].?duration ?? 'P2D'
+    autoMitigate: true
+    skipQueryValidation: true
+    criteria: {
+      allOf: [
+        {
+          query: 'traces | where tostring(parse_json(message).message) == "${sweepMessage}"'
+          timeAggregation: 'Count'
+          operator: 'LessThan'
+          threshold: 1
+        }
+      ]
+    }
+    actions: { actionGroups: [recipients.id] }
   }
 }
 

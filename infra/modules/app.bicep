@@ -10,15 +10,31 @@ param busHost string
 param sealingKeyUri string
 param insightsName string
 param apiAudience string
+param dashboardClientId string
 param owners string
 param subnetId string
 param nodeVersion string
 param maximumInstanceCount int
+param alwaysReadyWorkers int
 param settings { *: string }
 
 resource insights 'Microsoft.Insights/components@2020-02-02' existing = {
   name: insightsName
 }
+
+// What `settings` may replace.
+var defaultSettings = {
+  AZURE_AUTHORITY_HOST: environment().authentication.loginEndpoint
+  FLEETSYNC_ARM_URL: environment().resourceManager
+  // Azure gives it with a dot in front.
+  FLEETSYNC_VAULT_SUFFIX: substring(environment().suffixes.keyvaultDns, 1)
+  FLEETSYNC_UI_CLIENT_ID: dashboardClientId
+  // The host reads a whole body before fleetsync can check its token. Its own limit is 100 MB, and fleetsync's is 1 MiB.
+  FUNCTIONS_REQUEST_BODY_SIZE_LIMIT: '2097152'
+}
+
+// A rotation passes both, and each function has instances of its own.
+var rotationFunctions = ['queue-vault-events', 'queue-work']
 
 // What fleetsync reads.
 var serviceSettings = {
@@ -33,7 +49,10 @@ var serviceSettings = {
 
 // What the Functions host reads. No setting may be called just FLEETSYNC_BUS: it would be taken for a connection string.
 var hostSettings = {
-  AzureWebJobsStorage__accountName: storageName
+  // In place of the account's name, which the host takes to be in the public cloud.
+  AzureWebJobsStorage__blobServiceUri: 'https://${storageName}.blob.${environment().suffixes.storage}'
+  AzureWebJobsStorage__queueServiceUri: 'https://${storageName}.queue.${environment().suffixes.storage}'
+  AzureWebJobsStorage__tableServiceUri: 'https://${storageName}.table.${environment().suffixes.storage}'
   AzureWebJobsStorage__credential: 'managedidentity'
   AzureWebJobsStorage__clientId: clientId
   FLEETSYNC_BUS__fullyQualifiedNamespace: busHost
@@ -67,13 +86,20 @@ resource app 'Microsoft.Web/sites@2023-12-01' = {
     siteConfig: {
       minTlsVersion: '1.2'
       appSettings: map(
-        items(union(settings, serviceSettings, hostSettings)),
+        items(union(defaultSettings, settings, serviceSettings, hostSettings)),
         setting => { name: setting.key, value: setting.value }
       )
     }
     functionAppConfig: {
       runtime: { name: 'node', version: nodeVersion }
-      scaleAndConcurrency: { instanceMemoryMB: 2048, maximumInstanceCount: maximumInstanceCount }
+      scaleAndConcurrency: {
+        instanceMemoryMB: 2048
+        maximumInstanceCount: maximumInstanceCount
+        alwaysReady: map(
+          alwaysReadyWorkers > 0 ? rotationFunctions : [],
+          worker => { name: 'function:${worker}', instanceCount: alwaysReadyWorkers }
+        )
+      }
       deployment: {
         storage: {
           type: 'blobContainer'

@@ -44,26 +44,15 @@ resource subscribers 'Microsoft.ServiceBus/namespaces/topics/subscriptions@2022-
   }
 ]
 
-resource receive 'Microsoft.Authorization/roleAssignments@2022-04-01' = [
-  for (queueName, index) in queueNames: {
-    name: guid(bus.id, queueName, principalId, roles.serviceBusDataReceiver)
-    scope: queues[index]
-    properties: grant(roles.serviceBusDataReceiver, principalId)
-  }
-]
-
-resource sendWork 'Microsoft.Authorization/roleAssignments@2022-04-01' = {
-  name: guid(bus.id, 'work', principalId, roles.serviceBusDataSender)
-  scope: queues[indexOf(queueNames, 'work')]
-  properties: grant(roles.serviceBusDataSender, principalId)
-}
-
-resource sendEvents 'Microsoft.Authorization/roleAssignments@2022-04-01' = {
-  name: guid(events.id, principalId, roles.serviceBusDataSender)
-  scope: events
-  properties: grant(roles.serviceBusDataSender, principalId)
+// Receiver and Sender are not enough. Functions starts a queue's workers by its length, which only an Owner may read. Denied
+// that, it peeks at the first ten messages, and starts none if all ten are scheduled for later, as stage waits are.
+resource access 'Microsoft.Authorization/roleAssignments@2022-04-01' = {
+  name: guid(bus.id, principalId, roles.serviceBusDataOwner)
+  scope: bus
+  properties: grant(roles.serviceBusDataOwner, principalId)
 }
 
 output id string = bus.id
+output queueNames string[] = queueNames
 output host string = split(split(bus.properties.serviceBusEndpoint, '/')[2], ':')[0]
 output vaultEventsId string = queues[indexOf(queueNames, 'vault-events')].id

@@ -4,6 +4,7 @@ param name string
 param location string
 param tags object
 param principalId string
+param recover bool
 
 var secretName = 'fleetsync-sealing-key'
 
@@ -12,6 +13,8 @@ resource vault 'Microsoft.KeyVault/vaults@2023-07-01' = {
   location: location
   tags: tags
   properties: {
+    // A deleted vault keeps its name for 90 days, and cannot be purged.
+    createMode: recover ? 'recover' : 'default'
     tenantId: tenant().tenantId
     sku: { family: 'A', name: 'standard' }
     enableRbacAuthorization: true

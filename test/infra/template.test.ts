@@ -2,12 +2,14 @@ import { execFile } from "node:child_process";
 import { readdirSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { promisify } from "node:util";
-import { beforeAll, expect, test } from "vitest";
+import { beforeAll, expect, inject, test } from "vitest";
 import { parse } from "yaml";
 import { ensureTools } from "../../sandbox/tools/index.ts";
+import { MAX_EVENT_BATCH_BYTES } from "../../shared/api/inbound-events.ts";
 import * as names from "../../shared/backends/azure/names.ts";
 import { topicsOfVaultEvent } from "../../shared/framework/topics.ts";
-import { Environment } from "../../shared/settings.ts";
+import { Environment, readSettings } from "../../shared/settings.ts";
+import { loadFunctions } from "../support/functions-host.ts";
 
 let diagnostics: string[];
 let main: any;
@@ -86,6 +88,67 @@ test("each alert looks for a line that the code logs", () => {
   expect(messages).toContain("A pass failed.");
   expect(messages.filter((text: string) => !["warn", "error"].some((at) => code.includes(`${at}("${text}"`)))).toEqual(
     [],
+  );
+});
+
+test("a service that does nothing raises an alarm: for its queues, and for its sweep", () => {
+  const criteria = resourcesOf("Microsoft.Insights/metricAlerts").map(({ properties }) => properties.criteria.allOf[0]);
+  expect(criteria).toContainEqual(
+    expect.objectContaining({
+      metricName: "ActiveMessages",
+      timeAggregation: "Minimum",
+      operator: "GreaterThan",
+      threshold: 0,
+    }),
+  );
+  const rule = resourcesOf("Microsoft.Insights/scheduledQueryRules").find(
+    ({ name }) => name === "fleetsync-sweep-stopped",
+  );
+  expect(rule.properties.criteria.allOf).toMatchObject([
+    {
+      query: expect.stringContaining("variables('sweepMessage')"),
+      timeAggregation: "Count",
+      operator: "LessThan",
+      threshold: 1,
+    },
+  ]);
+  expect(sourceText("shared/engine")).toContain(`info("${variable("sweepMessage")}"`);
+});
+
+test("the app may read its queues' lengths, and the functions that it can keep ready exist", () => {
+  const bus = templates().find(({ outputs }) => outputs?.vaultEventsId);
+  expect(JSON.stringify(bus.variables)).toContain('"serviceBusDataOwner":"090c5cfd-751d-490a-894a-3ce6f1109419"');
+  expect(Object.values<any>(bus.resources).filter(({ type }) => type.endsWith("/roleAssignments"))).toMatchObject([
+    {
+      scope: expect.stringMatching(/namespaces[^/]*\/?[^/]*$/),
+      properties: expect.stringContaining("serviceBusDataOwner"),
+    },
+  ]);
+  const registered = Object.keys(loadFunctions(inject("built").functions).triggers);
+  expect(registered).toEqual(expect.arrayContaining(variable("rotationFunctions")));
+  expect(main.parameters.alwaysReadyWorkers.defaultValue).toBe(0);
+});
+
+test("no address in it is the public cloud's, and the host takes little more than fleetsync's largest body", () => {
+  const withoutSchemas = JSON.stringify(main, (key, value) => (key === "$schema" ? undefined : value));
+  expect(withoutSchemas).not.toMatch(/windows\.net|azure\.(com|net)|microsoftonline|__accountName/);
+  const { FUNCTIONS_REQUEST_BODY_SIZE_LIMIT: limit, ...own } = variable("defaultSettings");
+  expect(Number(limit)).toBe(2 * MAX_EVENT_BATCH_BYTES);
+  expect(Object.keys(Environment.shape)).toEqual(expect.arrayContaining(Object.keys(own)));
+  // As `environment()` gives them.
+  const { vaults } = readSettings({
+    AZURE_AUTHORITY_HOST: "https://login.chinacloudapi.cn",
+    FLEETSYNC_ARM_URL: "https://management.chinacloudapi.cn/",
+    FLEETSYNC_VAULT_SUFFIX: ".vault.azure.cn".substring(1),
+    FLEETSYNC_UI_CLIENT_ID: "",
+  });
+  expect(vaults.url("team-kv")).toBe("https://team-kv.vault.azure.cn");
+});
+
+test("no azd that deletes the source vaults' groups will run it, and a deleted sealing vault can come back", () => {
+  expect(parse(readFileSync("azure.yaml", "utf8")).requiredVersions).toEqual({ azd: ">= 1.24.1" });
+  expect(resourcesOf("Microsoft.KeyVault/vaults")[0].properties.createMode).toBe(
+    "[if(parameters('recover'), 'recover', 'default')]",
   );
 });
 
