@@ -1,4 +1,5 @@
 import type { AzureBackend } from "../shared/backends/azure/backend.ts";
+import type { ErrorCode } from "../shared/common/error-codes.ts";
 import { asFleetsyncError, FleetsyncError } from "../shared/common/errors.ts";
 import { jsonLogger } from "../shared/common/log.ts";
 import { systemRuntime } from "../shared/runtime/system.ts";
@@ -22,14 +23,32 @@ export function service(): Promise<Service<AzureBackend>> {
 }
 
 async function open(): Promise<Service<AzureBackend>> {
-  return openService({ runtime, settings: readSettings(process.env), log, openBackend: azureBackend });
+  return openService({
+    runtime,
+    settings: readSettings(process.env),
+    log,
+    openBackend: azureBackend,
+    scalesFromZero: true,
+  });
 }
+
+const CHECK_IDENTITY = "Check that AZURE_CLIENT_ID names an identity that is assigned to the app.";
+
+/** The error's own message may name the deployment's resources, so these say only what kind of thing is missing. */
+const START_REMEDIES: Partial<Record<ErrorCode, string>> = {
+  InvalidSetting: "Correct that app setting.",
+  StoreUnavailable:
+    "Check FLEETSYNC_TABLES, and that the app's identity has the role Storage Table Data Contributor. A new role takes minutes to be honoured.",
+  SignInRefused: CHECK_IDENTITY,
+  SignInUnavailable: CHECK_IDENTITY,
+  StoredFormatTooNew: "Deploy the newer release that wrote the data.",
+};
 
 /** Transient whatever the cause, since the fault is not the caller's. It reaches callers who have shown no token. */
 function notStarted({ code, target }: FleetsyncError): FleetsyncError {
   return new FleetsyncError("ServiceNotStarted", {
     problem: `fleetsync could not start (${code}${target ? `, ${target}` : ""}).`,
-    remedy: "Look in the service log.",
+    remedy: `${START_REMEDIES[code] ?? ""} The service log has more.`.trim(),
     transient: true,
   });
 }

@@ -1,5 +1,6 @@
 import { createApi, type Api, type ApiOptions } from "./api/app.ts";
 import { staticToken, type Authenticator, type Principal } from "./api/authentication.ts";
+import type { Cloud } from "./api/cloud.ts";
 import type { DashboardSignIn } from "./api/dashboard.ts";
 import { EntraTokens, PUBLIC_AUTHORITY } from "./api/entra-tokens.ts";
 import { eventMessages } from "./api/inbound-events.ts";
@@ -9,7 +10,8 @@ import type { Backend, Handlers } from "./backends/backend.ts";
 import { VaultKeyring } from "./backends/vault-keyring.ts";
 import type { Logger } from "./common/log.ts";
 import { counter } from "./common/metrics.ts";
-import { Engine, engineMetrics, type Caller, type EventSink, type Keyring, type Store } from "./engine/index.ts";
+import { runningDoctor } from "./doctor/running.ts";
+import { Engine, engineMetrics, type Caller, type EventSink, type Keyring } from "./engine/index.ts";
 import { topicsOfVaultEvent } from "./framework/topics.ts";
 import { connectPorts } from "./providers/connect.ts";
 import { Identities } from "./providers/entra/identities.ts";
@@ -44,6 +46,8 @@ export interface ServiceOptions<Opened extends Backend> {
   openBackend(parts: BackendParts): Promise<Opened>;
   /** A static bearer token with the Owner role. */
   token?: string;
+  /** The host starts a worker only when it sees a message for one, as Azure Functions does. */
+  scalesFromZero?: boolean;
 }
 
 /** The one core that both hosts run. */
@@ -56,7 +60,7 @@ export interface Service<Opened extends Backend = Backend> {
 
 /** The composition root: the only place that knows the API, the engine, the types and the providers together. */
 export async function openService<Opened extends Backend>(options: ServiceOptions<Opened>): Promise<Service<Opened>> {
-  const { runtime, settings, log, token } = options;
+  const { runtime, settings, log, token, scalesFromZero = false } = options;
   const parts = backendParts(runtime, settings, log);
   const { ports } = parts;
   const backend = await options.openBackend(parts);
@@ -72,17 +76,20 @@ export async function openService<Opened extends Backend>(options: ServiceOption
       sweepMs: settings.env.FLEETSYNC_SWEEP_SECONDS * 1000,
       operationTimeoutMs: settings.env.FLEETSYNC_OPERATION_TIMEOUT_SECONDS * 1000,
     });
-    const authenticators = [...(token ? [staticToken(token)] : []), ...entraAuthenticators(engine, settings)];
+    const tokens = entraTokens(runtime, settings);
+    const authenticators: Authenticator[] = token ? [staticToken(token)] : [];
+    if (tokens) authenticators.push(async (bearer) => withRoles(await tokens.verify(bearer), engine, settings));
     const inbound = { engine, topicsOf: topicsOfVaultEvent, log };
     const queueCaller = (): Promise<Caller> =>
       withRoles({ id: QUEUE_PRINCIPAL, type: "Application" }, engine, settings);
     const handlers: Handlers = {
       work: (delivery) => engine.work(delivery),
-      requests: requestMessages({ engine, log, caller: queueCaller }),
-      "vault-events": eventMessages(inbound),
+      requests: engine.probes.receiving("requests", requestMessages({ engine, log, caller: queueCaller })),
+      "vault-events": engine.probes.receiving("vault-events", eventMessages(inbound)),
     };
-    const operations = operationsOf(engine, backend.store, parts);
-    return { engine, backend, handlers, api: createApi({ ...inbound, authenticators, operations }) };
+    const operations = operationsOf({ ...parts, engine, backend, scalesFromZero });
+    const cloud = tokens && cloudOf(tokens, settings);
+    return { engine, backend, handlers, api: createApi({ ...inbound, authenticators, cloud, operations }) };
   } catch (error) {
     await backend.close();
     throw error;
@@ -90,15 +97,16 @@ export async function openService<Opened extends Backend>(options: ServiceOption
 }
 
 function operationsOf(
-  engine: Engine,
-  store: Store,
-  { runtime, settings, ports }: BackendParts,
+  service: BackendParts & { engine: Engine; backend: Backend; scalesFromZero: boolean },
 ): ApiOptions["operations"] {
+  const { runtime, settings, ports, engine } = service;
+  const { store } = service.backend;
   const inventory = new Inventory(store, engine);
   return {
     inventory,
     versions: new Versions(engine),
     signIn: dashboardSignIn(settings),
+    doctor: runningDoctor(service),
     metrics: {
       async stored() {
         const ofInventory = await inventoryMetrics(inventory.all(), runtime.nowMs());
@@ -123,14 +131,18 @@ export function entraTokens(runtime: Runtime, { env }: Settings): EntraTokens | 
   return audience && tenant ? new EntraTokens(runtime, { audience, tenant, authorityHost }) : undefined;
 }
 
-function entraAuthenticators(engine: Engine, settings: Settings): Authenticator[] {
-  const tokens = entraTokens(engine.runtime, settings);
-  return tokens ? [async (token) => withRoles(await tokens.verify(token), engine, settings)] : [];
+function cloudOf(tokens: EntraTokens, { env, vaults }: Settings): Cloud {
+  return {
+    authorityHost: env.AZURE_AUTHORITY_HOST ?? PUBLIC_AUTHORITY,
+    audience: requireSetting(env, "FLEETSYNC_API_AUDIENCE", "to take Entra tokens"),
+    vaultSuffix: vaults.suffix,
+    tenantId: () => tokens.tenantId(),
+  };
 }
 
 async function withRoles(who: Omit<Caller, "may">, engine: Engine, { env }: Settings): Promise<Principal> {
   const grants = await grantsOf(who.id, env.FLEETSYNC_OWNERS, engine.context());
-  return { ...who, hasRole: grants.length > 0, may: (right, id) => permits(grants, right, id) };
+  return { ...who, scopes: grants.map(({ scope }) => scope), may: (right, id) => permits(grants, right, id) };
 }
 
 export function backendParts(runtime: Runtime, settings: Settings, log: Logger): BackendParts {

@@ -4,7 +4,7 @@ import { isErrorCode, type UnlistedCode } from "../../shared/common/error-codes.
 import { FleetsyncError, hasCode, type ErrorBody, type ErrorDetail } from "../../shared/common/errors.ts";
 import { getPath, tryJson, type JsonObject } from "../../shared/common/json.ts";
 import { backoffMs, type Backoff } from "../../shared/runtime/backoff.ts";
-import { chooseSignIn, serviceUrl } from "./session.ts";
+import { chooseSignIn, serviceUrl, type SignIn } from "./session.ts";
 import { plain } from "./text.ts";
 
 const REQUESTS_AT_ONCE = 8;
@@ -44,12 +44,19 @@ class UnlistedRefusal extends FleetsyncError {
 
 /** The service at FLEETSYNC_URL. A refusal is thrown with the service's own code and words. */
 export class Service {
-  readonly #base = serviceUrl();
-  readonly #signIn = chooseSignIn();
+  readonly #base: URL;
+  readonly #tries: number;
+  readonly #signIn: SignIn;
   readonly #limit = pLimit(REQUESTS_AT_ONCE);
   #hasAnswered = false;
   /** After a 429, no request is sent before this. */
   #resumeAtMs = 0;
+
+  constructor(base = serviceUrl(), { tries = TRIES } = {}) {
+    this.#base = base;
+    this.#signIn = chooseSignIn();
+    this.#tries = tries;
+  }
 
   /** `path` may also be a link that the service gave. */
   async call<Body = JsonObject>(method: string, path: string, body?: unknown): Promise<Reply<Body>> {
@@ -66,7 +73,8 @@ export class Service {
           continue;
         }
         // An action may have been carried out although its answer was lost, and must not run twice.
-        if (!(error instanceof FleetsyncError) || !error.transient || method === "POST" || tries === TRIES) throw error;
+        if (!(error instanceof FleetsyncError) || !error.transient || method === "POST" || tries === this.#tries)
+          throw error;
         await sleep(Math.min(error.retryAfterMs ?? backoffMs(BACKOFF, tries - 1), LONGEST_RETRY_AFTER_MS));
         tries++;
       }

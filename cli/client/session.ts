@@ -1,9 +1,9 @@
 import { FleetsyncError } from "../../shared/common/errors.ts";
 import { excerpt } from "../../shared/common/text.ts";
-import { splitPath } from "../../shared/common/resource-id.ts";
+import { DEFAULT_SUBSCRIPTION, splitPath } from "../../shared/common/resource-id.ts";
 import { isLoopback } from "../../shared/providers/net/address.ts";
 
-const DEFAULT_SCOPE = "/subscriptions/00000000-0000-0000-0000-000000000000/resourceGroups/default";
+const DEFAULT_SCOPE = `/subscriptions/${DEFAULT_SUBSCRIPTION}/resourceGroups/default`;
 
 export interface SignIn {
   token(): Promise<string>;
@@ -32,16 +32,22 @@ export function currentScope(): string {
   throw badSetting("FLEETSYNC_SCOPE is not a resource group's id.", `Set it to one such as ${DEFAULT_SCOPE}.`);
 }
 
-export function serviceUrl(): URL {
-  const text = setting("FLEETSYNC_URL");
+/** `flag` is the value of `--url`, for the commands that have one. */
+export function serviceUrl(flag?: string): URL {
   const remedy = "Set it to the service's address, such as https://fleetsync.example.com or http://127.0.0.1:7071.";
-  if (!text) throw badSetting("FLEETSYNC_URL is not set.", remedy);
+  const [name, text] = flag === undefined ? ["FLEETSYNC_URL", setting("FLEETSYNC_URL")] : ["--url", flag.trim()];
+  if (!text) throw badSetting(`${name} is not set.`, remedy);
+  return urlForTokens(name, text, remedy);
+}
+
+/** An address to which a token may be sent. `name` is the setting or the flag that gave it. */
+export function urlForTokens(name: string, text: string, remedy: string): URL {
   const url = URL.canParse(text) ? new URL(text) : undefined;
   if (!url || !/^https?:$/.test(url.protocol) || url.username || url.password || url.search || url.hash) {
-    throw badSetting("FLEETSYNC_URL is not a plain http or https URL.", remedy);
+    throw badSetting(`${name} is not a plain http or https URL.`, remedy);
   }
   if (url.protocol === "https:" || isLoopback(url)) return url;
-  throw badSetting(`FLEETSYNC_URL would send the token to ${url.host} in clear text.`, "Use https.");
+  throw badSetting(`${name} would send the token to ${url.host} in clear text.`, "Use https.");
 }
 
 export function chooseSignIn(): SignIn {
@@ -61,7 +67,7 @@ export function chooseSignIn(): SignIn {
   );
 }
 
-function azureCliSignIn(audience: string): SignIn {
+export function azureCliSignIn(audience: string, remedy = "Run 'az login', and check FLEETSYNC_API_AUDIENCE."): SignIn {
   let held: Promise<{ token: string; expiresOnTimestamp: number }> | undefined;
   let askedAtMs = 0;
   async function ask(): NonNullable<typeof held> {
@@ -72,7 +78,7 @@ function azureCliSignIn(audience: string): SignIn {
     } catch (error) {
       throw new FleetsyncError("SignInFailed", {
         problem: `The Azure CLI gave no token for '${audience}': ${excerpt((error as Error).message)}`,
-        remedy: "Run 'az login', and check FLEETSYNC_API_AUDIENCE.",
+        remedy,
       });
     }
   }

@@ -1,7 +1,24 @@
 import { InvalidArgumentError, Option, type Command } from "commander";
 import type { SandboxOptions } from "../commands/sandbox.ts";
-import type { DoctorOptions } from "../doctor/checks.ts";
+import type { ReportFormat } from "../doctor/report.ts";
+import type { EntraAppOptions } from "../entra/entra-app.ts";
 import type { ServeOptions } from "../serve/serve.ts";
+import { define, timeout } from "./options.ts";
+
+interface DoctorOptions extends Pick<ServeOptions, "data" | "backend"> {
+  /** `true` when the flag has no address. */
+  url?: string | true;
+  timeout: number;
+  output: ReportFormat;
+}
+
+async function doctor({ url, timeout, output, ...store }: DoctorOptions): Promise<void> {
+  const checks =
+    url === undefined
+      ? await (await import("../doctor/local.ts")).examineLocally(store)
+      : await (await import("../doctor/deployed.ts")).examineDeployed(url === true ? undefined : url, timeout);
+  (await import("../doctor/report.ts")).report(checks, output);
+}
 
 function port(text: string): number {
   if (/^\d{1,5}$/.test(text) && Number(text) <= 65_535) return Number(text);
@@ -31,14 +48,33 @@ export function addService(program: Command): void {
   program
     .command("doctor")
     .description(
-      "Check the settings, store, queues, identity, vaults and clusters that serve would use. It changes nothing.",
+      "Check the settings, store, queues, identity, vaults and clusters that serve would use, or a deployed service.",
     )
+    .addOption(
+      new Option(
+        "--url [address]",
+        "have a running service check itself, and send work through its queues and its timer (default: FLEETSYNC_URL)",
+      ).conflicts(["data", "backend"]),
+    )
+    .addOption(timeout("55s"))
     .addOption(dataOption)
     .addOption(backendOption)
     .addOption(
       new Option("-o, --output <format>", "how to print the checks").choices(["text", "json", "yaml"]).default("text"),
     )
-    .action(async (options: DoctorOptions) => (await import("../doctor/doctor.ts")).doctor(options));
+    .action(doctor);
+
+  define(
+    program,
+    "entra-app",
+    "Register the service's and the dashboard's applications in Entra. It is safe to repeat.",
+    ["azd env set $(fleetsync entra-app)", "entra-app --url https://fleetsync.example.com"],
+  )
+    .option("--name <name>", "tells this service's applications from another's", "fleetsync")
+    .option("--url <address>", "the service's address, to which the dashboard's sign-in may then return")
+    .option("--client-id <guid>", "complete this application, which already stands for the service, and make none")
+    .option("--graph <address>", "Microsoft Graph, for another cloud", "https://graph.microsoft.com")
+    .action(async (options: EntraAppOptions) => (await import("../entra/entra-app.ts")).entraApp(options));
 
   program
     .command("sandbox")

@@ -2,6 +2,7 @@ import { randomBytes, randomUUID } from "node:crypto";
 import type { JWTPayload } from "jose";
 import { FleetsyncError } from "../../shared/common/errors.ts";
 import type { KeyPair } from "../system/tls.ts";
+import { DeviceSignIns } from "./entra-device.ts";
 import { checkAssertion, issuerOf, type FederatedCredential, type Refusal } from "./entra-federation.ts";
 import { SigningKeys } from "./entra-keys.ts";
 import { BrowserSignIns } from "./entra-sign-in.ts";
@@ -44,13 +45,16 @@ function refuse(status: number, error: string, { aadsts, reason }: Refusal): Wir
 export class Entra {
   readonly requests: EntraRequest[] = [];
   readonly browsers = new BrowserSignIns((claims) => this.issueToken(claims));
+  readonly devices: DeviceSignIns;
   private readonly applications = new Map<string, Application & { federated: FederatedCredential[] }>();
   private server!: Listening;
 
   private constructor(
     readonly tenantId: string,
     private readonly keys: SigningKeys,
-  ) {}
+  ) {
+    this.devices = new DeviceSignIns(tenantId, (claims) => this.issueToken(claims));
+  }
 
   static async start({ tls, tenantId = randomUUID(), port, signingKey }: EntraOptions): Promise<Entra> {
     const entra = new Entra(tenantId, new SigningKeys(signingKey));
@@ -122,7 +126,8 @@ export class Entra {
 
   private async handle({ method, url, body, headers }: WireRequest): Promise<WireReply> {
     const [, tenant, ...rest] = url.pathname.split("/");
-    if (tenant?.toLowerCase() !== this.tenantId.toLowerCase()) {
+    // A person who has not named a tenant signs in at `organizations`.
+    if (![this.tenantId.toLowerCase(), "organizations"].includes(tenant?.toLowerCase() ?? "")) {
       return refuse(400, "invalid_tenant", { aadsts: 90002, reason: `Tenant '${tenant}' not found.` });
     }
     switch (`${method} ${rest.join("/")}`) {
@@ -132,8 +137,12 @@ export class Entra {
         return this.logged({ kind: "keys" }, { status: 200, body: this.keys.jwks });
       case "GET oauth2/v2.0/authorize":
         return this.browsers.authorize(url.searchParams);
+      case "POST oauth2/v2.0/devicecode":
+        return this.devices.begin();
       case "POST oauth2/v2.0/token": {
         const form = Object.fromEntries(new URLSearchParams(body));
+        const ofDevice = await this.devices.redeem(form);
+        if (ofDevice) return ofDevice;
         if (form.code ?? form.refresh_token) return this.browsers.redeem(form, headers.origin);
         const credential = form.client_assertion ? "assertion" : "secret";
         const entry = { kind: "token", clientId: form.client_id, scope: form.scope, credential } as const;
@@ -156,6 +165,7 @@ export class Entra {
       jwks_uri: `${base}/discovery/v2.0/keys`,
       token_endpoint: `${base}/oauth2/v2.0/token`,
       authorization_endpoint: `${base}/oauth2/v2.0/authorize`,
+      device_authorization_endpoint: `${base}/oauth2/v2.0/devicecode`,
       end_session_endpoint: `${base}/oauth2/v2.0/logout`,
       id_token_signing_alg_values_supported: ["RS256"],
     };

@@ -3,9 +3,11 @@ import { compress } from "hono/compress";
 import { asFleetsyncError } from "../common/errors.ts";
 import type { Logger } from "../common/log.ts";
 import type { Engine } from "../engine/index.ts";
-import { listProviderOperations, routeArm } from "./arm-routes.ts";
+import { routeArm, routeTenantProviders } from "./arm-routes.ts";
 import { authenticate, requireSomeRole, type Authenticator } from "./authentication.ts";
+import { describeEndpoints, listTenants, type Cloud } from "./cloud.ts";
 import { routeDashboard, type DashboardSignIn } from "./dashboard.ts";
+import { routeDoctor, type Doctor } from "./doctor.ts";
 import { allowOrigin, routeEvents } from "./events.ts";
 import { callerUrl, json, noRoute, type Exchange } from "./exchange.ts";
 import type { TopicsOf } from "./inbound-events.ts";
@@ -20,11 +22,13 @@ export interface ApiOptions {
   topicsOf: TopicsOf;
   log: Logger;
   rateLimits?: typeof RATE_LIMITS;
+  cloud?: Cloud;
   /** What people on call use. It knows the types by name, so it comes from outside. */
   operations?: {
     inventory: InventorySource;
     versions: VersionSource;
     metrics: MetricSources;
+    doctor: Doctor;
     signIn: DashboardSignIn | undefined;
   };
 }
@@ -39,6 +43,9 @@ interface Env {
 export const ROUTE_ROOTS = [
   "subscriptions",
   "providers",
+  "tenants",
+  "metadata",
+  "doctor",
   "events",
   "healthz",
   "inventory",
@@ -50,7 +57,8 @@ export const ROUTE_ROOTS = [
 const PLAIN_ID = /^[\w.:{}-]{1,128}$/;
 
 /** The whole HTTP surface, as a function from request to response. */
-export function createApi({ engine, authenticators, topicsOf, log, rateLimits, operations }: ApiOptions): Api {
+export function createApi(options: ApiOptions): Api {
+  const { engine, authenticators, topicsOf, log, rateLimits, cloud, operations } = options;
   const { runtime } = engine;
   const limits = new RateLimits(runtime, rateLimits);
   const app = new Hono<Env>({ getPath: routedPath });
@@ -81,13 +89,18 @@ export function createApi({ engine, authenticators, topicsOf, log, rateLimits, o
     "/events",
     signedIn((exchange) => routeEvents(exchange, topicsOf, limits)),
   );
-  app.all("/subscriptions/*", signedIn(routeArm));
+  app.get("/metadata/endpoints", (c) => describeEndpoints(c.req.raw, cloud));
   app.get(
-    "/providers/:namespace/operations",
-    signedIn((_, c) => listProviderOperations(engine.types, c.req.param("namespace") ?? "")),
+    "/tenants",
+    signedIn((exchange) => listTenants(exchange, cloud)),
   );
+  app.all(
+    "/subscriptions/*",
+    signedIn((exchange) => routeArm(exchange, cloud)),
+  );
+  app.all("/providers/*", signedIn(routeTenantProviders));
   if (operations) {
-    const { inventory, versions, metrics, signIn } = operations;
+    const { inventory, versions, metrics, doctor, signIn } = operations;
     let description: object | undefined;
     app.get(
       "/inventory",
@@ -104,6 +117,10 @@ export function createApi({ engine, authenticators, topicsOf, log, rateLimits, o
       signedIn((exchange) => routeDismissal(exchange, versions)),
     );
     app.get("/metrics", signedIn(metricsRoute(runtime, metrics)));
+    app.all(
+      "/doctor/*",
+      signedIn((exchange) => routeDoctor(exchange, doctor)),
+    );
     app.get("/ui/*", (c) => routeDashboard(c.req.raw, signIn));
     app.get("/openapi.json", async () => {
       description ??= (await import("./openapi.ts")).openApiDocument(engine.types.all, operations);

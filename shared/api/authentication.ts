@@ -4,8 +4,8 @@ import type { Caller } from "../engine/index.ts";
 
 /** A caller whose roles have been looked up. */
 export interface Principal extends Caller {
-  /** Whether it has any role, on any scope. */
-  hasRole: boolean;
+  /** The id of each subscription, group or resource on which it has a role. */
+  scopes: readonly string[];
 }
 
 /** Resolves to nothing for a token that is not of its kind, so that the next authenticator may try. */
@@ -14,7 +14,7 @@ export type Authenticator = (token: string) => Promise<Principal | undefined>;
 /** `FLEETSYNC_TOKEN`, which has the Owner role. */
 export function staticToken(expected: string): Authenticator {
   const digest = (text: string): Buffer => createHash("sha256").update(text).digest();
-  const owner: Principal = { id: "token", type: "Key", hasRole: true, may: () => true };
+  const owner: Principal = { id: "token", type: "Key", scopes: ["/"], may: () => true };
   return async (token) => (timingSafeEqual(digest(token), digest(expected)) ? owner : undefined);
 }
 
@@ -32,8 +32,8 @@ export async function authenticate(request: Request, authenticators: readonly Au
 }
 
 /** Anyone in the tenant may be able to get a token, so a token alone opens nothing, not even an empty list. */
-export function requireSomeRole({ id, hasRole }: Principal): void {
-  if (hasRole) return;
+export function requireSomeRole({ id, scopes }: Principal): void {
+  if (scopes.length > 0) return;
   throw new FleetsyncError("AuthorizationFailed", {
     problem: `The principal '${id}' has no role.`,
     remedy: "Ask an Owner for one.",

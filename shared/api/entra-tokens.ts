@@ -40,6 +40,11 @@ export class EntraTokens {
     return { id: oid.toLowerCase(), name: nameIn(claims), type: scp === undefined ? "Application" : "User" };
   }
 
+  /** From the tenant's issuer, since the setting may be a domain. */
+  async tenantId(): Promise<string> {
+    return tenantOf((await this.keys.current()).issuer);
+  }
+
   async #claims(token: string): Promise<JWTPayload> {
     const check = async ({ issuer, keys }: Published): Promise<JWTPayload> => {
       const expected = { issuer: issuersOf(issuer), audience: this.#audiences, requiredClaims: ["exp"] };
@@ -63,8 +68,14 @@ function nameIn(claims: JWTPayload): string | undefined {
 }
 
 /** An application gets version 1 tokens, which have another issuer, unless its manifest asks for version 2. */
-function issuersOf(issuer: string): string[] {
-  return [issuer, `https://sts.windows.net/${new URL(issuer).pathname.split("/")[1]}/`];
+export function issuersOf(issuer: string): string[] {
+  // The US government's cloud shares the public one's host.
+  const host = new URL(issuer).hostname.endsWith(".cn") ? "sts.chinacloudapi.cn" : "sts.windows.net";
+  return [issuer, `https://${host}/${tenantOf(issuer)}/`];
+}
+
+function tenantOf(issuer: string): string {
+  return new URL(issuer).pathname.split("/")[1] ?? "";
 }
 
 function algorithmOf(token: string): string | undefined {

@@ -11,6 +11,7 @@ import {
   readJsonBody,
   type Exchange,
 } from "./exchange.ts";
+import { refuseFilter } from "./filter.ts";
 import { MAX_EVENT_BATCH_BYTES, receiveEvents, type TopicsOf } from "./inbound-events.ts";
 import type { RateLimits } from "./rate-limits.ts";
 
@@ -18,6 +19,7 @@ import type { RateLimits } from "./rate-limits.ts";
 export async function routeEvents(exchange: Exchange, topicsOf: TopicsOf, limits: RateLimits): Promise<Response> {
   const { engine, request, url, caller, correlationId } = exchange;
   if (request.method === "GET") {
+    refuseFilter(url);
     return pageResponse(url, await engine.events({ caller, sinceMs: since(url), ...pageRequest(url) }));
   }
   if (request.method !== "POST") throw methodNotAllowed(request.method);

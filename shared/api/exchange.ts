@@ -1,7 +1,8 @@
 import { FleetsyncError } from "../common/errors.ts";
 import { parseJson } from "../common/json.ts";
 import { decodeUtf8 } from "../common/text.ts";
-import { tooLarge, type Caller, type Engine, type Page, type PageRequest } from "../engine/index.ts";
+import { tooLarge, type Engine, type Page, type PageRequest } from "../engine/index.ts";
+import type { Principal } from "./authentication.ts";
 
 const DEFAULT_PAGE = 100;
 const LARGEST_PAGE = 500;
@@ -12,7 +13,7 @@ export interface Exchange {
   request: Request;
   /** As the caller sees it, which is what links must be made from. */
   url: URL;
-  caller: Caller;
+  caller: Principal;
   correlationId: string;
 }
 

@@ -15,9 +15,20 @@ export function jsonSchemaOf(schema: z.core.$ZodType): Schema {
         Object.assign(jsonSchema, jsonSchemaOf(def.out));
       }
       if (def.type === "string" && hasFlags(zodSchema)) delete jsonSchema.pattern;
+      for (const part of [jsonSchema, ...(jsonSchema.allOf ?? [])]) part.pattern &&= portable(part.pattern);
     },
   });
   return rest;
+}
+
+/**
+ * Tools in other languages compile patterns with their own engines. Python's has no Unicode classes, and Go's cannot look
+ * around or count past 1,000. `\p{Cc}` is only ever used inside a class. A pattern that cannot be put plainly is left out.
+ */
+function portable(pattern: string): string | undefined {
+  const plain = pattern.replaceAll("\\p{Cc}", "\\x00-\\x1f\\x7f-\\x9f");
+  const counts = [...plain.matchAll(/(\d+)\}/g)].map(([, count]) => Number(count));
+  return /\\[pPu]|\(\?[=!<]/.test(plain) || counts.some((count) => count > 1000) ? undefined : plain;
 }
 
 /** A pattern in JSON Schema has no way to ignore case. */

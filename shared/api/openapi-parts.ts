@@ -2,6 +2,8 @@ import type { JsonObject } from "../common/json.ts";
 import type { Schema } from "./json-schema.ts";
 
 export const TEXT: Schema = { type: "string" };
+export const TIME: Schema = { type: "string", format: "date-time" };
+export const TEXTS: Schema = { type: "array", items: TEXT };
 
 export function ref(name: string): Schema {
   return { $ref: `#/components/schemas/${name}` };
@@ -27,6 +29,10 @@ export function query(name: string, schema: Schema, more: JsonObject = {}): Json
   return { name, in: "query", schema, ...more };
 }
 
+export const SUBSCRIPTION = "/subscriptions/{subscriptionId}";
+export const GROUP = `${SUBSCRIPTION}/resourceGroups/{resourceGroupName}`;
+
+export const FILTER = query("$filter", TEXT);
 export const PAGING = [query("$top", { type: "integer", minimum: 1 }), query("$skipToken", TEXT)];
 
 /** Every `{name}` in the path is declared. */

@@ -1,12 +1,22 @@
 import type { JsonObject } from "../common/json.ts";
 import { isChildType, type ResourceType } from "../engine/index.ts";
 import { jsonSchemaOf, type Schema } from "./json-schema.ts";
-import { content, operation, pageOf, PAGING, pathItem, query, ref, reply, TEXT } from "./openapi-parts.ts";
+import {
+  content,
+  FILTER,
+  GROUP,
+  operation,
+  pageOf,
+  PAGING,
+  pathItem,
+  query,
+  ref,
+  reply,
+  SUBSCRIPTION,
+  TEXT,
+} from "./openapi-parts.ts";
 
-const SUBSCRIPTION = "/subscriptions/{subscriptionId}";
-const GROUP = `${SUBSCRIPTION}/resourceGroups/{resourceGroupName}`;
 const PRECONDITIONS = ["If-Match", "If-None-Match"].map((name) => ({ name, in: "header", schema: TEXT }));
-const ACCEPTED = "Accepted. Poll the URL in the header Azure-AsyncOperation.";
 const WHAT_IF_OPTIONS: Schema = {
   type: "object",
   description: "A PUT's body with these beside its fields.",
@@ -22,65 +32,108 @@ export function schemaName({ type }: ResourceType): string {
   return type.replaceAll("/", ".");
 }
 
+/** A type under one parent's path. `suffix` tells its operations from those under the type's other parents. */
+interface Placed {
+  type: ResourceType;
+  parent: string;
+  suffix: string;
+}
+
+function singular(word: string): string {
+  return word.replace(/ies$/, "y").replace(/(?<=ss)es$|(?<!s)s$/, "");
+}
+
+/** Such as `/providers/Microsoft.ContainerService/fleets/{fleetName}`. */
+function tailOf(type: string): string {
+  const [namespace = "", ...words] = type.split("/");
+  return `/providers/${namespace}/${words.map((word) => `${word}/{${singular(word)}Name}`).join("/")}`;
+}
+
+/**
+ * Only Azure's own generators leave the slashes in `{scope}` unescaped, so an extension's paths are also spelled out
+ * under each of its usual parents.
+ */
+function placesOf(type: ResourceType): Placed[] {
+  const { extends: hangsOn, usualParents = [] } = type.api;
+  if (!hangsOn) return [{ type, parent: GROUP, suffix: "" }];
+  const under = (parent: string, word: string): Placed => {
+    return { type, parent, suffix: `At${word.replace(/^./, (first) => first.toUpperCase())}` };
+  };
+  return [
+    { type, parent: "/{scope}", suffix: "" },
+    ...(hangsOn(undefined) ? [under(SUBSCRIPTION, "subscription"), under(GROUP, "resourceGroup")] : []),
+    ...usualParents.map((name) => under(GROUP + tailOf(name), singular(name.slice(name.lastIndexOf("/") + 1)))),
+  ];
+}
+
 export function pathsOf(type: ResourceType): PathItem[] {
-  const [namespace = "", ...words] = type.type.split("/");
-  const steps = words.map((word) => `${word}/{${word.replace(/ies$/, "y").replace(/(?<=ss)es$|(?<!s)s$/, "")}Name}`);
-  const tail = `/providers/${namespace}/${steps.join("/")}`;
-  const path = (type.api.extends ? "/{scope}" : GROUP) + tail;
+  return placesOf(type).flatMap(pathsAt);
+}
+
+function pathsAt(placed: Placed): PathItem[] {
+  const { type, parent } = placed;
+  const path = parent + tailOf(type.type);
   const listIn = (at: string, verb: string): PathItem =>
     pathItem(at.slice(0, at.lastIndexOf("/")), {
-      get: operationOn(type, verb, "Lists those that the caller may read.", {
+      get: operationOn(placed, verb, "Lists those that the caller may read.", {
         responses: { 200: reply("A page.", pageOf(ref(schemaName(type)))) },
-        parameters: PAGING,
+        parameters: [FILTER, ...PAGING],
       }),
     });
   return [
     listIn(path, "List"),
-    ...(type.api.extends || isChildType(type) ? [] : [listIn(SUBSCRIPTION + tail, "ListBySubscription")]),
-    pathItem(path, lifeCycle(type)),
-    ...actionsOf(type, path),
+    ...(type.api.extends || isChildType(type) ? [] : [listIn(SUBSCRIPTION + tailOf(type.type), "ListBySubscription")]),
+    pathItem(path, lifeCycle(placed)),
+    ...actionsOf(placed, path),
     ...Object.keys(type.api.views ?? {}).map((name) =>
       pathItem(`${path}/${name}`, {
-        get: operationOn(type, name, `Reads ${name}.`, { responses: { 200: reply("What was asked for.", {}) } }),
+        get: operationOn(placed, name, `Reads ${name}.`, { responses: { 200: reply("What was asked for.", {}) } }),
       }),
     ),
   ];
 }
 
-function lifeCycle(type: ResourceType): JsonObject {
+function accepted(schema?: Schema): JsonObject {
+  const headers = { "Azure-AsyncOperation": { schema: TEXT }, "Retry-After": { schema: { type: "integer" } } };
+  return { ...reply("Accepted. Poll the URL in the header Azure-AsyncOperation.", schema), headers };
+}
+
+function lifeCycle(placed: Placed): JsonObject {
+  const { type } = placed;
   const resource = ref(schemaName(type));
   return {
-    get: operationOn(type, "Get", "Reads one.", { responses: { 200: reply("The resource.", resource) } }),
-    put: operationOn(type, "CreateOrUpdate", "Creates or replaces one.", {
-      responses: { 200: reply(ACCEPTED, resource), 201: reply(ACCEPTED, resource) },
+    get: operationOn(placed, "Get", "Reads one.", { responses: { 200: reply("The resource.", resource) } }),
+    put: operationOn(placed, "CreateOrUpdate", "Creates or replaces one.", {
+      responses: { 200: accepted(resource), 201: accepted(resource) },
       parameters: PRECONDITIONS,
       body: resource,
     }),
     ...(type.api.patch !== "none" && {
-      patch: operationOn(type, "Update", "Changes one, by a JSON merge patch.", {
-        responses: type.api.patch === "sync" ? { 200: reply("The resource.", resource) } : { 202: reply(ACCEPTED) },
+      patch: operationOn(placed, "Update", "Changes one, by a JSON merge patch.", {
+        responses: type.api.patch === "sync" ? { 200: reply("The resource.", resource) } : { 202: accepted() },
         parameters: PRECONDITIONS,
         body: { type: "object" },
       }),
     }),
-    delete: operationOn(type, "Delete", "Deletes one.", {
-      responses: { 202: reply(ACCEPTED), 204: reply("There was none.") },
+    delete: operationOn(placed, "Delete", "Deletes one.", {
+      responses: { 202: accepted(), 204: reply("There was none.") },
       parameters: [...PRECONDITIONS, query("forceDelete", { type: "boolean" })],
     }),
   };
 }
 
-function actionsOf(type: ResourceType, path: string): PathItem[] {
+function actionsOf(placed: Placed, path: string): PathItem[] {
+  const { type } = placed;
   const actions = Object.entries(type.api.actions ?? {}).map(([name, { input, right, apiVersions }]) =>
     pathItem(`${path}/${name}`, {
-      post: operationOn(type, name, `Runs ${name}. It needs the right to ${right}.`, {
+      post: operationOn(placed, name, `Runs ${name}. It needs the right to ${right}.`, {
         responses: { 200: reply("The action's result, or the resource after it.", { type: "object" }) },
         body: jsonSchemaOf(input),
         apiVersions,
       }),
     }),
   );
-  const whatIf = operationOn(type, "WhatIf", "Says what a PUT would do, and changes nothing.", {
+  const whatIf = operationOn(placed, "WhatIf", "Says what a PUT would do, and changes nothing.", {
     responses: { 200: reply("The changes.", ref("WhatIf")) },
     body: { anyOf: [ref(schemaName(type)), WHAT_IF_OPTIONS] },
   });
@@ -88,7 +141,7 @@ function actionsOf(type: ResourceType, path: string): PathItem[] {
 }
 
 function operationOn(
-  type: ResourceType,
+  { type, suffix }: Placed,
   verb: string,
   summary: string,
   parts: {
@@ -100,7 +153,7 @@ function operationOn(
 ): JsonObject {
   const { responses, parameters = [], body, apiVersions = Object.keys(type.api.versions) } = parts;
   const apiVersion = query("api-version", { type: "string", enum: [...apiVersions] }, { required: true });
-  return operation(`${schemaName(type)}_${verb}`, summary, responses, {
+  return operation(`${schemaName(type)}_${verb}${suffix}`, summary, responses, {
     parameters: [apiVersion, ...parameters],
     requestBody: body && content(body),
   });

@@ -3,12 +3,23 @@ import type { JsonObject } from "../common/json.ts";
 import type { ResourceType } from "../engine/index.ts";
 import type { InventorySource } from "./inventory.ts";
 import { jsonSchemaOf, resourceSchema, type Schema } from "./json-schema.ts";
-import { content, object, operation, pageOf, PAGING, pathItem, query, ref, reply, TEXT } from "./openapi-parts.ts";
+import { CLOUD_SCHEMAS, cloudPaths } from "./openapi-cloud.ts";
+import {
+  content,
+  object,
+  operation,
+  pageOf,
+  PAGING,
+  pathItem,
+  query,
+  ref,
+  reply,
+  TEXT,
+  TEXTS,
+  TIME,
+} from "./openapi-parts.ts";
 import { pathsOf, schemaName } from "./openapi-resources.ts";
 import type { VersionSource } from "./versions.ts";
-
-const TIME: Schema = { type: "string", format: "date-time" };
-const TEXTS: Schema = { type: "array", items: TEXT };
 
 const COMMON_SCHEMAS: Record<string, Schema> = {
   ErrorDetail: object(
@@ -64,11 +75,12 @@ export function openApiDocument(declared: readonly ResourceType[], sources: Sour
     },
     servers: [{ url: "/" }],
     security: [{ bearer: [] }],
-    paths: Object.fromEntries([...types.flatMap(pathsOf), ...servicePaths(sources)]),
+    paths: Object.fromEntries([...types.flatMap(pathsOf), ...cloudPaths(), ...servicePaths(sources)]),
     components: {
       securitySchemes: { bearer: { type: "http", scheme: "bearer" } },
       schemas: {
         ...COMMON_SCHEMAS,
+        ...CLOUD_SCHEMAS,
         InventoryItem: jsonSchemaOf(sources.inventory.item),
         VersionReport: jsonSchemaOf(sources.versions.schemas.report),
         ...Object.fromEntries(types.map((type) => [schemaName(type), resourceSchema(type)])),

@@ -67,8 +67,8 @@ async function resourceResponse(
 }
 
 function writeResponse(exchange: Exchange, { record, operation, created }: Accepted): Promise<Response> {
-  const { "azure-asyncoperation": statusUrl } = pollingHeaders(exchange, operation);
-  return resourceResponse(exchange, created ? 201 : 200, record, { "azure-asyncoperation": statusUrl });
+  const { location, ...headers } = pollingHeaders(exchange, operation);
+  return resourceResponse(exchange, created ? 201 : 200, record, headers);
 }
 
 async function patchResponse(exchange: Exchange, about: ResourceRequest, accepted: Accepted): Promise<Response> {

@@ -114,9 +114,11 @@ export const SERVICE_CODES = {
     "InvalidResourceGroupName",
     "InvalidResourceId",
     "InvalidResourceName",
+    "InvalidResourceNamespace",
     "InvalidResourceType",
     "InvalidSkipToken",
     "InvalidSubscriptionId",
+    "LengthRequired",
     "MalformedMessage",
     "MethodNotAllowed",
     "MissingApiVersionParameter",
@@ -174,7 +176,9 @@ export const SERVICE_CODES = {
 /** Only the command line gives these. */
 export const COMMAND_LINE_CODES = [
   "AmbiguousName",
+  "ApplicationNotYours",
   "ForeignLink",
+  "GraphRequestFailed",
   "InvalidInput",
   "InvalidKubeconfig",
   "NotDelivered",

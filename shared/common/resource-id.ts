@@ -31,6 +31,9 @@ export interface SplitPath {
 /** Gives a type's own spelling if it is served, and otherwise nothing. */
 export type TypeSpelling = (type: string) => string | undefined;
 
+/** Where the command line works unless it is told otherwise. */
+export const DEFAULT_SUBSCRIPTION = "00000000-0000-0000-0000-000000000000";
+
 const UUID = /^[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}$/i;
 const GROUP = /^[\p{L}\p{N}_().-]{1,90}$/u;
 const NAME = /^[^<>%&:\\?/\p{Cc}\p{Cs}]{1,260}$/u;

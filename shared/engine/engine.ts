@@ -21,12 +21,13 @@ import { acceptDelete, acceptWrite, type Accepted } from "./requests/accept.ts";
 import { invoke, type ActionResult, type InvokeRequest } from "./requests/actions.ts";
 import { conclude } from "./requests/conclude.ts";
 import type { WriteRequest } from "./requests/draft.ts";
+import { deleteGroup, getGroup, listGroups, subscriptionsInUse, writeGroup, type Group } from "./requests/groups.ts";
 import { listEvents } from "./requests/list-events.ts";
 import {
   getOperation,
   getResource,
+  listRecords,
   listResources,
-  listTracked,
   readView,
   render,
   type ListRequest,
@@ -44,6 +45,7 @@ import { Digester, Sealer } from "./store/sealer.ts";
 import { acceptHints } from "./work/hints.ts";
 import { LOST_AFTER_MS, resend } from "./work/housekeeping.ts";
 import { dropLeases } from "./work/leases.ts";
+import { Probes } from "./work/probes.ts";
 import { runReview } from "./work/reviews.ts";
 import { startSweep } from "./work/sweep.ts";
 import { Worker } from "./work/worker.ts";
@@ -102,6 +104,10 @@ export class Engine {
     return this.#core.types;
   }
 
+  get probes(): Probes {
+    return new Probes(this.#core);
+  }
+
   /** Reads with no check of rights, for the service's own use. */
   context(): Context {
     return new ReadContext(this.#core);
@@ -143,8 +149,28 @@ export class Engine {
     return listResources(this.#core, request);
   }
 
-  listTracked(request: RequestOf<typeof listTracked>): Promise<Page<JsonObject>> {
-    return listTracked(this.#core, request);
+  listRecords(request: RequestOf<typeof listRecords>): Promise<Page<ResourceRecord>> {
+    return listRecords(this.#core, request);
+  }
+
+  getGroup(request: RequestOf<typeof getGroup>): Promise<Group> {
+    return getGroup(this.#core, request);
+  }
+
+  async writeGroup(request: RequestOf<typeof writeGroup>): Promise<Group> {
+    return writeGroup(this.#core, request);
+  }
+
+  deleteGroup(request: RequestOf<typeof deleteGroup>): Promise<void> {
+    return deleteGroup(this.#core, request);
+  }
+
+  listGroups(request: RequestOf<typeof listGroups>): Promise<Page<Group>> {
+    return listGroups(this.#core, request);
+  }
+
+  subscriptionsInUse(): Promise<string[]> {
+    return subscriptionsInUse(this.#core);
   }
 
   view(request: RequestOf<typeof readView>): Promise<{ body: unknown } | undefined> {

@@ -34,9 +34,16 @@ export type {
 } from "./contract/resource-type.ts";
 export type { Place, Reference, Resource } from "./contract/resource.ts";
 export type { Note, NoteChange, Review, ReviewContext } from "./contract/review.ts";
-export { inSteps, withoutFields, type VersionConverter } from "./contract/version-converters.ts";
+export {
+  addingNothing,
+  inSteps,
+  refusingFields,
+  withoutFields,
+  type VersionConverter,
+} from "./contract/version-converters.ts";
 export { Engine } from "./engine.ts";
 export type { Accepted } from "./requests/accept.ts";
+export { DEFAULT_LOCATION, type Group } from "./requests/groups.ts";
 export {
   cannotChange,
   MAX_RESOURCE_BYTES,

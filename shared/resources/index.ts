@@ -3,7 +3,7 @@ import { roleAssignments } from "./authorization/role-assignments.ts";
 import { clusterAccess } from "./clusters/aks-access.ts";
 import { connectedClusters } from "./clusters/connected-clusters.ts";
 import { customLocations } from "./clusters/custom-locations.ts";
-import { autoUpgradeProfiles, fleets } from "./fleets/fleets.ts";
+import { fleets, unsupportedFleetChildren } from "./fleets/fleets.ts";
 import { fleetMembers } from "./fleets/members.ts";
 import { updateStrategies } from "./fleets/strategies.ts";
 import { fluxConfigurations } from "./flux/flux-configurations.ts";
@@ -25,7 +25,7 @@ export const resourceTypes: readonly ResourceType[] = [
   fleetMembers,
   updateStrategies,
   updateRuns,
-  autoUpgradeProfiles,
+  ...unsupportedFleetChildren,
   placements,
   clusterAccess,
   roleAssignments,

@@ -16,7 +16,7 @@ async function limitedTo(rate: Rate) {
   await lamps.add(["lamp"], "switch");
   const send = createApi({
     engine: lamps.engine,
-    authenticators: [async (id) => ({ id, type: "User", hasRole: true, may: () => true })],
+    authenticators: [async (id) => ({ id, type: "User", scopes: ["/"], may: () => true })],
     topicsOf: () => ["switch"],
     log: jsonLogger(lamps.engine.runtime, () => undefined),
     rateLimits: { reads: rate, writes: rate, events: rate },

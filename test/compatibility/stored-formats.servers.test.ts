@@ -11,7 +11,9 @@ import { dataSets, factsOf, loadDataSet, readRows, rowsOf, writeRows } from "./d
 /** It has no stored work, and differs from the rest in its sealed kubeconfigs and in where its key is. */
 const VAULT_KEY_SET = "format-1-sqlite-vault-key";
 /** Declared only to explain that they are not supported. */
-const ONLY_REFUSED = ["Microsoft.ContainerService/fleets/autoUpgradeProfiles"];
+const ONLY_REFUSED = ["autoUpgradeProfiles", "gates", "managedNamespaces"].map(
+  (word) => `Microsoft.ContainerService/fleets/${word}`,
+);
 const JOB_KINDS = ["publish", "react", "retire", "signal", "survey", "sweep", "wake"];
 
 /** Loads a data set among stand-ins like those that it was recorded with. */

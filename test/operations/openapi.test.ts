@@ -4,11 +4,11 @@ import { beforeAll, expect, test } from "vitest";
 import { z } from "zod";
 import { jsonSchemaOf } from "../../shared/api/json-schema.ts";
 import { resourceTypes } from "../../shared/resources/index.ts";
-import { BARE_CLUSTER } from "../authorization/support.ts";
+import { BARE_CLUSTER, ENTRA_SETTINGS } from "../authorization/support.ts";
 import { classBody, ids, syncBody } from "../support/sites.ts";
 import { useWorld } from "../support/use-world.ts";
 
-const world = useWorld();
+const world = useWorld({ env: ENTRA_SETTINGS });
 const ajv = formats.default(new Ajv2020({ strict: false }));
 let document: any;
 
@@ -40,7 +40,7 @@ test("it has every served type and action, and no type that is only owned", () =
     type,
     api: { actions = {}, views = {} },
     controller: { owns = [] } = {},
-  } of resourceTypes.filter(({ type }) => !type.endsWith("/autoUpgradeProfiles"))) {
+  } of resourceTypes.filter(({ api }) => !api.unsupported)) {
     for (const verb of ["Get", "List", "CreateOrUpdate", "Delete", ...Object.keys({ ...actions, ...views })]) {
       expect(names).toContain(`${type.replaceAll("/", ".")}_${verb}`);
     }
@@ -54,11 +54,12 @@ test("the service serves each route that it describes", async () => {
     const url = path
       .replace("/{scope}", aks)
       .replace("/subscriptions/{subscriptionId}", world.subscription)
+      .replace("{namespace}", "Microsoft.Kubernetes")
       .replace(/\{\w+\}/g, "default");
     const apiVersion = operation.parameters?.find(({ name }: any) => name === "api-version")?.schema.enum.at(-1);
     const { body } = await world.api.call(method.toUpperCase(), url, operation.requestBody && [], { apiVersion });
     const unserved =
-      /^(NotFound|FeatureNotSupported|InvalidResourceType|InvalidAction|MethodNotAllowed|Internal.*|.*ApiVersion.*)$/;
+      /^(NotFound|FeatureNotSupported|InvalidResource(Type|Namespace)|InvalidAction|MethodNotAllowed|Internal.*|.*ApiVersion.*)$/;
     expect(body?.error?.code ?? "", `${method} ${path}`).not.toMatch(unserved);
   }
 });
@@ -94,6 +95,23 @@ test("real requests and replies fit it, and mistakes do not", async () => {
   const { kubeconfig } = (schemaOf("Microsoft.Kubernetes/connectedClusters").schema as any).properties.properties
     .properties;
   expect(kubeconfig.writeOnly).toBe(true);
+});
+
+test("no pattern needs more than Python's and Go's engines have, and each that is rewritten means the same", () => {
+  const patterns = [...JSON.stringify(document).matchAll(/"pattern":("(?:[^"\\]|\\.)*")/g)].map(([, text]) =>
+    JSON.parse(text),
+  );
+  expect(patterns.filter((pattern) => /\\[pPuk1-9]|\(\?(?!:)|\d{4,}\}/.test(pattern))).toEqual([]);
+  const original = /^[^/\p{Cc}]+$/u;
+  const rewritten = new RegExp(jsonSchemaOf(z.string().regex(original)).pattern!, "u");
+  const characters = Array.from({ length: 0x3000 }, (_, code) => String.fromCodePoint(code));
+  expect(characters.filter((each) => original.test(each) !== rewritten.test(each))).toEqual([]);
+});
+
+test("each extension has paths that need no unescaped parameter", () => {
+  const extensions = resourceTypes.filter(({ api }) => api.extends).map(({ type }) => type);
+  const spelledOut = Object.keys(document.paths).filter((path) => !path.includes("{scope}"));
+  expect(extensions.filter((type) => !spelledOut.some((path) => path.endsWith(`/providers/${type}`)))).toEqual([]);
 });
 
 test("a pattern that ignores case refuses nothing that the service takes", () => {

@@ -8,12 +8,16 @@ export interface Broker {
   entities(): Entity[];
   /** The messages' sequence numbers, or nothing when the send is throttled. */
   accept(path: string, messages: Message[]): number[] | undefined;
+  /** Default: any. */
+  takesToken?(token: string): boolean;
+  maySend?(path: string): boolean;
 }
 
 const MAX_MESSAGE_BYTES = 256 * 1024;
 const BATCH_FORMAT = 0x80013700;
 const PRESETTLED = 1;
 const LOCK_LOST = { condition: "com.microsoft:message-lock-lost", description: "The lock is no longer valid." };
+const UNAUTHORIZED = { condition: "amqp:unauthorized-access", description: "A claim is missing." };
 const SERVER_BUSY = { condition: "com.microsoft:server-busy", description: "The namespace is being throttled." };
 const outcomes = rhea.message as any;
 
@@ -123,6 +127,7 @@ function receive(broker: Broker, context: EventContext) {
     const answer = path === "$cbs" ? putToken(broker, request) : manage(broker, path.replace(/\/[^/]+$/, ""), request);
     return reply(context.connection, request, answer);
   }
+  if (broker.maySend?.(path) === false) return inOwnTick(() => delivery.reject(UNAUTHORIZED));
   const messages = delivery.format === BATCH_FORMAT ? unpackBatch(context.message as any) : [context.message!];
   const accepted = broker.accept(path, messages);
   inOwnTick(() => (accepted ? delivery.accept() : delivery.reject(SERVER_BUSY)));
@@ -160,9 +165,9 @@ function isReplyLink(sender: Sender, replyTo: string | undefined) {
   return sender.name === replyTo || sender.target?.address === replyTo;
 }
 
-/** Any key will do. */
 function putToken(broker: Broker, request: Message): Answer {
   const path = String(request.application_properties?.name).replace(/^sb:\/\/[^/]+\/|\/\$management$/g, "");
+  if (broker.takesToken?.(String(request.body)) === false) return { status: 401, ...UNAUTHORIZED };
   if (broker.exists(path)) return { status: 200 };
   const description = `The messaging entity '${path}' could not be found. status-code: 404`;
   return { status: 404, condition: "amqp:not-found", description };

@@ -1,8 +1,10 @@
 import { once } from "node:events";
 import type { AddressInfo, Socket } from "node:net";
 import rhea, { type Message } from "rhea";
+import type { KeyPair } from "../../sandbox/system/tls.ts";
 import { EVENTS_TOPIC, QUEUE_NAMES } from "../../shared/backends/azure/names.ts";
 import { Entity, type EntityOptions, type Stored } from "./service-bus-entity.ts";
+import { listenForTokens } from "./service-bus-tokens.ts";
 import { amqpContainer, type Broker } from "./service-bus-wire.ts";
 
 export type ServiceBusStandIn = Awaited<ReturnType<typeof startServiceBus>>;
@@ -74,6 +76,7 @@ export async function startServiceBus({ queues = QUEUE_NAMES, lockMs = 60_000, m
 
   return {
     connectionString: `Endpoint=sb://127.0.0.1:${port};SharedAccessKeyName=test;SharedAccessKey=test;UseDevelopmentEmulator=true`,
+    listenForTokens: (tls: KeyPair) => listenForTokens(broker, tls),
     /** How many messages clients have sent to the entity. */
     sent: (name: string) => lane(name).sent,
     /** How many sends carried them, a batch being one. */

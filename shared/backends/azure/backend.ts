@@ -32,6 +32,7 @@ export async function openAzureBackend(
     durableQueue: true,
     sinks: [bus.events],
     keyring,
+    bus,
     sendNotice: bus.sendNotice,
     consume: (handlers) => consume(bus, handlers),
     async close() {

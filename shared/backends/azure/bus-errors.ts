@@ -19,7 +19,7 @@ function remedyFor(failure: Failure): string {
   if (failure.code === "MessageLockLost") return "The message will be delivered again.";
   if (failure.code === "QuotaExceeded") return "It is full: consume its messages and dead letters, or enlarge it.";
   if (isDenied(failure)) {
-    return `Check the key in ${BUS_SETTING}, or give the service's identity the roles Azure Service Bus Data Sender and Receiver.`;
+    return `Check the key in ${BUS_SETTING}, or give the service's identity the role Azure Service Bus Data Owner. Outside Azure Functions, Data Sender and Data Receiver are enough.`;
   }
   return `Try again, and if it lasts, check ${BUS_SETTING} and the namespace.`;
 }

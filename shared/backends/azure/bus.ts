@@ -1,4 +1,10 @@
-import { RetryMode, ServiceBusClient, type ServiceBusMessage, type ServiceBusSender } from "@azure/service-bus";
+import {
+  RetryMode,
+  ServiceBusAdministrationClient,
+  ServiceBusClient,
+  type ServiceBusMessage,
+  type ServiceBusSender,
+} from "@azure/service-bus";
 import { FleetsyncError } from "../../common/errors.ts";
 import type { Logger } from "../../common/log.ts";
 import type {
@@ -12,10 +18,11 @@ import type {
 import { isLoopback } from "../../providers/net/address.ts";
 import type { Runtime } from "../../runtime/runtime.ts";
 import { timeoutSignal } from "../../runtime/waiting.ts";
-import type { QueueName } from "../backend.ts";
+import type { BusInspection, QueueName } from "../backend.ts";
 import { BUS_SETTING, queueUnavailable } from "./bus-errors.ts";
 import { BusSubscription } from "./bus-subscription.ts";
 import type { SendNotice } from "./dead-letters.ts";
+import { failureOf } from "./failures.ts";
 import { EVENTS_TOPIC, WORK_QUEUE, type EntityName } from "./names.ts";
 import { connectionFields, invalidSetting, parseUrl, type AzureTarget } from "./targets.ts";
 
@@ -33,18 +40,11 @@ const RETRY_OPTIONS = {
 const CALL_TIMEOUT_MS = 20_000;
 const MAX_MESSAGE_ID_LENGTH = 128;
 
-export interface ServiceBus {
+export interface ServiceBus extends BusInspection {
   queue: Queue;
   events: EventSink;
   sendNotice: SendNotice;
   subscribe(queueName: QueueName, handler: MessageHandler): Subscription;
-  /**
-   * Resolves if the entity exists and allows what fleetsync does with it, and otherwise rejects with a remedy.
-   * It sends and locks nothing, and does not ask for the entity's depth, which would need the right to manage it.
-   */
-  check(entityName: EntityName): Promise<void>;
-  /** How many dead letters the queue holds, counted no further than `limit`. It locks none. */
-  countDeadLetters(queueName: QueueName, limit: number): Promise<number>;
   /** Drains the subscriptions, then disconnects. */
   close(): Promise<void>;
 }
@@ -74,6 +74,13 @@ export function openServiceBus(runtime: Runtime, { log, ...target }: AzureTarget
     },
     check: (entityName) => checkEntity(runtime, client, entityName),
     countDeadLetters: (queueName, limit) => countDeadLetters(runtime, client, queueName, limit),
+    mayReadLength: (queueName) => mayReadLength(runtime, target, queueName),
+    async send(queueName, body) {
+      const sender = client.createSender(queueName);
+      await sendInBatches(runtime, sender, [jsonMessage(runtime, body)]).finally(() =>
+        sender.close().catch(() => undefined),
+      );
+    },
     async close() {
       await Promise.all(subscriptions.map((subscription) => subscription.drain()));
       await client.close();
@@ -164,6 +171,25 @@ async function countDeadLetters(
   }
 }
 
+async function mayReadLength(
+  runtime: Runtime,
+  { target, credential }: AzureTarget,
+  queueName: QueueName,
+): Promise<boolean | undefined> {
+  if (connectionFields(target.trim())) return undefined;
+  const client = new ServiceBusAdministrationClient(namespaceHost(target.trim()), credential(), {
+    retryOptions: { maxRetries: 0 },
+  });
+  try {
+    await client.getQueueRuntimeProperties(queueName, { abortSignal: timeoutSignal(runtime, CALL_TIMEOUT_MS) });
+    return true;
+  } catch (error) {
+    const { status } = failureOf(error);
+    if (status === 401 || status === 403) return false;
+    throw queueUnavailable(queueName, error);
+  }
+}
+
 function createClient({ target, credential }: AzureTarget): ServiceBusClient {
   const text = target.trim();
   const options = { retryOptions: { ...RETRY_OPTIONS } };
@@ -182,8 +208,9 @@ function createClient({ target, credential }: AzureTarget): ServiceBusClient {
   }
 }
 
-/** Azure shows a namespace as a host name, as `sb://host/` and as `https://host:443/`. */
+/** Azure shows a namespace as a host name, as `sb://host/` and as `https://host:443/`. Only a local one has a port of its own. */
 function namespaceHost(text: string): string {
+  if (/^localhost:\d{1,5}$/.test(text)) return text;
   const host = /^(?:(?:sb|amqps|https):\/\/)?([a-z0-9-]+(?:\.[a-z0-9-]+)+)(?::443|:5671)?\/?$/i.exec(text)?.[1];
   if (host) return host.toLowerCase();
   throw invalidSetting(BUS_SETTING, "must be a host such as NAME.servicebus.windows.net, or a connection string");

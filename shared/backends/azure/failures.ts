@@ -15,6 +15,8 @@ interface SdkError {
 }
 
 export function failureOf(error: unknown): Failure {
+  // The Service Bus SDK gives the errors of all its tries together.
+  if (error instanceof AggregateError && error.errors.length > 0) return failureOf(error.errors.at(-1));
   const { name, code, statusCode, details, response } = (error ?? {}) as SdkError;
   const given = details?.odataError?.code ?? code ?? (name === "AbortError" ? "Timeout" : name);
   const retryAfterSeconds = Number(response?.headers?.get("retry-after"));

@@ -33,6 +33,8 @@ export interface ApiRules<Spec, State, Ports> {
    * For an extension resource: whether it may be attached to this resource, or with none to a subscription or a group.
    */
   extends?(parent: ResourceId | undefined): boolean;
+  /** The types that an extension is usually attached to. The OpenAPI document spells out its paths under each. */
+  usualParents?: readonly string[];
   name?: z.ZodType<string>;
   /** Default: `write`. */
   writeRight?: Right;
@@ -59,6 +61,8 @@ export interface FieldRules<Spec> {
   /** Ignored in a request, so that a client can send back what it has read. */
   readOnly?: readonly ReadOnlyPath<Spec>[];
   createOnly?: readonly FieldPath<Spec>[];
+  /** Text fields of `properties` by which a list can be filtered. */
+  filterable?: readonly FieldPath<Spec>[];
   /** Fields that Azure's typed SDKs do not know. A PUT keeps those that it omits, and `null` clears one. */
   additions?: readonly FieldPath<Spec>[];
   /** The same for a field of a list's items. An item is the same one as before if it agrees in the fields `by`. */

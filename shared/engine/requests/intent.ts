@@ -54,6 +54,8 @@ export function nextIntent(request: IntentRequest, previous: Intent | undefined)
   const body = structuredClone(request.body);
   for (const path of [...ALWAYS_READ_ONLY, ...(type.fields?.readOnly ?? [])]) removePath(body, path);
   const envelope = type.api.tracked ? takeEnvelope(body, method, previous) : {};
+  // Generic clients, such as `az resource create`, send one for every type. A child has none of its own.
+  delete body.location;
 
   const candidate = applyBody(request, body, previous);
   const kept = previous ? keepOmitted(request, body, candidate, previous) : [];

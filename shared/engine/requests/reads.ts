@@ -1,6 +1,6 @@
 import { FleetsyncError } from "../../common/errors.ts";
 import { isObject, jsonBytes, type JsonObject } from "../../common/json.ts";
-import { isWithin, sameText, type ResourceId, type Scope } from "../../common/resource-id.ts";
+import { isWithin, type ResourceId, type Scope } from "../../common/resource-id.ts";
 import type { Range, Row } from "../contract/backend-ports.ts";
 import { requireRight, type Caller } from "../contract/caller.ts";
 import { checkApiVersion, findByName } from "../contract/registry.ts";
@@ -18,12 +18,17 @@ const ROWS_PER_FURTHER_READ = 200;
 
 type ReadRequest = Pick<ResourceRequest, "id" | "apiVersion" | "caller">;
 
-export interface ListRequest extends PageRequest {
-  type: string;
+interface Search extends PageRequest {
   scope: Scope;
+  caller: Caller;
+  /** Default: all. */
+  where?: (record: ResourceRecord) => boolean;
+}
+
+export interface ListRequest extends Search {
+  type: string;
   parent?: ResourceId;
   apiVersion: string | undefined;
-  caller: Caller;
 }
 
 /** The body that a client sees. */
@@ -65,43 +70,38 @@ export async function listResources(core: Core, request: ListRequest): Promise<P
   }
   const prefix = keys.collection(type.type, scope, parent);
   const after = readCursor(request.skipToken, prefix)?.key;
-  const { items, skipToken } = pageOf(await readableRows(core, { prefix, after, limit: top + 1 }, caller), top);
+  const { items, skipToken } = pageOf(await readableRows(core, { prefix, after, limit: top + 1 }, request), top);
   return { items: await Promise.all(items.map((record) => render(core, record, apiVersion))), skipToken };
 }
 
-/** The tracked resources of every type in a scope, type after type, each without its `properties`. */
-export async function listTracked(
+/** The resources of several types in a scope, type after type. */
+export async function listRecords(
   core: Core,
-  request: PageRequest & { scope: Scope; caller: Caller; only?: string },
-): Promise<Page<JsonObject>> {
-  const { scope, caller, only } = request;
-  const prefixes = core.types.all
-    .filter((type) => type.api.tracked && (only === undefined || sameText(type.type, only)))
-    .map((type) => keys.collection(type.type, scope))
-    .sort();
+  request: Search & { types: readonly string[] },
+): Promise<Page<ResourceRecord>> {
+  const prefixes = request.types.map((type) => keys.collection(type, request.scope)).sort();
   const after = readCursor(request.skipToken, keys.resources)?.key ?? "";
   const rows: Row<ResourceRecord>[] = [];
   for (const prefix of prefixes.filter((prefix) => prefix > after || after.startsWith(prefix))) {
     const range = { prefix, after: after.startsWith(prefix) ? after : undefined, limit: request.top + 1 - rows.length };
-    if (range.limit > 0) rows.push(...(await readableRows(core, range, caller)));
+    if (range.limit > 0) rows.push(...(await readableRows(core, range, request)));
   }
-  const { items, skipToken } = pageOf(rows, request.top);
-  return { items: items.map(({ id, name, type, location, tags }) => ({ id, name, type, location, tags })), skipToken };
+  return pageOf(rows, request.top);
 }
 
 /**
- * Scans on until it has `limit` rows that the caller may read. A page cannot end at any other row, because the skip
+ * Scans on until it has `limit` rows that the caller wants and may read. A page cannot end at any other row, because the skip
  * token would reveal that row's name.
  */
 async function readableRows(
   { store }: Core,
   range: Range & { limit: number },
-  caller: Caller,
+  { caller, where = () => true }: Search,
 ): Promise<Row<ResourceRecord>[]> {
   const found: Row<ResourceRecord>[] = [];
   for (let { after, limit } = range; ; limit = Math.max(limit, ROWS_PER_FURTHER_READ)) {
     const rows = await store.scan<ResourceRecord>({ ...range, after, limit });
-    found.push(...rows.filter((row) => liveRecord(row) && caller.may("read", row.value.id)));
+    found.push(...rows.filter((row) => liveRecord(row) && caller.may("read", row.value.id) && where(row.value)));
     if (found.length >= range.limit || rows.length < limit) return found.slice(0, range.limit);
     after = rows.at(-1)?.key;
   }

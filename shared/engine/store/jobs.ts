@@ -19,6 +19,8 @@ export type Task =
   | { kind: "publish"; sink: string; row: string; attempts: number }
   /** Runs a review. Only one that hints have asked for may be put off, and counts how often it has been. */
   | { kind: "review"; name: string; postponed?: number }
+  /** Records that it was run, for `fleetsync doctor --url`. */
+  | { kind: "probe"; probe: string; route: string }
   /** Removes what is past retention. */
   | { kind: "retire" };
 

@@ -35,6 +35,13 @@ export const keys = {
   lastSweep: "meta!sweep",
   digestKey: "meta!digest",
 
+  /** Sorts after every key that begins with the prefix, and before the next prefix. */
+  endOf: (prefix: string): string => `${prefix}~~`,
+
+  allGroups: "group!",
+  groups: ({ subscription }: Pick<Scope, "subscription">): string => `group!${segment(subscription)}!`,
+  group: (scope: Pick<Scope, "subscription" | "group">): string => keys.groups(scope) + segment(scope.group ?? ""),
+
   resources: "res!",
   collection,
   resource,
@@ -80,6 +87,8 @@ export const keys = {
   events: "event!",
   eventRow: (atMs: number, id = ""): string => `event!${instant(atMs)}!${id}`,
   receipt: (requestId: string): string => `once!${createHash("sha256").update(requestId).digest("hex")}`,
+  arrivals: (probeId: string): string => `probe!${segment(probeId)}!`,
+  arrival: (probeId: string, route: string): string => keys.arrivals(probeId) + segment(route),
   expiries: "ttl!",
   expiry: (atMs: number, key = ""): string => `ttl!${instant(atMs)}!${key}`,
 };

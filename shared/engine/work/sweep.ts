@@ -49,6 +49,8 @@ export async function sweepPage(core: Core, job: Job<"sweep">): Promise<void> {
     jobs.push(newJob(core.runtime, { kind: "sweep", cause, after: rows.at(-1)?.key }, { correlationId }));
   }
   await core.outbox.enqueue(jobs, [{ kind: "delete", key: job.key }]);
+  // An alert fires when this line stops. It takes both the timer and a worker to get here.
+  if (job.after === undefined) core.log.info("A sweep has begun.", { correlationId });
 }
 
 /** Has each type look over its resources, place by place. Resolves to the rows that say which places were verified. */

@@ -19,6 +19,7 @@ import { LOST_AFTER_MS, retire } from "./housekeeping.ts";
 import { Lanes } from "./lanes.ts";
 import { Leases } from "./leases.ts";
 import { PassHints } from "./pass-hints.ts";
+import { recordArrival } from "./probes.ts";
 import { publish } from "./publish.ts";
 import { fanOut, react } from "./signals.ts";
 import { StartOrder } from "./start-order.ts";
@@ -145,6 +146,9 @@ export class Worker {
         return this.#finish(job, await repairDrift(core, this.#passes, job, this.#group(job)));
       case "review":
         return core.outbox.enqueue(await this.#passHints.review(job), [{ kind: "delete", key: job.key }]);
+      case "probe":
+        await recordArrival(core, job);
+        return this.#finish(job);
       case "retire":
         await retire(core);
         return this.#finish(job);

@@ -7,6 +7,7 @@ import {
   AccessSpec,
   CLUSTER_ACCESS,
   isAksCluster,
+  MANAGED_CLUSTERS,
   type AccessState,
   type ClusterAccess,
 } from "../../clusters/aks/access-schema.ts";
@@ -21,6 +22,7 @@ export const clusterAccess = defineResourceType<ClusterAccess["spec"], AccessSta
     versions: { [OWN_API_VERSION]: null },
     tracked: false,
     extends: (parent) => !!parent && !parent.parent && isAksCluster(parent.id),
+    usualParents: [MANAGED_CLUSTERS],
     name: z.string().regex(/^default$/i, "must be 'default'"),
     writeRight: "own",
     present({ state, problem }) {

@@ -10,7 +10,7 @@ import { announcingConnectivity } from "../../clusters/connectivity.ts";
 import { listClusterUserCredential } from "../../clusters/user-credentials.ts";
 import { retireCluster } from "../../clusters/retirement.ts";
 import { warnOfCredential } from "../../delivery/secret/expiry.ts";
-import { withoutFields, type Outcome } from "../../engine/index.ts";
+import { addingNothing, refusingFields, withoutFields, type Outcome } from "../../engine/index.ts";
 import { defineResourceType, type ResourceContext, type ResourcePass } from "../../framework/define.ts";
 import { inProperties, SYSTEM_IDENTITY_READ_ONLY } from "../../framework/fields.ts";
 import { credentialTopic, vaultTopic } from "../../framework/topics.ts";
@@ -23,11 +23,30 @@ const ADDED_IN_2024 = [
   ...inProperties("aadProfile", "arcAgentProfile"),
 ];
 
+const NO_AGENT = "It is the work of Arc's agents, and fleetsync runs none. Leave it out.";
+
+const withoutAgents = refusingFields({
+  "properties.securityProfile": NO_AGENT,
+  "properties.oidcIssuerProfile": NO_AGENT,
+  "properties.gateway":
+    "fleetsync reaches a cluster with its kubeconfig, and through properties.proxyUrl if that is set.",
+  "properties.arcAgentryConfigurations": NO_AGENT,
+  "properties.arcAgentProfile.systemComponents": NO_AGENT,
+  "properties.arcAgentProfile.agentErrors": NO_AGENT,
+  "properties.arcAgentProfile.agentState": NO_AGENT,
+});
+
 export const connectedClusters = defineResourceType({
   type: CONNECTED_CLUSTERS,
   schema: ConnectedClusterSpec,
   api: {
-    versions: { "2021-10-01": withoutFields(ADDED_IN_2024), "2024-01-01": null },
+    versions: {
+      "2021-10-01": withoutFields(ADDED_IN_2024),
+      "2024-01-01": null,
+      "2024-02-01-preview": addingNothing,
+      "2025-12-01-preview": withoutAgents,
+      "2026-05-01": withoutAgents,
+    },
     tracked: true,
     patch: "sync",
     busyStates: { creating: "Provisioning" },

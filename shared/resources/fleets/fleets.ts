@@ -32,15 +32,24 @@ export const fleets = defineResourceType<z.output<typeof FleetSpec>>({
   fields: { readOnly: [...SYSTEM_IDENTITY_READ_ONLY, ...inProperties("status")] },
 });
 
-export const autoUpgradeProfiles = defineResourceType({
-  type: `${FLEETS}/autoUpgradeProfiles`,
-  schema: z.looseObject({}),
-  api: {
-    versions: FLEET_API_VERSIONS,
-    tracked: false,
-    unsupported: {
-      problem: "autoUpgradeProfiles are not supported, because fleetsync does not follow AKS's release channels.",
-      remedy: "Create and start an update run for each upgrade.",
-    },
+/** Azure's children of a fleet that fleetsync does not carry out. */
+export const unsupportedFleetChildren = Object.entries({
+  autoUpgradeProfiles: {
+    problem: "autoUpgradeProfiles are not supported, because fleetsync does not follow AKS's release channels.",
+    remedy: "Create and start an update run for each upgrade.",
   },
-});
+  gates: {
+    problem: "gates are not supported, because an update run waits for no approval.",
+    remedy: "Stop the run between stages, or give the stage an afterStageWaitInSeconds.",
+  },
+  managedNamespaces: {
+    problem: "managedNamespaces are not supported, because fleetsync runs no hub cluster.",
+    remedy: "Deliver the namespace with a placement of a Flux configuration.",
+  },
+}).map(([name, unsupported]) =>
+  defineResourceType({
+    type: `${FLEETS}/${name}`,
+    schema: z.looseObject({}),
+    api: { versions: FLEET_API_VERSIONS, tracked: false, unsupported },
+  }),
+);

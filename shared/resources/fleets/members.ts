@@ -63,6 +63,7 @@ export const fleetMembers = defineResourceType<FleetMember["spec"], MemberRecord
   fields: {
     readOnly: inProperties("status"),
     createOnly: inProperties("clusterResourceId"),
+    filterable: inProperties("group", "clusterResourceId"),
     additions: inProperties("labels"),
   },
   admission: {

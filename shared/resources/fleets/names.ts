@@ -1,3 +1,5 @@
+import { addingNothing } from "../../engine/index.ts";
+
 export const FLEETS = "Microsoft.ContainerService/fleets";
 export const FLEET_MEMBERS = `${FLEETS}/members`;
 export const UPDATE_STRATEGIES = `${FLEETS}/updateStrategies`;
@@ -8,6 +10,7 @@ export const FLEET_API_VERSIONS = {
   "2024-04-01": null,
   "2024-05-02-preview": null,
   "2025-03-01": null,
+  "2026-06-01": addingNothing,
 };
 
 /** The fleet of a member, a strategy or a run. */

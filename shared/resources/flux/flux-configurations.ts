@@ -1,4 +1,6 @@
 import { z } from "zod";
+import { MANAGED_CLUSTERS } from "../../clusters/aks/access-schema.ts";
+import { CONNECTED_CLUSTERS } from "../../clusters/connected/schema.ts";
 import { promptingProbes } from "../../clusters/connectivity.ts";
 import { clusterOf } from "../../clusters/host/host.ts";
 import { hostKind, isHostType, registrationId } from "../../clusters/hosts.ts";
@@ -45,6 +47,7 @@ export const fluxConfigurations = defineResourceType<Spec, State>({
     versions: FLUX_API_VERSIONS,
     tracked: false,
     extends: (parent) => !!parent && isHostType(parent.type) && hostKind(parent.id).platform === "kubernetes",
+    usualParents: [CONNECTED_CLUSTERS, MANAGED_CLUSTERS],
     name: fluxName,
     whatIf: async (draft, context) =>
       whatIfFlux(await planFor(draft, specOrderOf(draft), context), draft.state, context),

@@ -8,6 +8,7 @@ import { resourceIdOf } from "../../framework/fields.ts";
 import type { RunControl } from "../../rollout/model.ts";
 import { Strategy } from "../../rollout/strategy.ts";
 import { FLEET_API_VERSIONS, UPDATE_STRATEGIES } from "../fleets/names.ts";
+import { withoutGates } from "../fleets/strategies.ts";
 
 const Upgrade = z
   .strictObject({
@@ -120,4 +121,5 @@ export const RUN_API_VERSIONS = {
   ...FLEET_API_VERSIONS,
   "2023-10-15": olderVersion({ "upgrade.type": "ControlPlaneOnly" }),
   "2024-04-01": olderVersion({}),
+  "2026-06-01": withoutGates,
 };

@@ -1,22 +1,24 @@
 import pLimit from "p-limit";
-import type { AllowedVaults } from "../../shared/clusters/host/allowed-vaults.ts";
-import { hostKind, isHostType, registrationId } from "../../shared/clusters/hosts.ts";
-import { hasCode } from "../../shared/common/errors.ts";
-import { getPath } from "../../shared/common/json.ts";
-import { parseResourceId, sameText } from "../../shared/common/resource-id.ts";
-import type { ResourceRecord } from "../../shared/engine/index.ts";
-import { PROVIDER_CLASSES, type ProviderClass } from "../../shared/resources/secret-syncs/provider-classes.ts";
-import { entraTokens, type BackendParts } from "../../shared/service.ts";
+import type { EntraTokens } from "../api/entra-tokens.ts";
+import type { AllowedVaults } from "../clusters/host/allowed-vaults.ts";
+import { hostKind, isHostType, registrationId } from "../clusters/hosts.ts";
+import { hasCode } from "../common/errors.ts";
+import { getPath } from "../common/json.ts";
+import { parseResourceId, sameText } from "../common/resource-id.ts";
+import type { ResourceRecord } from "../engine/index.ts";
+import { PROVIDER_CLASSES, type ProviderClass } from "../resources/secret-syncs/provider-classes.ts";
 import { check, type Check, type Finding } from "./checks.ts";
-import type { Installation } from "./stored.ts";
+import type { Installation, Surroundings } from "./installation.ts";
 
 /** A vault says that a secret is missing only to someone who may read secrets, so no real one need be read. */
 const ABSENT_SECRET = "fleetsync-doctor-probe";
 const CLUSTERS_AT_ONCE = 32;
 
-export function checkIdentity({ settings, ports }: BackendParts): Promise<Check> {
+export function checkIdentity({ settings, ports }: Surroundings): Promise<Check> {
   const remedy =
-    "Set AZURE_TENANT_ID, AZURE_CLIENT_ID and AZURE_CLIENT_SECRET as the service has them, or run 'az login'.";
+    settings.identity.kind === "managed"
+      ? "Assign the identity to the app, and set AZURE_CLIENT_ID to its client id."
+      : "Set AZURE_TENANT_ID, AZURE_CLIENT_ID and AZURE_CLIENT_SECRET as the service has them, or run 'az login'.";
   const ways = {
     secret: "a client secret",
     tokenFile: "a token file",
@@ -29,8 +31,7 @@ export function checkIdentity({ settings, ports }: BackendParts): Promise<Check>
   });
 }
 
-export async function checkTokens({ runtime, settings }: BackendParts): Promise<Check[]> {
-  const tokens = entraTokens(runtime, settings);
+export async function checkTokens({ settings }: Surroundings, tokens: EntraTokens | undefined): Promise<Check[]> {
   if (!tokens) return [];
   const look = async (): Promise<Finding> => {
     const { issuer } = await tokens.keys.current();
@@ -40,7 +41,7 @@ export async function checkTokens({ runtime, settings }: BackendParts): Promise<
   return [await check("access tokens", "Correct the tenant, or open the way to Entra.", look)];
 }
 
-export function checkVaults(parts: BackendParts, installation: Installation | undefined): Promise<Check[]> {
+export function checkVaults(parts: Surroundings, installation: Installation | undefined): Promise<Check[]> {
   const { vaults, identities } = parts.ports;
   const remedy = "The service's identity needs the role Key Vault Secrets User on it, and a way through its firewall.";
   const read = { type: "secret", name: ABSENT_SECRET, identity: identities.service, freshAfter: 0 } as const;
@@ -55,7 +56,7 @@ export function checkVaults(parts: BackendParts, installation: Installation | un
 }
 
 /** Those that the service reads as itself. A vault that only other identities use may rightly refuse it. */
-function vaultsOfService({ settings, ports }: BackendParts, records: readonly ResourceRecord[]): string[] {
+function vaultsOfService({ settings, ports }: Surroundings, records: readonly ResourceRecord[]): string[] {
   const classes = records
     .filter(({ type }) => type === PROVIDER_CLASSES)
     .map(({ spec }) => (spec as ProviderClass["spec"]).properties);

@@ -1,35 +1,21 @@
+// Opens what a service has stored, from outside that service, so that nothing can be written.
+
 import { accessSync, constants, existsSync } from "node:fs";
 import { dirname, join, resolve } from "node:path";
 import { failureOf } from "../../shared/backends/azure/failures.ts";
 import { FleetsyncError, hasCode } from "../../shared/common/errors.ts";
-import {
-  Engine,
-  keys,
-  liveRecord,
-  scanAll,
-  Sealer,
-  type Job,
-  type Keyring,
-  type ResourceRecord,
-  type Store,
-} from "../../shared/engine/index.ts";
+import { check, type Check } from "../../shared/doctor/checks.ts";
+import { readInstallation, type Installation } from "../../shared/doctor/installation.ts";
+import { Engine, keys, type Keyring, type Store } from "../../shared/engine/index.ts";
 import type { ResourceContext } from "../../shared/framework/define.ts";
 import { resourceTypes } from "../../shared/resources/index.ts";
 import { azureTargets, type BackendParts } from "../../shared/service.ts";
-import { check, type Check, type DoctorOptions, type Finding } from "./checks.ts";
+import type { ServeOptions } from "../serve/serve.ts";
 
-/** Twice the time within which lost work is sent again. */
-const OVERDUE_MS = 120_000;
-
-/** What a service has stored, opened so that nothing can be written. */
-export interface Installation {
-  store: Store;
-  context: ResourceContext;
-  records: ResourceRecord[];
-}
+export type StoreOptions = Pick<ServeOptions, "data" | "backend">;
 
 export async function checkStore(
-  options: DoctorOptions,
+  options: StoreOptions,
   parts: BackendParts,
 ): Promise<{ result: Check; installation: Installation | undefined }> {
   let installation: Installation | undefined;
@@ -40,17 +26,14 @@ export async function checkStore(
     if (!store || !(await hasBeenUsed(store))) {
       return { warning: "No service has used it yet.", remedy: "Start fleetsync, or name the store that it uses." };
     }
-    const records = (await scanAll<ResourceRecord>(store, { prefix: keys.resources })).flatMap(
-      (row) => liveRecord(row) ?? [],
-    );
-    installation = { store, records, context: await readOnlyContext(store, options, parts) };
-    return `It can be read. Resources: ${records.length}.`;
+    installation = await readInstallation(store, await readOnlyContext(store, options, parts));
+    return `It can be read. Resources: ${installation.records.length}.`;
   });
   return { result, installation };
 }
 
 async function openStore(
-  { backend, data }: DoctorOptions,
+  { backend, data }: StoreOptions,
   { runtime, settings, ports }: BackendParts,
 ): Promise<Store | undefined> {
   if (backend === "azure") {
@@ -85,7 +68,7 @@ async function hasBeenUsed(store: Store): Promise<boolean> {
   }
 }
 
-async function readOnlyContext(store: Store, options: DoctorOptions, parts: BackendParts): Promise<ResourceContext> {
+async function readOnlyContext(store: Store, options: StoreOptions, parts: BackendParts): Promise<ResourceContext> {
   const refuse = (): Promise<never> =>
     Promise.reject(new FleetsyncError("ReadOnly", { problem: "doctor changes nothing." }));
   // Opened on use, so that a key which is missing fails its own check and not this one.
@@ -113,8 +96,8 @@ async function readOnlyContext(store: Store, options: DoctorOptions, parts: Back
   return engine.context() as ResourceContext;
 }
 
-async function openKeyring(
-  { backend, data }: DoctorOptions,
+export async function openKeyring(
+  { backend, data }: StoreOptions,
   { runtime, vaultKeyring }: BackendParts,
 ): Promise<Keyring> {
   if (vaultKeyring && backend === "azure") return vaultKeyring;
@@ -124,54 +107,4 @@ async function openKeyring(
   return vaultKeyring
     ? withFormerFile(runtime, vaultKeyring, file)
     : openFileKeyring(runtime, file, { readOnly: true });
-}
-
-export async function checkSealingKey(
-  options: DoctorOptions,
-  parts: BackendParts,
-  installation: Installation | undefined,
-): Promise<Check[]> {
-  if (!installation && !parts.vaultKeyring) return [];
-  const remedy = "Restore the key with its old versions, and let the service read it. Or send each credential again.";
-  const look = async (): Promise<Finding> => {
-    const keyring = await openKeyring(options, parts);
-    const { id } = await keyring.current();
-    const sealer = new Sealer(parts.runtime, keyring);
-    const digestKey = await installation?.store.get<string>(keys.digestKey);
-    const sealed = [...(installation?.records ?? []), { uid: keys.digestKey, sealed: digestKey?.value }];
-    let older = 0;
-    for (const each of sealed) {
-      if (!each.sealed) continue;
-      await sealer.open(each.sealed, each.uid);
-      if (await sealer.reseal(each.sealed, each.uid)) older++;
-    }
-    if (older === 0) return `All that is sealed opens under the current version, ${id}.`;
-    return {
-      warning: `Values still sealed under an older version: ${older}.`,
-      remedy: "Keep the older versions until a sweep has run.",
-    };
-  };
-  return [await check("sealing key", remedy, look)];
-}
-
-export async function checkWork(installation: Installation | undefined): Promise<Check[]> {
-  if (!installation) return [];
-  const { store, records } = installation;
-  const overdue = async (): Promise<Finding> => {
-    const cutoffMs = Date.now() - OVERDUE_MS;
-    const jobs = await store.scan<Job>({ prefix: keys.jobs, before: keys.job(cutoffMs) });
-    const count = jobs.filter((job) => job.value.dueAtMs < cutoffMs).length;
-    if (count === 0) return "None is overdue.";
-    return {
-      warning: `Jobs over two minutes late: ${count}.`,
-      remedy: "Check that an instance is running, and read its log.",
-    };
-  };
-  const failing = async (): Promise<Finding> => {
-    const [first, ...more] = records.filter((record) => record.problem);
-    if (!first) return "None reports a failure.";
-    const warning = `Resources that report a failure: ${more.length + 1}, such as '${first.id}' (${first.problem?.code}).`;
-    return { warning, remedy: "Each one's status says why." };
-  };
-  return Promise.all([check("work", "Check the store.", overdue), check("resources", "Check the store.", failing)]);
 }

@@ -1,5 +1,4 @@
-import { asFleetsyncError } from "../../shared/common/errors.ts";
-import type { ServeOptions } from "../serve/serve.ts";
+import { asFleetsyncError } from "../common/errors.ts";
 
 export interface Check {
   /** Such as `store` or `cluster east`. */
@@ -24,17 +23,4 @@ export async function check(name: string, remedy: string, look: () => Promise<Fi
     const { code, message } = asFleetsyncError(thrown);
     return { name, status: "failed", message, code, remedy };
   }
-}
-
-export function formatChecks(checks: readonly Check[]): string {
-  const lines = checks.flatMap(({ name, status, message, remedy }) => [
-    `${(status === "failed" ? "FAILED" : status).padEnd(8)}${name}: ${message}`,
-    ...(remedy ? [`${"".padEnd(8)}Remedy: ${remedy}`] : []),
-  ]);
-  const failed = checks.filter(({ status }) => status === "failed").length;
-  return [...lines, "", `${failed} of ${checks.length} checks failed.`, ""].join("\n");
-}
-
-export interface DoctorOptions extends Pick<ServeOptions, "data" | "backend"> {
-  output: "text" | "json" | "yaml";
 }
