@@ -25,9 +25,10 @@ const common = {
   setupFiles: "test/support/between-files.ts",
   // More than CI has cores, since tests spend much of their time waiting for sweeps and servers.
   maxWorkers: 5,
-  testTimeout: 120_000,
-  hookTimeout: 180_000,
-  expect: { poll: { timeout: 60_000, interval: 50 } },
+  // These only end a test that hangs. On a slow machine, with every worker busy, the longest tests take over two minutes.
+  testTimeout: 360_000,
+  hookTimeout: 360_000,
+  expect: { poll: { timeout: 120_000, interval: 50 } },
 } as const;
 
 const plugins = process.env.CI === "true" ? [failOnSkippedTests()] : [];
