@@ -36,7 +36,7 @@ describe.skipIf(!AZ)("the Azure CLI (optional)", { timeout: 1800_000 }, () => {
     );
 
     const another = randomUUID();
-    await shell.ok(`az rest --method put --url /subscriptions/${another}/resourceGroups/edge --body '{}' && az login`);
+    await shell.ok(`SUBSCRIPTION=${another}\n${commandsIn(PAGE)[2]}`);
     await shell.ok(`az group delete --subscription ${another} --name edge --yes`);
     expect(await shell.ok("fleetsync doctor --url")).toContain("0 of");
 
@@ -103,7 +103,7 @@ describe.skipIf(!AZ)("the Azure CLI (optional)", { timeout: 1800_000 }, () => {
       [nomadCluster, { properties: { address: nomad.url, caCertificate: nomad.ca, token: nomad.adminToken } }, tagged],
       [`${nomadCluster}/schedulerConfigs/default`, { properties: {} }, ["properties.schedulerAlgorithm", "spread"]],
       ...KINDS.map(({ collection, standIn, properties }): [string, any, any[]] => [
-        `${standIn ? enterpriseCluster : nomadCluster}/${collection}/base`,
+        `${standIn ? enterpriseCluster : nomadCluster}/${collection}/${standIn ? collection.toLowerCase() : "base"}`,
         { properties: properties("base", 1) },
         ["properties.adopt", true],
       ]),

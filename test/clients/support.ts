@@ -32,6 +32,7 @@ export async function signInWithAz() {
     FLEETSYNC_API_AUDIENCE: AUDIENCE,
     REQUESTS_CA_BUNDLE: tls.caFile,
     SSL_CERT_FILE: tls.caFile,
+    CURL_CA_BUNDLE: tls.caFile,
     AZURE_CONFIG_DIR: `${shell.home}/.azure-fleetsync`,
     AZURE_CORE_COLLECT_TELEMETRY: "0",
     AZURE_CORE_INSTANCE_DISCOVERY: "false",

@@ -21,7 +21,6 @@ describe.skipIf(!AZ || !TOFU || !AZAPI)("Terraform's azapi provider (optional)",
       TF_CLI_ARGS: "-no-color",
       TF_VAR_url: world.api.url,
       TF_VAR_audience: AUDIENCE,
-      TF_VAR_authority: world.entra.url,
     });
     expect(await shell.ok("tofu plan")).toContain("2 to add");
     await shell.ok("tofu apply -auto-approve");
