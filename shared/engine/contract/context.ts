@@ -53,7 +53,7 @@ export interface StoreReader {
   /** What a review has kept. */
   note<Value>(kind: string, name: string): Promise<Value | undefined>;
   /** When a sweep last checked the resource's place, such as its namespace, for drift and could see all of it. */
-  verifiedAt(resource: Resource<unknown>): Promise<string | undefined>;
+  verifiedAt(resource: Pick<Resource<unknown>, "type" | "place">): Promise<string | undefined>;
 }
 
 /** What brought a pass about. The pass must still see to whatever else is due. */

@@ -111,7 +111,7 @@ export class RecordReader implements StoreReader {
     return (await this.#loader.get<Value>(keys.note(kind, name)))?.value;
   }
 
-  async verifiedAt({ type, place }: Resource<unknown>): Promise<string | undefined> {
+  async verifiedAt({ type, place }: Pick<Resource<unknown>, "type" | "place">): Promise<string | undefined> {
     return place && (await this.#loader.get<string>(keys.verified(type, place)))?.value;
   }
 }

@@ -83,7 +83,7 @@ export class Census {
       tombstones.set(holder.record.uid, leftoverOf(holder));
       lagging.noteHolder(holder);
     }
-    census.#addClaims(lagging.doubts());
+    census.#addClaims(await lagging.doubts(context));
     census.#addLeftovers(tombstones, await context.notes<Leftover>(LEFTOVER));
     return census;
   }

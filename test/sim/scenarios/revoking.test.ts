@@ -1,4 +1,5 @@
 import { expect, test } from "vitest";
+import { stepAllClocks } from "../faults.ts";
 import { HOUR, SECOND } from "../kernel/scheduler.ts";
 import { SITE_TROUBLES } from "../site-troubles.ts";
 import { accepted, type Simulation } from "../world/simulation.ts";
@@ -284,4 +285,16 @@ test("a version that one sync has delivered and deleted is not retired while ano
     await brief.delete();
     await sim.sleep(3 * SECOND);
     expect([await usesOf(sim, version), retired(sim)]).toEqual([["Delivering east"], []]);
+  }));
+
+test("a deleted sync's version is retired in the end, though a clock that stepped back makes it look like the newer", () =>
+  simulate(async (sim) => {
+    const { site, first, sync } = await syncedSecret(sim, "kubernetes");
+    await sync.delete();
+    await aMoment(sim);
+    stepAllClocks(sim, -HOUR);
+    sim.rotate("db");
+    await (await syncOf(sim, site, { name: "later" })).put();
+    await sim.sleep(2 * HOUR);
+    expect([await usesOf(sim, first.version), retired(sim)]).toEqual([[], [first.version]]);
   }));
