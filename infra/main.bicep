@@ -169,6 +169,7 @@ module sources 'modules/source-vault.bicep' = [
 ]
 
 output AZURE_RESOURCE_GROUP string = group.name
+output FLEETSYNC_APP_NAME string = name
 output FLEETSYNC_URL string = app.outputs.url
 output FLEETSYNC_IDENTITY_CLIENT_ID string = identity.outputs.clientId
 output FLEETSYNC_IDENTITY_PRINCIPAL_ID string = identity.outputs.principalId

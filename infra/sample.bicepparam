@@ -16,6 +16,7 @@ param sourceVaults = [
     secretsOnly: true
   }
 ]
+// Only for private clusters. Remove it otherwise.
 param subnetId = '${subscription}/resourceGroups/network/providers/Microsoft.Network/virtualNetworks/hub/subnets/fleetsync'
 param eventSubscriptions = ['audit']
 param alertEmails = ['on-call@example.com']

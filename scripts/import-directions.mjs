@@ -18,7 +18,7 @@ const MAY_IMPORT = {
   functions: inShared("service.ts", "settings.ts", "api", "backends", "runtime"),
   web: ["shared/resources/inventory/items/schema.ts", "shared/resources/versions/schema.ts"],
   "shared/service.ts": ["shared"],
-  "shared/doctor": [...inShared("settings.ts", "api", "resources", "clusters", "backends"), ...UNDER_TYPES],
+  "shared/doctor": [...inShared("api", "resources", "clusters", "backends"), ...UNDER_TYPES],
   "shared/settings.ts": [
     ...inShared("api", "resources", "rollout", "delivery", "clusters", "backends"),
     ...UNDER_TYPES,

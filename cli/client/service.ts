@@ -140,7 +140,7 @@ export class Service {
       problem: `The service at ${this.#base.origin} cannot be reached (${reason}).`,
       remedy: /CERT|SIGNATURE|ISSUER/.test(reason)
         ? "If its certificate comes from a private CA, name that CA's file in NODE_EXTRA_CA_CERTS."
-        : "Check FLEETSYNC_URL, and that the service is running.",
+        : "Check FLEETSYNC_URL or --url, with its http or https, and that the service is running.",
       // One that has answered before is probably restarting. A wrong address should be reported at once.
       transient: this.#hasAnswered,
     });

@@ -19,7 +19,7 @@ export async function examineDeployed(address: string | undefined, timeoutSecond
   // What is being examined may well be broken, and trying again would only put off saying so.
   const service = new Service(url, { tries: 1 });
   const started = await check("start", "Nothing else can be checked until it answers.", async () => {
-    await service.get("/healthz");
+    await service.get("/healthz").catch((error: unknown) => explainPath(url, error));
     return `${url.origin} has started: its settings are valid, and it has opened its store.`;
   });
   if (started.status === "failed") return [started];
@@ -42,6 +42,15 @@ export async function examineDeployed(address: string | undefined, timeoutSecond
     orFailure("checks", async () => (await service.get<Checks>("/doctor/checks")).checks),
   ]);
   return [started, signedIn, ...found.flat()];
+}
+
+/** The dashboard's address is the one that people have at hand. */
+function explainPath({ href, origin, pathname }: URL, error: unknown): never {
+  if (pathname === "/" || !(error instanceof FleetsyncError) || ![401, 404].includes(error.status)) throw error;
+  throw new FleetsyncError("InvalidSetting", {
+    problem: `${href} is not the service's root.`,
+    remedy: `Try ${origin}.`,
+  });
 }
 
 function explainRefusal(error: unknown): never {

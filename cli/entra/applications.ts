@@ -14,6 +14,7 @@ const SCOPE = "user_impersonation";
 interface Application {
   id: string;
   appId: string;
+  displayName: string;
   identifierUris: string[];
   api: {
     oauth2PermissionScopes: { id: string; value: string; isEnabled: boolean }[];
@@ -146,7 +147,7 @@ export class Registration {
     if (sameJson(application[field], value)) return;
     await this.#graph.write("PATCH", `/applications/${application.id}`, { [field]: value });
     application[field] = value;
-    this.changes.push(change);
+    this.changes.push(`${application.displayName}: ${change}`);
   }
 }
 

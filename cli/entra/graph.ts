@@ -8,6 +8,11 @@ const TIMEOUT_MS = 30_000;
 const TRIES = 8;
 const BACKOFF: Backoff = { firstMs: 250, longestMs: 15_000 };
 
+const REMEDIES: Partial<Record<number, string>> = {
+  401: "Check --graph, and that 'az login' was for that cloud.",
+  403: "You need the right to register applications, such as the Entra role Application Developer, and to own one that exists.",
+};
+
 /** Microsoft Graph, as far as registering an application needs it. */
 export class Graph {
   readonly url: string;
@@ -15,7 +20,7 @@ export class Graph {
   #hasWritten = false;
 
   constructor(address: URL, token: string) {
-    this.url = `${address.href.replace(/\/$/, "")}/v1.0`;
+    this.url = `${address.origin}/v1.0`;
     this.#token = token;
   }
 
@@ -76,9 +81,6 @@ function bodyOf({ status, body }: Reply, request: string): unknown {
   const message = getPath(body, "error.message");
   throw new FleetsyncError("GraphRequestFailed", {
     problem: `Microsoft Graph answered ${request} with ${status}${typeof message === "string" ? `: ${excerpt(message)}` : "."}`,
-    remedy:
-      status === 401 || status === 403
-        ? "You need the right to register applications, such as the Entra role Application Developer, and to own one that exists."
-        : "Run this again: it goes on from there.",
+    remedy: REMEDIES[status] ?? "Run this again: it goes on from there.",
   });
 }

@@ -53,21 +53,22 @@ function tailOf(type: string): string {
  * Only Azure's own generators leave the slashes in `{scope}` unescaped, so an extension's paths are also spelled out
  * under each of its usual parents.
  */
-function placesOf(type: ResourceType): Placed[] {
-  const { extends: hangsOn, usualParents = [] } = type.api;
-  if (!hangsOn) return [{ type, parent: GROUP, suffix: "" }];
+function placesOf(type: ResourceType, all: readonly ResourceType[]): Placed[] {
+  const { api } = type;
+  if (!api.extends) return [{ type, parent: GROUP, suffix: "" }];
+  const usualParents = api.usualParents ?? all.filter((each) => each.api.tracked).map((each) => each.type);
   const under = (parent: string, word: string): Placed => {
     return { type, parent, suffix: `At${word.replace(/^./, (first) => first.toUpperCase())}` };
   };
   return [
     { type, parent: "/{scope}", suffix: "" },
-    ...(hangsOn(undefined) ? [under(SUBSCRIPTION, "subscription"), under(GROUP, "resourceGroup")] : []),
+    ...(api.extends(undefined) ? [under(SUBSCRIPTION, "subscription"), under(GROUP, "resourceGroup")] : []),
     ...usualParents.map((name) => under(GROUP + tailOf(name), singular(name.slice(name.lastIndexOf("/") + 1)))),
   ];
 }
 
-export function pathsOf(type: ResourceType): PathItem[] {
-  return placesOf(type).flatMap(pathsAt);
+export function pathsOf(type: ResourceType, all: readonly ResourceType[]): PathItem[] {
+  return placesOf(type, all).flatMap(pathsAt);
 }
 
 function pathsAt(placed: Placed): PathItem[] {

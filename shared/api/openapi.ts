@@ -75,17 +75,34 @@ export function openApiDocument(declared: readonly ResourceType[], sources: Sour
     },
     servers: [{ url: "/" }],
     security: [{ bearer: [] }],
-    paths: Object.fromEntries([...types.flatMap(pathsOf), ...cloudPaths(), ...servicePaths(sources)]),
+    paths: Object.fromEntries([
+      ...types.flatMap((type) => pathsOf(type, types)),
+      ...cloudPaths(),
+      ...servicePaths(sources),
+    ]),
     components: {
       securitySchemes: { bearer: { type: "http", scheme: "bearer" } },
       schemas: {
         ...COMMON_SCHEMAS,
         ...CLOUD_SCHEMAS,
-        InventoryItem: jsonSchemaOf(sources.inventory.item),
+        ...inventorySchemas(jsonSchemaOf(sources.inventory.item)),
         VersionReport: jsonSchemaOf(sources.versions.schemas.report),
         ...Object.fromEntries(types.map((type) => [schemaName(type), resourceSchema(type)])),
       },
     },
+  };
+}
+
+/** Each kind of item has a name of its own, since generators make a class of each. */
+function inventorySchemas({ oneOf: variants = [] }: Schema): Record<string, Schema> {
+  const named = variants.map((schema) => {
+    const kind = String((schema.properties?.kind as Schema).const);
+    return { kind, schema, name: `Inventory${kind.replace(/^./, (first) => first.toUpperCase())}` };
+  });
+  const mapping = Object.fromEntries(named.map(({ kind, name }) => [kind, ref(name).$ref]));
+  return {
+    InventoryItem: { oneOf: named.map(({ name }) => ref(name)), discriminator: { propertyName: "kind", mapping } },
+    ...Object.fromEntries(named.map(({ name, schema }) => [name, schema])),
   };
 }
 
@@ -133,7 +150,7 @@ function servicePaths({ inventory, versions }: Sources): [string, JsonObject][] 
         "Service_SendEvents",
         "Takes Key Vault's events, in Event Grid or CloudEvents schema.",
         { 200: reply("The work is durable.", { type: "object" }) },
-        { requestBody: content({ type: ["object", "array"] }) },
+        { requestBody: content({ anyOf: [{ type: "object" }, { type: "array", items: { type: "object" } }] }) },
       ),
     }),
     pathItem("/metrics", { get: operation("Service_GetMetrics", "Reads the metrics.", { 200: metrics }) }),

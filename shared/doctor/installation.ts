@@ -1,14 +1,18 @@
 import { keys, liveRecord, scanAll, type ResourceRecord, type Store } from "../engine/index.ts";
 import type { ResourceContext } from "../framework/define.ts";
-import type { Identities } from "../providers/entra/identities.ts";
+import type { Identities, IdentitySettings } from "../providers/entra/identities.ts";
+import type { VaultAddresses } from "../providers/key-vault/addresses.ts";
 import type { Vaults } from "../providers/key-vault/vaults.ts";
 import type { Runtime } from "../runtime/runtime.ts";
-import type { Settings } from "../settings.ts";
 
 /** As whom, and with what settings, the checks look outside. */
 export interface Surroundings {
   runtime: Runtime;
-  settings: Settings;
+  settings: {
+    env: { FLEETSYNC_OWNERS: string[]; FLEETSYNC_VAULTS?: Record<string, string>; FLEETSYNC_SWEEP_SECONDS: number };
+    identity: IdentitySettings;
+    vaults: VaultAddresses;
+  };
   ports: { vaults: Vaults; identities: Identities };
 }
 

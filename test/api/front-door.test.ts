@@ -208,6 +208,13 @@ test("groups and subscriptions are found past any number of resources in one of 
   expect((await api.list("/subscriptions")).map(({ id }) => id)).toContain(last);
 });
 
+test("a group opens from its row as format 2 stores it", async () => {
+  const { api, store, group } = await openBareEngine(resourceTypes);
+  const value = { id: group, location: "westeurope", tags: { team: "shop" }, managedBy: "pipeline" };
+  await store.commit([{ kind: "put", key: `group!${group.split("/")[2]}!main`, value }]);
+  expect([await api.get(group), ...(await api.list(group.replace("/main", "")))]).toMatchObject([value, value]);
+});
+
 test("every answer that leaves a client polling says when to come back, later for an operation that lasts", async () => {
   const { api, group, work, engine } = await openBareEngine(resourceTypes);
   const fleet = fleetIn(group, "shop");

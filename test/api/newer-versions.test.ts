@@ -99,6 +99,20 @@ test("a class may name the service's own cloud, and no other", async () => {
   expect(await world.api.call("PUT", id, inCloud("AzureChinaCloud"))).toMatchObject(refused("properties.cloudName"));
 });
 
+test("a PUT without labels clears a member's at the version that has them, and keeps them at one that cannot send them", async () => {
+  const clusterResourceId = await world.api.put(ids.cluster(world.group, unique("c")), { location: "x" });
+  const id = await world.api.put(`${await newFleet()}/members/a`, {
+    properties: { clusterResourceId, labels: { tier: "edge" } },
+  });
+  const labelsAfter = async (method: string, apiVersion: string) => {
+    await world.api.succeed(method, id, { properties: { clusterResourceId } }, { apiVersion });
+    return (await world.api.get(id)).properties.labels;
+  };
+  expect(await labelsAfter("PUT", "2025-03-01")).toEqual({ tier: "edge" });
+  expect(await labelsAfter("PATCH", "2026-06-01")).toEqual({ tier: "edge" });
+  expect(await labelsAfter("PUT", "2026-06-01")).toBeUndefined();
+});
+
 test("the command line keeps the versions of release 0.1.0, so that exports do not change", () => {
   const versionOf = (type: string) => wholeVersion(identify(`${world.group}/providers/${type}/a`).type);
   expect(

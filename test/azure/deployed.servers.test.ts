@@ -100,6 +100,8 @@ describe("doctor --url", () => {
       doctor(world, undefined, { FLEETSYNC_TOKEN: await world.entra.issueToken({ aud, oid }) });
     expect((await as(AUDIENCE)).failed).toEqual({ "sign-in": expect.stringMatching(`${oid}.*FLEETSYNC_OWNERS`) });
     expect((await as("api://another")).failed).toEqual({ "sign-in": saying("'aud'") });
+    const atDashboard = await doctor(world, undefined, { FLEETSYNC_URL: `${world.api.url}/ui/` });
+    expect(atDashboard.failed).toEqual({ start: saying(`Try ${world.api.url}.`) });
     await world.stopInstances("SIGKILL");
     expect((await doctor(world)).failed).toEqual({ start: saying("cannot be reached") });
   });

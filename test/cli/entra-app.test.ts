@@ -44,6 +44,9 @@ test("it registers both applications, a repeat writes nothing, and each address 
   for (const url of ["https://a.example.com/", "https://b.example.com", "https://A.example.com"]) {
     await shell.ok(`${command} --url ${url}`);
   }
+  expect((await shell.run(`${command} --name staging --url https://c.example.com`)).stderr).toMatch(
+    /^staging-dashboard: .*c.example.com/m,
+  );
   expect(graph.applications[1].spa.redirectUris).toEqual(["https://a.example.com/ui/", "https://b.example.com/ui/"]);
 });
 

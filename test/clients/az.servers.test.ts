@@ -14,24 +14,31 @@ import { startEnterpriseStandIn } from "../support/nomad-enterprise.ts";
 import { addNomadCluster, nomadClusterId } from "../support/nomad-sites.ts";
 import { classBody, ids, syncBody } from "../support/sites.ts";
 import { VAULT } from "../support/world.ts";
-import { AZ, PAGE, requestsIn, signInWithAz } from "./support.ts";
+import { AZ, PAGE, prepareExample, requestsIn, signInWithAz } from "./support.ts";
 
 const [east] = inject("clusters");
-const GROUP = `/subscriptions/${DEFAULT_SUBSCRIPTION}/resourceGroups/shop`;
+const GROUP = `/subscriptions/${DEFAULT_SUBSCRIPTION}/resourceGroups/default`;
 
 describe.skipIf(!AZ)("the Azure CLI (optional)", { timeout: 1800_000 }, () => {
   test("the manual's commands, groups, and what it is told of templates", async () => {
-    const { world, shell } = await signInWithAz();
-    expect(await shell.ok(commandsIn(PAGE)[1])).toMatch(/shop +shop +westeurope +Microsoft.ContainerService\/fleets/);
-    await shell.ok("az group update --name shop --tags team=shop");
+    const session = await signInWithAz();
+    const { world, shell } = session;
+    await prepareExample(session, east);
+    const printed = await shell.ok(commandsIn(PAGE)[1]);
+    expect(printed).toMatch(/"objects".*shop +default +westeurope +Microsoft.ContainerService\/fleets/s);
+    await expect.poll(async () => (await readSecret(east, "shop", "db"))?.data.password.toString()).toBe("first");
+    const cluster = ids.cluster(GROUP, "east");
+    await shell.ok(`az resource update --ids ${cluster} --set 'properties.allowedVaults=[]'`);
+    expect((await world.api.get(cluster)).properties.allowedVaults).toEqual([]);
+    await shell.ok("az group update --name default --tags team=shop");
     expect(await shell.ok("az group list --tag team=shop --query '[].location' -o tsv")).toBe("westeurope\n");
     expect(await shell.ok("az account list-locations --query '[].name' -o tsv")).toBe("global\nwesteurope\n");
     await shell.ok("az provider register --namespace Microsoft.Kubernetes --wait");
     await shell.ok(`az resource tag --ids ${GROUP}/providers/Microsoft.ContainerService/fleets/shop --tags env=prod`);
     expect(await shell.ok("az resource list --tag env=prod --query '[].name' -o tsv")).toBe("shop\n");
-    expect(await shell.fails("az group delete --name shop --yes")).toContain("still holds");
+    expect(await shell.fails("az group delete --name default --yes")).toContain("still holds");
     shell.write("empty.json", JSON.stringify({ $schema: "", contentVersion: "1.0.0.0", resources: [] }));
-    expect(await shell.fails("az deployment group create -g shop --template-file empty.json")).toContain(
+    expect(await shell.fails("az deployment group create -g default --template-file empty.json")).toContain(
       "templates are not served",
     );
 
@@ -121,7 +128,7 @@ describe.skipIf(!AZ)("the Azure CLI (optional)", { timeout: 1800_000 }, () => {
       await az("update", "--ids", id, "--set", `${path}=${typeof value === "string" ? value : JSON.stringify(value)}`);
       const [shown, listed] = await Promise.all([
         az("show", "--ids", id),
-        az("list", "-g", "shop", "--resource-type", type),
+        az("list", "-g", "default", "--resource-type", type),
       ]);
       expect(shown, id).toHaveProperty(path, value);
       expect(listed.map((each: any) => each.id)).toContain(id);
@@ -132,7 +139,7 @@ describe.skipIf(!AZ)("the Azure CLI (optional)", { timeout: 1800_000 }, () => {
       expect((await readSecret(east, namespace, name))?.data.password.toString()).toBe("first");
 
     for (const [id] of resources.reverse()) await az("delete", "--ids", id);
-    expect(await az("list", "-g", "shop", "--query", "[].id")).toEqual([enterpriseCluster]);
+    expect(await az("list", "-g", "default", "--query", "[].id")).toEqual([enterpriseCluster]);
     expect(await readSecret(east, namespace, "placed")).toBeUndefined();
     // The Functions host has no route for those.
     expect(requestsIn(world.log()).filter(({ path }) => path.startsWith("//"))).toEqual([]);

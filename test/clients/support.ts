@@ -1,6 +1,7 @@
 import { readFileSync } from "node:fs";
 import { networkInterfaces } from "node:os";
 import { inject, onTestFinished } from "vitest";
+import { kubeconfigFor, kubeRequest, type Cluster } from "../../sandbox/kubernetes.ts";
 import { shellQuote } from "../../sandbox/system/shell.ts";
 import { AUDIENCE, ENTRA_SETTINGS, OWNER } from "../authorization/support.ts";
 import { commandsIn, openShell } from "../cli/support.ts";
@@ -40,6 +41,13 @@ export async function signInWithAz() {
   });
   await shell.ok(commandsIn(PAGE)[0]);
   return { world, shell, aks };
+}
+
+/** What the manual's examples assume. They all deliver to the namespace `shop`, each under a name of its own. */
+export async function prepareExample({ world, shell }: Awaited<ReturnType<typeof signInWithAz>>, cluster: Cluster) {
+  world.vault.setSecret("db-password", "first");
+  shell.write("east.kubeconfig", kubeconfigFor(cluster, cluster.adminToken));
+  await kubeRequest(cluster, "POST", "/api/v1/namespaces", { metadata: { name: "shop" } });
 }
 
 /** The requests that the service has answered. */

@@ -112,7 +112,10 @@ test("no released route, field, flag, setting, event type, error code, inventory
     ),
     version: resourceTypes.flatMap(({ type, api }) => Object.keys(api.versions).map((version) => `${type} ${version}`)),
     field: [
-      ...Object.entries(components.schemas).flatMap(([name, schema]) => fields(name, schema)),
+      ...Object.entries<any>(components.schemas).flatMap(([name, schema]) => fields(name, schema)),
+      ...components.schemas.InventoryItem.oneOf.flatMap(({ $ref }: any) =>
+        fields("InventoryItem", components.schemas[$ref.split("/").at(-1)]),
+      ),
       ...operations.flatMap(({ operationId, requestBody }) =>
         fields(operationId.replace(/.*_WhatIf$/, "whatIf"), requestBody?.content["application/json"].schema),
       ),

@@ -33,7 +33,7 @@ export interface ApiRules<Spec, State, Ports> {
    * For an extension resource: whether it may be attached to this resource, or with none to a subscription or a group.
    */
   extends?(parent: ResourceId | undefined): boolean;
-  /** The types that an extension is usually attached to. The OpenAPI document spells out its paths under each. */
+  /** The types that an extension is usually attached to. The OpenAPI document spells out its paths under each. Default: all that are tracked. */
   usualParents?: readonly string[];
   name?: z.ZodType<string>;
   /** Default: `write`. */

@@ -6,6 +6,8 @@ export interface VersionConverter {
   fromStored(body: JsonObject): JsonObject;
   /** `stored` is the present spec, from which to keep what this version cannot express. */
   toStored(body: JsonObject, stored: JsonObject | undefined): JsonObject;
+  /** Additions that Azure has in this version. Its clients can send them, so a PUT that omits one clears it. */
+  ownFields?: readonly string[];
 }
 
 /**

@@ -3,6 +3,7 @@ import { sameText } from "../../common/resource-id.ts";
 import { validate } from "../../common/validate.ts";
 import { requireRight } from "../contract/caller.ts";
 import { checkApiVersion, findByName } from "../contract/registry.ts";
+import type { ResourceType } from "../contract/resource-type.ts";
 import type { Core } from "../store/core.ts";
 import { keys } from "../store/keys.ts";
 import { endOperation, recordOperations, startOperation } from "../store/operations.ts";
@@ -36,7 +37,7 @@ export async function invoke(core: Core, request: InvokeRequest): Promise<Action
   const { type, apiVersion } = resolveType(core, request);
   if (sameText(request.action, "whatIf")) return { reply: await whatIf(core, request), isDryRun: true };
   const [name, action] = findByName(type.api.actions, request.action) ?? [];
-  if (!name || !action) throw unknownAction(type.type, request.action);
+  if (!name || !action) throw unknownAction(type, request.action);
   if (action.apiVersions) checkApiVersion(action.apiVersions, apiVersion);
   requireRight(caller, action.right, id.id);
   const input = validate(action.input, request.body ?? {});
@@ -77,9 +78,10 @@ export async function invoke(core: Core, request: InvokeRequest): Promise<Action
   });
 }
 
-function unknownAction(type: string, action: string): FleetsyncError {
+function unknownAction({ type, api }: ResourceType, action: string): FleetsyncError {
   return new FleetsyncError("InvalidAction", {
     problem: `${type} has no action '${action.slice(0, 80)}'.`,
+    remedy: `It has ${[...Object.keys(api.actions ?? {}), "whatIf"].join(", ")}.`,
     status: 404,
   });
 }

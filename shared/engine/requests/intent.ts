@@ -107,12 +107,13 @@ function applyBody({ type, method, apiVersion }: IntentRequest, body: JsonObject
 
 /** Carries over omitted additions and write-only fields. Gives the write-only ones of which something was kept. */
 function keepOmitted(
-  { type, method }: IntentRequest,
+  { type, method, apiVersion }: IntentRequest,
   body: JsonObject,
   candidate: JsonObject,
   previous: Intent,
 ): string[] {
   for (const path of type.fields?.additions ?? []) {
+    if (type.api.versions[apiVersion]?.ownFields?.includes(path)) continue;
     const stored = getPath(previous.spec, path);
     if (stored !== undefined && getPath(body, path) === undefined) setPath(candidate, path, stored);
   }

@@ -3,7 +3,7 @@ import { isAksCluster } from "../../clusters/aks/access-schema.ts";
 import { HOST_TYPES, registrationId } from "../../clusters/hosts.ts";
 import { FleetsyncError } from "../../common/errors.ts";
 import { isWithin, parseResourceId } from "../../common/resource-id.ts";
-import type { Resource } from "../../engine/index.ts";
+import { addingNothing, type Resource } from "../../engine/index.ts";
 import { defineResourceType, type ResourceContext } from "../../framework/define.ts";
 import { inProperties, resourceIdOf, shortName } from "../../framework/fields.ts";
 import { FLEET_API_VERSIONS, FLEET_MEMBERS, fleetIdOf } from "./names.ts";
@@ -53,7 +53,7 @@ export const fleetMembers = defineResourceType<FleetMember["spec"], MemberRecord
   type: FLEET_MEMBERS,
   schema: MemberSpec,
   api: {
-    versions: FLEET_API_VERSIONS,
+    versions: { ...FLEET_API_VERSIONS, "2026-06-01": { ...addingNothing, ownFields: inProperties("labels") } },
     tracked: false,
     name: shortName,
     eTagInBody: true,

@@ -37,7 +37,14 @@ export type ProviderClass = Resource<z.output<typeof ProviderClassSpec>, undefin
 export const providerClasses = defineResourceType({
   type: PROVIDER_CLASSES,
   schema: ProviderClassSpec,
-  api: { versions: SECRET_SYNC_VERSIONS, tracked: true, name: dnsSubdomain },
+  api: {
+    versions: {
+      ...SECRET_SYNC_VERSIONS,
+      "2026-09-25-preview": { ...addingNothing, ownFields: ["properties.cloudName"] },
+    },
+    tracked: true,
+    name: dnsSubdomain,
+  },
   fields: { createOnly: ["extendedLocation.name"], additions: ["properties.cloudName"] },
   admission: {
     references: (spec) => (spec.extendedLocation ? [locationReference(spec.extendedLocation)] : []),
