@@ -290,11 +290,12 @@ test("a version that one sync has delivered and deleted is not retired while ano
 test("a deleted sync's version is retired in the end, though a clock that stepped back makes it look like the newer", () =>
   simulate(async (sim) => {
     const { site, first, sync } = await syncedSecret(sim, "kubernetes");
-    await sync.delete();
-    await aMoment(sim);
+    const later = await syncOf(sim, site, { name: "later" });
     stepAllClocks(sim, -HOUR);
+    await sync.delete();
+    await sim.sleep(SECOND / 2);
     sim.rotate("db");
-    await (await syncOf(sim, site, { name: "later" })).put();
+    await later.put();
     await sim.sleep(2 * HOUR);
     expect([await usesOf(sim, first.version), retired(sim)]).toEqual([[], [first.version]]);
   }));
