@@ -1,4 +1,5 @@
 import { expect, inject, onTestFinished, test, vi } from "vitest";
+import type { Job } from "../../shared/engine/store/jobs.ts";
 import { keys } from "../../shared/engine/store/keys.ts";
 import { assign, AUDIENCE, ENTRA_SETTINGS, OWNER } from "../authorization/support.ts";
 import { ApiClient } from "../support/api-client.ts";
@@ -86,7 +87,9 @@ test("a poison message fails its operation with the reason, and blocks nothing",
   const id = ids.cluster(world.group, "c");
   bus.dropNext("work");
   const reply = await world.api.call("PUT", id, { location: "westeurope", properties: {} });
-  const [job] = await (await storeOf(world)).scan({ prefix: keys.jobs });
+  // The write also stores a signal, and two jobs that are due in one millisecond have no fixed order.
+  const jobs = await (await storeOf(world)).scan<Job>({ prefix: keys.jobs });
+  const job = jobs.find(({ value }) => value.kind === "wake")!;
   await host.deliver("work", Buffer.from(JSON.stringify({ job: job.key })), 9);
   expect(await world.api.ended(reply)).toMatchObject({ status: "Failed", error: { code: "WorkAbandoned" } });
   await expect
