@@ -24,6 +24,20 @@ export default defineConfig(
   },
   { files: ["test/**"], rules: { "@typescript-eslint/no-explicit-any": "off" } },
   {
+    files: ["test/**/*.ts"],
+    ignores: ["**/*.test.ts", "test/support/between-files.ts"],
+    rules: {
+      "no-restricted-syntax": [
+        "error",
+        {
+          selector: "Program > ExpressionStatement > CallExpression[callee.name=/^(before|after)(All|Each)$/]",
+          message:
+            "A worker loads a helper once, so only the first test file would get this hook. Put it in a function that each file calls.",
+        },
+      ],
+    },
+  },
+  {
     files: ["web/**/*.{ts,tsx}"],
     rules: {
       "no-restricted-syntax": [

@@ -1,19 +1,21 @@
 import { writeFileSync } from "node:fs";
 import { join } from "node:path";
 import fc from "fast-check";
-import { afterAll } from "vitest";
+import { afterAll, beforeAll } from "vitest";
 import { parseAllDocuments } from "yaml";
-import { createScratchDirectory } from "../../sandbox/system/cleanup.ts";
+import { createScratchDirectory, type ScratchDirectory } from "../../sandbox/system/cleanup.ts";
 import { editedText, editedValue, yamlSyntax } from "./inputs.ts";
 
-const directory = await createScratchDirectory("fleetsync-fuzz");
-afterAll(directory.remove);
-
-/** Gives the path, which is the same each time. */
-export function saveFile(content: string | Buffer) {
-  const file = join(directory.path, "input.yaml");
-  writeFileSync(file, content);
-  return file;
+/** Gives the calling file's tests a function that saves an input and returns its path, which is the same each time. */
+export function useInputFile() {
+  let directory: ScratchDirectory;
+  beforeAll(async () => void (directory = await createScratchDirectory("fleetsync-fuzz")));
+  afterAll(() => directory.remove());
+  return (content: string | Buffer) => {
+    const file = join(directory.path, "input.yaml");
+    writeFileSync(file, content);
+    return file;
+  };
 }
 
 export const documentsIn = (text: string) => parseAllDocuments(text).map((document) => document.toJS());

@@ -6,8 +6,10 @@ import { readSources } from "../../cli/manifests/files.ts";
 import { toManifest } from "../../cli/manifests/manifest.ts";
 import { compare } from "../../cli/manifests/plan.ts";
 import { expectRefusal, forAll, withoutHanging } from "./check.ts";
-import { damagedFiles, documentsIn, saveFile } from "./files.ts";
+import { damagedFiles, documentsIn, useInputFile } from "./files.ts";
 import { editedText, oddText } from "./inputs.ts";
+
+const saveFile = useInputFile();
 
 const FIXTURES = ["external-secrets", "secrets-store"].map((name) =>
   readFileSync(`test/fixtures/import/${name}.yaml`, "utf8"),

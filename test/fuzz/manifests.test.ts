@@ -7,8 +7,10 @@ import { readManifests } from "../../cli/manifests/manifest.ts";
 import { compare } from "../../cli/manifests/plan.ts";
 import { FleetsyncError } from "../../shared/common/errors.ts";
 import { expectRefusal, forAll, MARKER, withoutHanging } from "./check.ts";
-import { damagedFiles, saveFile } from "./files.ts";
+import { damagedFiles, useInputFile } from "./files.ts";
 import { fragment, resaved } from "./inputs.ts";
+
+const saveFile = useInputFile();
 
 const examples = readdirSync("examples")
   .filter((name) => name.endsWith(".yaml"))
