@@ -2,7 +2,7 @@ import { expect, test } from "vitest";
 import { HOUR, MINUTE, SECOND } from "../kernel/scheduler.ts";
 import { SITE_TROUBLES } from "../site-troubles.ts";
 import { VAULT } from "../world/outside.ts";
-import { BAD } from "../world/sites.ts";
+import { BAD, jobspecOf } from "../world/sites.ts";
 import { secretFleet, WITH_RESTART } from "./secret-fleet.ts";
 import { callsOn, eventsOf, inTheEnd, simulate, WITHOUT_SWEEPS } from "./support.ts";
 
@@ -59,6 +59,37 @@ test("passes that overlap at a slow cluster which has failed before do not keep 
     expect(members.canary.value()).toBe(value);
     expect(calls.length).toBeLessThan(10);
   }, WITHOUT_SWEEPS));
+
+test.each([
+  { instances: 1, puts: 2 },
+  { instances: 2, puts: 2 },
+  { instances: 3, puts: 6 },
+])(
+  "$puts passes on $instances instances, whose writes Nomad is slow to refuse, come to an end",
+  ({ instances, puts }) =>
+    simulate(
+      async (sim) => {
+        const site = await sim.register("east", "nomad", ["shop"]);
+        const id = `${site.clusterId}/jobs/api`;
+        SITE_TROUBLES.missingRight.begin(site);
+        site.link.inject({ kind: "slow", delayMs: 5 * SECOND, only: ({ isWrite }) => isWrite });
+        const calls = callsOn(site.link);
+        for (let release = 0; release < puts; release++) {
+          const jobspec = { ...jobspecOf("api", `v${release}`), Namespace: "shop" };
+          await sim.client.put(id, { properties: { jobspec } });
+          await sim.sleep(3 * SECOND);
+        }
+        await sim.sleep(MINUTE);
+        expect((await sim.client.get(id)).properties.provisioningState).toBe("Failed");
+        const writes = () => calls.filter(({ isWrite }) => isWrite).length;
+        await sim.sleep(2 * MINUTE);
+        const sent = writes();
+        await sim.sleep(2 * MINUTE);
+        expect(writes()).toBe(sent);
+      },
+      { ...WITHOUT_SWEEPS, instances },
+    ),
+);
 
 test.each(Object.entries(SITE_TROUBLES))("%s at one canary takes nothing back, and it catches up", (_, trouble) =>
   simulate(
