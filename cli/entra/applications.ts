@@ -2,6 +2,7 @@
 // also after it was cut off, and it keeps whatever people have added by hand.
 
 import { randomUUID } from "node:crypto";
+import { z } from "zod";
 import { FleetsyncError } from "../../shared/common/errors.ts";
 import { sameJson } from "../../shared/common/json.ts";
 import { sameText } from "../../shared/common/resource-id.ts";
@@ -11,18 +12,24 @@ import type { Graph } from "./graph.ts";
 export const AZURE_CLI_CLIENT_ID = "04b07795-8ddb-461a-bbee-02f9e1bf7b46";
 const SCOPE = "user_impersonation";
 
-interface Application {
-  id: string;
-  appId: string;
-  displayName: string;
-  identifierUris: string[];
-  api: {
-    oauth2PermissionScopes: { id: string; value: string; isEnabled: boolean }[];
-    preAuthorizedApplications: { appId: string; delegatedPermissionIds: string[] }[];
-  };
-  spa: { redirectUris: string[] };
-  requiredResourceAccess: { resourceAppId: string; resourceAccess: { id: string; type: string }[] }[];
-}
+/** Loose throughout, since a field is sent back whole, with whatever else it has. */
+const Application = z.looseObject({
+  id: z.guid(),
+  appId: z.guid(),
+  displayName: z.string(),
+  identifierUris: z.array(z.string()),
+  api: z.looseObject({
+    oauth2PermissionScopes: z.array(z.looseObject({ id: z.string(), value: z.string().nullish() })),
+    preAuthorizedApplications: z.array(
+      z.looseObject({ appId: z.string(), delegatedPermissionIds: z.array(z.string()) }),
+    ),
+  }),
+  spa: z.looseObject({ redirectUris: z.array(z.string()) }),
+  requiredResourceAccess: z.array(z.looseObject({ resourceAppId: z.string(), resourceAccess: z.array(z.unknown()) })),
+});
+type Application = z.infer<typeof Application>;
+const Owners = z.object({ value: z.array(z.object({ id: z.string() })) });
+const ServicePrincipal = z.object({ appId: z.string() });
 
 export interface Wanted {
   name: string;
@@ -64,7 +71,7 @@ export class Registration {
   }
 
   async #byClientId(clientId: string): Promise<Application> {
-    const found = await this.#graph.find<Application>(`/applications(appId='${clientId}')`);
+    const found = await this.#graph.find(`/applications(appId='${clientId}')`, Application);
     if (found) return found;
     throw new FleetsyncError("InvalidInput", {
       problem: `The tenant has no application with the client id ${clientId}.`,
@@ -76,20 +83,21 @@ export class Registration {
   async #byName(uniqueName: string): Promise<Application> {
     const graph = this.#graph;
     const { ownerId } = this.#wanted;
-    const found = await graph.find<Application>(`/applications(uniqueName='${uniqueName}')`);
+    const found = await graph.find(`/applications(uniqueName='${uniqueName}')`, Application);
     if (!found) {
-      const created = await graph.write<Application>("POST", "/applications", {
+      const application = {
         uniqueName,
         displayName: uniqueName,
         signInAudience: "AzureADMyOrg",
         api: { requestedAccessTokenVersion: 2 },
         "owners@odata.bind": [`${graph.url}/directoryObjects/${ownerId}`],
-      });
+      };
+      const created = await graph.write("POST", "/applications", application, Application);
       this.changes.push(`Registered the application ${uniqueName} (${created.appId}).`);
       return created;
     }
     // Anyone in a tenant may register a name, and an application's owners can let their own clients get its tokens.
-    const owners = await graph.find<{ value: { id: string }[] }>(`/applications/${found.id}/owners`);
+    const owners = await graph.find(`/applications/${found.id}/owners`, Owners);
     if (owners?.value.some(({ id }) => sameText(id, ownerId))) return found;
     throw new FleetsyncError("ApplicationNotYours", {
       problem: `The application ${uniqueName} (${found.appId}) exists, and you are not one of its owners, so it was left alone.`,
@@ -133,19 +141,19 @@ export class Registration {
 
   /** Entra issues no token for, or to, an application that has none. */
   async #addServicePrincipal({ appId }: Application): Promise<void> {
-    if (await this.#graph.find(`/servicePrincipals(appId='${appId}')`)) return;
-    await this.#graph.write("POST", "/servicePrincipals", { appId });
+    if (await this.#graph.find(`/servicePrincipals(appId='${appId}')`, ServicePrincipal)) return;
+    await this.#graph.write("POST", "/servicePrincipals", { appId }, ServicePrincipal);
     this.changes.push(`Made the service principal of ${appId}.`);
   }
 
-  async #set<Field extends keyof Application>(
+  async #set<Field extends "identifierUris" | "api" | "spa" | "requiredResourceAccess">(
     application: Application,
     field: Field,
     value: Application[Field],
     change: string,
   ): Promise<void> {
     if (sameJson(application[field], value)) return;
-    await this.#graph.write("PATCH", `/applications/${application.id}`, { [field]: value });
+    await this.#graph.write("PATCH", `/applications/${application.id}`, { [field]: value }, z.unknown());
     application[field] = value;
     this.changes.push(`${application.displayName}: ${change}`);
   }
