@@ -2,10 +2,9 @@
 import { Temporal } from "temporal-polyfill";
 import { FleetsyncError } from "../../shared/common/errors.ts";
 import { excerpt } from "../../shared/common/text.ts";
+import { spanMs } from "./spans.ts";
 import { duration } from "./text.ts";
 
-const UNIT_MS: Record<string, number> = { s: 1000, m: 60_000, h: 3600_000, d: 86_400_000, w: 604_800_000 };
-const SPAN = /^(?:\d{1,5}[smhdw]){1,5}$/;
 const TIME_OF_DAY = /^\d\d:\d\d$/;
 const DATE_AND_TIME = /^\d{4}-\d\d-\d\d[T ]\d\d:\d\d(?::\d\d(?:\.\d{1,9})?)?(Z|[+-]\d\d:\d\d)?$/i;
 /** The service takes only years of four digits, and is sent the time in UTC. */
@@ -41,10 +40,8 @@ export function readEnd(text: string, clock = machineClock()): number {
 }
 
 function momentMs(text: string, { nowMs, timeZone }: Clock): number | undefined {
-  if (SPAN.test(text)) {
-    const parts = [...text.matchAll(/(\d+)(\D)/g)];
-    return parts.reduce((sum, [, count, unit = ""]) => sum + Number(count) * (UNIT_MS[unit] ?? 0), nowMs);
-  }
+  const aheadMs = spanMs(text);
+  if (aheadMs !== undefined) return nowMs + aheadMs;
   // Where daylight saving has a time twice, the later is taken, as the service does for a freeze's end.
   const inZone = (time: Temporal.PlainDateTime): number =>
     time.toZonedDateTime(timeZone, { disambiguation: "later" }).epochMilliseconds;

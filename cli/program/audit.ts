@@ -1,13 +1,12 @@
 import { InvalidArgumentError, type Command } from "commander";
+import { spanMs } from "../client/spans.ts";
 import type { AuditOptions } from "../commands/audit.ts";
 import { collect, define, output } from "./options.ts";
 
-const UNIT_MS: Record<string, number> = { s: 1000, m: 60_000, h: 3600_000, d: 86_400_000, w: 604_800_000 };
-
 /** A span is counted back from now. A time is passed on as it is, and the service checks it. */
-function timeOrSpan(text: string): string {
-  const [, count, unit = ""] = /^(\d{1,9})([smhdw])$/.exec(text) ?? [];
-  if (count) return new Date(Math.max(0, Date.now() - Number(count) * (UNIT_MS[unit] ?? 0))).toISOString();
+export function timeOrSpan(text: string): string {
+  const agoMs = spanMs(text);
+  if (agoMs !== undefined) return new Date(Math.max(0, Date.now() - agoMs)).toISOString();
   if (/^\d{4}-\d\d-\d\d/.test(text)) return text;
   throw new InvalidArgumentError("It must be a time such as 2026-12-01T09:00:00Z, or a span such as 30m, 12h or 7d.");
 }

@@ -1,7 +1,10 @@
+import { InvalidArgumentError } from "commander";
 import fc from "fast-check";
 import { expect, test } from "vitest";
 import { z } from "zod";
+import { spanMs } from "../../cli/client/spans.ts";
 import { inFull, readEnd } from "../../cli/client/times.ts";
+import { timeOrSpan } from "../../cli/program/audit.ts";
 import { validate } from "../../shared/common/validate.ts";
 import { freezeTimeFields, spanAt } from "../../shared/rollout/freeze-times.ts";
 import { forAll, resultOf } from "./check.ts";
@@ -60,4 +63,21 @@ test("an --until that is past the year 9999 in UTC is refused in its own words",
   expect(() => readEnd("9999-12-31T19:00", clock)).toThrow(
     "--until is after the year 9999. For a pause with no end, leave it out.",
   );
+});
+
+test("a span is the sum of its parts", async () => {
+  await forAll(fc.tuple(fc.nat(999), fc.nat(99), fc.nat(99), fc.nat(99), fc.nat(99)), 100, ([w, d, h, m, s]) =>
+    expect(spanMs(`${w}w${d}d${h}h${m}m${s}s`)).toBe(1000 * (s + 60 * (m + 60 * (h + 24 * (d + 7 * w))))),
+  );
+});
+
+test("a damaged --since is refused, or is a time in the past, or begins as a date and is left to the service", async () => {
+  const texts = damaged(fc.oneof(moment, fc.constantFrom("7d", "1d12h", "999999999w999999999w")));
+  await forAll(texts, 300, (text) => {
+    if (spanMs(text) !== undefined) {
+      const atMs = Date.parse(z.iso.datetime().parse(timeOrSpan(text)));
+      expect(atMs).toBeLessThanOrEqual(Date.now());
+    } else if (/^\d{4}-\d\d-\d\d/.test(text)) expect(timeOrSpan(text)).toBe(text);
+    else expect(() => timeOrSpan(text)).toThrow(InvalidArgumentError);
+  });
 });
