@@ -1,7 +1,9 @@
 import { setImmediate as nextTurn } from "node:timers/promises";
-import { expect, test } from "vitest";
+import { expect, test, vi } from "vitest";
 import { newJob } from "../../shared/engine/store/jobs.ts";
+import { JustStoredJobs } from "../../shared/engine/store/just-stored.ts";
 import { keys } from "../../shared/engine/store/keys.ts";
+import { LOST_AFTER_MS } from "../../shared/engine/work/housekeeping.ts";
 import { systemRuntime } from "../../shared/runtime/system.ts";
 import { createLatch, named, setUp } from "./lamps.ts";
 
@@ -163,4 +165,31 @@ test("passes that hang in a shared job do not keep those of another signal from 
   await expect.poll(() => hasBegun).toBe(true);
   latch.open();
   await handled;
+});
+
+test("a job that this instance has just stored is not read back, and a second message for it does nothing", async () => {
+  let passes = 0;
+  const { add, signal, messages, engine, store } = await setUp(async () => ({ kind: "done", state: ++passes }));
+  await add(["hall"], "switch");
+  await signal("switch");
+  const [{ body }] = messages.splice(0);
+  const getMany = vi.spyOn(store, "getMany");
+  const jobReads = () => getMany.mock.calls.flat(2).filter((key) => key.startsWith(keys.jobs)).length;
+
+  await engine.work({ body, deliveryCount: 1 });
+  expect([passes, jobReads()]).toEqual([1, 0]);
+  await engine.work({ body, deliveryCount: 1 });
+  expect([passes, jobReads()]).toEqual([1, 1]);
+});
+
+test("a job that has waited long is not taken from memory, since another instance may have done it", () => {
+  const clock = { ms: 0 };
+  const runtime = { ...systemRuntime(), monotonicMs: () => clock.ms };
+  const [prompt, late] = [0, 1].map(() => newJob(runtime, { kind: "retire" }, { correlationId: "test" }));
+  const justStored = new JustStoredJobs(runtime);
+  justStored.add([prompt, late]);
+  clock.ms = 1000;
+  expect(justStored.take(prompt.key)).toBe(prompt);
+  clock.ms = LOST_AFTER_MS / 2;
+  expect(justStored.take(late.key)).toBeUndefined();
 });

@@ -5,6 +5,7 @@ import type { ResourceType } from "../contract/resource-type.ts";
 import type { Change } from "./changes.ts";
 import { followUps } from "./follow-ups.ts";
 import { messageFor, newJob, type Job, type Origin } from "./jobs.ts";
+import { JustStoredJobs } from "./just-stored.ts";
 import { keys } from "./keys.ts";
 import { commitInOrder } from "./rows.ts";
 import { Subscribers } from "./subscribers.ts";
@@ -16,6 +17,7 @@ import { placeWritesFor } from "./sweep-index.ts";
  */
 export class Outbox {
   readonly subscribers: Subscribers;
+  readonly justStored: JustStoredJobs;
   readonly #runtime: Runtime;
   readonly #store: Store;
   readonly #queue: Queue;
@@ -33,6 +35,7 @@ export class Outbox {
     log: Logger;
   }) {
     this.subscribers = new Subscribers(parts);
+    this.justStored = new JustStoredJobs(parts.runtime);
     this.#runtime = parts.runtime;
     this.#store = parts.store;
     this.#queue = parts.queue;
@@ -84,6 +87,7 @@ export class Outbox {
 
   async #send(jobs: readonly Job[]): Promise<void> {
     if (jobs.length === 0) return;
+    this.justStored.add(jobs);
     try {
       await this.#queue.send(jobs.map((job) => messageFor(this.#runtime, job)));
     } catch (error) {

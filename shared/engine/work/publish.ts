@@ -9,8 +9,11 @@ import { keys } from "../store/keys.ts";
 
 const PUBLISH_BACKOFF: Backoff = { firstMs: 500, longestMs: 300_000 };
 
-/** Offers one row of events to one sink. While the sink fails, the job moves later and later, until the row expires. */
-export async function publish(core: Core, job: Job<"publish">): Promise<void> {
+/**
+ * Offers one row of events to one sink, and resolves to the job that is to try again, if any. While the sink fails, that comes
+ * later and later, until the row expires.
+ */
+export async function publish(core: Core, job: Job<"publish">): Promise<Job[]> {
   const sink = core.sinks.find(({ name }) => name === job.sink);
   const row = sink && (await core.store.get<CloudEvent[]>(job.row));
   const retries: Job[] = [];
@@ -27,7 +30,7 @@ export async function publish(core: Core, job: Job<"publish">): Promise<void> {
     if (!hasCode(error, "MessageTooLarge"))
       retries.push(newJob(core.runtime, { ...job, attempts: attempts + 1 }, { correlationId, lane, dueAtMs }));
   }
-  await core.outbox.enqueue(retries, [{ kind: "delete", key: job.key }]);
+  return retries;
 }
 
 /** Gives each subscriber what it wants of one row of events. It calls nothing outside, so no subscriber delays another. */

@@ -13,11 +13,11 @@ import type { Core } from "../store/core.ts";
 import type { CountedStore } from "../store/counted-store.ts";
 import type { Job } from "../store/jobs.ts";
 import { keys } from "../store/keys.ts";
-import { commitInOrder } from "../store/rows.ts";
 import { Causes } from "./causes.ts";
 import { HeldMessages } from "./held-messages.ts";
 import { HintGathering } from "./hints.ts";
 import { LOST_AFTER_MS, retire } from "./housekeeping.ts";
+import { JobRemovals } from "./job-removals.ts";
 import { Lanes } from "./lanes.ts";
 import { Leases } from "./leases.ts";
 import { PassHints } from "./pass-hints.ts";
@@ -59,6 +59,7 @@ export class Worker {
   readonly #leases: Leases;
   readonly #hints: HintGathering;
   readonly #passHints: PassHints;
+  readonly #removals: JobRemovals;
   readonly #held = new HeldMessages();
   readonly #causes = new Causes();
   /** By key, the jobs that are running or are about to. */
@@ -88,6 +89,7 @@ export class Worker {
     this.#hints = new HintGathering(core.runtime);
     this.#passHints = new PassHints(core, isBusy);
     this.#passes = new PassQueue(core);
+    this.#removals = new JobRemovals(core.runtime, core.store);
   }
 
   async handle({ body, deliveryCount }: ReceivedMessage): Promise<Settlement> {
@@ -118,7 +120,7 @@ export class Worker {
     const { attempt = 0 } = message;
     let job: Job | undefined;
     try {
-      job = (await this.#core.loader.get<Job>(message.job))?.value;
+      job = this.#core.outbox.justStored.take(message.job) ?? (await this.#core.loader.get<Job>(message.job))?.value;
       if (!job) return COMPLETE;
       if (deliveryCount > MAX_DELIVERIES) return await this.#poison(job, `It was delivered ${deliveryCount} times.`);
       // A message that comes again has lost its receiver, so that one's lease means nothing.
@@ -152,18 +154,18 @@ export class Worker {
       case "sweep":
         return planSweep(core, job);
       case "publish":
-        return publish(core, job);
+        return this.#finish(job, { next: await publish(core, job) });
       case "distribute":
         return distribute(core, job);
       case "wake":
         await this.#passes.run(wakeRequests(job), this.#group(job));
         return this.#finish(job);
       case "react":
-        return this.#finish(job, await react(this.#passes, job, this.#group(job)));
+        return this.#finish(job, { writes: await react(this.#passes, job, this.#group(job)) });
       case "survey":
-        return this.#finish(job, await survey(core, this.#passes, job, this.#group(job)));
+        return this.#finish(job, { writes: await survey(core, this.#passes, job, this.#group(job)) });
       case "review":
-        return core.outbox.enqueue(await this.#passHints.review(job), [{ kind: "delete", key: job.key }]);
+        return this.#finish(job, { next: await this.#passHints.review(job) });
       case "probe":
         await recordArrival(core, job);
         return this.#finish(job);
@@ -212,8 +214,10 @@ export class Worker {
     };
   }
 
-  #finish(job: Job, writes: readonly Write[] = []): Promise<void> {
-    return commitInOrder(this.#core.store, [...writes, { kind: "delete", key: job.key }]);
+  /** Deletes the job's row, after storing what it has led to. */
+  #finish({ key }: Job, { next = [], writes = [] }: { next?: Job[]; writes?: Write[] } = {}): Promise<void> {
+    if (next.length + writes.length === 0) return this.#removals.remove(key);
+    return this.#core.outbox.enqueue(next, [...writes, { kind: "delete", key }]);
   }
 
   /** One copy of a message is enough. Were each put off, resends and repeats would pile up behind a slow lane. */
@@ -241,7 +245,7 @@ export class Worker {
     if (job.kind === "wake") await this.#passes.run(wakeRequests(job, error), this.#group(job));
     // Summaries rely on signals, so after a lost one the next sweep must read every record.
     const isSignal = job.kind === "signal" || job.kind === "react";
-    await this.#finish(job, isSignal ? [{ kind: "delete", key: keys.spotCheck }] : []);
+    await this.#finish(job, { writes: isSignal ? [{ kind: "delete", key: keys.spotCheck }] : [] });
     return { kind: "deadLetter", reason: error.code, description: error.message };
   }
 }
