@@ -27,8 +27,9 @@ export function openDatabase(runtime: Runtime, file: string, { readOnly = false 
     }
     switchToWal(runtime, database);
     database.exec("PRAGMA synchronous = FULL; PRAGMA journal_size_limit = 16777216");
-    // A rollout reads each target several times, and the default cache of 2 MB holds only some hundreds.
-    database.exec("PRAGMA cache_size = -32768");
+    // A rollout reads each target several times, and the default cache of 2 MB holds only some hundreds. All of it
+    // is resident, and the system caches the file too, so more costs memory and saves little.
+    database.exec("PRAGMA cache_size = -8192");
     if (version === 0) database.exec(`BEGIN IMMEDIATE; ${SCHEMA}; PRAGMA user_version = ${FORMAT_VERSION}; COMMIT`);
     return database;
   } catch (error) {
