@@ -193,3 +193,10 @@ test("a job that has waited long is not taken from memory, since another instanc
   clock.ms = LOST_AFTER_MS / 2;
   expect(justStored.take(late.key)).toBeUndefined();
 });
+
+test("a survey is always read, since another instance may have stored a newer one under its key", () => {
+  const survey = newJob(systemRuntime(), { kind: "survey", cause: "sweep", targets: [] }, { correlationId: "test" });
+  const justStored = new JustStoredJobs(systemRuntime());
+  justStored.add([survey]);
+  expect(justStored.take(survey.key)).toBeUndefined();
+});

@@ -15,7 +15,7 @@ export async function startGraph(tls: KeyPair, entra: Entra) {
 
   function add(given: any, ownerIds: string[]) {
     const api = { oauth2PermissionScopes: [], preAuthorizedApplications: [], ...given.api };
-    const empty = { displayName: "By hand", identifierUris: [], spa: { redirectUris: [] }, requiredResourceAccess: [] };
+    const empty = { identifierUris: [], spa: { redirectUris: [] }, requiredResourceAccess: [] };
     const application = { id: randomUUID(), appId: randomUUID(), ...empty, ...given, api };
     applications.push(application);
     owners.set(application.id, ownerIds);

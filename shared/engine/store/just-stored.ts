@@ -8,8 +8,8 @@ const KEPT_MS = 5000;
 const MOST_KEPT = 10_000;
 
 /**
- * The jobs that this instance has just stored, so that it need not read one back when the message comes to it. A job's row
- * never changes. Doing it from here is the same as having read the row and then paused, which every job must bear anyway.
+ * The jobs that this instance has just stored, so that it need not read one back when the message comes to it. Doing a job
+ * from here is the same as having read its row and then paused, which every job must bear anyway.
  */
 export class JustStoredJobs {
   readonly #runtime: Runtime;
@@ -24,7 +24,8 @@ export class JustStoredJobs {
 
   add(jobs: readonly Job[]): void {
     const storedAt = this.#runtime.monotonicMs();
-    for (const job of jobs) this.#jobs.set(job.key, { job, storedAt });
+    // Only surveys have keys that are used again, so the message for a later one could otherwise be given an earlier one.
+    for (const job of jobs.filter(({ kind }) => kind !== "survey")) this.#jobs.set(job.key, { job, storedAt });
   }
 
   /** Gives a job only once. For a second message, the store must say whether it is still to be done. */
