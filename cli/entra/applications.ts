@@ -16,7 +16,7 @@ const SCOPE = "user_impersonation";
 const Application = z.looseObject({
   id: z.guid(),
   appId: z.guid(),
-  displayName: z.string(),
+  displayName: z.string().nullish(),
   identifierUris: z.array(z.string()),
   api: z.looseObject({
     oauth2PermissionScopes: z.array(z.looseObject({ id: z.string(), value: z.string().nullish() })),
@@ -24,7 +24,7 @@ const Application = z.looseObject({
       z.looseObject({ appId: z.string(), delegatedPermissionIds: z.array(z.string()) }),
     ),
   }),
-  spa: z.looseObject({ redirectUris: z.array(z.string()) }),
+  spa: z.looseObject({ redirectUris: z.array(z.string()) }).nullish(),
   requiredResourceAccess: z.array(z.looseObject({ resourceAppId: z.string(), resourceAccess: z.array(z.unknown()) })),
 });
 type Application = z.infer<typeof Application>;
@@ -61,7 +61,7 @@ export class Registration {
     const dashboard = await this.#byName(`${name}-dashboard`);
     await this.#requestScope(dashboard, service.appId, scopeId);
     if (redirectUri) {
-      const spa = { ...dashboard.spa, redirectUris: including(dashboard.spa.redirectUris, redirectUri) };
+      const spa = { ...dashboard.spa, redirectUris: including(dashboard.spa?.redirectUris ?? [], redirectUri) };
       await this.#set(dashboard, "spa", spa, `Let the dashboard's sign-in return to ${redirectUri}.`);
     }
     // Graph does not know a scope in the request that makes it, so this is a request of its own.
@@ -155,7 +155,7 @@ export class Registration {
     if (sameJson(application[field], value)) return;
     await this.#graph.write("PATCH", `/applications/${application.id}`, { [field]: value }, z.unknown());
     application[field] = value;
-    this.changes.push(`${application.displayName}: ${change}`);
+    this.changes.push(`${application.displayName ?? application.appId}: ${change}`);
   }
 }
 

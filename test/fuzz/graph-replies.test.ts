@@ -38,6 +38,8 @@ async function openDirectory() {
 test("a damaged reply from Graph gives an error of our own, or settings that are safe to put in an environment", async () => {
   const register = await openDirectory();
   expect(await register(VALID)).toEqual({ audience: `api://${APP_ID}`, dashboardClientId: APP_ID });
+  // Graph's own description lets these two be null.
+  expect(await register({ ...VALID, spa: null, displayName: null })).toMatchObject({ dashboardClientId: APP_ID });
   await forAll(fc.oneof(editedValue(fc.constant(VALID)), oddValue), 100, (body) =>
     register(body).then(
       ({ audience, dashboardClientId }) =>
