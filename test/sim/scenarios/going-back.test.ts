@@ -4,7 +4,7 @@ import { stepAllClocks } from "../faults.ts";
 import { VAULT } from "../world/outside.ts";
 import { accepted } from "../world/simulation.ts";
 import { GATED, secretFleet, WITH_RESTART } from "./secret-fleet.ts";
-import { inTheEnd, simulate, sweeps } from "./support.ts";
+import { eventually, inTheEnd, simulate, sweeps } from "./support.ts";
 import { objectIn } from "./synced-secret.ts";
 
 const RINGS = { canary: "canary", prod: "prod" };
@@ -41,10 +41,16 @@ test("retry rolls a rolled-back rotation out again, and its dry run says so and 
         code: "RevisionMismatch",
       });
     }
-    expect(await placement.post("rollback", { dryRun: true })).toMatchObject({
-      revision: 1,
-      warnings: [{ code: "VersionRetired" }],
-    });
+    // A version is retired by the review that follows the rollout.
+    await eventually(
+      sim,
+      async () =>
+        expect(await placement.post("rollback", { dryRun: true })).toMatchObject({
+          revision: 1,
+          warnings: [{ code: "VersionRetired" }],
+        }),
+      MINUTE,
+    );
   }));
 
 test("retry brings back the spec that was rolled back, through its gate", () =>

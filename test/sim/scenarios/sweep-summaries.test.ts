@@ -327,8 +327,8 @@ test("a quiet sweep reads as many rows for 4N syncs as for N, and one more for e
   simulate(async (sim) => {
     const { site, first, keep } = await summarized(sim, "sync", "kubernetes");
     const read = rowsRead(sim);
-    // A tick may or may not fall while a job is stored.
-    const ofSweep = () => read.splice(0).filter((key) => !key.startsWith(keys.jobs));
+    // One tick more or less may fall in the time. Each reads the format, and the jobs that are stored just then.
+    const ofSweep = () => read.splice(0).filter((key) => key !== keys.format && !key.startsWith(keys.jobs));
     let count = 1;
     async function quietSweepWith(syncs: number) {
       await Promise.all(Array.from({ length: syncs - count }, () => keep(`db-${++count}`)));
