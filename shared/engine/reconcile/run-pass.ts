@@ -41,8 +41,7 @@ export function runPass(
   debounce: (uid: string, asked: Debounce) => void,
 ): Promise<void> {
   let startedOnUid: string | undefined;
-  // A conflict means that another writer came first, so all that the pass has decided rests on an old reading.
-  return retryOnConflict(core.runtime, async () => {
+  async function tryOnce(): Promise<void> {
     const row = await load(core, request, startedOnUid);
     if (!row) return;
     startedOnUid = row.value.uid;
@@ -61,7 +60,9 @@ export function runPass(
     await commit(core, pass, { outcome, settled, group });
     logResult(core.log, before, settled, outcome, pass.correlationId);
     for (const hint of outcome.hints ?? []) await group.hint(hint, pass.correlationId);
-  });
+  }
+  // A conflict means that another writer came first, so all that the pass has decided rests on an old reading.
+  return retryOnConflict(core.runtime, tryOnce, { savesOnTheWay: true });
 }
 
 async function load(

@@ -17,8 +17,8 @@ const CONFLICT_ATTEMPTS = 12;
 /** Most conflicts are over at once, so this many are tried again with no wait. */
 const IMMEDIATE_RETRIES = 2;
 const CONFLICT_BACKOFF: Backoff = { firstMs: 15, longestMs: 80 };
-/** A try may also have taken long because its process was paused. */
-const LONGEST_CONFLICT_WAIT_MS = 60_000;
+/** Six calls that each nearly time out. A try that took longer probably had its process paused. */
+const LONGEST_TRY_MS = 60_000;
 
 export async function* scanPages<Value>(store: Pick<Store, "scan">, range: Range): AsyncGenerator<Row<Value>[]> {
   for (let after = range.after; ;) {
@@ -68,8 +68,17 @@ export function guardedWrite(key: string, value: unknown, read: { etag: string }
   return read ? { kind: "replace", key, value, etag: read.etag } : { kind: "create", key, value };
 }
 
-/** A conflict means look again: `attempt` must read afresh all that it decides on. */
-export async function retryOnConflict<Result>(runtime: Runtime, attempt: () => Promise<Result>): Promise<Result> {
+/**
+ * A conflict means look again: `attempt` must read afresh all that it decides on.
+ *
+ * `savesOnTheWay` is for one that may store something and then call a slow cluster. Two of those would take turns to start
+ * each other over, for ever. So the loser waits at least as long as its try took, in which time the winner's ends.
+ */
+export async function retryOnConflict<Result>(
+  runtime: Runtime,
+  attempt: () => Promise<Result>,
+  { savesOnTheWay = false } = {},
+): Promise<Result> {
   for (let count = 0; ; count++) {
     const startedAt = runtime.monotonicMs();
     try {
@@ -77,19 +86,12 @@ export async function retryOnConflict<Result>(runtime: Runtime, attempt: () => P
     } catch (error) {
       if (!(error instanceof StoreConflict) || count === CONFLICT_ATTEMPTS) throw error;
       if (count < IMMEDIATE_RETRIES) continue;
-      await sleep(runtime, conflictWaitMs(runtime, count - IMMEDIATE_RETRIES, runtime.monotonicMs() - startedAt));
+      const triedMs = savesOnTheWay ? Math.min(runtime.monotonicMs() - startedAt, LONGEST_TRY_MS) : 0;
+      const longestMs = Math.max(backoffMs(CONFLICT_BACKOFF, count - IMMEDIATE_RETRIES), 2 * triedMs);
+      // A random wait keeps writers that conflict from retrying at the same moment again.
+      await sleep(runtime, withJitter(runtime, longestMs));
     }
   }
-}
-
-/**
- * It is random, so that writers which conflict do not retry at the same moment again. And it is no shorter than the try that
- * lost, which lets the winner's end. Two passes that each save something and then call a slow cluster would otherwise take
- * turns to start each other over, for ever.
- */
-function conflictWaitMs(runtime: Runtime, earlierWaits: number, triedMs: number): number {
-  const longestMs = Math.max(backoffMs(CONFLICT_BACKOFF, earlierWaits), 2 * triedMs);
-  return withJitter(runtime, Math.min(longestMs, LONGEST_CONFLICT_WAIT_MS));
 }
 
 export interface Loader {
