@@ -21,8 +21,7 @@ test.concurrent.for(["azure", "sqlite"] as const)(
     if (verdict.violations.length > 0) expect.fail(`${describeVerdict(verdict)}\nKept in ${keepRun(backend, verdict)}`);
 
     const rules = Object.keys(SABOTAGE) as Sabotage[];
-    // The rule on memory compares stretches of like work. On a busy machine, the last would be the sabotage, which is not.
-    const violations = (await run.sabotage(rules)).violations.filter(({ rule }) => rule !== "memory");
+    const { violations } = await run.sabotage(rules);
     expect(new Set(violations.map(({ rule }) => rule))).toEqual(new Set(rules));
     // Each kind of object has a watch of its own.
     expect(violations.map(({ rule, target }) => `${rule} ${target}`)).toEqual(
